@@ -1,0 +1,42 @@
+# Compiler flags, and the two functions that declare every library and program.
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/archives)
+
+# Assertions guard invariants whose breach would be a wrong answer, so releases keep them.
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+
+add_compile_definitions(_GNU_SOURCE NPUC_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -ffp-contract=off)
+if(NPUC_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(NPUC_SANITIZE)
+  add_compile_options(-fsanitize=${NPUC_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer -g)
+  add_link_options(-fsanitize=${NPUC_SANITIZE})
+endif()
+
+include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR})
+
+# npuc_library(NAME DEPENDENCY...): a static library of the sources in and below this folder.
+function(npuc_library name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c *.cpp)
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+# npuc_program(NAME DEPENDENCY...): a program of the sources in this folder.
+function(npuc_program name)
+  file(GLOB sources CONFIGURE_DEPENDS *.c)
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE ${ARGN})
+endfunction()

@@ -1,0 +1,101 @@
+// What the compiler writes and the runtime reads. A released field never changes its meaning.
+//
+// An artifact is a shared object with no undefined symbols and no initialisers. It exports its
+// manifest, its weights and its kernels. The manifest is the host program: for each entry point,
+// the signature, the arenas and the kernel launches in order. It holds no pointers, is
+// little-endian, and all of its tables are aligned to eight bytes.
+#pragma once
+
+#include <stdint.h>
+
+#define ARTIFACT_MANIFEST_SYMBOL "npuc_manifest"
+#define ARTIFACT_WEIGHTS_SYMBOL "npuc_weights"
+#define ARTIFACT_MAGIC "NPUC-ART" // without the NUL
+
+enum {
+  ARTIFACT_VERSION = 1,
+  // Of weights, arenas and scratch. The caller's buffers need only their element's alignment.
+  ARTIFACT_ALIGNMENT = 64,
+};
+
+// `count` items at `offset` bytes from the manifest's start. A string is `count` bytes and a NUL.
+typedef struct {
+  uint64_t offset, count;
+} ArtifactSpan;
+
+typedef struct {
+  char magic[8];
+  uint64_t version;
+  uint64_t manifest_bytes, weight_bytes;
+  ArtifactSpan producer; // string: the compiler and its version
+  ArtifactSpan target;   // string: the target's description, as JSON
+  ArtifactSpan features; // string: what the CPU must have, in LLVM's names, such as "avx2,fma"
+  ArtifactSpan kernels;  // ArtifactKernel
+  ArtifactSpan entries;  // ArtifactEntry
+} ArtifactHeader;
+
+typedef enum { ARTIFACT_DEVICE_CPU = 0 } ArtifactDevice;
+
+typedef struct {
+  ArtifactSpan symbol; // string: an ArtifactKernelFunction when the device is the CPU
+  uint64_t device;
+  uint64_t flops; // arithmetic operations in one launch, by its formulas
+} ArtifactKernel;
+
+typedef struct {
+  ArtifactSpan name;      // string
+  ArtifactSpan inputs;    // ArtifactTensor
+  ArtifactSpan outputs;   // ArtifactTensor
+  ArtifactSpan arenas;    // ArtifactArena
+  ArtifactSpan steps;     // ArtifactStep
+  uint64_t scratch_bytes; // for each thread
+} ArtifactEntry;
+
+typedef struct {
+  ArtifactSpan name;  // string: the model's own name
+  uint64_t type;      // NpucElementType
+  ArtifactSpan shape; // int64_t
+  // Of a quantised tensor, real = scale * (stored - zero_point); otherwise the scale is 0.
+  double scale;
+  int64_t zero_point;
+  // An input that the caller may leave out has its value among the weights; otherwise -1.
+  int64_t default_offset;
+} ArtifactTensor;
+
+typedef struct {
+  uint64_t device, bytes;
+} ArtifactArena;
+
+typedef enum { ARTIFACT_STEP_LAUNCH = 0 } ArtifactStepKind;
+
+typedef struct {
+  uint64_t kind, kernel;
+  ArtifactSpan nodes;     // string: the names of the model's nodes that this step computes
+  ArtifactSpan arguments; // ArtifactBuffer
+} ArtifactStep;
+
+typedef enum {
+  ARTIFACT_INPUT = 0,
+  ARTIFACT_OUTPUT = 1,
+  ARTIFACT_ARENA = 2,
+  ARTIFACT_WEIGHTS = 3,
+} ArtifactSpace;
+
+// `bytes` bytes at `offset` within the input, output or arena numbered `index`, or the weights.
+typedef struct {
+  uint64_t space, index, offset, bytes;
+} ArtifactBuffer;
+
+// Runs iterations [begin, end) of a parallel loop. `scratch` belongs to the running thread.
+typedef void ArtifactTaskFunction(void *closure, int64_t begin, int64_t end, void *scratch);
+
+// All that a kernel may ask of the runtime. Later versions add fields at the end.
+typedef struct ArtifactHost ArtifactHost;
+struct ArtifactHost {
+  uint64_t version;
+  // Covers [0, count) with calls of `task`, and returns when all have. Tasks do not call it.
+  void (*parallel_for)(const ArtifactHost *host, ArtifactTaskFunction *task, void *closure,
+                       int64_t count);
+};
+
+typedef void ArtifactKernelFunction(const ArtifactHost *host, void *const *arguments);
