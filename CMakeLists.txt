@@ -8,3 +8,4 @@ set(NPUC_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,und
 include(cmake/Settings.cmake)
 
 add_subdirectory(lib/support)
+add_subdirectory(lib/target)

@@ -1,0 +1,52 @@
+// Reading whole files, and replacing files whole. Every error names the file.
+#pragma once
+
+#include "support/error.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+// A file's bytes, read-only, aligned for any type and not followed by a NUL.
+typedef struct {
+  const unsigned char *bytes;
+  size_t size;
+  bool is_mapped; // false for a pipe or the like, which is read into memory
+} MappedFile;
+
+// Refuses a missing file, a directory and an empty file. On failure `file` is zeroed.
+NPUC_MUST_USE NpucError *file_map(const char *path, MappedFile *file);
+
+// The same for a descriptor, which stays open. `path` serves the messages.
+NPUC_MUST_USE NpucError *file_map_descriptor(int descriptor, const char *path, MappedFile *file);
+
+// Accepts a zeroed file.
+void file_unmap(MappedFile *file);
+
+// An output in the making. Its bytes go to a temporary beside the destination, which a commit
+// renames. A symbolic link is followed and stays a link. A device or a pipe cannot be replaced, so
+// its temporary is in $TMPDIR and a commit copies it.
+typedef struct OutputFile OutputFile;
+
+// Creates the temporary. The caller either commits or discards the result.
+NPUC_MUST_USE NpucError *output_file_open(const char *path, OutputFile **output);
+
+// Another program may write or replace the file at this path.
+const char *output_file_temporary_path(const OutputFile *output);
+
+// Appends to the temporary, unbuffered. After a failure the commit fails too.
+NPUC_MUST_USE NpucError *output_file_write(OutputFile *output, const void *bytes, size_t size);
+
+// Frees `output`, even on failure; the destination is then as it was.
+NPUC_MUST_USE NpucError *output_file_commit(OutputFile *output);
+
+// Removes the temporary and frees `output`. Accepts NULL.
+void output_file_discard(OutputFile *output);
+
+// Opens, writes and commits.
+NPUC_MUST_USE NpucError *file_write(const char *path, const void *bytes, size_t size);
+
+// Creates a directory and its parents, where they do not exist.
+NPUC_MUST_USE NpucError *directory_create(const char *path);
+
+// Writes all of the bytes. Returns 0 or an errno value.
+int descriptor_write(int descriptor, const void *bytes, size_t size);

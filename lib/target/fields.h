@@ -1,0 +1,15 @@
+// The keys of a target's description, and how each is read, checked and written.
+#pragma once
+
+#include "target/target.h"
+
+#include <jansson.h>
+
+// Overrides the fields that `description` has. Its "extends" is the caller's business.
+NPUC_MUST_USE NpucError *target_apply_json(Target *target, json_t *description);
+
+// Overrides the field that "KEY=VALUE" names.
+NPUC_MUST_USE NpucError *target_apply_setting(Target *target, const char *setting);
+
+// Refuses a target of which some field was never given.
+NPUC_MUST_USE NpucError *target_check_complete(const Target *target);

@@ -1,0 +1,51 @@
+// A target is data: what the compiler needs to know about a machine. See docs/targets.md.
+#pragma once
+
+#include "support/arena.h"
+
+#include <stdint.h>
+
+enum { TARGET_VERSION = 1 };
+
+// The layouts that an operator prefers, as the text of affine maps. NULL means no preference.
+typedef struct {
+  const char *op;
+  const char *const *operands;
+  int operand_count; // operands beyond it have no preference
+  const char *result;
+} TargetLayout;
+
+// No string is NULL.
+typedef struct {
+  int64_t version;
+  const char *name;
+  const char *kind; // "cpu"
+  struct {
+    const char *triple, *cpu;
+    const char *tune;     // "native" stands for the CPU that runs the compiler
+    const char *features; // beyond the cpu's own, such as "+avx512vnni,-bmi2"
+  } llvm;
+  const char *required_features; // what the loader checks, such as "avx2,fma"
+  struct {
+    int64_t bytes, registers, fma_units, fma_latency, loads_per_cycle;
+  } vector;
+  struct {
+    int64_t line_bytes, l1_bytes, l2_bytes;
+  } cache;
+  const TargetLayout *layouts;
+  int layout_count;
+  Arena arena; // owns all of the above
+} Target;
+
+// `spec` is "host", a built-in name, the path of a JSON file, or JSON text, which starts with '{'.
+// Each setting is "KEY=VALUE" with a dotted key; they apply in order. The caller frees the target.
+NPUC_MUST_USE NpucError *target_load(const char *spec, const char *const *settings,
+                                     int setting_count, Target **target);
+
+// Accepts NULL.
+void target_free(Target *target);
+
+typedef enum { TARGET_JSON_COMPACT, TARGET_JSON_PRETTY } TargetJsonStyle;
+
+// The whole description, without a final newline. It loads again to the same target.
+const char *target_json(Arena *arena, const Target *target, TargetJsonStyle style);
