@@ -84,6 +84,10 @@ NpucError *file_map(const char *path, MappedFile *file) {
   return error;
 }
 
+bool file_starts_with(const MappedFile *file, const char *prefix) {
+  return file->size >= strlen(prefix) && memcmp(file->bytes, prefix, strlen(prefix)) == 0;
+}
+
 void file_unmap(MappedFile *file) {
   if (file->is_mapped)
     munmap((void *)file->bytes, file->size);

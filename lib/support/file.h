@@ -19,6 +19,8 @@ NPUC_MUST_USE NpucError *file_map(const char *path, MappedFile *file);
 // The same for a descriptor, which stays open. `path` serves the messages.
 NPUC_MUST_USE NpucError *file_map_descriptor(int descriptor, const char *path, MappedFile *file);
 
+bool file_starts_with(const MappedFile *file, const char *prefix);
+
 // Accepts a zeroed file.
 void file_unmap(MappedFile *file);
 

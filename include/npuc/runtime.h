@@ -1,0 +1,135 @@
+// Loading and running compiled models.
+//
+// A model is a loaded artifact. It has entry points, each with a fixed signature. An instance holds
+// the memory and the threads to run one entry point. Models and entry points never change and may
+// be used from any number of threads; an instance runs one call at a time.
+//
+// Pointer arguments must not be NULL unless a function says so. A structure that the library
+// returns by pointer may gain fields at its end in later releases.
+#ifndef NPUC_RUNTIME_H
+#define NPUC_RUNTIME_H
+
+#include "npuc/error.h"
+#include "npuc/types.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct NpucModel NpucModel;
+typedef struct NpucEntry NpucEntry;
+typedef struct NpucInstance NpucInstance;
+
+// Maps the artifact at `path`, without reading its weights. On failure `*model` is NULL.
+//
+// An artifact is native code: load only what you would run. While it is loaded, its file may be
+// deleted, or replaced by a rename, but must not be written to.
+NPUC_MUST_USE NpucError *npuc_model_load(const char *path, NpucModel **model);
+
+// Gives up the caller's hold on the model. The model, and all that it has returned, lives on until
+// its last instance is destroyed. Accepts NULL.
+void npuc_model_unload(NpucModel *model);
+
+// The compiler and its version, and the target's description as JSON. The model owns both.
+const char *npuc_model_producer(const NpucModel *model);
+const char *npuc_model_target(const NpucModel *model);
+
+// A model has at least one entry point and owns them all. NULL when there is no such entry point.
+size_t npuc_model_entry_count(const NpucModel *model);
+const NpucEntry *npuc_model_entry(const NpucModel *model, size_t index);
+const NpucEntry *npuc_model_find_entry(const NpucModel *model, const char *name);
+
+// An input or an output. Its elements are dense, in row-major order.
+typedef struct {
+  const char *name; // the model's own
+  NpucElementType type;
+  size_t rank;
+  const int64_t *shape;
+  size_t bytes;
+  // Of a quantised tensor, real = scale * (stored - zero_point); otherwise the scale is 0.
+  double scale;
+  int64_t zero_point;
+  bool has_default; // an input that the caller may leave out
+} NpucTensorInfo;
+
+// One kernel launch.
+typedef struct {
+  const char *kernel;
+  const char *nodes; // the names of the model's nodes that it computes
+  uint64_t flops;    // arithmetic operations
+} NpucStepInfo;
+
+// The model owns what these return. An index out of range gives NULL.
+const char *npuc_entry_name(const NpucEntry *entry);
+size_t npuc_entry_input_count(const NpucEntry *entry);
+const NpucTensorInfo *npuc_entry_input(const NpucEntry *entry, size_t index);
+size_t npuc_entry_output_count(const NpucEntry *entry);
+const NpucTensorInfo *npuc_entry_output(const NpucEntry *entry, size_t index);
+size_t npuc_entry_step_count(const NpucEntry *entry);
+const NpucStepInfo *npuc_entry_step(const NpucEntry *entry, size_t index);
+
+// Such as "float32". NULL for a value that is no element type.
+const char *npuc_element_type_name(NpucElementType type);
+
+#define NPUC_MAX_THREADS 1024
+
+// Zero is each field's default: `{.struct_size = sizeof(NpucInstanceOptions), .threads = 2}`.
+typedef struct {
+  size_t struct_size; // lets later releases add fields
+  // The caller's thread counts as one. 0 means the cores that the process may use, by its
+  // affinity mask and its cgroup's quota.
+  size_t threads;
+} NpucInstanceOptions;
+
+// Allocates all that runs will need, and starts the threads. `options` may be NULL. On failure
+// `*instance` is NULL.
+NPUC_MUST_USE NpucError *npuc_instance_create(const NpucEntry *entry,
+                                              const NpucInstanceOptions *options,
+                                              NpucInstance **instance);
+
+// The instance must not be running. Accepts NULL.
+void npuc_instance_destroy(NpucInstance *instance);
+
+size_t npuc_instance_thread_count(const NpucInstance *instance);
+
+// The caller's memory, aligned to the size of an element. `bytes` must equal the signature's.
+typedef struct {
+  const void *data;
+  size_t bytes;
+} NpucInput;
+
+typedef struct {
+  void *data;
+  size_t bytes;
+} NpucOutput;
+
+// Computes the outputs. There is one buffer for each input and output, in the signature's order.
+// An input whose `data` is NULL takes its default; any other `data` may be NULL only if the tensor
+// is empty. An output must not overlap an input or another output.
+//
+// A refused call writes nothing. A successful one allocates nothing, and keeps no pointer.
+NPUC_MUST_USE NpucError *npuc_instance_run(NpucInstance *instance, const NpucInput *inputs,
+                                           size_t input_count, const NpucOutput *outputs,
+                                           size_t output_count);
+
+typedef struct {
+  uint64_t start_ns; // since the start of the run
+  uint64_t duration_ns;
+} NpucStepTime;
+
+// Whether later runs time each step; at first they do not. Call it between runs.
+void npuc_instance_set_profiling(NpucInstance *instance, bool enabled);
+
+// A step's time in the latest run, valid until the next. NULL if that run was not profiled or the
+// index is out of range.
+const NpucStepTime *npuc_instance_step_time(const NpucInstance *instance, size_t index);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,2 @@
+find_package(Threads REQUIRED)
+npuc_library(npuc_runtime npuc_support Threads::Threads ${CMAKE_DL_LIBS} m)

@@ -1,0 +1,148 @@
+#include "runtime/elf_check.h"
+
+#include <inttypes.h>
+#include <stdalign.h>
+
+#if defined(__x86_64__)
+enum { HOST_MACHINE = EM_X86_64 };
+#elif defined(__aarch64__)
+enum { HOST_MACHINE = EM_AARCH64 };
+#elif defined(__riscv) && __riscv_xlen == 64
+enum { HOST_MACHINE = EM_RISCV };
+#else
+#error "The runtime needs x86-64, AArch64 or 64-bit RISC-V"
+#endif
+
+static const char *machine_name(int machine) {
+  switch (machine) {
+  case EM_X86_64:
+    return "x86-64";
+  case EM_AARCH64:
+    return "AArch64";
+  case EM_RISCV:
+    return "RISC-V";
+  default:
+    return "another architecture";
+  }
+}
+
+static NpucError *describe_other_file(const MappedFile *file) {
+  // An ONNX model starts with its field 1, ir_version, a small number.
+  if (file->size > 2 && file->bytes[0] == 0x08 && file->bytes[1] < 0x20)
+    return error_new("this looks like an ONNX model, not an artifact; compile it first: "
+                     "npu-compile MODEL -o ARTIFACT");
+  if (file_starts_with(file, "\x93NUMPY"))
+    return error_new("this is a NumPy array, not an artifact");
+  if (file_starts_with(file, "!<arch>"))
+    return error_new("this is a static library, not an artifact that can be loaded");
+  return error_new("not an artifact: it is no shared object; npu-compile makes one from a model");
+}
+
+static NpucError *check_within(const MappedFile *file, uint64_t offset, uint64_t bytes) {
+  if (offset <= file->size && bytes <= file->size - offset)
+    return NULL;
+  return error_new("the file is truncated or damaged: it has %zu bytes, and refers to %" PRIu64
+                   " at offset %" PRIu64,
+                   file->size, bytes, offset);
+}
+
+static NpucError *damaged(const char *part) {
+  return error_new("the file is damaged: invalid %s", part);
+}
+
+static NpucError *check_header(const MappedFile *file) {
+  if (!file_starts_with(file, ELFMAG))
+    return describe_other_file(file);
+  NpucError *error = check_within(file, 0, sizeof(Elf64_Ehdr));
+  if (error)
+    return error;
+  const Elf64_Ehdr *header = (const Elf64_Ehdr *)file->bytes;
+  bool same_format =
+      header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_ident[EI_DATA] == ELFDATA2LSB;
+  if (!same_format || header->e_machine != HOST_MACHINE)
+    return error_new("the file is for %s and this machine is %s; compile the model with a "
+                     "--target that matches",
+                     machine_name(same_format ? header->e_machine : EM_NONE),
+                     machine_name(HOST_MACHINE));
+  if (header->e_type != ET_DYN)
+    return error_new("not an artifact: it is an ELF file, but no shared object");
+  if (header->e_phentsize != sizeof(Elf64_Phdr) || header->e_phoff % alignof(Elf64_Phdr))
+    return damaged("program header");
+  error = check_within(file, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr));
+  // The section headers come last, so this notices a cut anywhere.
+  return error
+             ? error
+             : check_within(file, header->e_shoff, (uint64_t)header->e_shnum * header->e_shentsize);
+}
+
+uint64_t elf_bytes_at(ElfSegments segments, uint64_t address, unsigned flag) {
+  for (int i = 0; i < segments.count; i++) {
+    const Elf64_Phdr *segment = &segments.items[i];
+    if (segment->p_type == PT_LOAD && (segment->p_flags & flag) && address >= segment->p_vaddr &&
+        address - segment->p_vaddr < segment->p_memsz)
+      return segment->p_memsz - (address - segment->p_vaddr);
+  }
+  return 0;
+}
+
+static NpucError *check_dynamic(const MappedFile *file, ElfSegments segments,
+                                const Elf64_Phdr *dynamic) {
+  if (!dynamic || dynamic->p_offset % alignof(Elf64_Dyn) ||
+      elf_bytes_at(segments, dynamic->p_vaddr, PF_R) < dynamic->p_filesz)
+    return damaged("dynamic section");
+  const Elf64_Dyn *items = (const Elf64_Dyn *)(file->bytes + dynamic->p_offset);
+  bool has_symbols = false, has_names = false;
+  for (size_t i = 0; i < dynamic->p_filesz / sizeof *items; i++) {
+    switch (items[i].d_tag) {
+    case DT_NULL:
+      return has_symbols && has_names ? NULL : damaged("dynamic section");
+    case DT_NEEDED:
+    case DT_AUXILIARY:
+    case DT_FILTER:
+      return error_new("not an artifact: it needs other libraries");
+    case DT_INIT:
+    case DT_FINI:
+    case DT_PREINIT_ARRAY:
+    case DT_INIT_ARRAY:
+    case DT_FINI_ARRAY:
+      return error_new("not an artifact: it has initialisers or finalisers");
+    case DT_SYMTAB:
+    case DT_STRTAB:
+    case DT_HASH:
+    case DT_GNU_HASH:
+      has_symbols |= items[i].d_tag == DT_SYMTAB;
+      has_names |= items[i].d_tag == DT_STRTAB;
+      if (!elf_bytes_at(segments, items[i].d_un.d_ptr, PF_R))
+        return damaged("symbol table");
+      break;
+    default:
+      break;
+    }
+  }
+  return damaged("dynamic section");
+}
+
+NpucError *elf_check(const MappedFile *file, ElfSegments *segments) {
+  NpucError *error = check_header(file);
+  if (error)
+    return error;
+  const Elf64_Ehdr *header = (const Elf64_Ehdr *)file->bytes;
+  *segments = (ElfSegments){(const Elf64_Phdr *)(file->bytes + header->e_phoff), header->e_phnum};
+  const Elf64_Phdr *dynamic = NULL;
+  uint64_t loaded_end = 0;
+  for (int i = 0; i < segments->count; i++) {
+    const Elf64_Phdr *segment = &segments->items[i];
+    error = check_within(file, segment->p_offset, segment->p_filesz);
+    if (error)
+      return error;
+    if (segment->p_type == PT_INTERP)
+      return error_new("not an artifact: it is a program");
+    if (segment->p_type == PT_DYNAMIC)
+      dynamic = segment;
+    if (segment->p_type == PT_LOAD &&
+        (segment->p_filesz > segment->p_memsz || segment->p_vaddr < loaded_end ||
+         __builtin_add_overflow(segment->p_vaddr, segment->p_memsz, &loaded_end)))
+      return damaged("segment");
+  }
+  return check_dynamic(file, *segments, dynamic);
+}

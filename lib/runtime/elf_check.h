@@ -1,0 +1,19 @@
+// What must hold of a file before the dynamic loader sees it. The loader trusts its input: it
+// faults on a truncated file and runs any initialiser.
+#pragma once
+
+#include "support/file.h"
+
+#include <elf.h>
+
+typedef struct {
+  const Elf64_Phdr *items;
+  int count;
+} ElfSegments;
+
+// On success `segments` points into the file.
+NPUC_MUST_USE NpucError *elf_check(const MappedFile *file, ElfSegments *segments);
+
+// The bytes from `address` to the end of the loaded segment that holds it and has the PF_ `flag`;
+// 0 if there is none.
+uint64_t elf_bytes_at(ElfSegments segments, uint64_t address, unsigned flag);

@@ -1,0 +1,31 @@
+// Matches the inputs that a user names on a command line with an entry point's signature.
+#pragma once
+
+#include "npuc/runtime.h"
+#include "runtime/tensor.h"
+
+typedef struct {
+  const char *const *arguments; // each "[NAME=]FILE"
+  int argument_count;
+  const char *entry_name; // NULL: the first entry point that the inputs fit
+  bool random;            // seeded values for inputs that are not given and have no default
+} FeedRequest;
+
+// All that a run needs.
+typedef struct {
+  const NpucEntry *entry;
+  NpucInput *inputs;
+  NpucOutput *outputs;
+  Tensor *output_tensors; // the same memory as `outputs`
+  VEC(Tensor) owned;
+  Arena arena;
+} Feed;
+
+// The caller frees the feed, even after a failure.
+NPUC_MUST_USE NpucError *feed_create(const NpucModel *model, const FeedRequest *request,
+                                     Feed *feed);
+void feed_free(Feed *feed);
+
+// The error lists the entry points that exist.
+NPUC_MUST_USE NpucError *feed_find_entry(const NpucModel *model, const char *name,
+                                         const NpucEntry **entry);

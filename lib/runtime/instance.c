@@ -1,0 +1,240 @@
+#include "runtime/model.h"
+
+#include "runtime/thread_pool.h"
+#include "support/clock.h"
+#include "support/cpu.h"
+#include "support/element_type.h"
+#include "support/integer.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum {
+  REGION_ALIGNMENT = 4096, // no prefetcher crosses into another thread's scratch
+  HUGE_PAGE_BYTES = 2 << 20,
+  SMALLEST_HUGE_BYTES = HUGE_PAGE_BYTES / 8, // below it, a huge page would be mostly waste
+};
+
+struct NpucInstance {
+  Arena arena;
+  const NpucEntry *entry;
+  void *mapping;
+  size_t mapping_bytes;
+  char **arenas;
+  void **arguments; // room for any one step's
+  ThreadPool *pool;
+  size_t thread_count;
+  NpucStepTime *times;
+  bool profiling, has_times;
+  atomic_bool running;
+};
+
+// Adds `count` regions of `bytes`, each padded to the alignment. False on overflow.
+static bool add_regions(int64_t *total, uint64_t bytes, size_t count) {
+  int64_t added;
+  return bytes < INT64_MAX / 2 &&
+         checked_mul(round_up((int64_t)bytes, REGION_ALIGNMENT), (int64_t)count, &added) &&
+         checked_add(*total, added, total) && *total < INT64_MAX / 2;
+}
+
+static char *map_memory(NpucInstance *instance, int64_t bytes) {
+  bool huge = bytes >= SMALLEST_HUGE_BYTES;
+  int64_t alignment = huge ? HUGE_PAGE_BYTES : REGION_ALIGNMENT;
+  size_t used = (size_t)round_up(bytes, alignment);
+  size_t mapped = used + (size_t)alignment;
+  char *mapping = mmap(NULL, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED)
+    return NULL;
+  instance->mapping = mapping;
+  instance->mapping_bytes = mapped;
+  char *start = mapping + (-(uintptr_t)mapping & (uintptr_t)(alignment - 1));
+  if (huge)
+    madvise(start, used, MADV_HUGEPAGE); // only advice: a refusal costs speed
+  return start;
+}
+
+// One mapping holds the arenas, then each thread's scratch.
+static NpucError *acquire_resources(NpucInstance *instance) {
+  const NpucEntry *entry = instance->entry;
+  int64_t total = 0;
+  bool possible = add_regions(&total, entry->scratch_bytes, instance->thread_count);
+  for (size_t i = 0; possible && i < entry->arena_count; i++)
+    possible = add_regions(&total, entry->arenas[i].bytes, 1);
+  if (!possible)
+    return error_new("'%s' needs more working memory than can be addressed", entry->name);
+  char *next = map_memory(instance, total);
+  if (!next)
+    return error_new("cannot allocate %zu bytes of working memory for '%s': %s", (size_t)total,
+                     entry->name, strerror(errno));
+  instance->arenas = ARENA_NEW(&instance->arena, char *, entry->arena_count);
+  for (size_t i = 0; i < entry->arena_count; i++) {
+    instance->arenas[i] = next;
+    next += round_up((int64_t)entry->arenas[i].bytes, REGION_ALIGNMENT);
+  }
+
+  int64_t most_arguments = 0;
+  for (size_t i = 0; i < entry->step_count; i++)
+    most_arguments = max_i64(most_arguments, (int64_t)entry->steps[i].argument_count);
+  instance->arguments = ARENA_NEW(&instance->arena, void *, most_arguments);
+  instance->times = ARENA_NEW(&instance->arena, NpucStepTime, entry->step_count);
+
+  size_t stride = (size_t)round_up((int64_t)entry->scratch_bytes, REGION_ALIGNMENT);
+  return thread_pool_create(instance->thread_count, next, stride, &instance->pool);
+}
+
+static NpucError *check_options(const NpucInstanceOptions *options) {
+  if (options->struct_size < sizeof *options)
+    return error_new("set the options' struct_size to sizeof(NpucInstanceOptions)");
+  // A program built against a later header works as long as it leaves the newer fields zero.
+  for (size_t i = sizeof *options; i < options->struct_size; i++)
+    if (((const char *)options)[i])
+      return error_new("an option is set that this runtime does not know; use a newer runtime");
+  if (options->threads > NPUC_MAX_THREADS)
+    return error_new("%zu threads were asked for, and the most is %d", options->threads,
+                     NPUC_MAX_THREADS);
+  return NULL;
+}
+
+NpucError *npuc_instance_create(const NpucEntry *entry, const NpucInstanceOptions *options,
+                                NpucInstance **instance) {
+  *instance = NULL;
+  if (!entry)
+    return error_new("the entry point is NULL");
+  NpucError *error = options ? check_options(options) : NULL;
+  if (error)
+    return error;
+  NpucInstance *created = calloc(1, sizeof *created);
+  if (!created)
+    return error_new("out of memory");
+  atomic_fetch_add(&entry->model->holders, 1);
+  created->entry = entry;
+  created->thread_count = options && options->threads
+                              ? options->threads
+                              : (size_t)min_i64(cpu_usable_cores(), NPUC_MAX_THREADS);
+  error = acquire_resources(created);
+  if (error)
+    npuc_instance_destroy(created);
+  else
+    *instance = created;
+  return error;
+}
+
+void npuc_instance_destroy(NpucInstance *instance) {
+  if (!instance)
+    return;
+  thread_pool_destroy(instance->pool);
+  if (instance->mapping)
+    munmap(instance->mapping, instance->mapping_bytes);
+  npuc_model_unload(instance->entry->model);
+  arena_free(&instance->arena);
+  free(instance);
+}
+
+size_t npuc_instance_thread_count(const NpucInstance *instance) { return instance->thread_count; }
+
+static NpucError *check_buffer(const char *role, const NpucTensorInfo *info, const void *data,
+                               size_t bytes) {
+  if (!data && info->has_default)
+    return NULL;
+  if (!data && info->bytes)
+    return error_new("%s '%s' is NULL", role, info->name);
+  if (bytes != info->bytes)
+    return error_new("%s '%s' must have %zu bytes, but has %zu", role, info->name, info->bytes,
+                     bytes);
+  int alignment = element_type_bytes(info->type);
+  if (bytes && (uintptr_t)data % (uintptr_t)alignment)
+    return error_new("%s '%s' must be aligned to %d bytes", role, info->name, alignment);
+  return NULL;
+}
+
+static bool overlaps(NpucOutput output, const void *data, size_t bytes) {
+  uintptr_t a = (uintptr_t)output.data, b = (uintptr_t)data;
+  return data && bytes && output.bytes && a < b + bytes && b < a + output.bytes;
+}
+
+static NpucError *check_buffers(const NpucEntry *entry, const NpucInput *inputs,
+                                const NpucOutput *outputs) {
+  NpucError *error = NULL;
+  for (size_t i = 0; !error && i < entry->input_count; i++)
+    error = check_buffer("input", &entry->inputs[i].info, inputs[i].data, inputs[i].bytes);
+  for (size_t i = 0; !error && i < entry->output_count; i++) {
+    const NpucTensorInfo *info = &entry->outputs[i].info;
+    error = check_buffer("output", info, outputs[i].data, outputs[i].bytes);
+    for (size_t j = 0; !error && j < entry->input_count; j++)
+      if (overlaps(outputs[i], inputs[j].data, inputs[j].bytes))
+        error =
+            error_new("output '%s' overlaps input '%s'", info->name, entry->inputs[j].info.name);
+    for (size_t j = 0; !error && j < i; j++)
+      if (overlaps(outputs[i], outputs[j].data, outputs[j].bytes))
+        error =
+            error_new("output '%s' overlaps output '%s'", info->name, entry->outputs[j].info.name);
+  }
+  return error;
+}
+
+static void *resolve(const NpucInstance *instance, const ArtifactBuffer *buffer,
+                     const NpucInput *inputs, const NpucOutput *outputs) {
+  const NpucEntry *entry = instance->entry;
+  const void *base = entry->model->weights;
+  if (buffer->space == ARTIFACT_ARENA)
+    base = instance->arenas[buffer->index];
+  else if (buffer->space == ARTIFACT_OUTPUT)
+    base = outputs[buffer->index].data;
+  else if (buffer->space == ARTIFACT_INPUT && inputs[buffer->index].data)
+    base = inputs[buffer->index].data;
+  else if (buffer->space == ARTIFACT_INPUT)
+    base = entry->inputs[buffer->index].default_value;
+  // Even an empty tensor reaches a kernel as a valid address.
+  return base ? (char *)base + buffer->offset : instance->mapping;
+}
+
+static void launch_steps(NpucInstance *instance, const NpucInput *inputs,
+                         const NpucOutput *outputs) {
+  const NpucEntry *entry = instance->entry;
+  const ArtifactHost *host = thread_pool_host(instance->pool);
+  uint64_t run_start = instance->profiling ? clock_nanoseconds() : 0;
+  uint64_t step_start = 0;
+  for (size_t i = 0; i < entry->step_count; i++) {
+    const Step *step = &entry->steps[i];
+    for (size_t j = 0; j < step->argument_count; j++)
+      instance->arguments[j] = resolve(instance, &step->arguments[j], inputs, outputs);
+    step->function(host, instance->arguments);
+    if (instance->profiling) {
+      uint64_t step_end = clock_nanoseconds() - run_start;
+      instance->times[i] = (NpucStepTime){step_start, step_end - step_start};
+      step_start = step_end;
+    }
+  }
+  instance->has_times = instance->profiling;
+}
+
+NpucError *npuc_instance_run(NpucInstance *instance, const NpucInput *inputs, size_t input_count,
+                             const NpucOutput *outputs, size_t output_count) {
+  const NpucEntry *entry = instance->entry;
+  if (input_count != entry->input_count || output_count != entry->output_count)
+    return error_new("'%s' has %zu inputs and %zu outputs, but was given %zu and %zu", entry->name,
+                     entry->input_count, entry->output_count, input_count, output_count);
+  if ((input_count && !inputs) || (output_count && !outputs))
+    return error_new("the array of inputs or of outputs is NULL");
+  NpucError *error = check_buffers(entry, inputs, outputs);
+  if (error)
+    return error;
+  if (atomic_exchange(&instance->running, true))
+    return error_new("the instance is already running; give each thread an instance of its own");
+  thread_pool_set_active(instance->pool, true);
+  launch_steps(instance, inputs, outputs);
+  thread_pool_set_active(instance->pool, false);
+  atomic_store(&instance->running, false);
+  return NULL;
+}
+
+void npuc_instance_set_profiling(NpucInstance *instance, bool enabled) {
+  instance->profiling = enabled;
+}
+
+const NpucStepTime *npuc_instance_step_time(const NpucInstance *instance, size_t index) {
+  bool available = instance->has_times && index < instance->entry->step_count;
+  return available ? &instance->times[index] : NULL;
+}

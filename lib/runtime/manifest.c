@@ -1,0 +1,219 @@
+// Validates a manifest, so that a run has only the caller's buffers left to check.
+#include "runtime/model.h"
+
+#include "runtime/tensor.h"
+#include "support/cpu.h"
+#include "support/element_type.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdalign.h>
+#include <string.h>
+
+// After the first fault, tables read as empty and strings as "", so callers need not check each.
+typedef struct {
+  NpucModel *model;
+  const ArtifactHeader *header;
+  const Step *kernels; // without nodes and arguments
+  size_t kernel_count;
+  const char *fault;
+} Reader;
+
+static bool require(Reader *reader, bool condition, const char *fault) {
+  if (!condition && !reader->fault)
+    reader->fault = fault;
+  return !reader->fault;
+}
+
+static bool fits(uint64_t offset, uint64_t bytes, uint64_t size) {
+  return offset <= size && bytes <= size - offset;
+}
+
+static const void *read_table(Reader *reader, ArtifactSpan span, size_t item_bytes, size_t *count) {
+  uint64_t size = reader->header->manifest_bytes;
+  *count = 0;
+  if (!span.count ||
+      !require(reader, span.offset <= size && span.count <= (size - span.offset) / item_bytes,
+               "a table lies outside the manifest") ||
+      !require(reader, span.offset % alignof(uint64_t) == 0, "a table is misaligned"))
+    return reader->header;
+  *count = span.count;
+  return (const char *)reader->header + span.offset;
+}
+
+static const char *read_string(Reader *reader, ArtifactSpan span) {
+  uint64_t size = reader->header->manifest_bytes;
+  if (!require(reader, span.offset < size && span.count < size - span.offset,
+               "a string lies outside the manifest"))
+    return "";
+  const char *string = (const char *)reader->header + span.offset;
+  return require(reader, !string[span.count], "a string is not terminated") ? string : "";
+}
+
+static void read_kernels(Reader *reader) {
+  const ArtifactKernel *stored =
+      read_table(reader, reader->header->kernels, sizeof *stored, &reader->kernel_count);
+  Step *kernels = ARENA_NEW(&reader->model->arena, Step, reader->kernel_count);
+  reader->kernels = kernels;
+  for (size_t i = 0; i < reader->kernel_count; i++) {
+    const char *symbol = read_string(reader, stored[i].symbol);
+    uint64_t code_bytes;
+    void *code = shared_object_find(&reader->model->object, symbol, PF_X, &code_bytes);
+    require(reader, stored[i].device == ARTIFACT_DEVICE_CPU, "a kernel has an unknown device");
+    if (!code_bytes)
+      require(reader, false,
+              arena_printf(&reader->model->arena, "the kernel '%s' is missing", symbol));
+    kernels[i] = (Step){.info = {.kernel = symbol, .flops = stored[i].flops},
+                        .function = (ArtifactKernelFunction *)code};
+  }
+}
+
+static void read_port(Reader *reader, const ArtifactTensor *stored, Port *port) {
+  NpucTensorInfo *info = &port->info;
+  info->name = read_string(reader, stored->name);
+  info->shape = read_table(reader, stored->shape, sizeof *info->shape, &info->rank);
+  info->scale = stored->scale;
+  info->zero_point = stored->zero_point;
+  require(reader, isfinite(info->scale), "a tensor's scale is not finite");
+  require(reader, info->rank <= MAX_RANK, "a tensor has too many dimensions");
+  if (!require(reader, element_type_is_valid((int64_t)stored->type),
+               "a tensor has an unknown element type"))
+    return;
+  info->type = (NpucElementType)stored->type;
+  if (!require(reader, shape_bytes(info->type, info->shape, info->rank, &info->bytes),
+               "a tensor has an impossible shape") ||
+      stored->default_offset == -1)
+    return;
+  uint64_t offset = (uint64_t)stored->default_offset;
+  info->has_default = require(reader,
+                              fits(offset, info->bytes, reader->header->weight_bytes) &&
+                                  offset % (uint64_t)element_type_bytes(info->type) == 0,
+                              "a default value is misplaced among the weights");
+  if (info->has_default)
+    port->default_value = reader->model->weights + offset;
+}
+
+static const Port *read_ports(Reader *reader, ArtifactSpan span, size_t *count) {
+  const ArtifactTensor *stored = read_table(reader, span, sizeof *stored, count);
+  Port *ports = ARENA_NEW(&reader->model->arena, Port, *count);
+  for (size_t i = 0; i < *count; i++)
+    read_port(reader, &stored[i], &ports[i]);
+  return ports;
+}
+
+static bool buffer_is_valid(const Reader *reader, const NpucEntry *entry, ArtifactBuffer buffer) {
+  switch (buffer.space) {
+  case ARTIFACT_INPUT:
+    return buffer.index < entry->input_count &&
+           fits(buffer.offset, buffer.bytes, entry->inputs[buffer.index].info.bytes);
+  case ARTIFACT_OUTPUT:
+    return buffer.index < entry->output_count &&
+           fits(buffer.offset, buffer.bytes, entry->outputs[buffer.index].info.bytes);
+  case ARTIFACT_ARENA:
+    return buffer.index < entry->arena_count &&
+           fits(buffer.offset, buffer.bytes, entry->arenas[buffer.index].bytes);
+  case ARTIFACT_WEIGHTS:
+    return fits(buffer.offset, buffer.bytes, reader->header->weight_bytes);
+  default:
+    return false;
+  }
+}
+
+static void read_step(Reader *reader, const NpucEntry *entry, const ArtifactStep *stored,
+                      Step *step) {
+  require(reader, stored->kind == ARTIFACT_STEP_LAUNCH, "a step is of an unknown kind");
+  if (!require(reader, stored->kernel < reader->kernel_count, "a step has an unknown kernel"))
+    return;
+  *step = reader->kernels[stored->kernel];
+  step->info.nodes = read_string(reader, stored->nodes);
+  step->arguments =
+      read_table(reader, stored->arguments, sizeof *step->arguments, &step->argument_count);
+  for (size_t i = 0; i < step->argument_count; i++)
+    require(reader, buffer_is_valid(reader, entry, step->arguments[i]),
+            "a kernel's argument lies outside its buffer");
+}
+
+static void read_entry(Reader *reader, const ArtifactEntry *stored, NpucEntry *entry) {
+  entry->model = reader->model;
+  entry->name = read_string(reader, stored->name);
+  entry->scratch_bytes = stored->scratch_bytes;
+  entry->inputs = read_ports(reader, stored->inputs, &entry->input_count);
+  entry->outputs = read_ports(reader, stored->outputs, &entry->output_count);
+  for (size_t i = 0; i < entry->output_count; i++)
+    require(reader, !entry->outputs[i].info.has_default, "an output has a default value");
+  entry->arenas = read_table(reader, stored->arenas, sizeof *entry->arenas, &entry->arena_count);
+  for (size_t i = 0; i < entry->arena_count; i++)
+    require(reader, entry->arenas[i].device == ARTIFACT_DEVICE_CPU,
+            "an arena has an unknown device");
+  const ArtifactStep *launches =
+      read_table(reader, stored->steps, sizeof *launches, &entry->step_count);
+  Step *steps = ARENA_NEW(&reader->model->arena, Step, entry->step_count);
+  entry->steps = steps;
+  for (size_t i = 0; i < entry->step_count; i++)
+    read_step(reader, entry, &launches[i], &steps[i]);
+}
+
+static void read_entries(Reader *reader) {
+  NpucModel *model = reader->model;
+  const ArtifactEntry *stored =
+      read_table(reader, reader->header->entries, sizeof *stored, &model->entry_count);
+  require(reader, model->entry_count > 0, "it has no entry point");
+  NpucEntry *entries = ARENA_NEW(&model->arena, NpucEntry, model->entry_count);
+  model->entries = entries;
+  for (size_t i = 0; i < model->entry_count; i++) {
+    read_entry(reader, &stored[i], &entries[i]);
+    require(reader, npuc_model_find_entry(model, entries[i].name) == &entries[i],
+            "two entry points have the same name");
+  }
+}
+
+static void find_weights(Reader *reader) {
+  NpucModel *model = reader->model;
+  // A linker may put an empty section anywhere, or drop it.
+  model->weights = (const char *)reader->header;
+  if (!reader->header->weight_bytes)
+    return;
+  uint64_t available;
+  model->weights = shared_object_find(&model->object, ARTIFACT_WEIGHTS_SYMBOL, PF_R, &available);
+  require(reader, reader->header->weight_bytes <= available, "its weights are incomplete");
+  require(reader, (uintptr_t)model->weights % ARTIFACT_ALIGNMENT == 0,
+          "its weights are misaligned");
+}
+
+static NpucError *damaged(const char *fault) {
+  return error_new("the artifact is damaged: %s; compile the model again", fault);
+}
+
+NpucError *manifest_read(NpucModel *model) {
+  uint64_t available;
+  const ArtifactHeader *header =
+      shared_object_find(&model->object, ARTIFACT_MANIFEST_SYMBOL, PF_R, &available);
+  if (!header)
+    return error_new("not an artifact: it is a shared library without a manifest");
+  if ((uintptr_t)header % alignof(ArtifactHeader) || available < sizeof *header ||
+      memcmp(header->magic, ARTIFACT_MAGIC, sizeof header->magic) != 0 || !header->version)
+    return damaged("its manifest has no header");
+  if (header->version > ARTIFACT_VERSION)
+    return error_new("the artifact has format version %" PRIu64 ", and this runtime reads up to "
+                     "version %d; use a newer runtime, or compile the model again",
+                     header->version, ARTIFACT_VERSION);
+  if (header->manifest_bytes < sizeof *header || header->manifest_bytes > available)
+    return damaged("its manifest is incomplete");
+
+  Reader reader = {.model = model, .header = header};
+  model->producer = read_string(&reader, header->producer);
+  model->target = read_string(&reader, header->target);
+  const char *features = read_string(&reader, header->features);
+  find_weights(&reader);
+  read_kernels(&reader);
+  read_entries(&reader);
+  if (reader.fault)
+    return damaged(reader.fault);
+
+  const char *missing = cpu_missing_features(&model->arena, features);
+  if (missing)
+    return error_new("the artifact needs CPU features that this machine lacks: %s; compile the "
+                     "model on this machine, or with a --target that it supports",
+                     missing);
+  return NULL;
+}

@@ -1,0 +1,68 @@
+#include "runtime/model.h"
+
+#include "support/element_type.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+NpucError *npuc_model_load(const char *path, NpucModel **model) {
+  *model = NULL;
+  if (!path)
+    return error_new("the artifact's path is NULL");
+  NpucModel *loaded = calloc(1, sizeof *loaded);
+  if (!loaded)
+    return error_new("out of memory");
+  atomic_init(&loaded->holders, 1);
+  NpucError *error = shared_object_open(&loaded->arena, path, &loaded->object);
+  if (!error)
+    error = error_wrap(manifest_read(loaded), "%s", path);
+  if (error)
+    npuc_model_unload(loaded);
+  else
+    *model = loaded;
+  return error;
+}
+
+void npuc_model_unload(NpucModel *model) {
+  if (!model || atomic_fetch_sub(&model->holders, 1) > 1)
+    return;
+  shared_object_close(&model->object);
+  arena_free(&model->arena);
+  free(model);
+}
+
+const char *npuc_model_producer(const NpucModel *model) { return model->producer; }
+const char *npuc_model_target(const NpucModel *model) { return model->target; }
+size_t npuc_model_entry_count(const NpucModel *model) { return model->entry_count; }
+
+const NpucEntry *npuc_model_entry(const NpucModel *model, size_t index) {
+  return index < model->entry_count ? &model->entries[index] : NULL;
+}
+
+const NpucEntry *npuc_model_find_entry(const NpucModel *model, const char *name) {
+  for (size_t i = 0; i < model->entry_count; i++)
+    if (strcmp(model->entries[i].name, name) == 0)
+      return &model->entries[i];
+  return NULL;
+}
+
+const char *npuc_entry_name(const NpucEntry *entry) { return entry->name; }
+size_t npuc_entry_input_count(const NpucEntry *entry) { return entry->input_count; }
+size_t npuc_entry_output_count(const NpucEntry *entry) { return entry->output_count; }
+size_t npuc_entry_step_count(const NpucEntry *entry) { return entry->step_count; }
+
+const NpucTensorInfo *npuc_entry_input(const NpucEntry *entry, size_t index) {
+  return index < entry->input_count ? &entry->inputs[index].info : NULL;
+}
+
+const NpucTensorInfo *npuc_entry_output(const NpucEntry *entry, size_t index) {
+  return index < entry->output_count ? &entry->outputs[index].info : NULL;
+}
+
+const NpucStepInfo *npuc_entry_step(const NpucEntry *entry, size_t index) {
+  return index < entry->step_count ? &entry->steps[index].info : NULL;
+}
+
+const char *npuc_element_type_name(NpucElementType type) {
+  return element_type_is_valid(type) ? element_type_name(type) : NULL;
+}

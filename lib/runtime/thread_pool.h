@@ -1,0 +1,23 @@
+// The threads of one instance. One thread at a time may call these functions.
+#pragma once
+
+#include "runtime/artifact_format.h"
+#include "support/error.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct ThreadPool ThreadPool;
+
+// The calling thread is the first of `threads`. Thread i gets `scratch + i * scratch_stride`.
+NPUC_MUST_USE NpucError *thread_pool_create(size_t threads, char *scratch, size_t scratch_stride,
+                                            ThreadPool **pool);
+
+// Accepts NULL.
+void thread_pool_destroy(ThreadPool *pool);
+
+// Idle workers spin while the pool is active, and soon sleep when it is not.
+void thread_pool_set_active(ThreadPool *pool, bool active);
+
+// What kernels call. The pool must be active.
+const ArtifactHost *thread_pool_host(const ThreadPool *pool);

@@ -1,0 +1,1 @@
+npuc_program(npu-run npuc_runtime)

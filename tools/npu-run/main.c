@@ -1,0 +1,188 @@
+// npu-run: runs a compiled model.
+#include "report.h"
+
+#include "runtime/tensor_file.h"
+#include "support/clock.h"
+#include "support/command_line.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+  OPTION_INPUT,
+  OPTION_RANDOM_INPUTS,
+  OPTION_OUTPUT_DIR,
+  OPTION_ENTRY,
+  OPTION_THREADS,
+  OPTION_BENCH,
+  OPTION_PROFILE,
+  OPTION_TRACE,
+  OPTION_JSON,
+  OPTION_SIGNATURE,
+};
+
+enum { MAX_BENCH_RUNS = 100000000 };
+
+static const CommandOption options[] = {
+    [OPTION_INPUT] = {.name = "input",
+                      .value_name = "[NAME=]FILE",
+                      .repeatable = true,
+                      .help = "an input, as .npy or ONNX .pb; without a name, the next in the "
+                              "model's order that has no default"},
+    [OPTION_RANDOM_INPUTS] = {.name = "random-inputs",
+                              .help = "use seeded values for the inputs not given"},
+    [OPTION_OUTPUT_DIR] = {.name = "output-dir",
+                           .value_name = "DIR",
+                           .help = "write output_0.npy, output_1.npy, ... in the model's order"},
+    [OPTION_ENTRY] = {.name = "entry",
+                      .value_name = "NAME",
+                      .help = "the entry point (default: the first that the inputs fit)"},
+    [OPTION_THREADS] = {.name = "threads",
+                        .value_name = "N",
+                        .maximum = NPUC_MAX_THREADS,
+                        .help = "threads to use (default, or 0: the cores the process may use)"},
+    [OPTION_BENCH] = {.name = "bench",
+                      .value_name = "N",
+                      .minimum = 1,
+                      .maximum = MAX_BENCH_RUNS,
+                      .help = "time N runs after a warm-up; loading is not timed"},
+    [OPTION_PROFILE] = {.name = "profile",
+                        .help = "show each kernel's time under the model's node names"},
+    [OPTION_TRACE] = {.name = "trace",
+                      .value_name = "FILE",
+                      .help = "write a timeline of the last run, which Perfetto opens"},
+    [OPTION_JSON] = {.name = "json", .help = "print the result as one JSON object"},
+    [OPTION_SIGNATURE] = {.name = "signature",
+                          .help = "print the inputs and outputs, and run nothing"},
+};
+
+static const Command command = {
+    .name = "npu-run",
+    .usage = "ARTIFACT [options]",
+    .summary = "Runs a model that npu-compile has compiled, and prints a summary of its outputs.",
+    .options = options,
+    .option_count = COUNT_OF(options),
+    .positional_name = "ARTIFACT",
+    .minimum_positionals = 1,
+    .maximum_positionals = 1,
+    .examples = "npu-run model.so --signature\n"
+                "npu-run model.so --input image.npy --output-dir results\n"
+                "npu-run model.so --input tokens=ids.npy --input mask=mask.pb\n"
+                "npu-run model.so --random-inputs --threads 2 --bench 50 --profile\n",
+};
+
+static NpucError *show_signature(const CommandLine *line, const NpucModel *model, Text *report) {
+  const char *name = command_line_string(line, OPTION_ENTRY, NULL);
+  const NpucEntry *only = NULL;
+  NpucError *error = name ? feed_find_entry(model, name, &only) : NULL;
+  if (error)
+    return error;
+  if (command_line_has(line, OPTION_JSON))
+    report_signature_json(report, model, only);
+  else
+    report_signature_text(report, model, only);
+  return NULL;
+}
+
+static NpucError *write_files(Arena *arena, const CommandLine *line, const Feed *feed,
+                              const NpucInstance *instance) {
+  const char *directory = command_line_string(line, OPTION_OUTPUT_DIR, NULL);
+  NpucError *error = directory ? directory_create(directory) : NULL;
+  for (size_t i = 0; directory && !error && i < npuc_entry_output_count(feed->entry); i++)
+    error =
+        npy_write(arena_printf(arena, "%s/output_%zu.npy", directory, i), &feed->output_tensors[i]);
+  const char *trace_path = command_line_string(line, OPTION_TRACE, NULL);
+  if (error || !trace_path)
+    return error;
+  Text trace = {.arena = arena};
+  report_trace(&trace, feed->entry, instance);
+  return file_write(trace_path, trace.bytes, trace.length);
+}
+
+static NpucError *run_feed(const CommandLine *line, const Feed *feed, double load_ms,
+                           Text *report) {
+  NpucInstanceOptions instance_options = {
+      .struct_size = sizeof instance_options,
+      .threads = (size_t)command_line_integer(line, OPTION_THREADS, 0)};
+  NpucInstance *instance;
+  uint64_t start = clock_nanoseconds();
+  NpucError *error = npuc_instance_create(feed->entry, &instance_options, &instance);
+  if (error)
+    return error;
+  Measurement measurement;
+  RunResult result = {.feed = feed,
+                      .measurement = &measurement,
+                      .threads = npuc_instance_thread_count(instance),
+                      .load_ms = load_ms + ((double)(clock_nanoseconds() - start) / 1e6),
+                      .show_profile = command_line_has(line, OPTION_PROFILE)};
+  MeasureOptions measure = {.runs = (size_t)command_line_integer(line, OPTION_BENCH, 1),
+                            .warm_up = command_line_has(line, OPTION_BENCH),
+                            .profile = result.show_profile || command_line_has(line, OPTION_TRACE)};
+  error = measure_runs(report->arena, instance, feed, measure, &measurement);
+  if (!error)
+    error = write_files(report->arena, line, feed, instance);
+  if (!error && command_line_has(line, OPTION_JSON))
+    report_run_json(report, &result);
+  else if (!error)
+    report_run_text(report, &result);
+  npuc_instance_destroy(instance);
+  return error;
+}
+
+static NpucError *run_model(const CommandLine *line, const NpucModel *model, double load_ms,
+                            Text *report) {
+  FeedRequest request = {.arguments = line->options[OPTION_INPUT].items,
+                         .argument_count = line->options[OPTION_INPUT].count,
+                         .entry_name = command_line_string(line, OPTION_ENTRY, NULL),
+                         .random = command_line_has(line, OPTION_RANDOM_INPUTS)};
+  Feed feed;
+  NpucError *error = feed_create(model, &request, &feed);
+  if (!error)
+    error = run_feed(line, &feed, load_ms, report);
+  feed_free(&feed);
+  return error;
+}
+
+static NpucError *execute(const CommandLine *line, Text *report) {
+  NpucModel *model;
+  uint64_t start = clock_nanoseconds();
+  NpucError *error = npuc_model_load(line->positionals.items[0], &model);
+  double load_ms = (double)(clock_nanoseconds() - start) / 1e6;
+  if (error)
+    return error;
+  error = command_line_has(line, OPTION_SIGNATURE) ? show_signature(line, model, report)
+                                                   : run_model(line, model, load_ms, report);
+  npuc_model_unload(model);
+  return error;
+}
+
+static NpucError *print(const char *text) {
+  int code = descriptor_write(STDOUT_FILENO, text, strlen(text));
+  return code ? error_new("cannot write to standard output: %s", strerror(code)) : NULL;
+}
+
+int main(int argc, char **argv) {
+  // A closed pipe or a limit on file size is then a failed write.
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
+  Arena arena = {0};
+  CommandLine line = command_line_parse(&arena, &command, argc, argv);
+  if (line.outcome == COMMAND_MISUSE) {
+    fputs(line.text, stderr);
+    arena_free(&arena);
+    return EXIT_USAGE;
+  }
+  Text report = {.arena = &arena};
+  NpucError *error = line.outcome == COMMAND_RUN ? execute(&line, &report) : NULL;
+  if (!error)
+    error = print(line.outcome == COMMAND_RUN ? text_string(&report) : line.text);
+  int status = error ? EXIT_REFUSED : EXIT_SUCCESS;
+  if (error)
+    fprintf(stderr, "%s: error: %s\n", command.name, npuc_error_message(error));
+  npuc_error_free(error);
+  arena_free(&arena);
+  return status;
+}

@@ -1,0 +1,102 @@
+#include "report.h"
+
+#include "support/json.h"
+
+#include <inttypes.h>
+
+// `before` is the punctuation and the key that precede the value.
+static void append_string(Text *text, const char *before, const char *value) {
+  text_printf(text, "%s", before);
+  json_append_string(text, value);
+}
+
+static void append_number(Text *text, const char *before, double value) {
+  text_printf(text, "%s", before);
+  json_append_number(text, value);
+}
+
+static void append_tensor(Text *text, const NpucTensorInfo *info) {
+  append_string(text, "{\"name\": ", info->name);
+  append_string(text, ", \"type\": ", npuc_element_type_name(info->type));
+  text_printf(text, ", \"shape\": [");
+  for (size_t i = 0; i < info->rank; i++)
+    text_printf(text, "%s%" PRId64, i ? ", " : "", info->shape[i]);
+  text_printf(text, "]");
+  if (info->scale != 0) {
+    append_number(text, ", \"scale\": ", info->scale);
+    text_printf(text, ", \"zero_point\": %" PRId64, info->zero_point);
+  }
+  text_printf(text, "%s}", info->has_default ? ", \"has_default\": true" : "");
+}
+
+static void append_tensors(Text *text, const char *key, const NpucEntry *entry,
+                           const NpucTensorInfo *(*tensor_at)(const NpucEntry *, size_t)) {
+  text_printf(text, ", \"%s\": [", key);
+  for (size_t i = 0; tensor_at(entry, i); i++) {
+    text_printf(text, "%s", i ? ", " : "");
+    append_tensor(text, tensor_at(entry, i));
+  }
+  text_printf(text, "]");
+}
+
+void report_signature_json(Text *text, const NpucModel *model, const NpucEntry *only) {
+  append_string(text, "{\"producer\": ", npuc_model_producer(model));
+  text_printf(text, ", \"entries\": [");
+  for (size_t i = 0; i < npuc_model_entry_count(model); i++) {
+    const NpucEntry *entry = npuc_model_entry(model, i);
+    if (only && entry != only)
+      continue;
+    append_string(text, i && !only ? ", {\"name\": " : "{\"name\": ", npuc_entry_name(entry));
+    append_tensors(text, "inputs", entry, npuc_entry_input);
+    append_tensors(text, "outputs", entry, npuc_entry_output);
+    text_printf(text, "}");
+  }
+  text_printf(text, "]}\n");
+}
+
+// Leaves the object open.
+static void append_step(Text *text, const NpucStepInfo *step) {
+  append_string(text, "{\"kernel\": ", step->kernel);
+  append_string(text, ", \"nodes\": ", step->nodes);
+  text_printf(text, ", \"flops\": %" PRIu64, step->flops);
+}
+
+void report_run_json(Text *text, const RunResult *result) {
+  const NpucEntry *entry = result->feed->entry;
+  const Measurement *times = result->measurement;
+  append_string(text, "{\"entry\": ", npuc_entry_name(entry));
+  text_printf(text, ", \"threads\": %zu, \"runs\": %zu", result->threads, times->runs);
+  append_number(text, ", \"load_ms\": ", result->load_ms);
+  append_number(text, ", \"time_ms\": {\"min\": ", times->min_ms);
+  append_number(text, ", \"median\": ", times->median_ms);
+  append_number(text, ", \"max\": ", times->max_ms);
+  text_printf(text, "}");
+  append_tensors(text, "outputs", entry, npuc_entry_output);
+  if (result->show_profile) {
+    text_printf(text, ", \"profile\": [");
+    for (size_t i = 0; i < npuc_entry_step_count(entry); i++) {
+      text_printf(text, "%s", i ? ", " : "");
+      append_step(text, npuc_entry_step(entry, i));
+      append_number(text, ", \"time_ms\": ", times->step_ms[i]);
+      text_printf(text, "}");
+    }
+    text_printf(text, "]");
+  }
+  text_printf(text, "}\n");
+}
+
+void report_trace(Text *text, const NpucEntry *entry, const NpucInstance *instance) {
+  text_printf(text, "{\"displayTimeUnit\": \"ms\", \"traceEvents\": [");
+  for (size_t i = 0; i < npuc_entry_step_count(entry); i++) {
+    const NpucStepInfo *step = npuc_entry_step(entry, i);
+    const NpucStepTime *time = npuc_instance_step_time(instance, i);
+    text_printf(text, "%s\n{\"ph\": \"X\", \"pid\": 1, \"tid\": 1", i ? "," : "");
+    append_string(text, ", \"name\": ", *step->nodes ? step->nodes : step->kernel);
+    append_number(text, ", \"ts\": ", (double)time->start_ns / 1e3);
+    append_number(text, ", \"dur\": ", (double)time->duration_ns / 1e3);
+    text_printf(text, ", \"args\": ");
+    append_step(text, step);
+    text_printf(text, "}}");
+  }
+  text_printf(text, "\n]}\n");
+}

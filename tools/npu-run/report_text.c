@@ -1,0 +1,114 @@
+#include "report.h"
+
+#include "support/json.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum { SHOWN_VALUES = 8 };
+
+// A name must not drive the terminal or break the line.
+static const char *printable(Arena *arena, const char *name) {
+  Text text = {.arena = arena};
+  for (size_t left = strlen(name); left;) {
+    size_t size = utf8_character_bytes(name, left);
+    unsigned char first = (unsigned char)*name;
+    if (size && first >= 0x20 && first != 0x7F) {
+      text_append(&text, name, size);
+    } else {
+      text_printf(&text, "\\x%02x", first);
+      size = 1;
+    }
+    name += size;
+    left -= size;
+  }
+  return text_string(&text);
+}
+
+static void append_tensor(Text *text, const char *role, const NpucTensorInfo *info) {
+  text_printf(text, "%s %s: %s", role, printable(text->arena, info->name),
+              shape_text(text->arena, info->type, info->shape, info->rank));
+  if (info->scale != 0)
+    text_printf(text, ", scale %.9g, zero point %" PRId64, info->scale, info->zero_point);
+  text_printf(text, "%s\n", info->has_default ? ", has a default" : "");
+}
+
+void report_signature_text(Text *text, const NpucModel *model, const NpucEntry *only) {
+  for (size_t i = 0; i < npuc_model_entry_count(model); i++) {
+    const NpucEntry *entry = npuc_model_entry(model, i);
+    if (only && entry != only)
+      continue;
+    text_printf(text, "entry %s\n", printable(text->arena, npuc_entry_name(entry)));
+    for (size_t j = 0; j < npuc_entry_input_count(entry); j++)
+      append_tensor(text, "  input", npuc_entry_input(entry, j));
+    for (size_t j = 0; j < npuc_entry_output_count(entry); j++)
+      append_tensor(text, "  output", npuc_entry_output(entry, j));
+  }
+}
+
+static void append_element(Text *text, const Tensor *tensor, size_t index) {
+  bool is_float = tensor->type == NPUC_FLOAT32 || tensor->type == NPUC_FLOAT64 ||
+                  tensor->type == NPUC_FLOAT16 || tensor->type == NPUC_BFLOAT16;
+  text_printf(text, is_float ? "%Lg" : "%.0Lf", tensor_element(tensor, index));
+}
+
+// The first NaN if there is one, so that it cannot go unseen.
+static size_t index_of_largest(const Tensor *tensor) {
+  size_t best = 0;
+  long double largest = tensor_element(tensor, 0);
+  for (size_t i = 1; i < tensor_element_count(tensor) && !isnan(largest); i++) {
+    long double value = tensor_element(tensor, i);
+    if (isnan(value) || value > largest) {
+      best = i;
+      largest = value;
+    }
+  }
+  return best;
+}
+
+static void append_values(Text *text, const Tensor *tensor) {
+  size_t count = tensor_element_count(tensor);
+  if (!count)
+    return;
+  text_printf(text, "  values:");
+  for (size_t i = 0; i < count && i < SHOWN_VALUES; i++) {
+    text_printf(text, " ");
+    append_element(text, tensor, i);
+  }
+  text_printf(text, "%s\n  largest: ", count > SHOWN_VALUES ? " ..." : "");
+  size_t largest = index_of_largest(tensor);
+  append_element(text, tensor, largest);
+  text_printf(text, " at index %zu\n", largest);
+}
+
+static void append_profile(Text *text, const NpucEntry *entry, const double *step_ms) {
+  double total_ms = 0;
+  for (size_t i = 0; i < npuc_entry_step_count(entry); i++)
+    total_ms += step_ms[i];
+  text_printf(text, "%5s %10s %6s %8s  %s\n", "step", "ms", "%", "GFLOP/s", "kernel: nodes");
+  for (size_t i = 0; i < npuc_entry_step_count(entry); i++) {
+    const NpucStepInfo *step = npuc_entry_step(entry, i);
+    double ms = step_ms[i];
+    text_printf(text, "%5zu %10.4f %6.1f %8.1f  %s: %s\n", i, ms, ms > 0 ? 100 * ms / total_ms : 0,
+                ms > 0 ? (double)step->flops / ms / 1e6 : 0, printable(text->arena, step->kernel),
+                printable(text->arena, step->nodes));
+  }
+}
+
+void report_run_text(Text *text, const RunResult *result) {
+  const NpucEntry *entry = result->feed->entry;
+  const Measurement *times = result->measurement;
+  for (size_t i = 0; i < npuc_entry_output_count(entry); i++) {
+    append_tensor(text, "output", npuc_entry_output(entry, i));
+    append_values(text, &result->feed->output_tensors[i]);
+  }
+  if (result->show_profile)
+    append_profile(text, entry, times->step_ms);
+  if (times->runs == 1)
+    text_printf(text, "time: %.3f ms", times->min_ms);
+  else
+    text_printf(text, "time: min %.3f ms, median %.3f ms, max %.3f ms in %zu runs", times->min_ms,
+                times->median_ms, times->max_ms, times->runs);
+  text_printf(text, " on %zu thread%s\n", result->threads, result->threads == 1 ? "" : "s");
+}
