@@ -9,3 +9,5 @@ include(cmake/Settings.cmake)
 
 add_subdirectory(lib/support)
 add_subdirectory(lib/target)
+add_subdirectory(lib/runtime)
+add_subdirectory(tools/npu-run)
