@@ -4,7 +4,7 @@
 set -euo pipefail
 
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
-export NPUC_LLVM_BIN_DIR=${NPUC_LLVM_BIN_DIR:-/usr/lib/llvm-22/bin}
+llvm_bin=${NPUC_LLVM_ROOT:-/usr/lib/llvm-22}/bin
 
 say() { printf '%s\n' "$*" >&2; }
 
@@ -40,7 +40,7 @@ list_packages() {
   while read -r package _ description; do
     printf '  %-22s %s\n' "$package" "$description" >&2
   done < <(packages_of "$@")
-  say "If LLVM 22's programs are not in $NPUC_LLVM_BIN_DIR, set NPUC_LLVM_BIN_DIR to their folder."
+  say "If LLVM 22 is not under ${llvm_bin%/bin}, set NPUC_LLVM_ROOT to where it is."
 }
 
 apt_install() {
@@ -65,7 +65,7 @@ require() {
     if is_debian_12; then
       is_installed "$package" || missing+=("$package")
     elif [[ $program != - ]]; then
-      program=${program/#LLVM/$NPUC_LLVM_BIN_DIR}
+      program=${program/#LLVM/$llvm_bin}
       command -v "$program" >/dev/null || missing+=("$program")
     fi
   done < <(packages_of "$@")
@@ -80,22 +80,18 @@ require() {
   fi
 }
 
-# configure FOLDER [CMAKE_OPTION...]
-configure() {
+# build FOLDER [CMAKE_OPTION...]
+build() {
   local folder=$1
   shift
   require build
-  if ! CC=$NPUC_LLVM_BIN_DIR/clang CXX=$NPUC_LLVM_BIN_DIR/clang++ \
-    cmake -G Ninja -S "$root" -B "$folder" --log-level=WARNING "$@" >&2; then
+  if ! CC=$llvm_bin/clang CXX=$llvm_bin/clang++ \
+    cmake -G Ninja -S "$root" -B "$folder" --log-level=WARNING \
+    ${NPUC_LLVM_ROOT:+"-DNPUC_LLVM_ROOT=$NPUC_LLVM_ROOT"} "$@" >&2; then
     is_debian_12 || list_packages build
     fail "CMake could not configure $folder"
   fi
-}
-
-# build FOLDER [CMAKE_OPTION...]
-build() {
-  configure "$@"
-  cmake --build "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >&2
+  cmake --build "$folder" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >&2
 }
 
 # python_environment NAME: prints the Python of an environment that holds requirements/NAME.txt.

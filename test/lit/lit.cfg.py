@@ -1,6 +1,6 @@
 """Configuration of the lit tests: NPUC_BIN_DIR=build/bin /usr/lib/llvm-22/bin/lit test/lit
 
-NPUC_BIN_DIR holds the programs under test, and NPUC_LLVM_BIN_DIR LLVM's own tools.
+NPUC_BIN_DIR holds the programs under test, and NPUC_LLVM_ROOT is where LLVM is installed.
 """
 
 import os
@@ -11,7 +11,7 @@ import lit.formats
 
 source_dir = Path(__file__).resolve().parent
 bin_dir = Path(os.environ.get("NPUC_BIN_DIR", source_dir.parents[1] / "build" / "bin")).resolve()
-llvm_bin_dir = Path(os.environ.get("NPUC_LLVM_BIN_DIR", "/usr/lib/llvm-22/bin"))
+llvm_bin_dir = Path(os.environ.get("NPUC_LLVM_ROOT", "/usr/lib/llvm-22"), "bin")
 if not bin_dir.is_dir():
     lit_config.fatal(f"{bin_dir} does not exist: run scripts/build, or set NPUC_BIN_DIR")
 
