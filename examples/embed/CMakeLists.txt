@@ -1,3 +1,3 @@
 add_executable(embed embed.c)
 target_link_libraries(embed PRIVATE npuc_runtime)
-set_target_properties(embed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+set_target_properties(embed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

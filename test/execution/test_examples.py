@@ -4,7 +4,7 @@ import pytest
 from harness import BIN_DIR, ROOT, assert_close, assert_refused, reference
 from onnx_models import single_op
 
-EMBED = BIN_DIR.parent / "examples" / "embed"
+EMBED = BIN_DIR.parent / "examples" / "embed" / "embed"
 DIGITS = ROOT / "examples" / "digits" / "digits.onnx"
 SEVEN = np.load(DIGITS.with_name("seven.npy"))
 # The model is so sure of a real digit that errors in the other nine outputs would not show.
