@@ -12,3 +12,6 @@ add_subdirectory(lib/target)
 add_subdirectory(lib/runtime)
 add_subdirectory(tools/npu-run)
 add_subdirectory(examples/embed)
+
+enable_testing()
+add_subdirectory(test/unit)

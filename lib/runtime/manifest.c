@@ -43,8 +43,8 @@ static const void *read_table(Reader *reader, ArtifactSpan span, size_t item_byt
 
 static const char *read_string(Reader *reader, ArtifactSpan span) {
   uint64_t size = reader->header->manifest_bytes;
-  if (!require(reader, span.offset < size && span.count < size - span.offset,
-               "a string lies outside the manifest"))
+  if (!span.count || !require(reader, span.offset < size && span.count < size - span.offset,
+                              "a string lies outside the manifest"))
     return "";
   const char *string = (const char *)reader->header + span.offset;
   return require(reader, !string[span.count], "a string is not terminated") ? string : "";

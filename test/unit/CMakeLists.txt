@@ -1,0 +1,48 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(NOT CMOCKA_FOUND)
+  message(STATUS "cmocka was not found, so the unit tests are left out")
+  return()
+endif()
+
+# npuc_test_artifact(NAME FLAG...): NAME.so from artifacts/sample.c. The compiler is called directly
+# because an artifact must not get the build's sanitizers or libraries.
+add_custom_target(test_artifacts ALL)
+function(npuc_test_artifact name)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/artifacts/sample.c)
+  add_custom_command(
+    OUTPUT ${name}.so
+    COMMAND ${CMAKE_C_COMPILER} -std=c17 -O1 -fPIC -shared -nostdlib -ffreestanding
+            -fno-stack-protector -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/lib
+            ${source} ${ARGN} -o ${name}.so
+    DEPENDS ${source} ${PROJECT_SOURCE_DIR}/lib/runtime/artifact_format.h
+    VERBATIM)
+  add_custom_target(test_artifact_${name} DEPENDS ${name}.so)
+  add_dependencies(test_artifacts test_artifact_${name})
+endfunction()
+
+npuc_test_artifact(sample)
+npuc_test_artifact(tripled -DFACTOR=3)
+npuc_test_artifact(initialiser -DWITH_INITIALISER)
+npuc_test_artifact(dependent -Wl,--no-as-needed -lm)
+npuc_test_artifact(no_manifest -Dnpuc_manifest=other_symbol)
+
+# npuc_unit_test(NAME LIBRARY...): the test of NAME_test.c.
+function(npuc_unit_test name)
+  add_executable(${name}_test ${name}_test.c)
+  target_link_libraries(${name}_test PRIVATE ${ARGN} PkgConfig::CMOCKA)
+  target_compile_definitions(${name}_test PRIVATE ARTIFACT_DIR="${CMAKE_CURRENT_BINARY_DIR}")
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                                                ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME ${name} COMMAND ${name}_test)
+endfunction()
+
+npuc_unit_test(command_line npuc_support)
+npuc_unit_test(file npuc_support)
+npuc_unit_test(support npuc_support)
+npuc_unit_test(target npuc_target)
+npuc_unit_test(thread_pool npuc_runtime)
+npuc_unit_test(loader npuc_runtime)
+npuc_unit_test(instance npuc_runtime)
+add_dependencies(loader_test test_artifacts)
+add_dependencies(instance_test test_artifacts)

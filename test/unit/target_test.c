@@ -1,0 +1,116 @@
+#include "testing.h"
+
+#include "support/cpu.h"
+#include "target/target.h"
+
+static Target *load(const char *spec, const char *setting) {
+  Target *target;
+  assert_succeeds(target_load(spec, &setting, setting != NULL, &target));
+  return target;
+}
+
+TEST(a_level_inherits_from_the_one_below) {
+  Target *target = load("x86-64-v4", NULL);
+  assert_int_equal(target->vector.bytes, 64);
+  assert_int_equal(target->vector.fma_units, 2);
+  assert_string_equal(target->llvm.cpu, "x86-64-v4");
+  assert_contains(target->required_features, "avx512f");
+  assert_string_equal(target->layouts[0].op, "graph.conv");
+  target_free(target);
+}
+
+TEST(the_host_runs_its_own_code) {
+#ifdef __x86_64__
+  Target *target = load("host", NULL);
+  assert_null(cpu_missing_features(&target->arena, target->required_features));
+  assert_int_equal(target->vector.bytes == 64, !!__builtin_cpu_supports("avx512vl"));
+  assert_string_equal(target->llvm.tune, "native");
+  target_free(target);
+#else
+  Target *target;
+  assert_fails(target_load("host", NULL, 0, &target), "needs an x86-64 CPU");
+#endif
+}
+
+TEST(printed_text_loads_to_the_same_target) {
+  Arena arena = {0};
+  Target *first = load("x86-64-v3", "layouts=[{\"op\": \"a\", \"operands\": [null, \"m\"]}]");
+  const char *compact = target_json(&arena, first, TARGET_JSON_COMPACT);
+  assert_null(strchr(compact, '\n'));
+  Target *second = load(target_json(&arena, first, TARGET_JSON_PRETTY), NULL);
+  assert_string_equal(target_json(&arena, second, TARGET_JSON_COMPACT), compact);
+  assert_null(second->layouts[0].operands[0]);
+  assert_string_equal(second->layouts[0].operands[1], "m");
+  assert_null(second->layouts[0].result);
+  target_free(first);
+  target_free(second);
+  arena_free(&arena);
+}
+
+TEST(a_file_from_windows_loads_and_settings_win) {
+  write_text("mine", "\xEF\xBB\xBF{\r\n\"cache\": {\"l1_bytes\": 2048, \"l2_bytes\": 4096},\r\n"
+                     "\"extends\": \"x86-64-v3\"}\r\n");
+  Target *target = load("mine", "cache.l2_bytes=8192");
+  assert_int_equal(target->cache.line_bytes, 64);
+  assert_int_equal(target->cache.l1_bytes, 2048);
+  assert_int_equal(target->cache.l2_bytes, 8192);
+  target_free(target);
+}
+
+TEST(an_enabled_feature_is_required) {
+  Target *target = load("x86-64-v3", "llvm.features=+avx2,+avxvnni,-gfni,+fast-gather");
+  assert_string_equal(strstr(target->required_features, "xsave"), "xsave,avxvnni");
+  target_free(target);
+}
+
+TEST(bad_descriptions_are_refused) {
+  const char *cases[][2] = {
+      {"aarch64", "unknown target 'aarch64'; use one of host, x86-64-v2, x86-64-v3"},
+      {"absent.json", "cannot read 'absent.json'"},
+      {"{", "invalid JSON at line 1"},
+      {"{\"name\": \"a\", \"name\": \"b\"}", "duplicate"},
+      {"{\"later\": 1, \"version\": 2}", "has version 2"},
+      {"{\"version\": 1}", "lacks name, kind, llvm.triple"},
+      {"{\"extends\": \"nothing\"}", "extends: must be one of"},
+      {"{\"vector\": 4}", "vector: must be an object"},
+      {"{\"vector\": {\"byte\": 4}}", "did you mean 'vector.bytes'"},
+      {"{\"vector\": {\"bytes\": \"32\"}}", "vector.bytes: must be a power of two"},
+      {"{\"name\": 3}", "name: must be a string"},
+      {"{\"layouts\": [3]}", "row 0: must be an object"},
+      {"{\"layouts\": [{\"op\": \"a\", \"operands\": [1]}]}", "operand 0 must be"},
+      {"{\"layouts\": [{\"op\": \"a\", \"results\": null}]}", "unknown key 'results'"},
+  };
+  Target *target;
+  for (int i = 0; i < COUNT_OF(cases); i++)
+    assert_fails(target_load(cases[i][0], NULL, 0, &target), cases[i][1]);
+}
+
+TEST(bad_settings_are_refused) {
+  const char *cases[][2] = {
+      {"vector.bytes", "expected KEY=VALUE"},
+      {"matrix.size=32", "unknown key 'matrix.size'"},
+      {"vector.bytes=48", "--set vector.bytes=48: must be a power of two"},
+      {"vector.registers=16.5", "must be an integer"},
+      {"vector.registers=0", "from 4 to 256"},
+      {"kind=gpu", "must be \"cpu\""},
+      {"llvm.features=avx2", "after + or -"},
+      {"required_features=avx9", "cannot detect a feature named 'avx9'"},
+      {"name=\xFF", "UTF-8"},
+  };
+  Target *target;
+  for (int i = 0; i < COUNT_OF(cases); i++)
+    assert_fails(target_load("x86-64-v3", &cases[i][0], 1, &target), cases[i][1]);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_level_inherits_from_the_one_below),
+      cmocka_unit_test(the_host_runs_its_own_code),
+      cmocka_unit_test(printed_text_loads_to_the_same_target),
+      IN_DIRECTORY(a_file_from_windows_loads_and_settings_win),
+      cmocka_unit_test(an_enabled_feature_is_required),
+      cmocka_unit_test(bad_descriptions_are_refused),
+      cmocka_unit_test(bad_settings_are_refused),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
