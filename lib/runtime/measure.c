@@ -30,7 +30,8 @@ static int compare_times(const void *left, const void *right) {
 // Sorts the times.
 static double median_ms(uint64_t *times, size_t count) {
   qsort(times, count, sizeof *times, compare_times);
-  return (double)(times[(count - 1) / 2] + times[count / 2]) / 2e6;
+  uint64_t middle_pair = times[(count - 1) / 2] + times[count / 2];
+  return (double)middle_pair / 2e6;
 }
 
 NpucError *measure_runs(Arena *arena, NpucInstance *instance, const Feed *feed,

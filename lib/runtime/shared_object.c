@@ -70,7 +70,7 @@ static NpucError *load_copy(Arena *arena, const MappedFile *file, SharedObject *
   object->descriptor = memfd_create("npuc-artifact", MFD_CLOEXEC);
   int code = object->descriptor < 0 ? errno
                                     : descriptor_write(object->descriptor, file->bytes, file->size);
-  if (code)
+  if (object->descriptor < 0 || code)
     return error_new("it cannot be copied into memory: %s", strerror(code));
   NpucError *error = load_descriptor(arena, NULL, object);
   return error || object->handle ? error : error_new("the system cannot load it");

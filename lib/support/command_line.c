@@ -189,7 +189,7 @@ static const char *check_complete(Parser *parser) {
   const CommandValues *positionals = &parser->line.positionals;
   if (positionals->count < command->minimum_positionals)
     return arena_printf(parser->arena, "%s is missing", command->positional_name);
-  if (positionals->count > command->maximum_positionals)
+  if (positionals->items && positionals->count > command->maximum_positionals)
     return arena_printf(parser->arena, "unexpected argument '%s'",
                         positionals->items[command->maximum_positionals]);
   for (int i = 0; i < command->option_count; i++)

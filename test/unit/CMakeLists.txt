@@ -21,6 +21,9 @@ function(npuc_test_artifact name)
   add_dependencies(test_artifacts test_artifact_${name})
 endfunction()
 
+# Never built: it gives the source a compile command, for clang-tidy and editors.
+add_library(sample_source OBJECT EXCLUDE_FROM_ALL artifacts/sample.c)
+
 npuc_test_artifact(sample)
 npuc_test_artifact(tripled -DFACTOR=3)
 npuc_test_artifact(initialiser -DWITH_INITIALISER)

@@ -71,6 +71,7 @@ __attribute__((constructor)) static void must_not_run(void) { __builtin_trap(); 
           X(sum, "sum \"\\\n\xFF") X(add_nodes, "/layer/Add")                                      \
               X(scale_nodes, "/layer/Mul, /layer/Relu") X(scalar, "scalar") X(empty, "empty")
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a declarator.
 #define STRING_FIELD(name, text) char name[sizeof(text)];
 #define STRING_VALUE(name, text) .name = text,
 #define TYPE_NAME_FIELD(name, type, size) STRING_FIELD(name, #name)
