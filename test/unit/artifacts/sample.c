@@ -17,10 +17,18 @@ enum { ROWS = 2, COLUMNS = 3, MATRIX_BYTES = 4 * ROWS * COLUMNS, ECHO_ELEMENTS =
 // Name, type and size.
 #define TYPES(X)                                                                                   \
   X(float32, NPUC_FLOAT32, 4)                                                                      \
-  X(uint8, NPUC_UINT8, 1) X(int8, NPUC_INT8, 1) X(uint16, NPUC_UINT16, 2) X(int16, NPUC_INT16, 2)  \
-      X(int32, NPUC_INT32, 4) X(int64, NPUC_INT64, 8) X(boolean, NPUC_BOOL, 1)                     \
-          X(float16, NPUC_FLOAT16, 2) X(float64, NPUC_FLOAT64, 8) X(uint32, NPUC_UINT32, 4)        \
-              X(uint64, NPUC_UINT64, 8) X(bfloat16, NPUC_BFLOAT16, 2)
+  X(uint8, NPUC_UINT8, 1)                                                                          \
+  X(int8, NPUC_INT8, 1)                                                                            \
+  X(uint16, NPUC_UINT16, 2)                                                                        \
+  X(int16, NPUC_INT16, 2)                                                                          \
+  X(int32, NPUC_INT32, 4)                                                                          \
+  X(int64, NPUC_INT64, 8)                                                                          \
+  X(boolean, NPUC_BOOL, 1)                                                                         \
+  X(float16, NPUC_FLOAT16, 2)                                                                      \
+  X(float64, NPUC_FLOAT64, 8)                                                                      \
+  X(uint32, NPUC_UINT32, 4)                                                                        \
+  X(uint64, NPUC_UINT64, 8)                                                                        \
+  X(bfloat16, NPUC_BFLOAT16, 2)
 
 #define ECHO_INDEX(name, type, size) ECHO_##name,
 enum { TYPES(ECHO_INDEX) ECHO_COUNT };
@@ -66,14 +74,25 @@ __attribute__((constructor)) static void must_not_run(void) { __builtin_trap(); 
 
 #define STRINGS(X)                                                                                 \
   X(none, "")                                                                                      \
-  X(producer, "sample 1") X(target, "{}") X(add, "add") X(scale, "scale") X(copy, "copy")          \
-      X(affine, "affine") X(echo, "echo") X(edges, "edges") X(x, "x") X(bias, "x=b:0") X(y, "y")   \
-          X(sum, "sum \"\\\n\xFF") X(add_nodes, "/layer/Add")                                      \
-              X(scale_nodes, "/layer/Mul, /layer/Relu") X(scalar, "scalar") X(empty, "empty")
+  X(producer, "sample 1")                                                                          \
+  X(target, "{}")                                                                                  \
+  X(add, "add")                                                                                    \
+  X(scale, "scale")                                                                                \
+  X(copy, "copy")                                                                                  \
+  X(affine, "affine")                                                                              \
+  X(echo, "echo")                                                                                  \
+  X(edges, "edges")                                                                                \
+  X(x, "x")                                                                                        \
+  X(bias, "x=b:0")                                                                                 \
+  X(y, "y")                                                                                        \
+  X(sum, "sum \"\\\n\xFF")                                                                         \
+  X(add_nodes, "/layer/Add")                                                                       \
+  X(scale_nodes, "/layer/Mul, /layer/Relu")                                                        \
+  X(scalar, "scalar")                                                                              \
+  X(empty, "empty")
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a declarator.
-#define STRING_FIELD(name, text) char name[sizeof(text)];
-#define STRING_VALUE(name, text) .name = text,
+#define STRING_FIELD(name, text) char(name)[sizeof(text)];
+#define STRING_VALUE(name, text) .name = {text},
 #define TYPE_NAME_FIELD(name, type, size) STRING_FIELD(name, #name)
 #define TYPE_NAME_VALUE(name, type, size) STRING_VALUE(name, #name)
 
