@@ -43,7 +43,7 @@ void *vec_reserve(Arena *arena, void *items, int count, int *capacity, size_t si
 
 // Evaluates `vec` several times; the item must not read or change the array.
 #define VEC_PUSH(arena, vec, ...)                                                                  \
-  ((vec)->items = (__typeof__((vec)->items))vec_reserve(                                           \
-       arena, (void *)(vec)->items, (vec)->count, &(vec)->capacity,                                \
-       sizeof(__typeof__(*(vec)->items))),                                                         \
+  ((vec)->items =                                                                                  \
+       (__typeof__((vec)->items))vec_reserve(arena, (void *)(vec)->items, (vec)->count,            \
+                                             &(vec)->capacity, sizeof(__typeof__(*(vec)->items))), \
    (vec)->items[(vec)->count] = (__VA_ARGS__), (void)(vec)->count++)

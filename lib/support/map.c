@@ -65,7 +65,9 @@ static void put(Arena *arena, Map *map, MapEntry entry) {
   map->count++;
 }
 
-void *map_get(const Map *map, const void *key) { return get(map, entry_for(key, BY_ADDRESS, NULL)); }
+void *map_get(const Map *map, const void *key) {
+  return get(map, entry_for(key, BY_ADDRESS, NULL));
+}
 
 void map_put(Arena *arena, Map *map, const void *key, void *value) {
   put(arena, map, entry_for(key, BY_ADDRESS, value));
