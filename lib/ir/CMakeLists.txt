@@ -1,0 +1,1 @@
+npuc_library(npuc_ir npuc_bridge npuc_support)
