@@ -1,0 +1,57 @@
+#include "dialects/loop/bounds.h"
+
+#include "dialects/loop/loop.h"
+#include "ir/function.h"
+
+// The conditions around `op`. False when it may never run, or runs under an `else`.
+static bool collect_conditions(IndexContext *context, MlirOperation op, IndexList *conditions) {
+  for (MlirOperation at = op; at.ptr && op_def(at); at = op_parent(at)) {
+    if (op_is(at, "loop.if") && !block_is_empty(op_block(at, 1)))
+      return false;
+    IntList extents =
+        op_attribute(at, "extents").ptr ? op_extents(context->arena, at) : (IntList){0};
+    for (int i = 0; i < extents.count; i++)
+      if (extents.items[i] == 0)
+        return false;
+    IndexList lists[] = {access_of(context, at).guard, stage_where(context, at)};
+    for (int list = 0; list < COUNT_OF(lists); list++)
+      for (int i = 0; i < lists[list].count; i++)
+        VEC_PUSH(context->arena, conditions, lists[list].items[i]);
+  }
+  return !conditions_impossible(*conditions);
+}
+
+static bool reaches_its_bounds(Index index, IndexList conditions) {
+  for (int i = 0; i < index.count; i++) {
+    const Atom *atom = index.terms[i].atom;
+    if (atom->kind != ATOM_VARIABLE || indices_use(conditions, atom->variable))
+      return false;
+  }
+  return index.count > 0 || conditions.count == 0;
+}
+
+bool verify_no_certain_overrun(MlirOperation op, Arena *arena, const int64_t *extents) {
+  IndexContext context = {.arena = arena};
+  IndexList indices = access_of(&context, op).indices;
+  if (context.overflowed)
+    return op_error(op, "its indices overflow");
+  for (int i = 0; i < indices.count; i++) {
+    Range range = index_range(indices.items[i]);
+    IndexList conditions = {0};
+    if ((range.low < 0 || range.high >= extents[i]) &&
+        collect_conditions(&context, op, &conditions) &&
+        reaches_its_bounds(indices.items[i], conditions))
+      return report_out_of_bounds(op, i, indices.items[i], extents[i],
+                                  ", and no condition limits it");
+  }
+  return true;
+}
+
+bool verify_writable(MlirOperation op, MlirValue buffer) {
+  MlirOperation owner = value_owner(buffer);
+  if (op_is(owner, "loop.alloc") ||
+      (op_is(owner, "func.func") &&
+       argument_is_output(owner, (int)mlirBlockArgumentGetArgNumber(buffer))))
+    return true;
+  return op_error(op, "may write only a 'loop.alloc' or an argument marked {%s}", OUTPUT_ATTRIBUTE);
+}

@@ -1,0 +1,151 @@
+// Making the loop dialect's ops and reading their attributes.
+#include "dialects/loop/loop.h"
+
+#include "ir/function.h"
+
+#include <string.h>
+
+const DialectDef loop_dialect = {
+    .name = "loop",
+    .summary = "Loop nests over buffers, with the stages that a schedule arranges.",
+    .tables = (const OpTable *const[]){&loop_nest_ops, &loop_buffer_ops, NULL},
+};
+
+static const char *const kind_names[] = {[LOOP_SERIAL] = "serial",
+                                         [LOOP_PARALLEL] = "parallel",
+                                         [LOOP_VECTORIZED] = "vectorized",
+                                         [LOOP_UNROLLED] = "unrolled"};
+
+const char *loop_kind_name(LoopKind kind) { return kind_names[kind]; }
+
+LoopKind loop_kind(MlirOperation loop) {
+  const char *name = op_string(loop, "kind");
+  for (LoopKind kind = LOOP_PARALLEL; name && kind <= LOOP_UNROLLED; kind++)
+    if (strcmp(name, kind_names[kind]) == 0)
+      return kind;
+  return LOOP_SERIAL;
+}
+
+void loop_set_kind(MlirOperation loop, LoopKind kind) {
+  op_set_attribute(loop, "kind",
+                   kind == LOOP_SERIAL ? NO_ATTRIBUTE
+                                       : string_attribute(op_context(loop), kind_names[kind]));
+}
+
+const char *loop_name(MlirOperation loop) {
+  return attribute_text(mlirArrayAttrGetElement(op_attribute(loop, "axes"), 0));
+}
+
+void loop_set_name(MlirOperation loop, const char *name) {
+  op_set_attribute(loop, "axes", strings_attribute(op_context(loop), &name, 1));
+}
+
+int64_t loop_extent(MlirOperation loop) {
+  return mlirAffineMapGetSingleConstantResult(
+      mlirAffineMapAttrGetValue(op_attribute(loop, "extents")));
+}
+
+MlirOperation loop_for(Builder *b, const char *name, int64_t extent, LoopKind kind) {
+  MlirOperation loop = IR_OP(b, "loop.for", .regions = 1,
+                             ATTRIBUTES({"extents", extents_attribute(b->context, &extent, 1)}));
+  mlirBlockAddArgument(op_body(loop), mlirIndexTypeGet(b->context), b->location);
+  loop_set_name(loop, name);
+  loop_set_kind(loop, kind);
+  return loop;
+}
+
+Index loop_enter(Builder *b, const char *name, int64_t extent, LoopKind kind) {
+  MlirOperation loop = loop_for(b, name, extent, kind);
+  *b = builder_at_end(b, op_body(loop));
+  return index_of_value(b->indices, loop_variable(loop));
+}
+
+OpList loops_around(Arena *arena, MlirOperation op) {
+  MlirOperation loop = op_enclosing(op, "loop.for");
+  if (!loop.ptr)
+    return (OpList){0};
+  OpList loops = loops_around(arena, loop);
+  VEC_PUSH(arena, &loops, loop);
+  return loops;
+}
+
+MlirOperation loop_if(Builder *b, IndexList conditions) {
+  MlirOperation branch = IR_OP(b, "loop.if", .regions = 2);
+  access_set(b->indices, branch, (Access){.guard = conditions});
+  return branch;
+}
+
+MlirOperation loop_stage(Builder *b, Domain domain, MlirValue output, Access placement) {
+  MlirOperation stage = IR_OP(b, "loop.stage", OPERANDS(output), .regions = 1);
+  stage_set_domain(b->arena, stage, domain);
+  access_set(b->indices, stage, placement);
+  return stage;
+}
+
+const char *axis_loop_name(const char *axis_name) {
+  return axis_name[0] == 'v' && axis_name[1] ? axis_name + 1 : axis_name;
+}
+
+MlirOperation loop_stage_nest(Builder *b, Map *loop_names, Domain domain, MlirValue output) {
+  Builder inside = *b;
+  Access placement = {0};
+  AxisList axes = {0};
+  for (int i = 0; i < domain.axes.count; i++) {
+    Axis axis = domain.axes.items[i];
+    const char *name = unique_name(b->arena, loop_names, axis.name);
+    VEC_PUSH(b->arena, &placement.indices, loop_enter(&inside, name, axis.extent, LOOP_SERIAL));
+    VEC_PUSH(b->arena, &axes, (Axis){arena_printf(b->arena, "v%s", axis.name), axis.extent});
+  }
+  domain.axes = axes;
+  return loop_stage(&inside, domain, output, placement);
+}
+
+MlirOperation loop_copy_nest(Builder *b, Map *loop_names, Domain domain, MlirValue source,
+                             MlirValue destination) {
+  MlirOperation stage = loop_stage_nest(b, loop_names, domain, destination);
+  Builder body = builder_at_end(b, op_body(stage));
+  Access same_position = {.indices = stage_axes(b->indices, stage)};
+  loop_yield(&body, loop_load(&body, source, same_position, NO_VALUE));
+  return stage;
+}
+
+MlirValue loop_load(Builder *b, MlirValue buffer, Access access, MlirValue fallback) {
+  return build_read(b, "loop.load", buffer, access, fallback);
+}
+
+void loop_store(Builder *b, MlirValue value, MlirValue buffer, IndexList indices) {
+  access_set(b->indices, IR_OP(b, "loop.store", OPERANDS(buffer, value)),
+             (Access){.indices = indices});
+}
+
+void loop_yield(Builder *b, MlirValue term) { IR_OP(b, "loop.yield", OPERANDS(term)); }
+
+MlirValue loop_alloc(Builder *b, const char *name, MlirType type) {
+  return IR_VALUE(b, "loop.alloc", RESULT(type),
+                  ATTRIBUTES({"name", name ? string_attribute(b->context, name) : NO_ATTRIBUTE}));
+}
+
+MlirValue loop_constant(Builder *b, MlirAttribute elements) {
+  MlirType tensor = mlirAttributeGetType(elements);
+  return IR_VALUE(b, "loop.constant",
+                  RESULT(buffer_type(shape_of(tensor), element_of(tensor), NULL)),
+                  ATTRIBUTES({"value", elements}));
+}
+
+MlirOperation loop_launch(Builder *b, const char *kernel, ValueList arguments) {
+  return IR_OP(b, "loop.launch", OPERAND_LIST(arguments),
+               ATTRIBUTES({"kernel", symbol_attribute(b->context, kernel)},
+                          {"device", string_attribute(b->context, "cpu")}));
+}
+
+bool argument_is_output(MlirOperation function, int position) {
+  return function_attribute(function, "arg_attrs", position, OUTPUT_ATTRIBUTE).ptr != NULL;
+}
+
+bool function_is_on_buffers(MlirOperation function) {
+  MlirType type = mlirTypeAttrGetValue(op_attribute(function, "function_type"));
+  for (intptr_t i = 0; i < mlirFunctionTypeGetNumInputs(type); i++)
+    if (!mlirTypeIsAMemRef(mlirFunctionTypeGetInput(type, i)))
+      return false;
+  return mlirFunctionTypeGetNumResults(type) == 0;
+}

@@ -1,0 +1,64 @@
+// The loop dialect: loop nests, stages and buffers, and the host program that launches kernels.
+#pragma once
+
+#include "dialects/te/read.h"
+#include "dialects/te/stage.h"
+
+extern const DialectDef loop_dialect;
+
+typedef enum { LOOP_SERIAL, LOOP_PARALLEL, LOOP_VECTORIZED, LOOP_UNROLLED } LoopKind;
+
+const char *loop_kind_name(LoopKind kind);
+
+MlirOperation loop_for(Builder *b, const char *name, int64_t extent, LoopKind kind);
+// Makes a loop, moves the builder to the end of its body and returns its variable.
+Index loop_enter(Builder *b, const char *name, int64_t extent, LoopKind kind);
+static inline MlirValue loop_variable(MlirOperation loop) { return op_argument(loop, 0); }
+const char *loop_name(MlirOperation loop);
+int64_t loop_extent(MlirOperation loop);
+LoopKind loop_kind(MlirOperation loop);
+void loop_set_name(MlirOperation loop, const char *name);
+void loop_set_kind(MlirOperation loop, LoopKind kind);
+// The loops around an op, outermost first.
+OpList loops_around(Arena *arena, MlirOperation op);
+
+// Region 0 runs when all of the conditions hold, and region 1 otherwise.
+MlirOperation loop_if(Builder *b, IndexList conditions);
+
+// Makes a stage with an empty body. `placement` has the value of each axis, and the conditions
+// under which this iteration exists.
+MlirOperation loop_stage(Builder *b, Domain domain, MlirValue output, Access placement);
+// The same inside a new serial loop for each axis. `loop_names` holds the names that are taken.
+MlirOperation loop_stage_nest(Builder *b, Map *loop_names, Domain domain, MlirValue output);
+// A nest that copies a whole buffer. Returns its stage.
+MlirOperation loop_copy_nest(Builder *b, Map *loop_names, Domain domain, MlirValue source,
+                             MlirValue destination);
+// An axis of a stage is called as its loop would be, with a "v" in front. This removes that.
+const char *axis_loop_name(const char *axis_name);
+
+// A null `fallback` stands for zero.
+MlirValue loop_load(Builder *b, MlirValue buffer, Access access, MlirValue fallback);
+void loop_store(Builder *b, MlirValue value, MlirValue buffer, IndexList indices);
+void loop_yield(Builder *b, MlirValue term);
+// The buffer that a loop.load, loop.store or loop.stage accesses.
+static inline MlirValue accessed_buffer(MlirOperation op) { return op_operand(op, 0); }
+
+// Where the memory plan put a buffer.
+#define SPACE_ARENA "arena"     // the instance's arena, at an offset
+#define SPACE_SCRATCH "scratch" // the running thread's scratch, at an offset
+#define SPACE_STACK "stack"     // the stack or registers
+
+// `name` may be NULL.
+MlirValue loop_alloc(Builder *b, const char *name, MlirType type);
+MlirValue loop_constant(Builder *b, MlirAttribute elements);
+MlirOperation loop_launch(Builder *b, const char *kernel, ValueList arguments);
+
+// On a kernel: the arithmetic operations of one launch.
+#define FLOPS_ATTRIBUTE "npuc.flops"
+
+bool argument_is_output(MlirOperation function, int position);
+// Whether the function takes only buffers and returns nothing.
+bool function_is_on_buffers(MlirOperation function);
+
+// The two halves of the dialect's table.
+extern const OpTable loop_nest_ops, loop_buffer_ops;

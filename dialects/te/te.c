@@ -1,0 +1,129 @@
+#include "dialects/te/te.h"
+
+MlirOperation te_compute(Builder *b, Domain domain, MlirType element) {
+  Shape shape = {.rank = domain.spatial_count};
+  for (int i = 0; i < shape.rank; i++)
+    shape.dims[i] = domain.axes.items[i].extent;
+  MlirOperation compute = IR_OP(b, "te.compute", RESULT(tensor_type(shape, element)), .regions = 1);
+  stage_set_domain(b->arena, compute, domain);
+  return compute;
+}
+
+MlirValue te_read(Builder *b, MlirValue tensor, Access access, MlirValue fallback) {
+  return build_read(b, "te.read", tensor, access, fallback);
+}
+
+void te_yield(Builder *b, MlirValue term) { IR_OP(b, "te.yield", OPERANDS(term)); }
+
+static void parse_compute(Parser *parser) {
+  Shape shape;
+  OperandList axes = parse_domain(parser, &shape, NULL, NULL);
+  parse_expect(parser, "->");
+  MlirType element = parse_type(parser);
+  if (element.ptr && !mlirTypeIsAInteger(element) && !mlirTypeIsAFloat(element))
+    parse_error(parser, "expected the type of one element, such as f32");
+  if (!parser->failed)
+    parser_add_result(parser, tensor_type(shape, element));
+  parse_attributes_clause(parser);
+  parse_region(parser, axes);
+}
+
+static void print_compute(Printer *printer, MlirOperation compute) {
+  print_domain(printer, compute, NULL);
+  print_text(printer, " -> ");
+  print_type(printer, element_of(value_type(op_result(compute, 0))));
+  print_extra_attributes(printer, compute, true);
+  print_region(printer, compute, 0);
+}
+
+static bool verify_compute(MlirOperation compute, Arena *arena) {
+  return verify_shaped_type(compute, arena, "result", value_type(op_result(compute, 0)), false) &&
+         verify_domain(compute, arena);
+}
+
+static bool verify_read_bounds(IndexContext *context, MlirOperation read, IndexList where) {
+  Access access = access_of(context, read);
+  IndexList given = access.guard;
+  for (int i = 0; i < where.count; i++)
+    VEC_PUSH(context->arena, &given, where.items[i]);
+  if (context->overflowed)
+    return op_error(read, "its indices overflow");
+  Shape shape = value_shape(op_operand(read, 0));
+  for (int i = 0; i < shape.rank && !conditions_impossible(given); i++) {
+    Index index = access.indices.items[i];
+    if (!index_proves(context, index, given) ||
+        !index_proves(context, index_below(context, index, shape.dims[i]), given))
+      return report_out_of_bounds(read, i, index, shape.dims[i],
+                                  "; guard the read with 'if ... else', or the term with 'where'");
+  }
+  return true;
+}
+
+static bool verify_compute_body(MlirOperation compute, Arena *arena) {
+  if (!verify_formula(compute, arena, "te.read", "te.yield"))
+    return false;
+  IntList extents = op_extents(arena, compute);
+  for (int i = 0; i < extents.count; i++)
+    if (extents.items[i] == 0)
+      return true;
+  IndexContext context = {.arena = arena};
+  IndexList where = stage_where(&context, compute);
+  FOR_EACH_OP (op, op_body(compute))
+    if (op_is(op, "te.read") && !verify_read_bounds(&context, op, where))
+      return false;
+  return true;
+}
+
+static const char *name_compute(MlirOperation compute, int position) {
+  (void)position;
+  return stage_name(compute);
+}
+
+static const OpDef ops[] = {
+    {.name = "te.compute",
+     .summary = "Defines a tensor by a formula for each element, which may reduce over more axes.",
+     .example = "%C = te.compute \"C\" (%i < 64, %j < 48) reduce add (%k < 32) -> f32 {\n"
+                "  %a = te.read %A[%i, %k] : tensor<64x32xf32>\n"
+                "  %b = te.read %B[%k, %j] : tensor<32x48xf32>\n"
+                "  %p = arith.mulf %a, %b : f32\n"
+                "  te.yield %p : f32\n"
+                "}",
+     .results = "tensor",
+     ATTRIBUTE_DEFS(DOMAIN_ATTRIBUTE_DEFS),
+     .regions = 1,
+     .traits = BRIDGE_PURE,
+     .parent = "func.func",
+     .verify = verify_compute,
+     .verify_regions = verify_compute_body,
+     .parse = parse_compute,
+     .print = print_compute,
+     .name_result = name_compute},
+    {.name = "te.read",
+     .summary = "Reads one element. The indices must provably lie within the tensor wherever the "
+                "guard and the stage's `where` hold.",
+     .example = "%x = te.read %A[%i - 1, %j] if %i >= 1 else %zero : tensor<8x8xf32>",
+     .operands = "tensor fallback? indices...",
+     .results = "element",
+     ATTRIBUTE_DEFS(READ_ATTRIBUTE_DEFS),
+     .traits = BRIDGE_PURE,
+     .parent = "te.compute",
+     .verify = verify_read,
+     .parse = parse_read,
+     .print = print_read},
+    {.name = "te.yield",
+     .summary = "Gives the element, or one term of its reduction.",
+     .example = "te.yield %p : f32",
+     .operands = "term",
+     .traits = BRIDGE_PURE | BRIDGE_TERMINATOR,
+     .parent = "te.compute",
+     .parse = parse_yield,
+     .print = print_yield},
+};
+
+static const OpTable table = OP_TABLE(ops);
+
+const DialectDef te_dialect = {
+    .name = "te",
+    .summary = "Tensor expressions: how each element is defined, and nothing about order.",
+    .tables = (const OpTable *const[]){&table, NULL},
+};

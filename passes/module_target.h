@@ -1,0 +1,15 @@
+// The target that a module is compiled for.
+#pragma once
+
+#include "ir/ir.h"
+#include "target/target.h"
+
+// On the module: the name of a built-in target, or a whole description as JSON.
+#define TARGET_ATTRIBUTE "npuc.target"
+
+// The module's target, or the host when it names none. Reports an error and returns NULL when that
+// cannot be loaded. The caller frees the result with target_free.
+Target *module_target(MlirOperation module);
+
+// Records the target by its name when that says all, and otherwise whole.
+void module_set_target(MlirOperation module, const Target *target);

@@ -1,0 +1,16 @@
+// The list of passes. Each is defined in a file of its own; pipelines.c gives their order.
+#pragma once
+
+#include "ir/pass.h"
+
+// clang-format off
+#define FOR_EACH_PASS(X) \
+  X(set_target_pass) \
+  /* graph */ \
+  /* te */ \
+  /* loop */ \
+  /* end */
+// clang-format on
+
+#define DECLARE_PASS(name) extern const PassDef name;
+FOR_EACH_PASS(DECLARE_PASS)

@@ -1,0 +1,1 @@
+npuc_program(npu-opt npuc_passes)
