@@ -1,0 +1,38 @@
+// Reading an ONNX model into the graph dialect.
+#pragma once
+
+#include "support/arena.h"
+#include "support/file.h"
+
+#include <mlir-c/IR.h>
+
+// The values of one repeatable flag, as the user typed them.
+typedef struct {
+  const char *const *items;
+  int count;
+} OnnxFlagValues;
+
+// No flags when zeroed. A name that matches nothing in the model is an error.
+typedef struct {
+  OnnxFlagValues dims;         // --dim NAME=N
+  OnnxFlagValues input_shapes; // --input-shape NAME=1x3x224x224
+  OnnxFlagValues constants;    // --const NAME=FILE
+  OnnxFlagValues outputs;      // --output NAME
+} OnnxOptions;
+
+// Builds a module whose public @main is the model. `context` has our dialects registered. `bytes`
+// is the content of the file at `path`, against whose folder external data is resolved.
+//
+// The importer takes `bytes` over and zeroes it, even on failure: weights are not copied out of a
+// file, which stays mapped until the context is destroyed. The caller destroys the module. An error
+// begins with `path`.
+NPUC_MUST_USE NpucError *onnx_import(MlirContext context, const char *path, MappedFile *bytes,
+                                     const OnnxOptions *options, MlirModule *module);
+
+// The ONNX op types that can be imported, in alphabetical order.
+typedef struct {
+  const char **names;
+  int count;
+} OnnxOpTypes;
+
+OnnxOpTypes onnx_supported_op_types(Arena *arena);
