@@ -8,6 +8,8 @@
   X(set_target_pass) \
   /* graph */ \
   /* te */ \
+  X(te_fold_constants_pass) \
+  X(te_deduplicate_kernels_pass) \
   /* loop */ \
   /* end */
 // clang-format on

@@ -1,0 +1,1 @@
+npuc_library(npuc_interp npuc_dialects)
