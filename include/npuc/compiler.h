@@ -1,0 +1,68 @@
+// Compiles a model to an artifact that npuc/runtime.h loads, or to text. See docs/compiling.md.
+//
+// The library prints nothing. Several threads may compile at once, with the same options too, as
+// long as none changes them. Like LLVM, it aborts when the heap cannot hold its bookkeeping.
+#ifndef NPUC_COMPILER_H
+#define NPUC_COMPILER_H
+
+#include "npuc/error.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct NpucCompileOptions NpucCompileOptions;
+
+typedef enum {
+  NPUC_EMIT_SO = 0,    // the artifact: code, weights and signature in one shared object
+  NPUC_EMIT_GRAPH = 1, // MLIR text of the model as it was read
+  NPUC_EMIT_TE = 2,    // MLIR text of the fused kernels, as formulas
+  NPUC_EMIT_LOOP = 3,  // MLIR text of the scheduled loop nests
+  NPUC_EMIT_LLVM = 4,  // optimised LLVM IR, without the weights
+  NPUC_EMIT_ASM = 5,   // assembly, without the weights
+} NpucEmit;
+
+// The defaults, which make an artifact for this machine. Never NULL.
+NpucCompileOptions *npuc_compile_options_create(void);
+
+// Accepts NULL.
+void npuc_compile_options_free(NpucCompileOptions *options);
+
+// Each of these stands for the flag of npu-compile that is named beside it, and takes that flag's
+// text. They copy the text, which is checked when the options are used.
+
+// --emit
+void npuc_compile_options_set_emit(NpucCompileOptions *options, NpucEmit emit);
+// --target: "host", a built-in name or the path of a JSON description. With NULL, the default, an
+// MLIR module keeps the target that it names, and any other model is compiled for the host.
+void npuc_compile_options_set_target(NpucCompileOptions *options, const char *target);
+// --set: "KEY=VALUE"
+void npuc_compile_options_add_target_setting(NpucCompileOptions *options, const char *setting);
+// --dim: "NAME=N"
+void npuc_compile_options_add_dim(NpucCompileOptions *options, const char *dim);
+// --input-shape: "NAME=1x3x224x224"
+void npuc_compile_options_add_input_shape(NpucCompileOptions *options, const char *shape);
+// --const: "NAME=FILE"
+void npuc_compile_options_add_const(NpucCompileOptions *options, const char *constant);
+// --output: the name of an inner tensor
+void npuc_compile_options_add_output(NpucCompileOptions *options, const char *name);
+
+// Compiles the ONNX, MLIR text or MLIR bytecode at `model_path`. The file at `output_path` is
+// replaced whole or left as it was; "-" stands for standard output, and takes only text. NULL
+// options are the defaults.
+//
+// While it writes a file, it holds back SIGINT, SIGTERM and SIGHUP in the calling thread, so that
+// they leave no temporary. It runs the linker as a child process, so SIGCHLD must not be ignored.
+NPUC_MUST_USE NpucError *npuc_compile(const char *model_path, const char *output_path,
+                                      const NpucCompileOptions *options);
+
+// Gives, as JSON, the whole description of the target that npuc_compile would use. `model_path` may
+// be NULL. The caller releases `*json` with free().
+NPUC_MUST_USE NpucError *npuc_describe_target(const char *model_path,
+                                              const NpucCompileOptions *options, char **json);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,27 @@
+// From a module in the LLVM dialect to an artifact, or to text.
+//
+// The module's functions and globals of external linkage are the artifact's exports. Its context
+// has the translations to LLVM IR registered. Each function that returns false has reported an
+// error. The same module and target give the same bytes, on any number of cores.
+#pragma once
+
+#include "ir/ir.h"
+#include "target/target.h"
+
+// On the module: [{offset = 0 : i64, value = dense<...> : tensor<...>}, ...], by ascending offset.
+#define WEIGHTS_ATTRIBUTE "npuc.weights"
+
+typedef enum { CODE_OBJECTS, CODE_LLVM_IR, CODE_ASSEMBLY } CodeKind;
+
+// One or more relocatable objects, or one text.
+typedef VEC(MlirStringRef) CodePieces;
+
+// Whether LLVM can compile for the target.
+bool codegen_check_target(MlirContext context, const Target *target);
+
+// Optimises and compiles the code, without the weights. The result lives in the arena.
+bool codegen_compile(Arena *arena, MlirOperation module, const Target *target, CodeKind kind,
+                     CodePieces *code);
+
+// Links the objects and the module's weights into a shared object at `path`.
+bool codegen_link(MlirOperation module, CodePieces objects, const char *path);

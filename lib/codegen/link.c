@@ -1,0 +1,148 @@
+// Runs lld. Its inputs are files without names, so nothing is left however the process ends.
+#include "codegen/codegen.h"
+
+#include "codegen/weights.h"
+#include "support/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+// Tried in order. A bare name is looked for on PATH.
+static const char *const linkers[] = {NPUC_LLVM_ROOT "/bin/ld.lld", "ld.lld-22", "ld.lld"};
+
+static const char *const flags[] = {
+    "-shared",
+    "--no-undefined",
+    "-Bsymbolic",
+    "-znoexecstack",
+    "--build-id=none",
+    "--hash-style=gnu",
+    "--color-diagnostics=never",
+    "--threads=1",
+};
+
+typedef struct {
+  Arena arena;
+  MlirLocation location;
+  VEC(int) inputs;
+  int log; // takes what the linker prints
+} Link;
+
+// -1 after an error has been reported.
+static int open_scratch_file(const Link *link) {
+  const char *directory = getenv("TMPDIR");
+  int descriptor =
+      open(directory && *directory ? directory : "/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+  if (descriptor < 0)
+    descriptor = memfd_create("npuc", MFD_CLOEXEC);
+  // In a process with a closed standard stream, the linker's own would replace the file.
+  if (descriptor >= 0 && descriptor <= STDERR_FILENO) {
+    int low = descriptor;
+    descriptor = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(low);
+  }
+  if (descriptor < 0)
+    ir_error(link->location, "cannot create a temporary file: %s", strerror(errno));
+  return descriptor;
+}
+
+static int add_input(Link *link) {
+  int descriptor = open_scratch_file(link);
+  if (descriptor >= 0)
+    VEC_PUSH(&link->arena, &link->inputs, descriptor);
+  return descriptor;
+}
+
+static bool write_inputs(Link *link, MlirOperation module, CodePieces objects) {
+  // The weights go first, so that code stays within reach of its own constants.
+  int descriptor = add_input(link);
+  if (descriptor < 0 || !weights_write_object(module, objects.items[0], descriptor))
+    return false;
+  for (int i = 0; i < objects.count; i++) {
+    descriptor = add_input(link);
+    if (descriptor < 0)
+      return false;
+    int code = descriptor_write(descriptor, objects.items[i].data, objects.items[i].length);
+    if (code)
+      return ir_error(link->location, "cannot write a temporary file in $TMPDIR: %s",
+                      strerror(code));
+  }
+  return true;
+}
+
+// Returns 0 or an errno value.
+static int spawn_linker(Link *link, const char *path, pid_t *child) {
+  Arena *arena = &link->arena;
+  posix_spawn_file_actions_t actions;
+  int code = posix_spawn_file_actions_init(&actions);
+  if (code)
+    return code;
+  VEC(const char *) arguments = {0};
+  VEC_PUSH(arena, &arguments, "ld.lld");
+  for (int i = 0; i < COUNT_OF(flags); i++)
+    VEC_PUSH(arena, &arguments, flags[i]);
+  VEC_PUSH(arena, &arguments, arena_printf(arena, "--output=%s", path));
+  for (int i = 0; !code && i < link->inputs.count; i++) {
+    int descriptor = link->inputs.items[i];
+    VEC_PUSH(arena, &arguments, arena_printf(arena, "/proc/self/fd/%d", descriptor));
+    // Duplicating a descriptor onto itself keeps it open in the child.
+    code = posix_spawn_file_actions_adddup2(&actions, descriptor, descriptor);
+  }
+  VEC_PUSH(arena, &arguments, NULL);
+  for (int stream = STDOUT_FILENO; !code && stream <= STDERR_FILENO; stream++)
+    code = posix_spawn_file_actions_adddup2(&actions, link->log, stream);
+  for (int i = 0; i < COUNT_OF(linkers) && code == (i ? ENOENT : 0); i++)
+    code = posix_spawnp(child, linkers[i], &actions, NULL, (char *const *)arguments.items, environ);
+  posix_spawn_file_actions_destroy(&actions);
+  return code;
+}
+
+static bool run_linker(Link *link, const char *path) {
+  pid_t child = 0;
+  int code = spawn_linker(link, path, &child);
+  if (code == ENOENT)
+    return ir_error(link->location,
+                    "cannot find the linker: there is no %s, and no ld.lld on PATH; "
+                    "install lld 22 (on Debian, the package lld-22)",
+                    linkers[0]);
+  if (code)
+    return ir_error(link->location, "cannot start the linker, ld.lld: %s", strerror(code));
+  int status = 0;
+  pid_t ended;
+  do
+    ended = waitpid(child, &status, 0);
+  while (ended < 0 && errno == EINTR);
+  if (ended < 0)
+    return ir_error(link->location, "cannot learn whether the linker succeeded: %s%s",
+                    strerror(errno), errno == ECHILD ? "; SIGCHLD must not be ignored" : "");
+  if (WIFSIGNALED(status))
+    return ir_error(link->location, "the linker was ended by a signal: %s",
+                    strsignal(WTERMSIG(status)));
+  if (WEXITSTATUS(status) == 0)
+    return true;
+  MappedFile log;
+  npuc_error_free(file_map_descriptor(link->log, "the linker's messages", &log));
+  ir_error(link->location, "linking failed:\n%.*s", log.size ? (int)log.size - 1 : 0,
+           log.size ? (const char *)log.bytes : "");
+  file_unmap(&log);
+  return false;
+}
+
+bool codegen_link(MlirOperation module, CodePieces objects, const char *path) {
+  Link link = {.location = mlirLocationUnknownGet(op_context(module))};
+  link.log = open_scratch_file(&link);
+  if (link.log < 0)
+    return false;
+  bool succeeded = write_inputs(&link, module, objects) && run_linker(&link, path);
+  close(link.log);
+  for (int i = 0; i < link.inputs.count; i++)
+    close(link.inputs.items[i]);
+  arena_free(&link.arena);
+  return succeeded;
+}

@@ -1,0 +1,114 @@
+#include "codegen/machine.h"
+
+#include "bridge/processors.h"
+#include "codegen/codegen.h"
+
+#include <llvm-c/Core.h>
+#include <pthread.h>
+#include <string.h>
+
+static void initialize_targets(void) {
+  LLVMInitializeAllTargetInfos();
+  LLVMInitializeAllTargets();
+  LLVMInitializeAllTargetMCs();
+  LLVMInitializeAllAsmPrinters();
+  LLVMInitializeAllAsmParsers();
+}
+
+// NULL when LLVM has none for the triple.
+static LLVMTargetRef find_backend(const char *triple) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, initialize_targets);
+  LLVMTargetRef backend = NULL;
+  return LLVMGetTargetFromTriple(triple, &backend, NULL) ? NULL : backend;
+}
+
+static bool starts_with(const char *text, const char *prefix) {
+  return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static bool is_supported_triple(const char *triple) {
+  return (starts_with(triple, "x86_64-") || starts_with(triple, "aarch64-") ||
+          starts_with(triple, "riscv64-")) &&
+         strstr(triple, "-linux") && !strstr(triple, "32") && find_backend(triple);
+}
+
+static const char *tune_processor(Arena *arena, const Target *target) {
+  if (strcmp(target->llvm.tune, "native") != 0)
+    return *target->llvm.tune ? target->llvm.tune : target->llvm.cpu;
+  char *host = LLVMGetHostCPUName();
+  const char *name = arena_string(arena, host, strlen(host));
+  LLVMDisposeMessage(host);
+  return bridge_knows_processor(target->llvm.triple, name) ? name : target->llvm.cpu;
+}
+
+static const char *target_problem(Arena *arena, const Target *target) {
+  const char *triple = target->llvm.triple, *cpu = target->llvm.cpu;
+  if (!is_supported_triple(triple))
+    return arena_printf(
+        arena, "llvm.triple is '%s'; it must be Linux on x86_64, aarch64 or riscv64", triple);
+  if (!bridge_knows_processor(triple, cpu))
+    return arena_printf(arena, "llvm.cpu is '%s', which LLVM does not know for %s", cpu, triple);
+  if (!bridge_knows_processor(triple, tune_processor(arena, target)))
+    return arena_printf(arena, "llvm.tune is '%s', which LLVM does not know for %s",
+                        target->llvm.tune, triple);
+  for (const char *at = target->llvm.features; *at; at += *at == ',') {
+    const char *feature = arena_string(arena, at, strcspn(at, ","));
+    if ((*feature != '+' && *feature != '-') || !bridge_knows_feature(triple, feature + 1))
+      return arena_printf(arena,
+                          "llvm.features has '%s', which is not '+' or '-' and a feature that "
+                          "LLVM knows for %s",
+                          feature, triple);
+    at += strlen(feature);
+  }
+  const char *baseline = starts_with(triple, "x86_64-")    ? "+64bit,+sse2"
+                         : starts_with(triple, "riscv64-") ? "+64bit"
+                                                           : "+fp-armv8";
+  if (!bridge_processor_has(triple, cpu, target->llvm.features, baseline))
+    return arena_printf(arena, "llvm.cpu and llvm.features must together give %s", baseline);
+  return NULL;
+}
+
+bool codegen_check_target(MlirContext context, const Target *target) {
+  Arena arena = {0};
+  const char *problem = target_problem(&arena, target);
+  if (problem)
+    ir_error(mlirLocationUnknownGet(context), "target '%s': %s", target->name, problem);
+  arena_free(&arena);
+  return !problem;
+}
+
+LLVMTargetMachineRef machine_create(const Target *target) {
+  return LLVMCreateTargetMachine(find_backend(target->llvm.triple), target->llvm.triple,
+                                 target->llvm.cpu, target->llvm.features, LLVMCodeGenLevelDefault,
+                                 LLVMRelocPIC, LLVMCodeModelSmall);
+}
+
+void machine_prepare_module(const Target *target, LLVMModuleRef module) {
+  Arena arena = {0};
+  LLVMSetTarget(module, target->llvm.triple);
+  const char *vector_bits = arena_printf(&arena, "%d", (int)target->vector.bytes * 8);
+  const char *const settings[][2] = {
+      {"target-cpu", target->llvm.cpu},
+      {"tune-cpu", tune_processor(&arena, target)},
+      {"target-features", target->llvm.features},
+      // Most x86 processors would otherwise have 512-bit vectors split in two.
+      {"prefer-vector-width", vector_bits},
+      {"min-legal-vector-width", vector_bits},
+      // An artifact can call no library.
+      {"no-builtins", ""},
+      {"probe-stack", "inline-asm"},
+  };
+  LLVMContextRef context = LLVMGetModuleContext(module);
+  unsigned no_unwind = LLVMGetEnumAttributeKindForName("nounwind", strlen("nounwind"));
+  LLVMAttributeIndex whole = (LLVMAttributeIndex)LLVMAttributeFunctionIndex;
+  for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
+       function = LLVMGetNextFunction(function)) {
+    if (LLVMIsDeclaration(function))
+      continue;
+    LLVMAddAttributeAtIndex(function, whole, LLVMCreateEnumAttribute(context, no_unwind, 0));
+    for (int i = 0; i < COUNT_OF(settings); i++)
+      LLVMAddTargetDependentFunctionAttr(function, settings[i][0], settings[i][1]);
+  }
+  arena_free(&arena);
+}

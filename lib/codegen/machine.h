@@ -1,0 +1,13 @@
+// A target, in LLVM's terms.
+#pragma once
+
+#include "target/target.h"
+
+#include <llvm-c/TargetMachine.h>
+
+// The target has passed codegen_check_target. A machine serves one thread at a time.
+LLVMTargetMachineRef machine_create(const Target *target);
+
+// Gives the module the machine's triple, and its functions the attributes that steer code
+// generation.
+void machine_prepare_module(const Target *target, LLVMModuleRef module);

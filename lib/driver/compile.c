@@ -1,0 +1,155 @@
+// A whole compile: read the model, settle the target, run the pipeline, write the result.
+#include "npuc/compiler.h"
+
+#include "codegen/codegen.h"
+#include "driver/output.h"
+#include "driver/session.h"
+#include "passes/module_target.h"
+#include "passes/pipelines.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+static const NpucCompileOptions default_options;
+
+static const struct {
+  Level level;
+  CodeKind code; // at LEVEL_LLVM
+} products[] = {
+    [NPUC_EMIT_SO] = {LEVEL_LLVM, CODE_OBJECTS},   [NPUC_EMIT_GRAPH] = {.level = LEVEL_GRAPH},
+    [NPUC_EMIT_TE] = {.level = LEVEL_TE},          [NPUC_EMIT_LOOP] = {.level = LEVEL_LOOP},
+    [NPUC_EMIT_LLVM] = {LEVEL_LLVM, CODE_LLVM_IR}, [NPUC_EMIT_ASM] = {LEVEL_LLVM, CODE_ASSEMBLY},
+};
+
+static bool is_same_file(const char *a, const char *b) {
+  struct stat first, second;
+  return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static bool is_option_input(const char *path, const NpucCompileOptions *options) {
+  for (int i = 0; i < options->constants.count; i++)
+    for (const char *at = options->constants.items[i]; (at = strchr(at, '='));)
+      if (is_same_file(path, ++at))
+        return true;
+  return options->target && is_same_file(path, options->target);
+}
+
+// Before any work, so that a mistyped path does not cost a compile.
+static NpucError *check_output(const char *model_path, const char *path,
+                               const NpucCompileOptions *options) {
+  if ((unsigned)options->emit >= (unsigned)COUNT_OF(products))
+    return error_new("%d is not a value of NpucEmit", (int)options->emit);
+  if (output_is_standard(path))
+    return options->emit != NPUC_EMIT_SO
+               ? NULL
+               : error_new("standard output takes only text; name a file for the artifact");
+  if (is_same_file(path, model_path))
+    return error_new("cannot write '%s': it is the model itself", path);
+  if (is_option_input(path, options))
+    return error_new("cannot write '%s': it is an input of this compile", path);
+  OutputFile *trial;
+  NpucError *error = output_file_open(path, &trial);
+  output_file_discard(trial);
+  return error;
+}
+
+static NpucError *choose_target(Session *session, const NpucCompileOptions *options,
+                                Target **target) {
+  MlirAttribute own = NO_ATTRIBUTE;
+  if (!options->target && session->module.ptr)
+    own = op_attribute(mlirModuleGetOperation(session->module), TARGET_ATTRIBUTE);
+  if (own.ptr && !mlirAttributeIsAString(own))
+    return error_new("%s: '" TARGET_ATTRIBUTE "' must be a string", session->model_path);
+  const char *spec = own.ptr ? attribute_text(own) : options->target;
+  NpucError *error =
+      target_load(spec ? spec : "host", options->settings.items, options->settings.count, target);
+  if (error)
+    return own.ptr ? error_wrap(error, "%s", session->model_path) : error;
+  return session_result(session, codegen_check_target(session->context, *target));
+}
+
+static NpucError *write_module(MlirOperation module, const char *path) {
+  Output output;
+  NpucError *error = output_open(path, &output);
+  if (error)
+    return error;
+  MlirOpPrintingFlags flags = mlirOpPrintingFlagsCreate();
+  mlirOpPrintingFlagsEnableDebugInfo(flags, true, false);
+  mlirOpPrintingFlagsAssumeVerified(flags);
+  mlirOperationPrintWithFlags(module, flags, output_append, &output);
+  mlirOpPrintingFlagsDestroy(flags);
+  return output_close(&output, NULL);
+}
+
+static NpucError *write_code(Session *session, const Target *target, CodeKind kind,
+                             const char *path) {
+  MlirOperation module = mlirModuleGetOperation(session->module);
+  CodePieces code;
+  if (!codegen_compile(&session->arena, module, target, kind, &code))
+    return session_result(session, false);
+  Output output;
+  NpucError *error = output_open(path, &output);
+  if (error)
+    return error;
+  if (kind == CODE_OBJECTS)
+    error = session_result(session,
+                           codegen_link(module, code, output_file_temporary_path(output.file)));
+  else
+    output_append(code.items[0], &output);
+  return output_close(&output, error);
+}
+
+static NpucError *lower_and_write(Session *session, const Target *target, const char *path,
+                                  const NpucCompileOptions *options) {
+  MlirOperation module = mlirModuleGetOperation(session->module);
+  Level level = products[options->emit].level;
+  // A graph as it was read suits any target.
+  if (level != LEVEL_GRAPH || options->target || options->settings.count)
+    module_set_target(module, target);
+  NpucError *error = session_run_passes(session, pipeline_text(&session->arena, level));
+  if (error)
+    return error;
+  return level == LEVEL_LLVM ? write_code(session, target, products[options->emit].code, path)
+                             : write_module(module, path);
+}
+
+NpucError *npuc_compile(const char *model_path, const char *output_path,
+                        const NpucCompileOptions *options) {
+  if (!model_path || !output_path)
+    return error_new("npuc_compile needs the paths of the model and of the output");
+  options = options ? options : &default_options;
+  NpucError *error = check_output(model_path, output_path, options);
+  if (error)
+    return error;
+  Session session;
+  session_open(&session, model_path);
+  Target *target = NULL;
+  error = session_read_model(&session, options);
+  if (!error)
+    error = choose_target(&session, options, &target);
+  if (!error)
+    error = lower_and_write(&session, target, output_path, options);
+  target_free(target);
+  session_close(&session);
+  return error;
+}
+
+NpucError *npuc_describe_target(const char *model_path, const NpucCompileOptions *options,
+                                char **json) {
+  *json = NULL;
+  options = options ? options : &default_options;
+  Session session;
+  session_open(&session, model_path);
+  Target *target = NULL;
+  NpucError *error = model_path ? session_read_model(&session, options) : NULL;
+  if (!error)
+    error = choose_target(&session, options, &target);
+  if (!error) {
+    *json = strdup(target_json(&session.arena, target, TARGET_JSON_PRETTY));
+    error = *json ? NULL : error_new("out of memory");
+  }
+  target_free(target);
+  session_close(&session);
+  return error;
+}

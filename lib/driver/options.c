@@ -1,0 +1,53 @@
+#include "driver/options.h"
+
+#include <string.h>
+
+NpucCompileOptions *npuc_compile_options_create(void) {
+  Arena arena = {0};
+  NpucCompileOptions *options = ARENA_NEW(&arena, NpucCompileOptions, 1);
+  options->arena = arena;
+  return options;
+}
+
+void npuc_compile_options_free(NpucCompileOptions *options) {
+  if (!options)
+    return;
+  Arena arena = options->arena;
+  arena_free(&arena);
+}
+
+static const char *keep(NpucCompileOptions *options, const char *text) {
+  return arena_string(&options->arena, text, strlen(text));
+}
+
+static void add(NpucCompileOptions *options, OptionValues *values, const char *text) {
+  VEC_PUSH(&options->arena, values, keep(options, text));
+}
+
+void npuc_compile_options_set_emit(NpucCompileOptions *options, NpucEmit emit) {
+  options->emit = emit;
+}
+
+void npuc_compile_options_set_target(NpucCompileOptions *options, const char *target) {
+  options->target = target ? keep(options, target) : NULL;
+}
+
+void npuc_compile_options_add_target_setting(NpucCompileOptions *options, const char *setting) {
+  add(options, &options->settings, setting);
+}
+
+void npuc_compile_options_add_dim(NpucCompileOptions *options, const char *dim) {
+  add(options, &options->dims, dim);
+}
+
+void npuc_compile_options_add_input_shape(NpucCompileOptions *options, const char *shape) {
+  add(options, &options->input_shapes, shape);
+}
+
+void npuc_compile_options_add_const(NpucCompileOptions *options, const char *constant) {
+  add(options, &options->constants, constant);
+}
+
+void npuc_compile_options_add_output(NpucCompileOptions *options, const char *name) {
+  add(options, &options->outputs, name);
+}

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "npuc/compiler.h"
+#include "support/arena.h"
+
+typedef VEC(const char *) OptionValues;
+
+// The defaults when zeroed.
+struct NpucCompileOptions {
+  Arena arena;
+  NpucEmit emit;
+  const char *target;
+  OptionValues settings, dims, input_shapes, constants, outputs;
+};

@@ -1,0 +1,77 @@
+#include "driver/output.h"
+
+#include "support/arena.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
+
+bool output_is_standard(const char *path) { return strcmp(path, "-") == 0; }
+
+static void hold_signals(Output *output) {
+  sigset_t blocked;
+  pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+  for (int i = 0; i < COUNT_OF(ending_signals); i++)
+    if (!sigismember(&blocked, ending_signals[i]))
+      sigaddset(&output->held, ending_signals[i]);
+  pthread_sigmask(SIG_BLOCK, &output->held, NULL);
+}
+
+NpucError *output_open(const char *path, Output *output) {
+  *output = (Output){0};
+  sigemptyset(&output->held);
+  if (output_is_standard(path))
+    return NULL;
+  // Writing to a pipe may wait for ever, and must stay interruptible.
+  struct stat status;
+  if (stat(path, &status) != 0 || S_ISREG(status.st_mode))
+    hold_signals(output);
+  NpucError *error = output_file_open(path, &output->file);
+  return error ? output_close(output, error) : NULL;
+}
+
+static void write_through(Output *output, const char *bytes, size_t size) {
+  if (output->error)
+    return;
+  if (output->file) {
+    output->error = output_file_write(output->file, bytes, size);
+    return;
+  }
+  int code = descriptor_write(STDOUT_FILENO, bytes, size);
+  if (code)
+    output->error = error_new("cannot write to standard output: %s", strerror(code));
+}
+
+static void flush(Output *output) {
+  write_through(output, output->buffer, output->buffered);
+  output->buffered = 0;
+}
+
+void output_append(MlirStringRef piece, void *data) {
+  Output *output = data;
+  if (piece.length > OUTPUT_BUFFER_BYTES - output->buffered)
+    flush(output);
+  if (piece.length > OUTPUT_BUFFER_BYTES) {
+    write_through(output, piece.data, piece.length);
+  } else if (piece.length) {
+    memcpy(output->buffer + output->buffered, piece.data, piece.length);
+    output->buffered += piece.length;
+  }
+}
+
+NpucError *output_close(Output *output, NpucError *error) {
+  if (error) {
+    npuc_error_free(output->error);
+  } else {
+    flush(output);
+    error = output->error;
+  }
+  if (error)
+    output_file_discard(output->file);
+  else if (output->file)
+    error = output_file_commit(output->file);
+  pthread_sigmask(SIG_UNBLOCK, &output->held, NULL);
+  return error;
+}

@@ -1,0 +1,28 @@
+// Where a compile's result goes: a file that is replaced whole, or standard output.
+#pragma once
+
+#include "support/file.h"
+
+#include <mlir-c/Support.h>
+#include <signal.h>
+
+enum { OUTPUT_BUFFER_BYTES = 1 << 16 };
+
+typedef struct {
+  OutputFile *file; // NULL for standard output
+  NpucError *error; // of the first write that failed
+  sigset_t held;    // the signals that wait until the temporary is gone
+  size_t buffered;
+  char buffer[OUTPUT_BUFFER_BYTES];
+} Output;
+
+bool output_is_standard(const char *path);
+
+// On success the caller must close the output.
+NPUC_MUST_USE NpucError *output_open(const char *path, Output *output);
+
+// An MlirStringCallback whose user data is an Output.
+void output_append(MlirStringRef piece, void *data);
+
+// Puts the output in place, unless there is an `error`, which it then returns.
+NPUC_MUST_USE NpucError *output_close(Output *output, NpucError *error);

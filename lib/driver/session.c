@@ -1,0 +1,107 @@
+#include "driver/session.h"
+
+#include "passes/registry.h"
+
+#include <mlir-c/Diagnostics.h>
+#include <mlir-c/Pass.h>
+#include <mlir-c/RegisterEverything.h>
+#include <string.h>
+
+// The first position in a file that the location holds, or null.
+static MlirLocation file_position(Arena *arena, MlirLocation location) {
+  if (mlirLocationIsAFileLineColRange(location))
+    return location;
+  if (mlirLocationIsAName(location))
+    return file_position(arena, mlirLocationNameGetChildLoc(location));
+  if (mlirLocationIsACallSite(location))
+    return file_position(arena, mlirLocationCallSiteGetCallee(location));
+  MlirLocation found = {NULL};
+  if (mlirLocationIsAFused(location)) {
+    unsigned count = mlirLocationFusedGetNumLocations(location);
+    MlirLocation *parts = ARENA_NEW(arena, MlirLocation, count);
+    mlirLocationFusedGetLocations(location, parts);
+    for (unsigned i = 0; !found.ptr && i < count; i++)
+      found = file_position(arena, parts[i]);
+  }
+  return found;
+}
+
+static void add_line(Session *session, MlirDiagnostic diagnostic, const char *label) {
+  Text message = {.arena = &session->arena}, *text = &session->diagnostics;
+  mlirDiagnosticPrint(diagnostic, text_append_piece, &message);
+  MlirLocation location = mlirDiagnosticGetLocation(diagnostic);
+  MlirLocation position = file_position(&session->arena, location);
+  text_printf(text, "%s", text->length ? "\n" : "");
+  if (position.ptr && mlirLocationFileLineColRangeGetStartLine(position) > 0)
+    text_printf(text, "%s:%d:%d: ",
+                mlirIdentifierStr(mlirLocationFileLineColRangeGetFilename(position)).data,
+                mlirLocationFileLineColRangeGetStartLine(position),
+                mlirLocationFileLineColRangeGetStartColumn(position));
+  else if (session->model_path)
+    text_printf(text, "%s: ", session->model_path);
+  const char *nodes = location_names(&session->arena, location);
+  if (*nodes)
+    text_printf(text, "node '%s': ", nodes);
+  text_printf(text, "%s%s", label, text_string(&message));
+}
+
+static MlirLogicalResult collect(MlirDiagnostic diagnostic, void *session) {
+  if (mlirDiagnosticGetSeverity(diagnostic) != MlirDiagnosticError)
+    return mlirLogicalResultSuccess();
+  add_line(session, diagnostic, "");
+  for (intptr_t i = 0; i < mlirDiagnosticGetNumNotes(diagnostic); i++) {
+    MlirDiagnostic note = mlirDiagnosticGetNote(diagnostic, i);
+    // This one prints the whole op in generic form, which buries the message.
+    static const char dump[] = "see current operation";
+    Text text = {.arena = &((Session *)session)->arena};
+    mlirDiagnosticPrint(note, text_append_piece, &text);
+    if (strncmp(text_string(&text), dump, strlen(dump)) != 0)
+      add_line(session, note, "note: ");
+  }
+  return mlirLogicalResultSuccess();
+}
+
+void session_open(Session *session, const char *model_path) {
+  *session = (Session){.model_path = model_path, .diagnostics = {.arena = &session->arena}};
+  registry_add_passes();
+  MlirDialectRegistry registry = mlirDialectRegistryCreate();
+  registry_add_dialects(registry);
+  session->context = mlirContextCreateWithRegistry(registry, false);
+  mlirContextLoadAllAvailableDialects(session->context);
+  // The rest of what npu-opt reads is loaded only if the model uses it.
+  mlirRegisterAllDialects(registry);
+  mlirContextAppendDialectRegistry(session->context, registry);
+  mlirDialectRegistryDestroy(registry);
+  mlirRegisterAllLLVMTranslations(session->context);
+  mlirContextAttachDiagnosticHandler(session->context, collect, session, NULL);
+}
+
+void session_close(Session *session) {
+  if (session->module.ptr)
+    mlirModuleDestroy(session->module);
+  mlirContextDestroy(session->context);
+  arena_free(&session->arena);
+}
+
+NpucError *session_result(Session *session, bool succeeded) {
+  if (succeeded)
+    return NULL;
+  if (!session->diagnostics.length)
+    return error_new("%s: MLIR failed and gave no reason", session->model_path);
+  return error_new("%s", text_string(&session->diagnostics));
+}
+
+NpucError *session_run_passes(Session *session, const char *pipeline) {
+  if (!*pipeline)
+    return NULL;
+  MlirPassManager manager =
+      mlirPassManagerCreateOnOperation(session->context, string_ref("builtin.module"));
+  mlirPassManagerEnableVerifier(manager, true);
+  bool succeeded = mlirLogicalResultIsSuccess(mlirOpPassManagerAddPipeline(
+                       mlirPassManagerGetAsOpPassManager(manager), string_ref(pipeline),
+                       text_append_piece, &session->diagnostics)) &&
+                   mlirLogicalResultIsSuccess(
+                       mlirPassManagerRunOnOp(manager, mlirModuleGetOperation(session->module)));
+  mlirPassManagerDestroy(manager);
+  return session_result(session, succeeded);
+}

@@ -1,0 +1,1 @@
+npuc_program(npu-compile npuc_compiler)

@@ -1,0 +1,165 @@
+// npu-compile: compiles a model.
+#include "npuc/compiler.h"
+
+#include "support/command_line.h"
+#include "support/file.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+  OPTION_OUT,
+  OPTION_EMIT,
+  OPTION_TARGET,
+  OPTION_SET,
+  OPTION_PRINT_TARGET,
+  OPTION_DIM,
+  OPTION_INPUT_SHAPE,
+  OPTION_CONST,
+  OPTION_OUTPUT,
+};
+
+static const CommandOption options[] = {
+    [OPTION_OUT] = {.short_name = 'o',
+                    .value_name = "OUT",
+                    .help = "the file to write; '-' prints text to standard output"},
+    [OPTION_EMIT] = {.name = "emit",
+                     .value_name = "KIND",
+                     .choices = "so,graph,te,loop,llvm,asm",
+                     .help = "what to write: the artifact (so, the default), or one level as text"},
+    [OPTION_TARGET] = {.name = "target",
+                       .value_name = "TARGET",
+                       .help = "host, a built-in name such as x86-64-v3, or a JSON description "
+                               "(default: an MLIR module's own target, or host)"},
+    [OPTION_SET] = {.name = "set",
+                    .value_name = "KEY=VALUE",
+                    .repeatable = true,
+                    .help = "override one field of the target's description"},
+    [OPTION_PRINT_TARGET] = {.name = "print-target",
+                             .help = "print the whole description, and compile nothing"},
+    [OPTION_DIM] = {.name = "dim",
+                    .value_name = "NAME=N",
+                    .repeatable = true,
+                    .help = "the value of a symbolic dimension"},
+    [OPTION_INPUT_SHAPE] = {.name = "input-shape",
+                            .value_name = "NAME=SHAPE",
+                            .repeatable = true,
+                            .help = "the shape of an input, such as 1x3x224x224"},
+    [OPTION_CONST] = {.name = "const",
+                      .value_name = "NAME=FILE",
+                      .repeatable = true,
+                      .help = "fix an input's value, given as .npy or ONNX .pb"},
+    [OPTION_OUTPUT] = {.name = "output",
+                       .value_name = "NAME",
+                       .repeatable = true,
+                       .help = "make an inner tensor a further output"},
+};
+
+static const Command command = {
+    .name = "npu-compile",
+    .usage = "MODEL -o OUT [options]",
+    .summary = "Compiles a model (ONNX, MLIR text or MLIR bytecode) to one file that npu-run and "
+               "the runtime load.",
+    .options = options,
+    .option_count = COUNT_OF(options),
+    .positional_name = "MODEL",
+    .maximum_positionals = 1,
+    .examples = "npu-compile resnet18.onnx -o resnet18.so\n"
+                "npu-compile model.onnx -o model.so --dim batch=8 --target x86-64-v3\n"
+                "npu-compile kernel.mlir --emit loop -o -\n"
+                "npu-compile --print-target --set cache.l2_bytes=524288\n",
+};
+
+static const char *const emit_names[] = {
+    [NPUC_EMIT_SO] = "so",     [NPUC_EMIT_GRAPH] = "graph", [NPUC_EMIT_TE] = "te",
+    [NPUC_EMIT_LOOP] = "loop", [NPUC_EMIT_LLVM] = "llvm",   [NPUC_EMIT_ASM] = "asm",
+};
+
+static const struct {
+  int option;
+  void (*add)(NpucCompileOptions *options, const char *value);
+} passed_on[] = {
+    {OPTION_TARGET, npuc_compile_options_set_target},
+    {OPTION_SET, npuc_compile_options_add_target_setting},
+    {OPTION_DIM, npuc_compile_options_add_dim},
+    {OPTION_INPUT_SHAPE, npuc_compile_options_add_input_shape},
+    {OPTION_CONST, npuc_compile_options_add_const},
+    {OPTION_OUTPUT, npuc_compile_options_add_output},
+};
+
+static NpucCompileOptions *compile_options(const CommandLine *line) {
+  NpucCompileOptions *result = npuc_compile_options_create();
+  for (int i = 0; i < COUNT_OF(emit_names); i++)
+    if (strcmp(emit_names[i], command_line_string(line, OPTION_EMIT, "so")) == 0)
+      npuc_compile_options_set_emit(result, (NpucEmit)i);
+  for (int i = 0; i < COUNT_OF(passed_on); i++) {
+    CommandValues values = line->options[passed_on[i].option];
+    for (int k = 0; k < values.count; k++)
+      passed_on[i].add(result, values.items[k]);
+  }
+  return result;
+}
+
+// NULL when the line is complete.
+static const char *misuse(Arena *arena, const CommandLine *line) {
+  if (line->outcome != COMMAND_RUN)
+    return line->outcome == COMMAND_MISUSE ? line->text : NULL;
+  if (command_line_has(line, OPTION_PRINT_TARGET))
+    return NULL;
+  if (!line->positionals.count)
+    return command_misuse(arena, &command, "MODEL is missing");
+  if (!command_line_has(line, OPTION_OUT))
+    return command_misuse(arena, &command, "-o is missing: it names the file to write%s",
+                          command_line_has(line, OPTION_OUTPUT)
+                              ? ", while --output names a tensor of the model"
+                              : "");
+  return NULL;
+}
+
+static NpucError *print(const char *text) {
+  int code = descriptor_write(STDOUT_FILENO, text, strlen(text));
+  return code ? error_new("cannot write to standard output: %s", strerror(code)) : NULL;
+}
+
+static NpucError *execute(Arena *arena, const CommandLine *line) {
+  const char *model = line->positionals.count ? line->positionals.items[0] : NULL;
+  NpucCompileOptions *chosen = compile_options(line);
+  NpucError *error;
+  if (command_line_has(line, OPTION_PRINT_TARGET)) {
+    char *json;
+    error = npuc_describe_target(model, chosen, &json);
+    if (!error)
+      error = print(arena_printf(arena, "%s\n", json));
+    free(json);
+  } else {
+    error = npuc_compile(model, command_line_string(line, OPTION_OUT, NULL), chosen);
+  }
+  npuc_compile_options_free(chosen);
+  return error;
+}
+
+int main(int argc, char **argv) {
+  // A closed pipe or a limit on file size is then a failed write.
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
+  // If it were ignored, as a parent may have left it, the linker's exit status would be lost.
+  signal(SIGCHLD, SIG_DFL);
+  Arena arena = {0};
+  CommandLine line = command_line_parse(&arena, &command, argc, argv);
+  const char *complaint = misuse(&arena, &line);
+  if (complaint) {
+    fputs(complaint, stderr);
+    arena_free(&arena);
+    return EXIT_USAGE;
+  }
+  NpucError *error = line.outcome == COMMAND_RUN ? execute(&arena, &line) : print(line.text);
+  int status = error ? EXIT_REFUSED : EXIT_SUCCESS;
+  if (error)
+    fprintf(stderr, "%s: error: %s\n", command.name, npuc_error_message(error));
+  npuc_error_free(error);
+  arena_free(&arena);
+  return status;
+}
