@@ -2,6 +2,7 @@
 
 #include "dialects/loop/loop.h"
 #include "dialects/te/te.h"
+#include "ops/ops.h"
 #include "passes/passes.h"
 
 #include <mlir-c/Dialect/Affine.h>
@@ -16,6 +17,7 @@
 #include <pthread.h>
 
 const DialectDef *const npuc_dialects[] = {
+    &graph_dialect,
     &te_dialect,
     &loop_dialect,
     NULL,

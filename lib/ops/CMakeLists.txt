@@ -1,0 +1,1 @@
+npuc_library(npuc_ops npuc_dialects m)

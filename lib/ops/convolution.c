@@ -1,0 +1,149 @@
+// Convolutions. Tensors are batch x channels x spatial dimensions.
+#include "ops/formula.h"
+
+#include <inttypes.h>
+
+// Checks what both kinds ask of their operands, and returns the number of groups.
+static int64_t check_operands(Node *node) {
+  Shape input = node_shape(node, 0), weight = node_shape(node, 1);
+  int64_t groups = node_int(node, "group", 1);
+  node_require_same_elements(node, 0);
+  if (spatial_rank(node) && weight.rank != input.rank)
+    node_refuse(node, "needs a weight with the input's %d dimensions, not %s", input.rank,
+                shape_text(node->arena, weight));
+  if (groups < 1 || groups > MAX_ELEMENTS)
+    node_refuse(node, "'group' is %" PRId64 ", outside [1, 2^40]", groups);
+  else if (input.dims[1] % groups)
+    node_refuse(node, "cannot divide %" PRId64 " input channels into %" PRId64 " groups",
+                input.dims[1], groups);
+  return groups;
+}
+
+static MlirType infer_conv(Node *node) {
+  Shape input = node_shape(node, 0), weight = node_shape(node, 1);
+  int64_t groups = check_operands(node);
+  if (node->problem)
+    return NO_TYPE;
+  if (weight.dims[1] != input.dims[1] / groups)
+    return node_refuse(node,
+                       "has %" PRId64 " input channels in each group, but its weight, %s, is for "
+                       "%" PRId64,
+                       input.dims[1] / groups, shape_text(node->arena, weight), weight.dims[1]);
+  if (weight.dims[0] % groups)
+    return node_refuse(node, "cannot divide %" PRId64 " output channels into %" PRId64 " groups",
+                       weight.dims[0], groups);
+  Window window = sliding_window(node, weight.dims + 2);
+  return tensor_type(window_result_shape(&window, input.dims[0], weight.dims[0]),
+                     node_element(node, 0));
+}
+
+static MlirType infer_conv_transpose(Node *node) {
+  Shape input = node_shape(node, 0), weight = node_shape(node, 1);
+  int64_t groups = check_operands(node);
+  if (node->problem)
+    return NO_TYPE;
+  if (weight.dims[0] != input.dims[1])
+    return node_refuse(node, "has %" PRId64 " input channels, but its weight, %s, is for %" PRId64,
+                       input.dims[1], shape_text(node->arena, weight), weight.dims[0]);
+  if (weight.dims[1] > MAX_ELEMENTS / groups)
+    return node_refuse(node, "would give more than 2^40 channels");
+  Window window = transposed_window(node, weight.dims + 2);
+  return tensor_type(window_result_shape(&window, input.dims[0], weight.dims[1] * groups),
+                     node_element(node, 0));
+}
+
+typedef struct {
+  Stage *stage;
+  Reduction reduction;
+  Index input_channel;
+  Index input_in_group, output_in_group;
+  Index *weight_at; // with its spatial indices set
+} Convolution;
+
+static Convolution begin_convolution(Formula *f, const Window *window) {
+  Node *node = f->node;
+  int rank = 2 + window->rank;
+  int64_t groups = node_int(node, "group", 1), inputs = node_shape(node, 0).dims[1] / groups;
+  Convolution conv = {.reduction = {.reducer = "add"}};
+  reduction_add_window(node->arena, &conv.reduction, window);
+  reduction_add_axis(&conv.reduction, "ci", inputs);
+  Stage *s = conv.stage = stage_for_result(f, image_axis_names(node->arena, rank), &conv.reduction);
+
+  int64_t outputs = s->shape.dims[1] / groups;
+  Index group = groups == 1 ? index_constant(0) : index_floordiv(s->indices, s->at[1], outputs);
+  conv.output_in_group = groups == 1 ? s->at[1] : index_mod(s->indices, s->at[1], outputs);
+  conv.input_in_group = conv.reduction.at[window->rank];
+  conv.input_channel = index_scale_add(s->indices, group, inputs, conv.input_in_group);
+  conv.weight_at = ARENA_NEW(node->arena, Index, rank);
+  for (int i = 0; i < window->rank; i++)
+    conv.weight_at[2 + i] = conv.reduction.at[i];
+  return conv;
+}
+
+static void finish_convolution(Formula *f, const Convolution *conv, Index *input_at) {
+  Stage *s = conv->stage;
+  input_at[1] = conv->input_channel;
+  MlirValue x = stage_read(s, f->operands[0], input_at);
+  MlirValue w = stage_read(s, f->operands[1], conv->weight_at);
+  stage_finish(s, ir_mul(s->b, x, w));
+}
+
+static void lower_conv(Formula *f) {
+  Shape weight = node_shape(f->node, 1);
+  Window window = sliding_window(f->node, weight.dims + 2);
+  Convolution conv = begin_convolution(f, &window);
+  conv.weight_at[0] = conv.stage->at[1];
+  conv.weight_at[1] = conv.input_in_group;
+  finish_convolution(f, &conv, stage_window_taps(conv.stage, &window, &conv.reduction));
+}
+
+// An output gathers from each input whose window has a tap on it.
+static void lower_conv_transpose(Formula *f) {
+  Shape weight = node_shape(f->node, 1);
+  Window window = transposed_window(f->node, weight.dims + 2);
+  Convolution conv = begin_convolution(f, &window);
+  Stage *s = conv.stage;
+  IndexContext *context = s->indices;
+  conv.weight_at[0] = conv.input_channel;
+  conv.weight_at[1] = conv.output_in_group;
+  Index *input_at = indices_copy(s, s->at, s->shape.rank);
+  for (int i = 0; i < window.rank; i++) {
+    WindowAxis axis = window.axes[i];
+    Index tap = index_scale(context, conv.reduction.at[i], axis.dilation);
+    Index start = index_offset(context, index_sub(context, s->at[2 + i], tap), axis.low);
+    input_at[2 + i] = index_floordiv(context, start, axis.stride);
+    stage_skip_unless(s, input_at[2 + i]);
+    stage_skip_unless(s, index_below(context, input_at[2 + i], axis.input));
+    stage_skip_unless(s, index_below(context, index_mod(context, start, axis.stride), 1));
+  }
+  finish_convolution(f, &conv, input_at);
+}
+
+#define GROUP_ATTRIBUTE_DEF                                                                        \
+  {"group", ATTRIBUTE_INT, true, "How many groups the channels are divided into; 1 by default."}
+
+static const GraphOp ops[] = {
+    {OPERATOR("conv",
+              .summary = "Convolves an input of N x C x spatial dimensions with a weight of M x "
+                         "C/group x window. A bias is a `graph.add`.",
+              .example = "%y = graph.conv %x, %w {strides = [2, 2], pads = [3, 3, 3, 3]}\n"
+                         "    : tensor<1x3x224x224xf32>, tensor<64x3x7x7xf32>",
+              .operands = "input weight",
+              ATTRIBUTE_DEFS(WINDOW_ATTRIBUTE_DEFS, GROUP_ATTRIBUTE_DEF)),
+     .fusion = FUSION_COMPLEX, .elements = ELEMENTS_NUMBERS, .infer = infer_conv,
+     .lower = lower_conv},
+    {OPERATOR(
+         "conv_transpose",
+         .summary = "The transpose of a convolution, with a weight of C x M/group x window. "
+                    "`pads` are taken off the result, and may be negative.",
+         .example = "%y = graph.conv_transpose %x, %w {strides = [2, 2]}\n"
+                    "    : tensor<1x16x8x8xf32>, tensor<16x4x2x2xf32>",
+         .operands = "input weight",
+         ATTRIBUTE_DEFS(WINDOW_ATTRIBUTE_DEFS, GROUP_ATTRIBUTE_DEF,
+                        {"output_padding", ATTRIBUTE_INTS, true,
+                         "More elements at the end of each spatial dimension; 0 by default."})),
+     .fusion = FUSION_COMPLEX, .elements = ELEMENTS_NUMBERS, .infer = infer_conv_transpose,
+     .lower = lower_conv_transpose},
+};
+
+const OpTable convolution_ops = OP_TABLE(ops);

@@ -1,0 +1,66 @@
+// The matrix product, as numpy.matmul defines it.
+#include "ops/formula.h"
+
+#include <inttypes.h>
+
+static Shape batch_of(Shape operand) {
+  operand.rank = operand.rank > 2 ? operand.rank - 2 : 0;
+  return operand;
+}
+
+static MlirType infer_matmul(Node *node) {
+  Shape a = node_shape(node, 0), b = node_shape(node, 1);
+  node_require_same_elements(node, 0);
+  if (!a.rank || !b.rank)
+    return node_refuse(node, "cannot multiply a scalar; use 'graph.mul'");
+  int64_t columns = a.dims[a.rank - 1], rows = b.dims[batch_of(b).rank];
+  if (columns != rows)
+    return node_refuse(node, "cannot multiply %s by %s: %" PRId64 " columns meet %" PRId64 " rows",
+                       shape_text(node->arena, a), shape_text(node->arena, b), columns, rows);
+  Shape result = broadcast_shapes(node, batch_of(a), batch_of(b));
+  if (a.rank > 1)
+    result.dims[result.rank++] = a.dims[a.rank - 2];
+  if (b.rank > 1)
+    result.dims[result.rank++] = b.dims[b.rank - 1];
+  return tensor_type(result, node_element(node, 0));
+}
+
+static void lower_matmul(Formula *f) {
+  Arena *arena = f->node->arena;
+  Shape a = node_shape(f->node, 0), b = node_shape(f->node, 1);
+  Shape batch = broadcast_shapes(f->node, batch_of(a), batch_of(b));
+  VEC(const char *) names = {0};
+  for (int d = 0; d < batch.rank; d++)
+    VEC_PUSH(arena, &names, batch.rank == 1 ? "b" : arena_printf(arena, "b%d", d));
+  if (a.rank > 1)
+    VEC_PUSH(arena, &names, "m");
+  if (b.rank > 1)
+    VEC_PUSH(arena, &names, "n");
+  Reduction reduction = {.reducer = "add"};
+  reduction_add_axis(&reduction, "k", a.dims[a.rank - 1]);
+  Stage *s = stage_for_result(f, names.items, &reduction);
+
+  IndexList left_at = broadcast_indices(arena, batch_of(a), batch, s->at);
+  IndexList right_at = broadcast_indices(arena, batch_of(b), batch, s->at);
+  if (a.rank > 1)
+    VEC_PUSH(arena, &left_at, s->at[batch.rank]);
+  VEC_PUSH(arena, &left_at, reduction.at[0]);
+  VEC_PUSH(arena, &right_at, reduction.at[0]);
+  if (b.rank > 1)
+    VEC_PUSH(arena, &right_at, s->at[s->shape.rank - 1]);
+  MlirValue left = stage_read(s, f->operands[0], left_at.items);
+  MlirValue right = stage_read(s, f->operands[1], right_at.items);
+  stage_finish(s, ir_mul(s->b, left, right));
+}
+
+static const GraphOp ops[] = {
+    {OPERATOR("matmul",
+              .summary = "The matrix product over the last two dimensions; the others broadcast. "
+                         "A vector is a row on the left and a column on the right.",
+              .example = "%y = graph.matmul %a, %b : tensor<8x4x16xf32>, tensor<16x10xf32>",
+              .operands = "a b"),
+     .onnx = "MatMul", .fusion = FUSION_COMPLEX, .elements = ELEMENTS_NUMBERS,
+     .infer = infer_matmul, .lower = lower_matmul},
+};
+
+const OpTable matmul_ops = OP_TABLE(ops);

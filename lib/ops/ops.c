@@ -1,0 +1,42 @@
+#include "ops/ops.h"
+
+#include <assert.h>
+#include <string.h>
+
+static const OpTable *const tables[] = {
+    &graph_group_ops, // first, so that the operators are the rest
+    &convolution_ops, &matmul_ops, &pool_ops,     &reduction_ops,
+    &elementwise_ops, &shape_ops,  &indexing_ops, NULL,
+};
+
+const DialectDef graph_dialect = {
+    .name = "graph",
+    .summary = "Operators on whole tensors, with ONNX's meaning, and the layouts of those tensors.",
+    .tables = tables,
+    .attributes = graph_attributes,
+    .verify = verify_graph_op,
+    .parse = parse_graph_op,
+    .print = print_graph_op,
+};
+
+static const GraphOp *find(const char *name, bool by_onnx_name) {
+  for (const OpTable *const *table = tables + 1; *table; table++)
+    for (int row = 0; row < (*table)->count; row++) {
+      const GraphOp *op = (const GraphOp *)op_table_row(*table, row);
+      const char *own = by_onnx_name ? op->onnx : op->def.name;
+      if (own && strcmp(own, name) == 0)
+        return op;
+    }
+  return NULL;
+}
+
+const GraphOp *graph_op_named(const char *name) { return find(name, false); }
+
+const GraphOp *graph_op_for_onnx(const char *op_type) { return find(op_type, true); }
+
+MlirValue graph_value(Builder *b, OpSpec spec) {
+  const char *problem;
+  MlirValue value = graph_build(b, graph_op_named(spec.name), spec, &problem);
+  assert(!problem);
+  return value;
+}
