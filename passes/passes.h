@@ -10,6 +10,7 @@
   /* te */ \
   X(te_fold_constants_pass) \
   X(te_deduplicate_kernels_pass) \
+  X(expand_math_pass) \
   /* loop */ \
   /* end */
 // clang-format on

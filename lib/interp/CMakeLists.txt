@@ -1,1 +1,1 @@
-npuc_library(npuc_interp npuc_dialects)
+npuc_library(npuc_interp npuc_ops)

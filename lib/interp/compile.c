@@ -2,6 +2,7 @@
 #include "interp/program.h"
 
 #include "dialects/te/te.h"
+#include "ops/math/expand.h"
 #include "support/integer.h"
 
 #include <string.h>
@@ -160,7 +161,7 @@ static const Lane *compile_read(Compiler *compiler, MlirOperation read) {
 // NULL when there is no instruction for the op.
 static const Lane *compile_scalar(Compiler *compiler, MlirOperation op, int result) {
   Instruction instruction = {.execute = scalar_instruction(op_name(op), result)};
-  if (!instruction.execute || op_attribute(op, "roundingmode").ptr)
+  if (!instruction.execute)
     return NULL;
   instruction.operand_bits = bits_of(op_operand(op, 0));
   instruction.result_bits = bits_of(op_result(op, result));
@@ -203,7 +204,7 @@ static bool compile_copy(Compiler *compiler, Builder *b, const Reducer *reducer)
   IndexList where = stage_where(compiler->indices, compiler->stage);
   if (reducer)
     add_reducer(compiler, b, reducer);
-  if (!compile_body(compiler))
+  if (!math_expand(b, compiler->stage, true) || !compile_body(compiler))
     return false;
   const Lane *term = register_of(compiler, stage_term(compiler->stage));
   program->result = compile_guard(compiler, where, term, program->total);

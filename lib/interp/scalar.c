@@ -1,4 +1,4 @@
-// The instructions for scalar ops. Each is defined for all inputs, as docs/arithmetic.md states.
+// The instructions for the scalar ops that math_expand leaves. Each is defined in C for all inputs.
 #include "interp/program.h"
 
 #include <math.h>
@@ -46,13 +46,6 @@ static Lane quotient(int64_t x, int64_t y) {
 }
 
 static int64_t rest(int64_t x, int64_t y) { return y == 0 || y == -1 ? 0 : x % y; }
-
-// The sign of what truncation dropped from x / y.
-static int lost_sign(int64_t x, int64_t y) {
-  if (rest(x, y) == 0)
-    return 0;
-  return (x < 0) == (y < 0) ? 1 : -1;
-}
 
 static Lane saturate_signed(double x, int bits) {
   double limit = (double)sign_bit(bits);
@@ -136,9 +129,6 @@ static bool compare_floats(int64_t predicate, double x, double y) {
   X(muli, "arith.muli", 0, x * y) \
   X(divsi, "arith.divsi", 0, quotient(sx, sy)) \
   X(divui, "arith.divui", 0, y ? x / y : 0) \
-  X(floordivsi, "arith.floordivsi", 0, quotient(sx, sy) - (lost_sign(sx, sy) < 0)) \
-  X(ceildivsi, "arith.ceildivsi", 0, quotient(sx, sy) + (lost_sign(sx, sy) > 0)) \
-  X(ceildivui, "arith.ceildivui", 0, y ? (x / y) + (x % y != 0) : 0) \
   X(remsi, "arith.remsi", 0, rest(sx, sy)) \
   X(remui, "arith.remui", 0, y ? x % y : 0) \
   X(andi, "arith.andi", 0, x & y) \

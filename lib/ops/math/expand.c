@@ -1,0 +1,91 @@
+#include "ops/math/expand.h"
+
+#include "ops/math/expansion.h"
+
+#include <string.h>
+
+// The math ops that every target has instructions for.
+static const char *const instructions[] = {
+    "math.sqrt",     "math.absf", "math.floor", "math.ceil", "math.roundeven", "math.trunc",
+    "math.copysign", "math.absi", "math.ctlz",  "math.cttz", "math.ctpop",
+};
+
+static const Expansion *find_expansion(MlirOperation op) {
+  const Expansion *tables[] = {function_expansions, integer_expansions};
+  const char *name = op_name(op);
+  for (int i = 0; i < COUNT_OF(tables); i++)
+    for (const Expansion *row = tables[i]; row->op; row++)
+      if (strcmp(row->op, name) == 0)
+        return row;
+  return NULL;
+}
+
+static bool has_prefix(MlirOperation op, const char *prefix) {
+  return strncmp(op_name(op), prefix, strlen(prefix)) == 0;
+}
+
+static bool is_instruction(MlirOperation op, bool has_fma) {
+  for (int i = 0; i < COUNT_OF(instructions); i++)
+    if (op_is(op, instructions[i]))
+      return true;
+  return has_prefix(op, "arith.") || (has_fma && op_is(op, "math.fma"));
+}
+
+static bool is_arithmetic(MlirOperation op) {
+  if ((!has_prefix(op, "arith.") && !has_prefix(op, "math.")) || !op_operand_count(op))
+    return false;
+  MlirType type = value_type(op_result(op, 0));
+  if (mlirTypeIsAVector(type))
+    return mlirShapedTypeGetRank(type) <= MAX_RANK && !mlirVectorTypeIsScalable(type);
+  return !mlirTypeIsAShaped(type);
+}
+
+// Null when all of the op's types are those of elements or indices.
+static MlirType unsupported_type(MlirOperation op) {
+  int operands = op_operand_count(op);
+  for (int i = 0; i < operands + op_result_count(op); i++) {
+    MlirType type =
+        lane_type(value_type(i < operands ? op_operand(op, i) : op_result(op, i - operands)));
+    if ((mlirTypeIsAInteger(type) || mlirTypeIsAFloat(type)) && !element_code(type))
+      return type;
+  }
+  return NO_TYPE;
+}
+
+static bool expand(Builder *b, MlirOperation op, bool has_fma) {
+  MlirType unsupported = unsupported_type(op);
+  if (unsupported.ptr)
+    return op_error(op, "works on %s; arithmetic takes f32, f64, i1, i8 to i64 and index",
+                    type_text(b->arena, unsupported));
+  if (op_attribute(op, "roundingmode").ptr)
+    return op_error(op, "names a rounding mode; kernels always round to nearest, ties to even");
+  const Expansion *expansion = find_expansion(op);
+  if (!expansion && is_instruction(op, has_fma))
+    return true;
+  if (op_is(op, "math.fma"))
+    return op_error(op, "needs an instruction that the target lacks; write a product and a sum");
+  if (!expansion)
+    return op_error(op, "is not supported: it needs a math library, which an artifact cannot call");
+  MlirValue x = op_operand(op, 0);
+  if (expansion->is_f32_only && !mlirTypeIsAF32(lane_type(value_type(x))))
+    return op_error(op, "is supported only on f32, not on %s; convert its operands",
+                    type_text(b->arena, lane_type(value_type(x))));
+  MlirValue result = expansion->unary    ? expansion->unary(b, x)
+                     : expansion->binary ? expansion->binary(b, x, op_operand(op, 1))
+                                         : expansion->rewrite(b, op);
+  if (result.ptr)
+    op_replace(op, result);
+  return true;
+}
+
+bool math_expand(const Builder *builder, MlirOperation root, bool has_fma) {
+  OpList ops = op_collect(builder->arena, root, NULL);
+  bool succeeded = true;
+  for (int i = 0; i < ops.count; i++) {
+    if (!is_arithmetic(ops.items[i]))
+      continue;
+    Builder b = builder_before(builder, ops.items[i]);
+    succeeded &= expand(&b, ops.items[i], has_fma);
+  }
+  return succeeded;
+}

@@ -1,0 +1,139 @@
+// Gives a result to the integer ops that LLVM leaves undefined for some operands.
+#include "ops/math/expansion.h"
+
+#include <math.h>
+
+static int bits_of(MlirValue value) {
+  MlirType lane = lane_type(value_type(value));
+  return mlirTypeIsAIndex(lane) ? 64 : (int)mlirIntegerTypeGetWidth(lane);
+}
+
+static bool is_constant(MlirValue value, int64_t *constant) {
+  MlirAttribute lane;
+  if (!constant_lane_of(value, &lane))
+    return false;
+  *constant = mlirIntegerAttrGetValueInt(lane);
+  return true;
+}
+
+static bool is_safe_divisor(MlirValue y, bool is_signed) {
+  int64_t divisor;
+  return bits_of(y) > 1 && is_constant(y, &divisor) && divisor != 0 &&
+         (!is_signed || divisor != -1);
+}
+
+// One in place of a divisor that could trap.
+static MlirValue safe_divisor(Builder *b, MlirValue y, bool is_signed) {
+  if (is_safe_divisor(y, is_signed))
+    return y;
+  MlirValue traps = is(b, y, COMPARE_EQ, 0);
+  if (is_signed)
+    traps = either(b, traps, is(b, y, COMPARE_EQ, -1));
+  return except(b, y, traps, 1);
+}
+
+static MlirValue quotient(Builder *b, MlirValue x, MlirValue y, bool is_signed) {
+  // A single bit has no safe signed divisor: its one is minus one.
+  if (bits_of(x) == 1)
+    return both(b, x, y);
+  MlirValue result =
+      ir_binary(b, is_signed ? "arith.divsi" : "arith.divui", x, safe_divisor(b, y, is_signed));
+  if (is_safe_divisor(y, is_signed))
+    return result;
+  if (is_signed) {
+    MlirValue negated = ir_sub(b, ir_constant_like(b, x, 0), x);
+    result = ir_select(b, is(b, y, COMPARE_EQ, -1), negated, result);
+  }
+  return except(b, result, is(b, y, COMPARE_EQ, 0), 0);
+}
+
+static MlirValue rest(Builder *b, MlirValue x, MlirValue y, bool is_signed) {
+  if (bits_of(x) == 1)
+    return ir_constant_like(b, x, 0);
+  return ir_binary(b, is_signed ? "arith.remsi" : "arith.remui", x, safe_divisor(b, y, is_signed));
+}
+
+static MlirValue divsi(Builder *b, MlirValue x, MlirValue y) {
+  return is_safe_divisor(y, true) ? NO_VALUE : quotient(b, x, y, true);
+}
+
+static MlirValue divui(Builder *b, MlirValue x, MlirValue y) {
+  return is_safe_divisor(y, false) ? NO_VALUE : quotient(b, x, y, false);
+}
+
+static MlirValue remsi(Builder *b, MlirValue x, MlirValue y) {
+  return is_safe_divisor(y, true) ? NO_VALUE : rest(b, x, y, true);
+}
+
+static MlirValue remui(Builder *b, MlirValue x, MlirValue y) {
+  return is_safe_divisor(y, false) ? NO_VALUE : rest(b, x, y, false);
+}
+
+// The quotient, rounded in the direction of `step`, which is 1 or -1.
+static MlirValue rounded_quotient(Builder *b, MlirValue x, MlirValue y, bool is_signed, int step) {
+  MlirValue truncated = quotient(b, x, y, is_signed);
+  MlirValue moves = is(b, rest(b, x, y, is_signed), COMPARE_NE, 0);
+  if (is_signed) {
+    MlirValue sign = ir_binary(b, "arith.xori", x, y);
+    moves = both(b, moves, is(b, sign, step < 0 ? COMPARE_LT : COMPARE_GE, 0));
+  }
+  return ir_select(b, moves, plus(b, truncated, step), truncated);
+}
+
+static MlirValue floordivsi(Builder *b, MlirValue x, MlirValue y) {
+  return rounded_quotient(b, x, y, true, -1);
+}
+
+static MlirValue ceildivsi(Builder *b, MlirValue x, MlirValue y) {
+  return rounded_quotient(b, x, y, true, 1);
+}
+
+static MlirValue ceildivui(Builder *b, MlirValue x, MlirValue y) {
+  return rounded_quotient(b, x, y, false, 1);
+}
+
+static MlirValue shift(Builder *b, MlirOperation op) {
+  MlirValue x = op_operand(op, 0), amount = op_operand(op, 1);
+  int64_t constant;
+  if (is_constant(amount, &constant) && constant >= 0 && constant < bits_of(x))
+    return NO_VALUE;
+  MlirValue limited = with_integer(b, "arith.minui", amount, bits_of(x) - 1);
+  MlirValue shifted = ir_binary(b, op_name(op), x, limited);
+  if (op_is(op, "arith.shrsi"))
+    return shifted;
+  return except(b, shifted, ir_compare(b, COMPARE_NE, amount, limited, false), 0);
+}
+
+static MlirValue saturate(Builder *b, MlirOperation op) {
+  MlirValue x = op_operand(op, 0);
+  MlirType type = value_type(op_result(op, 0));
+  bool is_signed = op_is(op, "arith.fptosi");
+  int bits = bits_of(op_result(op, 0));
+  // The ends of the open interval in which a conversion is defined. Both are exact as floats.
+  double high = ldexp(1, bits - is_signed), low = is_signed ? -high : 0;
+  int64_t largest = is_signed ? INT64_MAX >> (64 - bits) : -1;
+
+  MlirValue below_high = is(b, x, COMPARE_LT, high);
+  MlirValue fits = both(b, below_high, is(b, x, COMPARE_GT, low));
+  MlirValue safe = ir_select(b, fits, x, ir_constant_like(b, x, 0));
+  MlirValue result = ir_convert(b, op_name(op), safe, type);
+  MlirValue too_high = is(b, x, COMPARE_GE, high);
+  result = ir_select(b, too_high, ir_integer(b, type, largest), result);
+  return is_signed ? except(b, result, is(b, x, COMPARE_LE, low), low) : result;
+}
+
+const Expansion integer_expansions[] = {
+    {"arith.divsi", .binary = divsi},
+    {"arith.divui", .binary = divui},
+    {"arith.remsi", .binary = remsi},
+    {"arith.remui", .binary = remui},
+    {"arith.floordivsi", .binary = floordivsi},
+    {"arith.ceildivsi", .binary = ceildivsi},
+    {"arith.ceildivui", .binary = ceildivui},
+    {"arith.shli", .rewrite = shift},
+    {"arith.shrui", .rewrite = shift},
+    {"arith.shrsi", .rewrite = shift},
+    {"arith.fptosi", .rewrite = saturate},
+    {"arith.fptoui", .rewrite = saturate},
+    {0},
+};

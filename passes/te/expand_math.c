@@ -1,0 +1,45 @@
+// --npuc-expand-math leaves only arithmetic that needs no library and cannot trap.
+//
+//   %y = math.exp %x : f32         ->    a range reduction, a polynomial and a scaling
+//   %q = arith.divui %a, %b : i8   ->    %zero = arith.cmpi eq, %b, %c0 : i8
+//                                        %safe = arith.select %zero, %c1, %b : i8
+//                                        %0 = arith.divui %a, %safe : i8
+//                                        %q = arith.select %zero, %c0, %0 : i8
+#include "ops/math/expand.h"
+#include "passes/module_target.h"
+#include "passes/passes.h"
+
+#include <string.h>
+
+// Only on x86 is the instruction optional.
+static bool target_has_fma(Arena *arena, const Target *target) {
+  return strncmp(target->llvm.triple, "x86", strlen("x86")) != 0 ||
+         strstr(arena_printf(arena, ",%s,", target->required_features), ",fma,");
+}
+
+typedef struct {
+  bool has_fma, failed;
+} Expander;
+
+// Goes on after an error, so that every op that cannot be compiled is reported.
+static bool expand_function(Builder *b, MlirOperation function, void *data) {
+  Expander *expander = data;
+  expander->failed |= !math_expand(b, function, expander->has_fma);
+  return true;
+}
+
+static bool run(PassRun *run) {
+  Target *target = module_target(run->module);
+  if (!target)
+    return false;
+  Expander expander = {.has_fma = target_has_fma(run->arena, target)};
+  target_free(target);
+  return pass_each_function(run, expand_function, &expander) && !expander.failed;
+}
+
+const PassDef expand_math_pass = {
+    .name = "npuc-expand-math",
+    .summary = "Expands exp, log, tanh, erf, pow and the like into plain arithmetic, and gives "
+               "integer division, shifts and conversions a result for all operands.",
+    .run = run,
+};

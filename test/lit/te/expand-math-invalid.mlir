@@ -1,0 +1,36 @@
+// RUN: npu-opt %s --split-input-file --npuc-expand-math --verify-diagnostics
+
+func.func @all_are_reported(%x: f32, %wide: f64, %half: f16, %huge: i128) {
+  // expected-error @+1 {{'math.sin' op is not supported: it needs a math library}}
+  %0 = math.sin %x : f32
+  // expected-error @+1 {{'math.exp' op is supported only on f32, not on f64}}
+  %1 = math.exp %wide : f64
+  // expected-error @+1 {{'arith.remf' op is supported only on f32, not on f64}}
+  %2 = arith.remf %wide, %wide : f64
+  // expected-error @+1 {{'arith.extf' op works on f16}}
+  %3 = arith.extf %half : f16 to f32
+  // expected-error @+1 {{'arith.divsi' op works on i128}}
+  %4 = arith.divsi %huge, %huge : i128
+  // expected-error @+1 {{'arith.truncf' op names a rounding mode}}
+  %5 = arith.truncf %wide upward : f64 to f32
+  return
+}
+
+// -----
+
+module attributes {npuc.target = "x86-64-v2"} {
+  func.func @without_fma(%x: f32) -> f32 {
+    // expected-error @+1 {{'math.fma' op needs an instruction that the target lacks}}
+    %y = math.fma %x, %x, %x : f32
+    return %y : f32
+  }
+}
+
+// -----
+
+module attributes {npuc.target = "x86-64-v3"} {
+  func.func @with_fma(%x: f32) -> f32 {
+    %y = math.fma %x, %x, %x : f32
+    return %y : f32
+  }
+}
