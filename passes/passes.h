@@ -7,6 +7,12 @@
 #define FOR_EACH_PASS(X) \
   X(set_target_pass) \
   /* graph */ \
+  X(graph_fold_batch_norm_pass) \
+  X(graph_fold_constants_pass) \
+  X(graph_remove_dead_code_pass) \
+  X(graph_transform_layout_pass) \
+  X(graph_fuse_pass) \
+  X(convert_graph_to_te_pass) \
   /* te */ \
   X(te_fold_constants_pass) \
   X(te_deduplicate_kernels_pass) \

@@ -106,3 +106,12 @@ extern const OpTable graph_group_ops;
 static inline bool op_is_group(MlirOperation op) { return op_is(op, "graph.fused"); }
 // The operators in a group; for an operator, itself; for any other op, none.
 OpList group_members(Arena *arena, MlirOperation op);
+// Makes a group of operators, each listed after those that it uses. Their results that are used
+// elsewhere become its own.
+MlirOperation group_build(Builder *b, OpList members);
+// Puts the operators of a group in its place.
+void group_dissolve(const Builder *builder, MlirOperation group);
+// The locations of the ops, fused.
+MlirLocation group_location(Arena *arena, OpList members);
+// Erases an unused operator or group, and the constants that nothing else uses.
+void erase_with_constants(Arena *arena, MlirOperation op);

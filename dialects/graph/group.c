@@ -12,6 +12,73 @@ OpList group_members(Arena *arena, MlirOperation op) {
   return members;
 }
 
+MlirLocation group_location(Arena *arena, OpList members) {
+  MlirLocation *locations = ARENA_NEW(arena, MlirLocation, members.count);
+  for (int i = 0; i < members.count; i++)
+    locations[i] = op_location(members.items[i]);
+  return mlirLocationFusedGet(op_context(members.items[0]), members.count, locations, NO_ATTRIBUTE);
+}
+
+typedef VEC(MlirOpOperand) UseList;
+
+static UseList uses_outside(Arena *arena, MlirValue value, const Map *members) {
+  UseList uses = {0};
+  for (MlirOpOperand use = mlirValueGetFirstUse(value); use.ptr; use = mlirOpOperandGetNextUse(use))
+    if (!map_get(members, mlirOpOperandGetOwner(use).ptr))
+      VEC_PUSH(arena, &uses, use);
+  return uses;
+}
+
+MlirOperation group_build(Builder *b, OpList members) {
+  Map inside = {0};
+  for (int i = 0; i < members.count; i++)
+    map_put(b->arena, &inside, members.items[i].ptr, members.items[i].ptr);
+  ValueList results = {0};
+  TypeList types = {0};
+  VEC(UseList) uses = {0};
+  for (int i = 0; i < members.count; i++) {
+    MlirValue value = op_result(members.items[i], 0);
+    UseList outside = uses_outside(b->arena, value, &inside);
+    if (!outside.count && value_is_used(value))
+      continue;
+    VEC_PUSH(b->arena, &results, value);
+    VEC_PUSH(b->arena, &types, value_type(value));
+    VEC_PUSH(b->arena, &uses, outside);
+  }
+  Builder located = *b;
+  located.location = group_location(b->arena, members);
+  MlirOperation group = IR_OP(&located, "graph.fused", RESULT_LIST(types), .regions = 1);
+  Builder body = builder_at_end(&located, op_body(group));
+  for (int i = 0; i < members.count; i++)
+    ir_move(&body, members.items[i]);
+  IR_OP(&body, "graph.yield", OPERAND_LIST(results));
+  for (int i = 0; i < results.count; i++)
+    for (int k = 0; k < uses.items[i].count; k++) {
+      MlirOpOperand use = uses.items[i].items[k];
+      mlirOperationSetOperand(mlirOpOperandGetOwner(use), mlirOpOperandGetOperandNumber(use),
+                              op_result(group, i));
+    }
+  return group;
+}
+
+void group_dissolve(const Builder *builder, MlirOperation group) {
+  Builder b = builder_before(builder, group);
+  for (int i = 0; i < op_result_count(group); i++)
+    mlirValueReplaceAllUsesOfWith(op_result(group, i), op_operand(op_terminator(group), i));
+  mlirOperationDestroy(op_terminator(group));
+  ir_move_all(&b, op_body(group));
+  mlirOperationDestroy(group);
+}
+
+void erase_with_constants(Arena *arena, MlirOperation op) {
+  ValueList inputs = op_captures(arena, op);
+  mlirOperationDestroy(op);
+  for (int i = 0; i < inputs.count; i++)
+    if (op_is(value_definition(inputs.items[i]), "arith.constant") &&
+        !value_is_used(inputs.items[i]))
+      mlirOperationDestroy(value_definition(inputs.items[i]));
+}
+
 static void parse_group(Parser *parser) {
   parse_expect(parser, "->");
   do

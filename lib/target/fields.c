@@ -109,12 +109,27 @@ static const char *copy_string(Arena *arena, const json_t *value) {
              : NULL;
 }
 
+static NpucError *read_if_constant(Arena *arena, json_t *list, TargetLayout *layout) {
+  layout->if_constant_count = (int)json_array_size(list);
+  int *positions = ARENA_NEW(arena, int, layout->if_constant_count);
+  layout->if_constant = positions;
+  bool valid = !list || json_is_null(list) || json_is_array(list);
+  for (int i = 0; valid && i < layout->if_constant_count; i++) {
+    json_t *position = json_array_get(list, (size_t)i);
+    valid = json_is_integer(position) && json_integer_value(position) >= 0 &&
+            json_integer_value(position) < layout->operand_count;
+    positions[i] = valid ? (int)json_integer_value(position) : 0;
+  }
+  return valid ? NULL : error_new("\"if_constant\" must be a list of positions in \"operands\"");
+}
+
 static NpucError *read_layout(Arena *arena, json_t *row, TargetLayout *layout) {
   const char *key;
   json_t *value;
   json_object_foreach(row, key, value) {
-    if (strcmp(key, "op") != 0 && strcmp(key, "operands") != 0 && strcmp(key, "result") != 0)
-      return error_new("unknown key '%s'; the keys are op, operands, result", key);
+    if (strcmp(key, "op") != 0 && strcmp(key, "operands") != 0 && strcmp(key, "result") != 0 &&
+        strcmp(key, "if_constant") != 0)
+      return error_new("unknown key '%s'; the keys are op, operands, result, if_constant", key);
   }
   layout->op = copy_string(arena, json_object_get(row, "op"));
   if (!layout->op || !*layout->op)
@@ -137,7 +152,7 @@ static NpucError *read_layout(Arena *arena, json_t *row, TargetLayout *layout) {
     if (!maps[i] && !json_is_null(operand))
       return error_new("operand %d must be a string or null", i);
   }
-  return NULL;
+  return read_if_constant(arena, json_object_get(row, "if_constant"), layout);
 }
 
 static NpucError *set_layouts(Target *target, json_t *rows) {
@@ -241,8 +256,12 @@ static json_t *layouts_json(const Target *target) {
     json_t *operands = json_array();
     for (int j = 0; j < layout->operand_count; j++)
       json_array_append_new(operands, json_pack("s?", layout->operands[j]));
-    json_array_append_new(rows, json_pack("{s:s, s:o, s:s?}", "op", layout->op, "operands",
-                                          operands, "result", layout->result));
+    json_t *positions = layout->if_constant_count ? json_array() : NULL;
+    for (int j = 0; j < layout->if_constant_count; j++)
+      json_array_append_new(positions, json_integer(layout->if_constant[j]));
+    json_array_append_new(rows,
+                          json_pack("{s:s, s:o, s:s?, s:o*}", "op", layout->op, "operands",
+                                    operands, "result", layout->result, "if_constant", positions));
   }
   return rows;
 }

@@ -13,6 +13,8 @@ typedef struct {
   const char *const *operands;
   int operand_count; // operands beyond it have no preference
   const char *result;
+  const int *if_constant; // the row applies only where these operands are constant expressions
+  int if_constant_count;
 } TargetLayout;
 
 // No string is NULL.
