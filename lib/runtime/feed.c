@@ -88,8 +88,8 @@ static NpucError *check_fit(Arena *arena, const NpucTensorInfo *info, const Give
     remedy = arena_printf(arena, "%s, and %s", convert, reshape);
   return error_new("input '%s' has the wrong %s: expected %s, but '%s' holds %s; %s", info->name,
                    same_shape ? "type" : "shape",
-                   shape_text(arena, info->type, info->shape, info->rank), given->path,
-                   shape_text(arena, tensor->type, tensor->shape, tensor->rank), remedy);
+                   typed_shape_text(arena, info->type, info->shape, info->rank), given->path,
+                   typed_shape_text(arena, tensor->type, tensor->shape, tensor->rank), remedy);
 }
 
 static NpucError *bind_input(Feed *feed, size_t index, const Given *given) {
@@ -162,7 +162,7 @@ static NpucError *supply_missing(Feed *feed, bool random) {
       continue;
     if (!random) {
       text_printf(&missing, "%s'%s' (%s)", missing.length ? ", " : "", info->name,
-                  shape_text(&feed->arena, info->type, info->shape, info->rank));
+                  typed_shape_text(&feed->arena, info->type, info->shape, info->rank));
       continue;
     }
     Tensor tensor;

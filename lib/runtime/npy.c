@@ -147,7 +147,7 @@ static NpucError *read_data(Header *header, const unsigned char *data, size_t av
   size_t rank = (size_t)header->shape.count, bytes;
   if (rank > MAX_RANK)
     return error_new("the array has %zu dimensions, and the most is %d", rank, MAX_RANK);
-  const char *shape = shape_text(header->arena, type, header->shape.items, rank);
+  const char *shape = typed_shape_text(header->arena, type, header->shape.items, rank);
   if (!shape_bytes(type, header->shape.items, rank, &bytes))
     return error_new("the shape %s is impossible", shape);
   if (bytes != available)

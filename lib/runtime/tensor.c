@@ -20,7 +20,8 @@ bool shape_bytes(NpucElementType type, const int64_t *shape, size_t rank, size_t
   return true;
 }
 
-const char *shape_text(Arena *arena, NpucElementType type, const int64_t *shape, size_t rank) {
+const char *typed_shape_text(Arena *arena, NpucElementType type, const int64_t *shape,
+                             size_t rank) {
   Text text = {.arena = arena};
   text_printf(&text, "%s[", element_type_name(type));
   for (size_t i = 0; i < rank; i++)

@@ -21,7 +21,7 @@ typedef struct {
 bool shape_bytes(NpucElementType type, const int64_t *shape, size_t rank, size_t *bytes);
 
 // Such as "float32[1,3,224,224]".
-const char *shape_text(Arena *arena, NpucElementType type, const int64_t *shape, size_t rank);
+const char *typed_shape_text(Arena *arena, NpucElementType type, const int64_t *shape, size_t rank);
 
 // The data is uninitialised. On failure the tensor is zeroed.
 NPUC_MUST_USE NpucError *tensor_create(NpucElementType type, const int64_t *shape, size_t rank,

@@ -28,7 +28,7 @@ static const char *printable(Arena *arena, const char *name) {
 
 static void append_tensor(Text *text, const char *role, const NpucTensorInfo *info) {
   text_printf(text, "%s %s: %s", role, printable(text->arena, info->name),
-              shape_text(text->arena, info->type, info->shape, info->rank));
+              typed_shape_text(text->arena, info->type, info->shape, info->rank));
   if (info->scale != 0)
     text_printf(text, ", scale %.9g, zero point %" PRId64, info->scale, info->zero_point);
   text_printf(text, "%s\n", info->has_default ? ", has a default" : "");

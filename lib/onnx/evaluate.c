@@ -1,0 +1,135 @@
+// Values that decide shapes. The operators behind one are evaluated when it is asked for, each
+// once.
+#include "interp/graph_op.h"
+#include "ir/constant.h"
+#include "onnx/node.h"
+#include "onnx/tensor_data.h"
+
+#include <string.h>
+
+// More than any list of sizes or axes, or the parts of a Split.
+enum { MAX_LIST_LENGTH = 1 << 20 };
+
+static bool is_known(const Importer *importer, MlirValue value) {
+  return constant_of(value_map_get(&importer->evaluated, value)).ptr != NULL;
+}
+
+static Argument *argument_of(const Importer *importer, MlirValue value) {
+  return &importer->arguments.items[mlirBlockArgumentGetArgNumber(value)];
+}
+
+// The unknown values that `root` depends on, each after its operands, with `root` last.
+static ValueList unknown_values(const Importer *importer, Arena *arena, MlirValue root) {
+  typedef struct {
+    MlirValue value;
+    int next_operand;
+  } Visit;
+  VEC(Visit) path = {0};
+  ValueList order = {0};
+  Map seen = {0};
+  if (!is_known(importer, root))
+    VEC_PUSH(arena, &path, (Visit){.value = root});
+  while (path.count) {
+    Visit *visit = &path.items[path.count - 1];
+    MlirOperation op = value_definition(visit->value);
+    if (!op.ptr || visit->next_operand == op_operand_count(op)) {
+      VEC_PUSH(arena, &order, visit->value);
+      path.count--;
+      continue;
+    }
+    MlirValue operand = op_operand(op, visit->next_operand++);
+    if (is_known(importer, operand) || map_get(&seen, operand.ptr))
+      continue;
+    value_map_put(arena, &seen, operand, operand);
+    VEC_PUSH(arena, &path, (Visit){.value = operand});
+  }
+  return order;
+}
+
+static void refuse_run_time_inputs(OnnxNode *node, ValueList values, const char *role) {
+  Text names = {.arena = node->arena}, flags = {.arena = node->arena};
+  bool follows_failure = false;
+  for (int i = 0; i < values.count; i++) {
+    if (value_definition(values.items[i]).ptr)
+      continue;
+    const Argument *argument = argument_of(node->importer, values.items[i]);
+    follows_failure |= argument->is_stand_in;
+    if (argument->is_stand_in || argument->default_value.ptr)
+      continue;
+    text_printf(&names, "%s'%s'", names.length ? " and " : "", argument->tensor->name);
+    text_printf(&flags, " --const %s=FILE", argument->tensor->name);
+  }
+  if (names.length)
+    onnx_fail(node,
+              "its %s must be known at compile time, but depends on the input %s; fix the value "
+              "with%s",
+              role, text_string(&names), text_string(&flags));
+  node->failed |= follows_failure;
+}
+
+static void evaluate_one(OnnxNode *node, MlirValue value, const char *role) {
+  Importer *importer = node->importer;
+  MlirOperation op = value_definition(value);
+  MlirAttribute elements;
+  if (op.ptr) {
+    op_remap_operands(op, &importer->evaluated);
+    elements = interp_graph_op(op);
+  } else {
+    argument_of(importer, value)->is_fixed = true;
+    elements = argument_of(importer, value)->default_value;
+  }
+  if (!elements.ptr) {
+    onnx_fail(node, "its %s cannot be evaluated at compile time", role);
+    return;
+  }
+  Builder b = op.ptr ? builder_before(&node->b, op) : builder_at_start(&node->b, node->b.block);
+  value_map_put(importer->arena, &importer->evaluated, value, ir_tensor_constant(&b, elements));
+}
+
+static MlirValue evaluate(OnnxNode *node, MlirValue value, const char *role) {
+  Arena scratch = {0};
+  ValueList values = unknown_values(node->importer, &scratch, value);
+  refuse_run_time_inputs(node, values, role);
+  for (int i = 0; i < values.count && !node->failed; i++)
+    evaluate_one(node, values.items[i], role);
+  arena_free(&scratch);
+  return value_map_get(&node->importer->evaluated, value);
+}
+
+IntList constant_ints(OnnxNode *node, MlirValue constant) {
+  MlirAttribute elements = constant_of(constant);
+  MlirStringRef bytes;
+  IntList values = {0};
+  if (!constant_bytes(node->arena, elements, node->b.location, &bytes)) {
+    onnx_fail(node, "a constant cannot be read");
+    return values;
+  }
+  MlirType element = value_element(constant);
+  size_t width = (size_t)element_bytes(element), stride = constant_is_splat(elements) ? 0 : width;
+  uint64_t sign = type_is_unsigned(element) ? 0 : (uint64_t)1 << ((8 * width) - 1);
+  int64_t count = shape_elements(value_shape(constant));
+  for (int64_t i = 0; i < count; i++) {
+    uint64_t bits = 0;
+    memcpy(&bits, bytes.data + ((size_t)i * stride), width);
+    VEC_PUSH(node->arena, &values, (int64_t)((bits ^ sign) - sign));
+  }
+  return values;
+}
+
+IntList onnx_input_ints(OnnxNode *node, int position, const char *role) {
+  MlirValue value = onnx_input(node, position);
+  if (node->failed || !value.ptr)
+    return (IntList){0};
+  Shape shape = value_shape(value);
+  if (mlirTypeIsAFloat(value_element(value)) || shape.rank > 1 ||
+      shape_elements(shape) > MAX_LIST_LENGTH)
+    onnx_fail(node, "its %s must be a short list of integers, not %s", role,
+              onnx_type_text(node->arena, value_type(value)));
+  if (!node->failed)
+    value = evaluate(node, value, role);
+  return node->failed ? (IntList){0} : constant_ints(node, value);
+}
+
+IntList onnx_ints_or_input(OnnxNode *node, const char *role, int position) {
+  return onnx_attribute(node, role) ? onnx_ints(node, role) : onnx_input_ints(node, position, role);
+}

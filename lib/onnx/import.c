@@ -1,0 +1,76 @@
+#include "onnx/import.h"
+
+#include "ir/function.h"
+#include "onnx/importer.h"
+#include "onnx/operators.h"
+
+#include <inttypes.h>
+
+static NpucError *read_opset(Importer *importer) {
+  for (size_t i = 0; i < importer->model->n_opset_import; i++) {
+    const Onnx__OperatorSetIdProto *opset = importer->model->opset_import[i];
+    if (!is_default_domain(opset->domain))
+      continue;
+    if (opset->version < OLDEST_OPSET || opset->version > NEWEST_OPSET)
+      return error_new("the model uses opset %" PRId64 ", and opsets %d to %d are supported; "
+                       "export it with one of those, or convert it with onnx.version_converter",
+                       opset->version, OLDEST_OPSET, NEWEST_OPSET);
+    if (opset->version > importer->opset)
+      importer->opset = opset->version;
+  }
+  return NULL;
+}
+
+static NpucError *build_main(Importer *importer, MlirModule module) {
+  importer->builder = builder_at_end(&importer->builder, mlirModuleGetBody(module));
+  importer->function = ir_function(&importer->builder, "main", (TypeList){0}, true);
+  importer->builder = builder_at_end(&importer->builder, op_body(importer->function));
+  NpucError *error = import_inputs(importer);
+  if (error)
+    return error;
+  import_nodes(importer);
+  import_outputs(importer);
+  if ((error = problems_error(&importer->problems)))
+    return error;
+  op_remap_operands(importer->function, &importer->evaluated);
+  finish_inputs(importer);
+  // Such as the arithmetic on shapes, which has been evaluated.
+  op_erase_dead_code(importer->function);
+  return NULL;
+}
+
+static NpucError *import_model(Importer *importer, MlirModule module) {
+  NpucError *error =
+      model_file_unpack(importer->arena, &importer->files.model->file, &importer->model);
+  if (error)
+    return error;
+  importer->graph = importer->model->graph;
+  if ((error = read_opset(importer)) || (error = index_graph(importer)) ||
+      (error = read_output_flags(importer)))
+    return error;
+  return build_main(importer, module);
+}
+
+NpucError *onnx_import(MlirContext context, const char *path, MappedFile *bytes,
+                       const OnnxOptions *options, MlirModule *module) {
+  const char *const dialects[] = {"affine", "arith", "func", "graph", "math", "te"};
+  for (int i = 0; i < COUNT_OF(dialects); i++)
+    mlirContextGetOrLoadDialect(context, string_ref(dialects[i]));
+  Arena arena = {0};
+  Importer importer = {
+      .arena = &arena,
+      .options = options,
+      .files = weight_files_open(&arena, path, bytes),
+      .problems = {.arena = &arena},
+      .builder = builder_new(&arena, context),
+  };
+  *module = mlirModuleCreateEmpty(mlirLocationUnknownGet(context));
+  NpucError *error = import_model(&importer, *module);
+  if (error) {
+    mlirModuleDestroy(*module);
+    *module = (MlirModule){NULL};
+  }
+  weight_files_close(&importer.files);
+  arena_free(&arena);
+  return error_wrap(error, "%s", path);
+}

@@ -1,0 +1,85 @@
+// The state of one import, and its steps in the order that they run.
+#pragma once
+
+#include "ir/builder.h"
+#include "onnx/import.h"
+#include "onnx/problems.h"
+#include "onnx/weight_files.h"
+
+enum { OLDEST_OPSET = 7, NEWEST_OPSET = 29, NO_NODE = -1 };
+
+// A name that the graph defines.
+typedef struct {
+  const char *name;
+  int producer; // the position of a node, or NO_NODE
+  const TensorProto *initializer;
+  bool is_input, is_sparse;
+  bool is_read;                   // by a node, or as an output
+  const ValueInfoProto *declared; // what the model says of a node's output, if anything
+  MlirValue value;                // null before its first use, or after a problem
+  bool is_reported;               // its initializer has a problem
+} NamedTensor;
+
+// An argument of @main.
+typedef struct {
+  NamedTensor *tensor;
+  MlirAttribute default_value;
+  bool is_fixed;    // the default decided a shape, and replaced the argument
+  bool is_stand_in; // for the output of a node that failed, so that later nodes can be checked
+} Argument;
+
+typedef struct {
+  Arena *arena;
+  const ModelProto *model;
+  const GraphProto *graph;
+  const OnnxOptions *options;
+  int64_t opset; // of the default domain; 0 if the model imports none
+  WeightFiles files;
+  Problems problems;
+
+  Map tensors_by_name;
+  VEC(NamedTensor *) tensors;
+  VEC(int) order; // of the nodes, each after those that it reads
+
+  MlirOperation function;
+  Builder builder; // at the end of the function
+  VEC(Argument) arguments;
+  Map evaluated; // from a value to the constant that will replace it; see value_map_put
+} Importer;
+
+//===--- graph_index.c ---===//
+
+// Fills `tensors` and `order`. Refuses a name that is undefined or defined twice, and a cycle.
+NPUC_MUST_USE NpucError *index_graph(Importer *importer);
+
+static inline NamedTensor *find_tensor(const Importer *importer, const char *name) {
+  return map_get_string(&importer->tensors_by_name, proto_string(name));
+}
+// The node's name; for an unnamed one, its op type and the name of its first output.
+const char *node_label(Arena *arena, const NodeProto *node);
+
+//===--- inputs.c ---===//
+
+// Makes the arguments and the constants of --const. An error is about a flag; what is wrong with
+// the model goes to `problems`.
+NPUC_MUST_USE NpucError *import_inputs(Importer *importer);
+
+// Erases the arguments that were fixed, and names the others.
+void finish_inputs(Importer *importer);
+
+MlirValue add_argument(Importer *importer, MlirType type, Argument argument);
+
+// Loads an initializer on its first use. Null after a problem, which has been recorded.
+MlirValue tensor_value(Importer *importer, NamedTensor *tensor);
+
+//===--- nodes.c ---===//
+
+void import_nodes(Importer *importer);
+
+//===--- outputs.c ---===//
+
+// Runs before the nodes are imported.
+NPUC_MUST_USE NpucError *read_output_flags(Importer *importer);
+
+// Ends the function, unless there are problems.
+void import_outputs(Importer *importer);

@@ -1,0 +1,230 @@
+// protobuf-c copies every field, recurses without a limit and does not say why it fails. So one
+// walk over the wire format checks the file and writes its skeleton, which is then unpacked: the
+// same message without comments and unknown fields, and with a FileRange for each raw_data.
+#include "onnx/model_file.h"
+
+#include "support/text.h"
+
+#include <assert.h>
+#include <ctype.h>
+#include <limits.h>
+#include <string.h>
+#include <strings.h>
+
+// The nesting limit is protobuf's own. A length is padded, so that it can be filled in afterwards.
+enum { MAX_NESTING = 100, PADDED_LENGTH_BYTES = 5 };
+
+typedef struct {
+  const MappedFile *file;
+  Text skeleton;
+  size_t position;
+} Walk;
+
+typedef struct {
+  size_t start, key_size;
+  uint64_t number, payload_size;
+  unsigned wire_type;
+} FieldHeader;
+
+static bool read_varint(Walk *walk, size_t end, uint64_t *value) {
+  *value = 0;
+  for (int shift = 0; shift < 64 && walk->position < end; shift += 7) {
+    unsigned char byte = walk->file->bytes[walk->position++];
+    *value |= (uint64_t)(byte & 0x7F) << shift;
+    if (byte < 0x80)
+      return true;
+  }
+  return false;
+}
+
+static NpucError *corrupt(size_t position) {
+  return error_new("the file is corrupt or is not an ONNX model: byte %zu starts no valid field",
+                   position);
+}
+
+static NpucError *cut_short(const Walk *walk) {
+  return error_new("the file is truncated or corrupt: it ends in the middle of a field, after %zu "
+                   "bytes; export or download the model again",
+                   walk->file->size);
+}
+
+// Stops at the payload, which lies before `end`. A varint counts as part of the header.
+static NpucError *read_field_header(Walk *walk, size_t end, int depth, FieldHeader *header) {
+  *header = (FieldHeader){.start = walk->position};
+  uint64_t key, value;
+  bool complete = read_varint(walk, end, &key);
+  header->key_size = walk->position - header->start;
+  header->number = key >> 3;
+  header->wire_type = key & 7;
+  if (complete && (header->number == 0 || key > UINT32_MAX))
+    return corrupt(header->start);
+  if (complete)
+    switch (header->wire_type) {
+    case PROTOBUF_C_WIRE_TYPE_VARINT:
+      complete = read_varint(walk, end, &value);
+      break;
+    case PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED:
+      complete = read_varint(walk, end, &header->payload_size);
+      break;
+    case PROTOBUF_C_WIRE_TYPE_32BIT:
+      header->payload_size = sizeof(uint32_t);
+      break;
+    case PROTOBUF_C_WIRE_TYPE_64BIT:
+      header->payload_size = sizeof(uint64_t);
+      break;
+    default:
+      return corrupt(header->start);
+    }
+  if (complete && header->payload_size <= end - walk->position)
+    return NULL;
+  return depth == 0 ? cut_short(walk) : corrupt(header->start);
+}
+
+static size_t begin_payload(Walk *walk, const FieldHeader *header) {
+  text_append(&walk->skeleton, walk->file->bytes + header->start, header->key_size);
+  text_append(&walk->skeleton, (char[PADDED_LENGTH_BYTES]){0}, PADDED_LENGTH_BYTES);
+  return walk->skeleton.length;
+}
+
+static void end_payload(Walk *walk, size_t start) {
+  size_t length = walk->skeleton.length - start;
+  char *bytes = walk->skeleton.bytes + start - PADDED_LENGTH_BYTES;
+  for (int i = 0; i < PADDED_LENGTH_BYTES; i++, length >>= 7)
+    bytes[i] = (char)((length & 0x7F) | (i + 1 < PADDED_LENGTH_BYTES ? 0x80 : 0));
+}
+
+static bool is_comment(const ProtobufCFieldDescriptor *field) {
+  return strcmp(field->name, "doc_string") == 0 || strcmp(field->name, "metadata_props") == 0;
+}
+
+static NpucError *copy_message(Walk *walk, const ProtobufCMessageDescriptor *message, size_t end,
+                               int depth) {
+  if (depth > MAX_NESTING)
+    return error_new("the file is corrupt: it nests messages more than %d deep", MAX_NESTING);
+  while (walk->position < end) {
+    FieldHeader header;
+    NpucError *error = read_field_header(walk, end, depth, &header);
+    if (error)
+      return error;
+    FileRange payload = {walk->position, header.payload_size};
+    size_t field_end = payload.offset + payload.size;
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field(message, (unsigned)header.number);
+    if (!field || is_comment(field)) {
+      walk->position = field_end;
+      continue;
+    }
+    bool is_raw_data = strcmp(field->name, "raw_data") == 0;
+    if (is_raw_data || field->type == PROTOBUF_C_TYPE_MESSAGE) {
+      if (header.wire_type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+        return corrupt(header.start);
+      size_t start = begin_payload(walk, &header);
+      if (is_raw_data)
+        text_append(&walk->skeleton, &payload, sizeof payload);
+      else if ((error = copy_message(walk, field->descriptor, field_end, depth + 1)))
+        return error;
+      end_payload(walk, start);
+    } else if (field->type == PROTOBUF_C_TYPE_STRING &&
+               memchr(walk->file->bytes + payload.offset, 0, payload.size)) {
+      return error_new("the file is corrupt, or the name at byte %zu holds a NUL, which names in "
+                       "npuc cannot",
+                       payload.offset);
+    } else {
+      text_append(&walk->skeleton, walk->file->bytes + header.start, field_end - header.start);
+    }
+    walk->position = field_end;
+  }
+  return NULL;
+}
+
+FileRange raw_data_range(const TensorProto *tensor) {
+  FileRange range = {0};
+  assert(!tensor->has_raw_data || tensor->raw_data.len == sizeof range);
+  if (tensor->has_raw_data)
+    memcpy(&range, tensor->raw_data.data, sizeof range);
+  return range;
+}
+
+static bool has_text_at(const MappedFile *file, size_t offset, const char *text) {
+  return offset + strlen(text) <= file->size &&
+         strncasecmp((const char *)file->bytes + offset, text, strlen(text)) == 0;
+}
+
+static bool is_web_page(const MappedFile *file) {
+  size_t start = file_starts_with(file, "\xEF\xBB\xBF") ? 3 : 0;
+  while (start < file->size && isspace(file->bytes[start]))
+    start++;
+  return has_text_at(file, start, "<!doctype html") || has_text_at(file, start, "<html");
+}
+
+const char *placeholder_description(const MappedFile *file) {
+  if (file_starts_with(file, "version https://git-lfs"))
+    return "a Git LFS pointer; fetch the real file with 'git lfs pull'";
+  if (is_web_page(file))
+    return "an HTML page; download the raw file, not the page that shows it";
+  return NULL;
+}
+
+static const char *foreign_file_description(const MappedFile *file) {
+  if (file_starts_with(file, "PK\x03\x04"))
+    return "a ZIP archive, such as a PyTorch checkpoint; export the model with torch.onnx.export";
+  if (file_starts_with(file, "\x80\x02") || file_starts_with(file, "\x80\x03") ||
+      file_starts_with(file, "\x80\x04") || file_starts_with(file, "\x80\x05"))
+    return "a Python pickle, such as a PyTorch checkpoint; export the model with torch.onnx.export";
+  if (has_text_at(file, sizeof(uint64_t), "{\""))
+    return "a safetensors checkpoint, which has weights but no graph; export the model to ONNX";
+  if (has_text_at(file, sizeof(uint32_t), "TFL3"))
+    return "a TensorFlow Lite model; convert it to ONNX";
+  if (file_starts_with(file, "\x89HDF"))
+    return "an HDF5 file, such as a Keras model; convert it to ONNX";
+  if (file_starts_with(file, "\x1F\x8B"))
+    return "a gzip file; decompress it first";
+  if (file_starts_with(file, "\x93NUMPY"))
+    return "a NumPy array";
+  return placeholder_description(file);
+}
+
+static void *allocate_in_arena(void *arena, size_t size) { return arena_alloc(arena, size, 1); }
+
+static void leave_in_arena(void *arena, void *memory) { (void)arena, (void)memory; }
+
+static NpucError *unpack_skeleton(Arena *arena, const MappedFile *file, const ModelProto **model) {
+  Arena scratch = {0};
+  Walk walk = {.file = file, .skeleton = {.arena = &scratch}};
+  NpucError *error = copy_message(&walk, &onnx__model_proto__descriptor, file->size, 0);
+  if (!error && walk.skeleton.length > INT_MAX)
+    error = error_new("the model exceeds protobuf's limit of 2 GB; save it with external data");
+  if (!error) {
+    ProtobufCAllocator allocator = {allocate_in_arena, leave_in_arena, arena};
+    *model = onnx__model_proto__unpack(&allocator, walk.skeleton.length,
+                                       (const uint8_t *)text_string(&walk.skeleton));
+    if (!*model)
+      error = error_new("the file is corrupt or is not an ONNX model: a field has the wrong type");
+  }
+  arena_free(&scratch);
+  return error;
+}
+
+// A file that is cut between two fields is still a valid message.
+static NpucError *check_complete(const ModelProto *model) {
+  const char *lack = !model->graph             ? "graph"
+                     : !model->n_opset_import  ? "opset_import"
+                     : !model->graph->n_output ? "outputs"
+                                               : NULL;
+  if (!lack)
+    return NULL;
+  if (model->graph && !model->n_opset_import && model->has_ir_version && model->ir_version < 3)
+    return error_new("the model predates opsets; export it again with opset 7 or later");
+  return error_new("the file is truncated or is not a complete ONNX model: it has no %s", lack);
+}
+
+NpucError *model_file_unpack(Arena *arena, const MappedFile *file, const ModelProto **model) {
+  NpucError *error = unpack_skeleton(arena, file, model);
+  if (!error)
+    error = check_complete(*model);
+  const char *description = error ? foreign_file_description(file) : NULL;
+  if (!description)
+    return error;
+  npuc_error_free(error);
+  return error_new("this is not an ONNX model but %s", description);
+}

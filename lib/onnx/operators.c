@@ -1,0 +1,179 @@
+// Finding a node's row, and checking the node against it.
+#include "onnx/operators.h"
+
+#include "onnx/tensor_data.h"
+#include "ops/ops.h"
+#include "support/parse.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const OnnxOperator *const families[] = {
+    onnx_constant_operators, onnx_elementwise_operators, onnx_indexing_operators,
+    onnx_linear_operators,   onnx_reduction_operators,   onnx_shape_operators,
+    onnx_window_operators,
+};
+
+static const struct {
+  Onnx__AttributeProto__AttributeType type;
+  const char *description;
+} attribute_kinds[] = {
+    [ONNX_INT] = {ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INT, "an integer"},
+    [ONNX_INTS] = {ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INTS, "a list of integers"},
+    [ONNX_FLOAT] = {ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOAT, "a float"},
+    [ONNX_FLOATS] = {ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOATS, "a list of floats"},
+    [ONNX_STRING] = {ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__STRING, "a string"},
+    [ONNX_TENSOR] = {ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__TENSOR, "a tensor"},
+    [ONNX_ELEMENT_TYPE] = {ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INT, "an integer"},
+};
+
+bool is_default_domain(const char *domain) {
+  return !*proto_string(domain) || strcmp(domain, "ai.onnx") == 0;
+}
+
+static int compare_names(const void *a, const void *b) {
+  return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+OnnxOpTypes onnx_supported_op_types(Arena *arena) {
+  VEC(const char *) names = {0};
+  for (int i = 0; i < COUNT_OF(families); i++)
+    for (const OnnxOperator *row = families[i]; row->op_type; row++)
+      VEC_PUSH(arena, &names, row->op_type);
+  for (const OpTable *const *table = graph_dialect.tables; *table; table++)
+    for (int row = 0; row < (*table)->count; row++) {
+      const GraphOp *op = graph_op_named(op_table_row(*table, row)->name);
+      if (op && op->onnx)
+        VEC_PUSH(arena, &names, op->onnx);
+    }
+  OnnxOpTypes types = {.names = names.items};
+  if (names.count)
+    qsort((void *)names.items, (size_t)names.count, sizeof *names.items, compare_names);
+  for (int i = 0; i < names.count; i++)
+    if (!types.count || strcmp(names.items[i], types.names[types.count - 1]) != 0)
+      types.names[types.count++] = names.items[i];
+  return types;
+}
+
+// The newest row that is not newer than the model's opset.
+static const OnnxOperator *find_row(const OnnxNode *node) {
+  const char *op_type = proto_string(node->proto->op_type);
+  const OnnxOperator *best = NULL;
+  for (int i = 0; i < COUNT_OF(families); i++)
+    for (const OnnxOperator *row = families[i]; row->op_type; row++)
+      if (row->since <= node->opset && (!best || row->since > best->since) &&
+          strcmp(row->op_type, op_type) == 0)
+        best = row;
+  return best ? best : direct_operator(node->arena, op_type);
+}
+
+static bool is_model_function(const OnnxNode *node) {
+  const ModelProto *model = node->importer->model;
+  for (size_t i = 0; i < model->n_functions; i++)
+    if (strcmp(proto_string(model->functions[i]->name), proto_string(node->proto->op_type)) == 0 &&
+        strcmp(proto_string(model->functions[i]->domain), proto_string(node->proto->domain)) == 0)
+      return true;
+  return false;
+}
+
+static void refuse_operator(OnnxNode *node) {
+  if (is_model_function(node))
+    onnx_fail(node, "functions that the model defines are not supported; expand them with "
+                    "onnx.inliner.inline_local_functions");
+  else if (!is_default_domain(node->proto->domain))
+    onnx_fail(node, "operators of the domain '%s' are not supported", node->proto->domain);
+  else if (!node->opset)
+    onnx_fail(node, "the model names no opset for ONNX's own operators; is the file truncated?");
+  else
+    onnx_fail(node, "the operator is not supported");
+}
+
+static bool is_choice(const char *choices, const char *value, size_t value_length) {
+  const char *item;
+  size_t length;
+  while (parse_list_item(&choices, &item, &length))
+    if (length == value_length && memcmp(item, value, length) == 0)
+      return true;
+  return false;
+}
+
+static void check_choice(OnnxNode *node, const AttributeRule *rule,
+                         const AttributeProto *attribute) {
+  bool is_string = rule->kind == ONNX_STRING;
+  const char *value = is_string ? onnx_string(node, rule->name, "")
+                                : arena_printf(node->arena, "%" PRId64, attribute->i);
+  if (!is_choice(rule->choices, value, is_string ? attribute->s.len : strlen(value)))
+    onnx_report(node, "%s=%s is not supported (supported: %s)", rule->name, value, rule->choices);
+}
+
+static void check_attribute(OnnxNode *node, const AttributeProto *attribute) {
+  const char *name = proto_string(attribute->name);
+  const AttributeRule *rule = node->op->attributes;
+  while (rule && rule->name && strcmp(rule->name, name) != 0)
+    rule++;
+  if (!rule || !rule->name) {
+    onnx_report(node, "the attribute '%s' is not supported in opset %" PRId64, name, node->opset);
+  } else if (onnx_attribute(node, name) != attribute) {
+    onnx_report(node, "the attribute '%s' is given twice", name);
+  } else if (attribute->type != attribute_kinds[rule->kind].type ||
+             *proto_string(attribute->ref_attr_name) ||
+             (rule->kind == ONNX_TENSOR && !attribute->t)) {
+    onnx_report(node, "the attribute '%s' must be %s", name,
+                attribute_kinds[rule->kind].description);
+  } else if (rule->choices) {
+    check_choice(node, rule, attribute);
+  } else if (rule->kind == ONNX_ELEMENT_TYPE) {
+    MlirType element;
+    const char *problem = onnx_element_type(node->arena, node->b.context, attribute->i, &element);
+    if (problem)
+      onnx_report(node, "%s", problem);
+  }
+}
+
+static void check_inputs(OnnxNode *node) {
+  const OnnxOperator *op = node->op;
+  const NodeProto *proto = node->proto;
+  int count = (int)proto->n_input;
+  if (count > op->max_inputs) {
+    onnx_report(node, "it has %d inputs, and the most in opset %" PRId64 " is %d", count,
+                node->opset, op->max_inputs);
+    return;
+  }
+  int required = op->max_inputs == ANY_NUMBER && count ? count : op->min_inputs;
+  for (int i = 0; i < required; i++)
+    if (i >= count || !*proto->input[i])
+      onnx_report(node, "input %d is required in opset %" PRId64 ", and is missing", i,
+                  node->opset);
+}
+
+static void check_outputs(OnnxNode *node) {
+  const OnnxOperator *op = node->op;
+  for (int i = 1; i < (int)node->proto->n_output; i++) {
+    const char *name = node->proto->output[i];
+    if (i <= op->further_outputs || !*name)
+      continue;
+    if (i > 1 || !op->unsupported_output) {
+      onnx_report(node, "output %d is not supported", i);
+      return;
+    }
+    if (find_tensor(node->importer, name)->is_read)
+      onnx_report(node, "the output %s is not supported", op->unsupported_output);
+  }
+}
+
+void match_operator(OnnxNode *node) {
+  if (is_default_domain(node->proto->domain) && node->opset)
+    node->op = find_row(node);
+  if (!node->op) {
+    refuse_operator(node);
+    return;
+  }
+  for (size_t i = 0; i < node->proto->n_attribute; i++)
+    check_attribute(node, node->proto->attribute[i]);
+  for (const AttributeRule *rule = node->op->attributes; rule && rule->name; rule++)
+    if (rule->required && !onnx_attribute(node, rule->name))
+      onnx_report(node, "the attribute '%s' is missing", rule->name);
+  check_inputs(node);
+  check_outputs(node);
+}

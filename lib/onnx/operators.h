@@ -1,0 +1,59 @@
+// The ONNX operators that can be imported, as tables.
+#pragma once
+
+#include "onnx/node.h"
+
+#include <limits.h>
+
+typedef enum {
+  ONNX_INT,
+  ONNX_INTS,
+  ONNX_FLOAT,
+  ONNX_FLOATS,
+  ONNX_STRING,
+  ONNX_TENSOR,
+  ONNX_ELEMENT_TYPE, // an int
+} OnnxAttributeKind;
+
+typedef struct {
+  const char *name;
+  OnnxAttributeKind kind;
+  bool required;
+  const char *choices; // if set, the supported values of a string or an int, with commas between
+} AttributeRule;
+
+// The `attributes` field of an OnnxOperator.
+#define ACCEPTS(...)                                                                               \
+  .attributes = (const AttributeRule[]) { __VA_ARGS__, {0} }
+
+enum { ANY_NUMBER = INT_MAX };
+
+// A row says all that can be checked without knowing the inputs' types, so that the nodes after a
+// failed one are checked too.
+struct OnnxOperator {
+  const char *op_type;
+  // The first `min_inputs` must be given. Of ANY_NUMBER, none may be omitted.
+  int min_inputs, max_inputs;
+  // Runs when all the inputs are known, and returns the first output.
+  MlirValue (*import)(OnnxNode *node);
+  const char *graph_op;            // for a function that serves several rows
+  const AttributeRule *attributes; // any other is refused
+  int since;                       // the row holds from this opset until a later row does
+  int further_outputs;             // which `import` stores in the node's `outputs`
+  const char *unsupported_output;  // a second output, accepted while nothing reads it
+};
+
+// Each ends with a zeroed row.
+extern const OnnxOperator onnx_constant_operators[], onnx_elementwise_operators[],
+    onnx_indexing_operators[], onnx_linear_operators[], onnx_reduction_operators[],
+    onnx_shape_operators[], onnx_window_operators[];
+
+bool is_default_domain(const char *domain);
+
+// Builds the row's `graph_op` from all of the inputs, and the attributes that have the same names.
+MlirValue import_directly(OnnxNode *node);
+// The row for an operator that the graph dialect has as it is; NULL for any other.
+const OnnxOperator *direct_operator(Arena *arena, const char *op_type);
+
+// Sets the node's `op` and checks the node against it; otherwise fails the node.
+void match_operator(OnnxNode *node);

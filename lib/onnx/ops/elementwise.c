@@ -1,0 +1,231 @@
+// Elementwise operators that the graph dialect does not have as they are.
+#include "ir/constant.h"
+#include "onnx/emit.h"
+#include "onnx/operators.h"
+#include "onnx/tensor_data.h"
+
+#include <float.h>
+#include <math.h>
+
+static MlirValue float_input(OnnxNode *node) {
+  MlirValue x = onnx_input(node, 0);
+  if (mlirTypeIsAFloat(value_element(x)))
+    return x;
+  return onnx_fail(node, "it works on floats, not on %s",
+                   onnx_type_text(node->arena, value_type(x)));
+}
+
+static MlirValue select_where(OnnxNode *node, MlirValue condition, MlirValue a, MlirValue b) {
+  return EMIT(node, "graph.where", OPERANDS(condition, a, b));
+}
+
+static MlirValue where_negative(OnnxNode *node, MlirValue x, MlirValue replacement) {
+  return select_where(node, emit_with_number(node, "graph.less", x, 0), replacement, x);
+}
+
+//===--- Arithmetic ---===//
+
+static MlirValue import_sum(OnnxNode *node) {
+  MlirValue sum = onnx_input(node, 0);
+  for (int i = 1; i < node->inputs.count; i++)
+    sum = emit_binary(node, "graph.add", sum, onnx_input(node, i));
+  return sum;
+}
+
+static MlirValue import_mean(OnnxNode *node) {
+  return emit_with_number(node, "graph.div", import_sum(node), node->inputs.count);
+}
+
+static MlirValue import_reciprocal(OnnxNode *node) {
+  MlirValue x = float_input(node);
+  return emit_binary(node, "graph.div", emit_number(node, x, 1), x);
+}
+
+// Zero and NaN are their own signs.
+static MlirValue import_sign(OnnxNode *node) {
+  MlirValue x = onnx_input(node, 0);
+  MlirValue rest =
+      type_is_unsigned(value_element(x)) ? x : where_negative(node, x, emit_number(node, x, -1));
+  MlirValue one = emit_number(node, x, 1);
+  return select_where(node, emit_with_number(node, "graph.greater", x, 0), one, rest);
+}
+
+static MlirValue import_is_nan(OnnxNode *node) {
+  MlirValue x = float_input(node);
+  return emit_unary(node, "graph.not", emit_binary(node, "graph.equal", x, x));
+}
+
+static MlirValue import_cast(OnnxNode *node) {
+  NpucElementType to = (NpucElementType)onnx_int(node, "to", 0);
+  return emit_cast(node, onnx_input(node, 0), element_from_code(node->b.context, to));
+}
+
+static MlirValue import_cast_like(OnnxNode *node) {
+  return emit_cast(node, onnx_input(node, 0), value_element(onnx_input(node, 1)));
+}
+
+//===--- Clip ---===//
+
+static MlirValue clip(OnnxNode *node, MlirValue x, MlirAttribute low, MlirAttribute high) {
+  if (!low.ptr && !high.ptr)
+    return x;
+  return EMIT(node, "graph.clip", OPERANDS(x), ATTRIBUTES({"min", low}, {"max", high}));
+}
+
+static MlirValue import_clip_with_attributes(OnnxNode *node) {
+  return clip(node, float_input(node), float32_attribute(node, onnx_float(node, "min", -FLT_MAX)),
+              float32_attribute(node, onnx_float(node, "max", FLT_MAX)));
+}
+
+// An omitted bound is the type's largest finite number, so infinities are clipped too. Null for an
+// integer type, and for a bound that is not a constant.
+static MlirAttribute clip_bound(OnnxNode *node, int position, double sign) {
+  MlirValue bound = onnx_input(node, position);
+  MlirType element = value_element(onnx_input(node, 0));
+  if (!bound.ptr && !mlirTypeIsAFloat(element))
+    return NO_ATTRIBUTE;
+  if (!bound.ptr)
+    return mlirFloatAttrDoubleGet(node->b.context, element,
+                                  sign * (mlirTypeIsAF64(element) ? DBL_MAX : FLT_MAX));
+  if (shape_elements(value_shape(bound)) != 1 || !mlirTypeEqual(value_element(bound), element))
+    onnx_fail(node, "a bound must be one element of the input's type, not %s",
+              onnx_type_text(node->arena, value_type(bound)));
+  MlirAttribute elements = constant_of(bound);
+  return !node->failed && elements.ptr ? mlirDenseElementsAttrGetSplatValue(elements)
+                                       : NO_ATTRIBUTE;
+}
+
+static MlirValue import_clip(OnnxNode *node) {
+  MlirValue x = onnx_input(node, 0), low_input = onnx_input(node, 1);
+  MlirValue high_input = onnx_input(node, 2);
+  MlirAttribute low = clip_bound(node, 1, -1), high = clip_bound(node, 2, 1);
+  if (low_input.ptr && !low.ptr)
+    x = emit_binary(node, "graph.max", x, emit_reshape(node, low_input, (Shape){0}));
+  x = clip(node, x, low, high);
+  if (high_input.ptr && !high.ptr)
+    x = emit_binary(node, "graph.min", x, emit_reshape(node, high_input, (Shape){0}));
+  return x;
+}
+
+//===--- Activations ---===//
+
+static MlirValue import_hard_swish(OnnxNode *node) {
+  MlirValue x = onnx_input(node, 0);
+  MlirValue gate = EMIT(node, "graph.hard_sigmoid", OPERANDS(x),
+                        ATTRIBUTES({"alpha", float32_attribute(node, 1.0 / 6)}));
+  return emit_binary(node, "graph.mul", x, gate);
+}
+
+static MlirValue import_swish(OnnxNode *node) {
+  MlirValue x = onnx_input(node, 0);
+  MlirValue scaled = emit_scale(node, x, onnx_float(node, "alpha", 1));
+  return emit_binary(node, "graph.mul", x, emit_unary(node, "graph.sigmoid", scaled));
+}
+
+static MlirValue import_prelu(OnnxNode *node) {
+  MlirValue x = onnx_input(node, 0), slope = onnx_input(node, 1);
+  require_broadcasts_to(node, slope, x, "slope");
+  return where_negative(node, x, emit_binary(node, "graph.mul", x, slope));
+}
+
+// alpha * (exp(x) - 1)
+static MlirValue saturation(OnnxNode *node, MlirValue x, double alpha) {
+  MlirValue exponential = emit_unary(node, "graph.exp", x);
+  return emit_scale(node, emit_with_number(node, "graph.sub", exponential, 1), alpha);
+}
+
+static MlirValue import_elu(OnnxNode *node) {
+  MlirValue x = onnx_input(node, 0);
+  return where_negative(node, x, saturation(node, x, onnx_float(node, "alpha", 1)));
+}
+
+static MlirValue import_selu(OnnxNode *node) {
+  MlirValue x = onnx_input(node, 0);
+  MlirValue below = saturation(node, x, onnx_float(node, "alpha", 1.67326319217681884765625));
+  return emit_scale(node, where_negative(node, x, below),
+                    onnx_float(node, "gamma", 1.05070102214813232421875));
+}
+
+static MlirValue import_celu(OnnxNode *node) {
+  MlirValue x = float_input(node);
+  double alpha = onnx_float(node, "alpha", 1);
+  return where_negative(node, x,
+                        saturation(node, emit_with_number(node, "graph.div", x, alpha), alpha));
+}
+
+// Written so that NaN stays NaN.
+static MlirValue import_thresholded_relu(OnnxNode *node) {
+  MlirValue x = float_input(node);
+  MlirValue is_low = emit_with_number(node, "graph.less_or_equal", x, onnx_float(node, "alpha", 1));
+  return select_where(node, is_low, emit_number(node, x, 0), x);
+}
+
+// max(x, 0) + log(1 + t) with t = exp(-|x|), which cannot overflow. The second term is corrected by
+// what rounding 1 + t lost, which is all of it for a very negative x.
+static MlirValue import_softplus(OnnxNode *node) {
+  MlirValue x = float_input(node);
+  MlirValue magnitude = emit_unary(node, "graph.abs", x);
+  MlirValue t = emit_unary(node, "graph.exp", emit_unary(node, "graph.neg", magnitude));
+  MlirValue sum = emit_with_number(node, "graph.add", t, 1);
+  MlirValue lost = emit_binary(node, "graph.sub", t, emit_with_number(node, "graph.sub", sum, 1));
+  MlirValue tail = emit_binary(node, "graph.add", emit_unary(node, "graph.log", sum), lost);
+  return emit_binary(node, "graph.add", emit_unary(node, "graph.relu", x), tail);
+}
+
+static MlirValue import_mish(OnnxNode *node) {
+  MlirValue gate = emit_unary(node, "graph.tanh", import_softplus(node));
+  return emit_binary(node, "graph.mul", onnx_input(node, 0), gate);
+}
+
+static MlirValue import_softsign(OnnxNode *node) {
+  MlirValue x = float_input(node);
+  MlirValue magnitude = emit_unary(node, "graph.abs", x);
+  return emit_binary(node, "graph.div", x, emit_with_number(node, "graph.add", magnitude, 1));
+}
+
+static MlirValue tanh_in_place_of_erf(OnnxNode *node, MlirValue x) {
+  MlirValue cube = emit_binary(node, "graph.mul", x, emit_binary(node, "graph.mul", x, x));
+  MlirValue cubic = emit_binary(node, "graph.add", x, emit_scale(node, cube, 0.044715));
+  return emit_unary(node, "graph.tanh", emit_scale(node, cubic, sqrt(M_2_PI)));
+}
+
+static MlirValue import_gelu(OnnxNode *node) {
+  MlirValue x = float_input(node);
+  MlirValue curve = onnx_string_is(node, "approximate", "tanh")
+                        ? tanh_in_place_of_erf(node, x)
+                        : emit_unary(node, "graph.erf", emit_scale(node, x, M_SQRT1_2));
+  MlirValue gate = emit_scale(node, emit_with_number(node, "graph.add", curve, 1), 0.5);
+  return emit_binary(node, "graph.mul", x, gate);
+}
+
+#define ALPHA {"alpha", .kind = ONNX_FLOAT}
+// These two concern only the 8-bit floats, which are refused.
+#define FLOAT8_RULES                                                                               \
+  {"saturate", .kind = ONNX_INT}, { "round_mode", .kind = ONNX_STRING }
+
+const OnnxOperator onnx_elementwise_operators[] = {
+    {"Cast", 1, 1, .import = import_cast,
+     ACCEPTS({"to", ONNX_ELEMENT_TYPE, .required = true}, FLOAT8_RULES)},
+    {"CastLike", 2, 2, .import = import_cast_like, ACCEPTS(FLOAT8_RULES)},
+    {"Celu", 1, 1, .import = import_celu, ACCEPTS(ALPHA)},
+    {"Clip", 1, 1, .import = import_clip_with_attributes,
+     ACCEPTS({"min", .kind = ONNX_FLOAT}, {"max", .kind = ONNX_FLOAT})},
+    {"Clip", 1, 3, .import = import_clip, .since = 11},
+    {"Elu", 1, 1, .import = import_elu, ACCEPTS(ALPHA)},
+    {"Gelu", 1, 1, .import = import_gelu,
+     ACCEPTS({"approximate", ONNX_STRING, .choices = "none,tanh"})},
+    {"HardSwish", 1, 1, .import = import_hard_swish},
+    {"IsNaN", 1, 1, .import = import_is_nan},
+    {"Mean", 1, ANY_NUMBER, .import = import_mean},
+    {"Mish", 1, 1, .import = import_mish},
+    {"PRelu", 2, 2, .import = import_prelu},
+    {"Reciprocal", 1, 1, .import = import_reciprocal},
+    {"Selu", 1, 1, .import = import_selu, ACCEPTS(ALPHA, {"gamma", .kind = ONNX_FLOAT})},
+    {"Sign", 1, 1, .import = import_sign},
+    {"Softplus", 1, 1, .import = import_softplus},
+    {"Softsign", 1, 1, .import = import_softsign},
+    {"Sum", 1, ANY_NUMBER, .import = import_sum},
+    {"Swish", 1, 1, .import = import_swish, ACCEPTS(ALPHA)},
+    {"ThresholdedRelu", 1, 1, .import = import_thresholded_relu, ACCEPTS(ALPHA)},
+    {0},
+};

@@ -1,0 +1,121 @@
+// Operators that pick parts of a tensor or add to its borders.
+#include "ir/constant.h"
+#include "onnx/emit.h"
+#include "onnx/operators.h"
+#include "support/integer.h"
+
+#include <inttypes.h>
+
+// An index out of range is an error in ONNX. Only constant ones can be refused here.
+static MlirValue import_gather(OnnxNode *node) {
+  MlirValue result = import_directly(node), indices = onnx_input(node, 1);
+  if (node->failed || !constant_of(indices).ptr || shape_elements(value_shape(indices)) > 1 << 24)
+    return result;
+  Shape data = value_shape(onnx_input(node, 0));
+  int64_t size = data.dims[onnx_axis(node, onnx_int(node, "axis", 0), data.rank)];
+  IntList values = constant_ints(node, indices);
+  for (int i = 0; i < values.count; i++)
+    if (values.items[i] < -size || values.items[i] >= size)
+      return onnx_fail(node, "the index %" PRId64 " is out of range for a dimension of %" PRId64,
+                       values.items[i], size);
+  return result;
+}
+
+static MlirValue slice(OnnxNode *node, IntList starts, IntList ends, IntList axes, IntList steps) {
+  return EMIT(node, "graph.slice", OPERANDS(onnx_input(node, 0)),
+              ATTRIBUTES({"starts", required_ints(node, starts)},
+                         {"ends", required_ints(node, ends)}, {"axes", optional_ints(node, axes)},
+                         {"steps", optional_ints(node, steps)}));
+}
+
+static MlirValue import_slice(OnnxNode *node) {
+  IntList starts = onnx_ints_or_input(node, "starts", 1);
+  IntList ends = onnx_ints_or_input(node, "ends", 2);
+  IntList axes = onnx_ints_or_input(node, "axes", 3);
+  return slice(node, starts, ends, axes, onnx_input_ints(node, 4, "steps"));
+}
+
+static IntList split_sizes(OnnxNode *node, int64_t size) {
+  int count = (int)node->proto->n_output;
+  IntList sizes = onnx_ints_or_input(node, "split", 1);
+  bool is_counted = onnx_attribute(node, "num_outputs") != NULL;
+  if (is_counted && sizes.count)
+    onnx_fail(node, "it has both split and num_outputs");
+  if (onnx_int(node, "num_outputs", count) != count || !count)
+    onnx_fail(node, "it has %d outputs, which is not the number of parts", count);
+  if (node->failed || sizes.count)
+    return sizes;
+  int64_t part = ceil_div(size, count), last = size - (part * (count - 1));
+  if (last < 0 || (!is_counted && last != part))
+    onnx_fail(node, "a dimension of %" PRId64 " does not divide into %d parts", size, count);
+  sizes = int_repeated(node->arena, part, count - 1);
+  VEC_PUSH(node->arena, &sizes, last);
+  return sizes;
+}
+
+static MlirValue import_split(OnnxNode *node) {
+  Arena *arena = node->arena;
+  Shape shape = value_shape(onnx_input(node, 0));
+  int axis = onnx_axis(node, onnx_int(node, "axis", 0), shape.rank);
+  IntList sizes = split_sizes(node, shape.dims[axis]);
+  bool fits = sizes.count == (int)node->proto->n_output;
+  int64_t start = 0;
+  for (int i = 0; fits && i < sizes.count; i++) {
+    fits = sizes.items[i] >= 0 && sizes.items[i] <= shape.dims[axis] - start;
+    int64_t end = fits ? start + sizes.items[i] : start;
+    node->outputs[i] = slice(node, int_repeated(arena, start, 1), int_repeated(arena, end, 1),
+                             int_repeated(arena, axis, 1), (IntList){0});
+    start = end;
+  }
+  if (!fits || start != shape.dims[axis])
+    return onnx_fail(node, "the sizes %s do not split a dimension of %" PRId64 " into %zu outputs",
+                     int_list_text(arena, sizes), shape.dims[axis], node->proto->n_output);
+  return node->outputs[0];
+}
+
+static MlirValue import_pad(OnnxNode *node) {
+  MlirValue x = onnx_input(node, 0), value = onnx_input(node, 2);
+  int rank = value_shape(x).rank;
+  IntList given = onnx_ints_or_input(node, "pads", 1);
+  IntList axes = onnx_input(node, 3).ptr ? onnx_axes(node, onnx_input_ints(node, 3, "axes"), rank)
+                                         : int_range(node->arena, 0, rank);
+  if (given.count != 2 * axes.count)
+    return onnx_fail(node, "there are %d pads for %d axes", given.count, axes.count);
+  IntList pads = int_repeated(node->arena, 0, 2 * rank);
+  bool changes = false;
+  for (int i = 0; i < axes.count; i++) {
+    pads.items[axes.items[i]] = given.items[i];
+    pads.items[rank + axes.items[i]] = given.items[axes.count + i];
+    changes |= given.items[i] || given.items[axes.count + i];
+  }
+  if (!changes)
+    return x;
+  if (onnx_attribute(node, "value"))
+    value = emit_number(node, x, onnx_float(node, "value", 0));
+  const char *mode = onnx_string(node, "mode", NULL);
+  // Some exporters write an omitted value as an empty tensor.
+  bool has_value = value.ptr && shape_elements(value_shape(value));
+  return EMIT(node, "graph.pad", .operands = (MlirValue[]){x, value},
+              .operand_count = has_value ? 2 : 1,
+              ATTRIBUTES({"pads", required_ints(node, pads)},
+                         {"mode", mode ? string_attribute(node->b.context, mode) : NO_ATTRIBUTE}));
+}
+
+#define AXIS {"axis", .kind = ONNX_INT}
+#define PAD_MODE {"mode", ONNX_STRING, .choices = "constant,reflect,edge,wrap"}
+
+const OnnxOperator onnx_indexing_operators[] = {
+    {"Gather", 2, 2, .import = import_gather, .graph_op = "graph.gather", ACCEPTS(AXIS)},
+    {"Pad", 1, 1, .import = import_pad,
+     ACCEPTS(PAD_MODE, {"pads", ONNX_INTS, .required = true}, {"value", .kind = ONNX_FLOAT})},
+    {"Pad", 2, 4, .import = import_pad, .since = 11, ACCEPTS(PAD_MODE)},
+    {"Slice", 1, 1, .import = import_slice,
+     ACCEPTS({"starts", ONNX_INTS, .required = true}, {"ends", ONNX_INTS, .required = true},
+             {"axes", .kind = ONNX_INTS})},
+    {"Slice", 3, 5, .import = import_slice, .since = 10},
+    {"Split", 1, 1, .import = import_split, .further_outputs = ANY_NUMBER,
+     ACCEPTS(AXIS, {"split", .kind = ONNX_INTS})},
+    {"Split", 1, 2, .import = import_split, .further_outputs = ANY_NUMBER, .since = 13,
+     ACCEPTS(AXIS, {"num_outputs", .kind = ONNX_INT})},
+    {0},
+};

@@ -1,0 +1,31 @@
+// The files that hold a model's weights: its own and its side files. Each is mapped once, and stays
+// so until the last constant that points into it is gone.
+#pragma once
+
+#include "onnx/model_file.h"
+#include "support/map.h"
+
+typedef struct {
+  MappedFile file;
+  int users;
+} SharedFile;
+
+void shared_file_retain(SharedFile *shared);
+// Takes a SharedFile. Fits the `release` of constant_attribute.
+void shared_file_release(void *shared);
+
+typedef struct {
+  Arena *arena;
+  const char *model_path;
+  SharedFile *model;
+  Map side_files_by_location;
+  VEC(SharedFile *) side_files;
+} WeightFiles;
+
+// Takes `model` over and zeroes it.
+WeightFiles weight_files_open(Arena *arena, const char *model_path, MappedFile *model);
+void weight_files_close(WeightFiles *files);
+
+// Finds the `size` bytes of a tensor with external data. Returns NULL or what is wrong.
+const char *weight_files_find_external(WeightFiles *files, const TensorProto *tensor, size_t size,
+                                       SharedFile **file, size_t *offset);
