@@ -36,6 +36,23 @@ static MlirValue import_mean(OnnxNode *node) {
   return emit_with_number(node, "graph.div", import_sum(node), node->inputs.count);
 }
 
+// From opset 28 floats may take the divisor's sign too, which graph.mod leaves to integers.
+static MlirValue import_mod(OnnxNode *node) {
+  MlirValue a = onnx_input(node, 0), b = onnx_input(node, 1);
+  if (onnx_int(node, "fmod", 0) || !mlirTypeIsAFloat(value_element(a)))
+    return import_directly(node);
+  MlirValue rest =
+      EMIT(node, "graph.mod", OPERANDS(a, b), ATTRIBUTES({"fmod", optional_flag(node, true)}));
+  MlirValue is_negative = emit_with_number(node, "graph.less", b, 0);
+  MlirValue signs_differ =
+      emit_binary(node, "graph.xor", is_negative, emit_with_number(node, "graph.less", rest, 0));
+  MlirValue floored =
+      select_where(node, signs_differ, emit_binary(node, "graph.add", rest, b), rest);
+  MlirValue minus_zero = emit_number(node, b, -0.0);
+  MlirValue zero = select_where(node, is_negative, minus_zero, emit_number(node, b, 0));
+  return select_where(node, emit_with_number(node, "graph.equal", rest, 0), zero, floored);
+}
+
 static MlirValue import_reciprocal(OnnxNode *node) {
   MlirValue x = float_input(node);
   return emit_binary(node, "graph.div", emit_number(node, x, 1), x);
@@ -218,6 +235,8 @@ const OnnxOperator onnx_elementwise_operators[] = {
     {"IsNaN", 1, 1, .import = import_is_nan},
     {"Mean", 1, ANY_NUMBER, .import = import_mean},
     {"Mish", 1, 1, .import = import_mish},
+    {"Mod", 2, 2, .import = import_mod, .graph_op = "graph.mod", .since = 28,
+     ACCEPTS({"fmod", ONNX_INT, .choices = "0,1"})},
     {"PRelu", 2, 2, .import = import_prelu},
     {"Reciprocal", 1, 1, .import = import_reciprocal},
     {"Selu", 1, 1, .import = import_selu, ACCEPTS(ALPHA, {"gamma", .kind = ONNX_FLOAT})},
