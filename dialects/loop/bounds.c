@@ -21,7 +21,10 @@ static bool collect_conditions(IndexContext *context, MlirOperation op, IndexLis
   return !conditions_impossible(*conditions);
 }
 
-static bool reaches_its_bounds(Index index, IndexList conditions) {
+static bool reaches_its_bounds(MlirOperation op, Index index, IndexList conditions) {
+  // Outside a stage, unrolling may have cut the tie between a condition and the index.
+  if (conditions.count && !op_is(op, "loop.stage") && !op_is(op_parent(op), "loop.stage"))
+    return false;
   for (int i = 0; i < index.count; i++) {
     const Atom *atom = index.terms[i].atom;
     if (atom->kind != ATOM_VARIABLE || indices_use(conditions, atom->variable))
@@ -40,7 +43,7 @@ bool verify_no_certain_overrun(MlirOperation op, Arena *arena, const int64_t *ex
     IndexList conditions = {0};
     if ((range.low < 0 || range.high >= extents[i]) &&
         collect_conditions(&context, op, &conditions) &&
-        reaches_its_bounds(indices.items[i], conditions))
+        reaches_its_bounds(op, indices.items[i], conditions))
       return report_out_of_bounds(op, i, indices.items[i], extents[i],
                                   ", and no condition limits it");
   }
@@ -48,10 +51,6 @@ bool verify_no_certain_overrun(MlirOperation op, Arena *arena, const int64_t *ex
 }
 
 bool verify_writable(MlirOperation op, MlirValue buffer) {
-  MlirOperation owner = value_owner(buffer);
-  if (op_is(owner, "loop.alloc") ||
-      (op_is(owner, "func.func") &&
-       argument_is_output(owner, (int)mlirBlockArgumentGetArgNumber(buffer))))
-    return true;
-  return op_error(op, "may write only a 'loop.alloc' or an argument marked {%s}", OUTPUT_ATTRIBUTE);
+  return buffer_is_writable(buffer) ||
+         op_error(op, "may write only a 'loop.alloc' or an argument marked {%s}", OUTPUT_ATTRIBUTE);
 }

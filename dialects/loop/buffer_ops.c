@@ -105,6 +105,26 @@ static const char *name_alloc(MlirOperation alloc, int position) {
   return op_string(alloc, "name");
 }
 
+static void parse_view(Parser *parser) {
+  BridgeOperand buffer = parse_operand(parser);
+  parse_attribute_dictionary(parser);
+  parse_expect(parser, ":");
+  MlirType type = parse_type(parser);
+  if (type.ptr && shaped_type_problem(type))
+    parse_error(parser, "this type %s", shaped_type_problem(type));
+  parser_add_operand(parser, buffer, type);
+  if (!parser->failed)
+    parser_add_result(parser, view_type(type));
+}
+
+static bool verify_view(MlirOperation view, Arena *arena) {
+  MlirType source = value_type(op_operand(view, 0));
+  if (!verify_shaped_type(view, arena, "buffer", source, true))
+    return false;
+  return mlirTypeEqual(value_type(op_result(view, 0)), view_type(source)) ||
+         op_error(view, "its result must be %s", type_text(arena, view_type(source)));
+}
+
 static const char *constant_problem(MlirAttribute value) {
   if (!mlirAttributeIsADenseElements(value) && !mlirAttributeIsADenseResourceElements(value))
     return "is not written as 'dense' or 'dense_resource'";
@@ -218,6 +238,15 @@ static const OpDef ops[] = {
      .parse = parse_alloc,
      .print = print_alloc,
      .name_result = name_alloc},
+    {.name = "loop.view",
+     .summary = "A buffer's storage as one row of signless elements, with a byte for each bool.",
+     .example = "%flat = loop.view %A : memref<64x32xf32>",
+     .operands = "buffer",
+     .results = "row",
+     .traits = BRIDGE_PURE,
+     .verify = verify_view,
+     .parse = parse_view,
+     .print = print_operand_and_type},
     {.name = "loop.constant",
      .summary = "A read-only buffer among the artifact's weights.",
      .example = "%w = loop.constant dense<[1.0, 2.0]> : tensor<2xf32>",

@@ -132,6 +132,13 @@ MlirValue loop_constant(Builder *b, MlirAttribute elements) {
                   ATTRIBUTES({"value", elements}));
 }
 
+MlirType view_type(MlirType buffer) {
+  MlirType element = scalar_type(element_of(buffer));
+  if (type_is_bool(element))
+    element = mlirIntegerTypeGet(mlirTypeGetContext(buffer), 8);
+  return buffer_type((Shape){1, {shape_elements(shape_of(buffer))}}, element, NULL);
+}
+
 MlirOperation loop_launch(Builder *b, const char *kernel, ValueList arguments) {
   return IR_OP(b, "loop.launch", OPERAND_LIST(arguments),
                ATTRIBUTES({"kernel", symbol_attribute(b->context, kernel)},
@@ -140,6 +147,30 @@ MlirOperation loop_launch(Builder *b, const char *kernel, ValueList arguments) {
 
 bool argument_is_output(MlirOperation function, int position) {
   return function_attribute(function, "arg_attrs", position, OUTPUT_ATTRIBUTE).ptr != NULL;
+}
+
+bool buffer_is_writable(MlirValue buffer) {
+  MlirOperation owner = value_owner(buffer);
+  if (op_is(owner, "loop.view"))
+    return buffer_is_writable(op_operand(owner, 0));
+  return op_is(owner, "loop.alloc") ||
+         (op_is(owner, "func.func") &&
+          argument_is_output(owner, (int)mlirBlockArgumentGetArgNumber(buffer)));
+}
+
+MlirValue kernel_add_argument(Arena *arena, MlirOperation kernel, MlirType type, bool is_output) {
+  MlirValue argument = function_add_argument(kernel, type);
+  if (!is_output)
+    return argument;
+  int count = op_argument_count(kernel);
+  MlirAttribute *dictionaries = ARENA_NEW(arena, MlirAttribute, count);
+  for (int i = 0; i < count - 1; i++)
+    dictionaries[i] = function_dictionary(kernel, "arg_attrs", i);
+  MlirContext context = op_context(kernel);
+  dictionaries[count - 1] =
+      dictionary_with(context, NO_ATTRIBUTE, OUTPUT_ATTRIBUTE, mlirUnitAttrGet(context));
+  function_set_dictionaries(kernel, "arg_attrs", dictionaries, count);
+  return argument;
 }
 
 bool function_is_on_buffers(MlirOperation function) {

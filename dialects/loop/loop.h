@@ -8,6 +8,9 @@ extern const DialectDef loop_dialect;
 
 typedef enum { LOOP_SERIAL, LOOP_PARALLEL, LOOP_VECTORIZED, LOOP_UNROLLED } LoopKind;
 
+// Limits that keep the generated code, and the time to compile it, within reason.
+enum { MOST_LANES = 256, MOST_UNROLLED_COPIES = 1024 };
+
 const char *loop_kind_name(LoopKind kind);
 
 MlirOperation loop_for(Builder *b, const char *name, int64_t extent, LoopKind kind);
@@ -51,12 +54,18 @@ static inline MlirValue accessed_buffer(MlirOperation op) { return op_operand(op
 // `name` may be NULL.
 MlirValue loop_alloc(Builder *b, const char *name, MlirType type);
 MlirValue loop_constant(Builder *b, MlirAttribute elements);
+// The type of a loop.view of a buffer.
+MlirType view_type(MlirType buffer);
 MlirOperation loop_launch(Builder *b, const char *kernel, ValueList arguments);
 
 // On a kernel: the arithmetic operations of one launch.
 #define FLOPS_ATTRIBUTE "npuc.flops"
+// On a kernel: it has its schedule, so no rule adds one.
+#define SCHEDULED_ATTRIBUTE "npuc.scheduled"
 
 bool argument_is_output(MlirOperation function, int position);
+bool buffer_is_writable(MlirValue buffer);
+MlirValue kernel_add_argument(Arena *arena, MlirOperation kernel, MlirType type, bool is_output);
 // Whether the function takes only buffers and returns nothing.
 bool function_is_on_buffers(MlirOperation function);
 

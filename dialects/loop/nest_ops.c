@@ -197,7 +197,7 @@ static const OpDef ops[] = {
      .traits = BRIDGE_PURE | BRIDGE_TERMINATOR,
      .parent = "loop.stage",
      .parse = parse_yield,
-     .print = print_yield},
+     .print = print_operand_and_type},
 };
 
 const OpTable loop_nest_ops = OP_TABLE(ops);

@@ -250,10 +250,10 @@ void parse_yield(Parser *parser) {
   parser_add_operand(parser, value, parse_type(parser));
 }
 
-void print_yield(Printer *printer, MlirOperation yield) {
+void print_operand_and_type(Printer *printer, MlirOperation op) {
   print_text(printer, " ");
-  print_value(printer, op_operand(yield, 0));
-  print_extra_attributes(printer, yield, false);
+  print_value(printer, op_operand(op, 0));
+  print_extra_attributes(printer, op, false);
   print_text(printer, " : ");
-  print_type(printer, value_type(op_operand(yield, 0)));
+  print_type(printer, value_type(op_operand(op, 0)));
 }

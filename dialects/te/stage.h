@@ -60,4 +60,4 @@ bool verify_formula(MlirOperation stage, Arena *arena, const char *reader, const
 
 // `%value : type`, for both dialects' terminators.
 void parse_yield(Parser *parser);
-void print_yield(Printer *printer, MlirOperation yield);
+void print_operand_and_type(Printer *printer, MlirOperation op);

@@ -117,7 +117,7 @@ static const OpDef ops[] = {
      .traits = BRIDGE_PURE | BRIDGE_TERMINATOR,
      .parent = "te.compute",
      .parse = parse_yield,
-     .print = print_yield},
+     .print = print_operand_and_type},
 };
 
 static const OpTable table = OP_TABLE(ops);

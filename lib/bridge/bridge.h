@@ -51,6 +51,8 @@ MlirAttribute bridge_parser_attributes(BridgeParser *parser);
 MlirLocation bridge_parser_location(BridgeParser *parser);
 // How many results the text names before the '='.
 int bridge_parser_named_results(BridgeParser *parser);
+// Without its '%'.
+MlirStringRef bridge_parser_result_name(BridgeParser *parser, int position);
 
 void bridge_print_text(BridgePrinter *printer, const char *text);
 void bridge_print_attribute(BridgePrinter *printer, MlirAttribute attribute);

@@ -140,6 +140,10 @@ int bridge_parser_named_results(BridgeParser *parser) {
   return static_cast<int>(parser->opParser().getNumResults());
 }
 
+MlirStringRef bridge_parser_result_name(BridgeParser *parser, int position) {
+  return wrap(parser->opParser().getResultName(position).first);
+}
+
 void bridge_print_text(BridgePrinter *printer, const char *text) { printer->printer << text; }
 
 void bridge_print_attribute(BridgePrinter *printer, MlirAttribute attribute) {

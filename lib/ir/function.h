@@ -13,6 +13,9 @@
 #define SCALE_ATTRIBUTE "npuc.scale"
 #define ZERO_POINT_ATTRIBUTE "npuc.zero_point"
 
+// On a function: it has the artifact's calling convention, and none of our dialects.
+#define LOWERED_ATTRIBUTE "npuc.lowered"
+
 // The body is empty, and the function has no results until ir_return.
 MlirOperation ir_function(Builder *b, const char *name, TypeList arguments, bool is_public);
 // Ends the function that the builder is in, and sets its type.

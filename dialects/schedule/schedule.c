@@ -1,0 +1,204 @@
+#include "dialects/schedule/schedule.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+const char *const schedule_types[] = {"stage", "loop", NULL};
+
+MlirType handle_type(MlirContext context, HandleKind kind) {
+  return bridge_type_get(context, "schedule", schedule_types[kind == HANDLE_LOOP]);
+}
+
+static int fixed_handles(const StepDef *def) { return (int)strcspn(def->handles, "+"); }
+
+static bool takes_handles(const StepDef *def, int count) {
+  int fixed = fixed_handles(def);
+  return count == fixed || (count > fixed && def->handles[fixed] == '+');
+}
+
+HandleKind step_handle_kind(const StepDef *def, int position) {
+  int last = fixed_handles(def) - 1;
+  return def->handles[position < last ? position : last] == 'l' ? HANDLE_LOOP : HANDLE_STAGE;
+}
+
+static const char *handles_problem(Arena *arena, const StepDef *def, int count) {
+  if (takes_handles(def, count))
+    return NULL;
+  return arena_printf(arena, "takes %d handle%s%s, but %d were given", fixed_handles(def),
+                      fixed_handles(def) == 1 ? "" : "s",
+                      strchr(def->handles, '+') ? " or more" : "", count);
+}
+
+int step_handle_count(MlirOperation step) {
+  int count = 0;
+  while (count < op_operand_count(step) && !mlirTypeIsAIndex(value_type(op_operand(step, count))))
+    count++;
+  return count;
+}
+
+const char *step_result_name(MlirOperation step, int position) {
+  MlirAttribute names = op_attribute(step, "names");
+  if (!names.ptr || !mlirAttributeIsAArray(names) || position >= mlirArrayAttrGetNumElements(names))
+    return NULL;
+  const char *name = attribute_text(mlirArrayAttrGetElement(names, position));
+  return name && *name ? name : NULL;
+}
+
+static bool verify_numbers(MlirOperation step) {
+  MlirAttribute numbers = step_numbers(step);
+  if (numbers.ptr && !mlirAttributeIsAArray(numbers))
+    return op_error(step, "attribute 'numbers' must be a list");
+  int operand = step_handle_count(step);
+  for (intptr_t i = 0; numbers.ptr && i < mlirArrayAttrGetNumElements(numbers); i++) {
+    MlirAttribute number = mlirArrayAttrGetElement(numbers, i);
+    bool is_operand = mlirAttributeIsAUnit(number) && operand < op_operand_count(step) &&
+                      mlirTypeIsAIndex(value_type(op_operand(step, operand)));
+    if (!is_operand &&
+        !(mlirAttributeIsAInteger(number) &&
+          mlirTypeEqual(mlirAttributeGetType(number), mlirIntegerTypeGet(op_context(step), 64))))
+      return op_error(step, "each of its numbers must be an integer or an index operand");
+    operand += is_operand;
+  }
+  return operand == op_operand_count(step) ||
+         op_error(step, "has an index operand that is none of its numbers");
+}
+
+bool verify_step(MlirOperation step, Arena *arena) {
+  const StepDef *def = (const StepDef *)op_def(step);
+  if (!op_is(op_parent(step), "schedule.script"))
+    return op_error(step, "must be directly inside 'schedule.script'");
+  const char *problem = handles_problem(arena, def, step_handle_count(step));
+  if (problem)
+    return op_error(step, "%s", problem);
+  for (int i = 0; i < step_handle_count(step); i++) {
+    MlirType expected = handle_type(op_context(step), step_handle_kind(def, i));
+    if (!mlirTypeEqual(value_type(op_operand(step, i)), expected))
+      return op_error(step, "operand %d must be a %s", i, type_text(arena, expected));
+  }
+  MlirType result = handle_type(op_context(step), def->result_kind);
+  for (int i = 0; i < op_result_count(step); i++)
+    if (!mlirTypeEqual(value_type(op_result(step, i)), result))
+      return op_error(step, "each result must be a %s", type_text(arena, result));
+  return verify_numbers(step);
+}
+
+static void parse_numbers(Parser *parser) {
+  VEC(MlirAttribute) numbers = {0};
+  while (parse_next_item(parser, "]", numbers.count)) {
+    BridgeOperand operand;
+    bool is_operand = parse_optional_operand(parser, &operand);
+    if (is_operand)
+      parser_add_operand(parser, operand, mlirIndexTypeGet(parser->context));
+    VEC_PUSH(parser->arena, &numbers,
+             is_operand ? mlirUnitAttrGet(parser->context)
+                        : int_attribute(parser->context, parse_int(parser)));
+  }
+  parser_add_attribute(parser, "numbers",
+                       mlirArrayAttrGet(parser->context, numbers.count, numbers.items));
+}
+
+static void add_results(Parser *parser, const StepDef *def) {
+  int count = def->op.results ? bridge_parser_named_results(parser->bridge) : 0;
+  const char **names = ARENA_NEW(parser->arena, const char *, count);
+  for (int i = 0; i < count; i++) {
+    MlirStringRef name = bridge_parser_result_name(parser->bridge, i);
+    bool is_word = name.length && !isdigit((unsigned char)name.data[0]);
+    names[i] = arena_string(parser->arena, name.data, is_word ? name.length : 0);
+    parser_add_result(parser, handle_type(parser->context, def->result_kind));
+  }
+  if (count)
+    parser_add_attribute(parser, "names", strings_attribute(parser->context, names, count));
+}
+
+void parse_step(Parser *parser) {
+  const StepDef *def = parser->row;
+  OperandList handles = fixed_handles(def) ? parse_operands(parser) : (OperandList){0};
+  const char *problem = handles_problem(parser->arena, def, handles.count);
+  if (problem)
+    parse_error(parser, "%s", problem);
+  for (int i = 0; i < handles.count; i++)
+    parser_add_operand(parser, handles.items[i],
+                       handle_type(parser->context, step_handle_kind(def, i)));
+  if (parse_accept(parser, "["))
+    parse_numbers(parser);
+  // A generic op on the next line also begins with a string, so only take one that is due.
+  for (const AttributeDef *attribute = def->op.attributes; attribute && attribute->name;
+       attribute++)
+    if (strcmp(attribute->name, "text") == 0)
+      parser_add_attribute(parser, "text", parse_string(parser, "a name in quotes"));
+  parse_attribute_dictionary(parser);
+  add_results(parser, def);
+}
+
+void print_step(Printer *printer, MlirOperation step) {
+  int operand = step_handle_count(step);
+  print_text(printer, "%s", operand ? " " : "");
+  print_operands(printer, step, 0, operand);
+  MlirAttribute numbers = step_numbers(step);
+  if (numbers.ptr) {
+    print_text(printer, " [");
+    for (intptr_t i = 0; i < mlirArrayAttrGetNumElements(numbers); i++) {
+      MlirAttribute number = mlirArrayAttrGetElement(numbers, i);
+      print_text(printer, "%s", i ? ", " : "");
+      if (mlirAttributeIsAUnit(number))
+        print_value(printer, op_operand(step, operand++));
+      else
+        print_text(printer, "%" PRId64, mlirIntegerAttrGetValueInt(number));
+    }
+    print_text(printer, "]");
+  }
+  if (op_string(step, "text")) {
+    print_text(printer, " ");
+    print_attribute(printer, op_attribute(step, "text"));
+  }
+  print_extra_attributes(printer, step, false);
+}
+
+MlirOperation schedule_script(Builder *b, const char *kernel) {
+  return IR_OP(b, "schedule.script", ATTRIBUTES({"kernel", symbol_attribute(b->context, kernel)}),
+               .regions = 1);
+}
+
+static void parse_script(Parser *parser) {
+  parser_add_attribute(parser, "kernel", parse_symbol(parser, "a kernel, such as @matmul"));
+  parse_attributes_clause(parser);
+  parse_region(parser, (OperandList){0});
+}
+
+static void print_script(Printer *printer, MlirOperation script) {
+  print_text(printer, " ");
+  print_attribute(printer, op_attribute(script, "kernel"));
+  print_extra_attributes(printer, script, true);
+  print_region(printer, script, 0);
+}
+
+static bool verify_script(MlirOperation script, Arena *arena) {
+  (void)arena;
+  if (op_argument_count(script))
+    return op_error(script, "its body takes no arguments");
+  FOR_EACH_OP (op, op_body(script))
+    if (!op_in_dialect(op, "schedule") && !op_is(op, "arith.constant"))
+      return op_error(op, "cannot be part of a script, which holds only steps and constants");
+  return true;
+}
+
+static const OpDef ops[] = {
+    {.name = "schedule.script",
+     .summary = "The steps that schedule one kernel, in order. A kernel with a script gets no "
+                "default schedule, so an empty one leaves it as it is.",
+     .example = "schedule.script @matmul {\n"
+                "  %C = schedule.stage \"C\"\n"
+                "  %i, %j, %k = schedule.loops %C\n"
+                "  schedule.parallel %i\n"
+                "}",
+     ATTRIBUTE_DEFS({"kernel", ATTRIBUTE_SYMBOL, false, "The function that it applies to."}),
+     .regions = 1,
+     .traits = BRIDGE_NO_TERMINATOR | BRIDGE_ISOLATED,
+     .parent = "builtin.module",
+     .verify = verify_script,
+     .parse = parse_script,
+     .print = print_script},
+};
+
+const OpTable schedule_script_ops = OP_TABLE(ops);

@@ -1,0 +1,1 @@
+npuc_library(npuc_analysis npuc_dialects)

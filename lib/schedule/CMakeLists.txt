@@ -1,0 +1,1 @@
+npuc_library(npuc_schedule npuc_analysis npuc_target)

@@ -1,0 +1,100 @@
+// Primitives that put a copy in another scope between a stage and a buffer.
+#include "schedule/schedule.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static bool check_scope(Schedule *schedule, const char *scope) {
+  return strcmp(scope, "local") == 0 || strcmp(scope, "global") == 0 ||
+         refuse(schedule, "there is no scope '%s' on a CPU; there are 'local' and 'global'", scope);
+}
+
+static MlirValue new_cache(Schedule *schedule, const char *name, MlirValue like,
+                           const char *scope) {
+  Builder top = builder_at_start(&schedule->builder, op_body(schedule->kernel));
+  top.location = mlirValueGetLocation(like);
+  return loop_alloc(&top, name,
+                    buffer_type(value_shape(like), element_of(value_type(like)),
+                                strcmp(scope, "global") == 0 ? NULL : scope));
+}
+
+static bool cache_read(Schedule *schedule, OpList targets, Step *step) {
+  MlirOperation stage = targets.items[0];
+  Builder b = builder_before(&schedule->builder, root_nest(stage));
+  ValueList inputs = stage_inputs(b.arena, stage);
+  if (step->numbers.count != 1 || step->numbers.items[0] < 0 ||
+      step->numbers.items[0] >= inputs.count)
+    return refuse(schedule, "stage '%s' reads %d buffers; give the number of one, from 0",
+                  stage_name(stage), inputs.count);
+  MlirValue source = inputs.items[step->numbers.items[0]];
+  MlirOperation writer = buffer_writer(b.arena, source);
+  if (writer.ptr && op_is_within(writer, root_nest(stage)))
+    return refuse(schedule, "stage '%s' is computed in the loops of stage '%s'; cache it first",
+                  stage_name(writer), stage_name(stage));
+  if (!check_scope(schedule, step->text))
+    return false;
+
+  const char *name = step_new_name(
+      schedule, step, HANDLE_STAGE,
+      arena_printf(b.arena, "%s_in%" PRId64, stage_name(stage), step->numbers.items[0]));
+  MlirValue cache = new_cache(schedule, name, source, step->text);
+  OpList loads = buffer_loads(b.arena, source, stage);
+  for (int i = 0; i < loads.count; i++)
+    mlirOperationSetOperand(loads.items[i], 0, cache);
+  loop_copy_nest(&b, &schedule->loop_names, domain_over(b.arena, name, value_shape(source)), source,
+                 cache);
+  return true;
+}
+
+static bool cache_write(Schedule *schedule, OpList targets, Step *step) {
+  MlirOperation stage = targets.items[0];
+  Builder b = builder_after(&schedule->builder, root_nest(stage));
+  MlirValue destination = stage_output(stage);
+  OpList loads = buffer_loads(b.arena, destination, root_nest(stage));
+  if (loads.count || op_is_within(value_owner(destination), root_nest(stage)))
+    return refuse(schedule, "stage '%s' is read in its own loops; cache it before placing stages",
+                  stage_name(stage));
+  if (!check_scope(schedule, step->text))
+    return false;
+
+  Domain domain = stage_domain(b.arena, stage);
+  MlirValue cache = new_cache(schedule, arena_printf(b.arena, "%s_%s", domain.name, step->text),
+                              destination, step->text);
+  mlirOperationSetOperand(stage, 0, cache);
+  Domain copy = {.name = step_new_name(schedule, step, HANDLE_STAGE,
+                                       arena_printf(b.arena, "%s_out", domain.name)),
+                 .spatial_count = domain.spatial_count};
+  for (int i = 0; i < domain.spatial_count; i++)
+    VEC_PUSH(b.arena, &copy.axes,
+             (Axis){axis_loop_name(domain.axes.items[i].name), domain.axes.items[i].extent});
+  loop_copy_nest(&b, &schedule->loop_names, copy, cache, destination);
+  return true;
+}
+
+static const Primitive rows[] = {
+    {{{.name = "schedule.cache_read",
+       .summary = "Makes a stage read one of its buffers through a copy, and gives the stage that "
+                  "copies. Place that with compute_at.",
+       .example = "%B_local = schedule.cache_read %C [1] \"local\"",
+       .operands = "stage buffer?",
+       .results = "copy?",
+       ATTRIBUTE_DEFS(STEP_NUMBERS("Which buffer, from 0, in the order of the stage's reads."),
+                      STEP_TEXT("The copy's scope: `local` or `global`."), STEP_NAMES),
+       .name_result = step_result_name},
+      "s",
+      HANDLE_STAGE},
+     cache_read},
+    {{{.name = "schedule.cache_write",
+       .summary = "Makes a stage write a new buffer, and gives the stage that copies it to the "
+                  "old one. Place that with reverse_compute_at.",
+       .example = "%store = schedule.cache_write %C \"local\"",
+       .operands = "stage",
+       .results = "copy?",
+       ATTRIBUTE_DEFS(STEP_TEXT("The new buffer's scope: `local` or `global`."), STEP_NAMES),
+       .name_result = step_result_name},
+      "s",
+      HANDLE_STAGE},
+     cache_write},
+};
+
+const OpTable cache_primitives = OP_TABLE(rows);

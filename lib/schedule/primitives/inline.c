@@ -1,0 +1,101 @@
+// The primitive that replaces each read of a stage by its formula.
+#include "schedule/schedule.h"
+
+#include "ir/arith.h"
+
+static bool lists_equal(IndexList a, IndexList b) {
+  for (int i = 0; a.count == b.count && i < a.count; i++)
+    if (!index_equal(a.items[i], b.items[i]))
+      return false;
+  return a.count == b.count;
+}
+
+// Under the reader's guard the position may lie outside the producer, so the producer's own reads
+// must not happen there.
+static void add_guard(Builder *b, MlirOperation load, IndexList guard) {
+  Builder before = builder_before(b, load);
+  Access access = access_of(b->indices, load);
+  MlirValue fallback = read_fallback(load);
+  for (int i = 0; i < guard.count; i++)
+    VEC_PUSH(b->arena, &access.guard, guard.items[i]);
+  op_replace(load, loop_load(&before, accessed_buffer(load), access, fallback));
+}
+
+static MlirValue formula_at(Builder *b, MlirOperation producer, Access access) {
+  // A copy of the whole stage, so that its axes can be replaced in one go.
+  MlirOperation copy = ir_clone(b, producer, NULL);
+  Substitution axes = {0};
+  for (int i = 0; i < access.indices.count; i++)
+    substitution_set(b->indices, &axes, op_argument(copy, i), access.indices.items[i]);
+  op_substitute(b, copy, &axes);
+  FOR_EACH_OP (op, op_body(copy))
+    if (access.guard.count && op_is(op, "loop.load"))
+      add_guard(b, op, access.guard);
+  MlirValue value = stage_term(copy);
+  mlirOperationDestroy(op_terminator(copy));
+  ir_move_all(b, op_body(copy));
+  mlirOperationDestroy(copy);
+  return value;
+}
+
+typedef struct {
+  MlirOperation reader;
+  Access access;
+  MlirValue value;
+} Expansion;
+
+static void inline_loads(Schedule *schedule, MlirOperation producer, OpList loads) {
+  // Equal reads share one copy, or a chain of diamonds would double at each step.
+  VEC(Expansion) expansions = {0};
+  for (int i = 0; i < loads.count; i++) {
+    MlirOperation load = loads.items[i];
+    Builder b = builder_before(&schedule->builder, load);
+    Expansion expansion = {op_parent(load), access_of(b.indices, load), NO_VALUE};
+    for (int k = 0; k < expansions.count; k++)
+      if (op_same(expansions.items[k].reader, expansion.reader) &&
+          lists_equal(expansions.items[k].access.indices, expansion.access.indices) &&
+          lists_equal(expansions.items[k].access.guard, expansion.access.guard))
+        expansion.value = expansions.items[k].value;
+    if (!expansion.value.ptr) {
+      expansion.value = formula_at(&b, producer, expansion.access);
+      VEC_PUSH(b.arena, &expansions, expansion);
+    }
+    MlirValue value = expansion.value;
+    if (expansion.access.guard.count)
+      value = ir_select(&b, ir_conditions(&b, expansion.access.guard), value, read_fallback(load));
+    op_replace(load, value);
+  }
+}
+
+static bool compute_inline(Schedule *schedule, OpList targets, Step *step) {
+  (void)step;
+  Arena *arena = schedule->builder.arena;
+  MlirOperation stage = targets.items[0];
+  MlirValue buffer = stage_output(stage);
+  if (op_string(stage, "reducer"))
+    return refuse(schedule, "stage '%s' is a reduction, which has no formula for one element",
+                  stage_name(stage));
+  OpList loads = buffer_loads(arena, buffer, schedule->kernel);
+  if (!op_is(value_definition(buffer), "loop.alloc") ||
+      value_users(arena, buffer).count != loads.count + 1)
+    return refuse(schedule, "stage '%s' writes a result, which must be stored", stage_name(stage));
+  if (!require_alone(schedule, stage))
+    return false;
+  inline_loads(schedule, stage, loads);
+  mlirOperationDestroy(root_nest(stage));
+  mlirOperationDestroy(value_definition(buffer));
+  return true;
+}
+
+static const Primitive rows[] = {
+    {{{.name = "schedule.compute_inline",
+       .summary = "Replaces each read of an elementwise stage by its formula, and removes the "
+                  "stage and its buffer.",
+       .example = "schedule.compute_inline %bias",
+       .operands = "stage"},
+      "s",
+      HANDLE_STAGE},
+     compute_inline},
+};
+
+const OpTable inline_primitives = OP_TABLE(rows);

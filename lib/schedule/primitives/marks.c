@@ -1,0 +1,109 @@
+// Primitives that give a loop a kind. They only mark it; later passes act on the mark.
+#include "schedule/schedule.h"
+
+#include <inttypes.h>
+
+static bool require_unmarked(Schedule *schedule, MlirOperation loop, LoopKind kind) {
+  return loop_kind(loop) == LOOP_SERIAL || loop_kind(loop) == kind ||
+         refuse(schedule, "loop '%s' is already %s", loop_name(loop),
+                loop_kind_name(loop_kind(loop)));
+}
+
+static bool require_short(Schedule *schedule, MlirOperation loop, LoopKind kind, int64_t limit) {
+  return loop_extent(loop) <= limit ||
+         refuse(schedule,
+                "loop '%s' has %" PRId64 " iterations, and at most %" PRId64
+                " can be %s; split it first",
+                loop_name(loop), loop_extent(loop), limit, loop_kind_name(kind));
+}
+
+// Iterations may run at once when no two of them write one element.
+static bool require_disjoint_writes(Schedule *schedule, MlirOperation loop, LoopKind kind) {
+  Builder *b = &schedule->builder;
+  OpList stages = stages_within(b->arena, loop);
+  for (int i = 0; i < stages.count && loop_extent(loop) > 1; i++) {
+    MlirOperation stage = stages.items[i];
+    if (op_is_within(value_owner(stage_output(stage)), loop))
+      continue;
+    if (loop_role(b->indices, stage, loop) != ROLE_SPATIAL)
+      return refuse(schedule,
+                    "loop '%s' cannot be %s: its %" PRId64
+                    " iterations all write the same elements of stage '%s'",
+                    loop_name(loop), loop_kind_name(kind), loop_extent(loop), stage_name(stage));
+  }
+  return require_independent_iterations(schedule, loop);
+}
+
+static bool require_only_vector_loop(Schedule *schedule, MlirOperation loop) {
+  Arena *arena = schedule->builder.arena;
+  OpList stages = stages_within(arena, loop);
+  if (stages.count != 1 || op_collect(arena, loop, "loop.alloc").count)
+    return refuse(schedule,
+                  "loop '%s' must hold exactly one stage, and no buffer, to be vectorized",
+                  loop_name(loop));
+  OpList loops = loops_around(arena, stages.items[0]);
+  for (int i = 0; i < loops.count; i++)
+    if (!op_same(loops.items[i], loop) && loop_kind(loops.items[i]) == LOOP_VECTORIZED)
+      return refuse(schedule, "stage '%s' already has the vectorized loop '%s'",
+                    stage_name(stages.items[0]), loop_name(loops.items[i]));
+  return true;
+}
+
+static bool parallel(Schedule *schedule, OpList targets, Step *step) {
+  (void)step;
+  MlirOperation loop = targets.items[0];
+  if (!require_unmarked(schedule, loop, LOOP_PARALLEL) ||
+      !require_disjoint_writes(schedule, loop, LOOP_PARALLEL))
+    return false;
+  loop_set_kind(loop, LOOP_PARALLEL);
+  return true;
+}
+
+static bool vectorize(Schedule *schedule, OpList targets, Step *step) {
+  (void)step;
+  MlirOperation loop = targets.items[0];
+  if (!require_unmarked(schedule, loop, LOOP_VECTORIZED) ||
+      !require_short(schedule, loop, LOOP_VECTORIZED, MOST_LANES) ||
+      !require_only_vector_loop(schedule, loop) ||
+      !require_disjoint_writes(schedule, loop, LOOP_VECTORIZED))
+    return false;
+  loop_set_kind(loop, LOOP_VECTORIZED);
+  return true;
+}
+
+static bool unroll(Schedule *schedule, OpList targets, Step *step) {
+  (void)step;
+  MlirOperation loop = targets.items[0];
+  if (!require_unmarked(schedule, loop, LOOP_UNROLLED) ||
+      !require_short(schedule, loop, LOOP_UNROLLED, MOST_UNROLLED_COPIES))
+    return false;
+  loop_set_kind(loop, LOOP_UNROLLED);
+  return true;
+}
+
+static const Primitive rows[] = {
+    {{{.name = "schedule.parallel",
+       .summary = "Spreads a spatial loop's iterations over threads. Of nested parallel loops the "
+                  "outermost is spread, so fuse them first.",
+       .example = "schedule.parallel %io",
+       .operands = "loop"},
+      "l",
+      HANDLE_LOOP},
+     parallel},
+    {{{.name = "schedule.vectorize",
+       .summary = "Runs a spatial loop's iterations as the lanes of a vector.",
+       .example = "schedule.vectorize %ji",
+       .operands = "loop"},
+      "l",
+      HANDLE_LOOP},
+     vectorize},
+    {{{.name = "schedule.unroll",
+       .summary = "Replaces a loop by one copy of its body for each iteration.",
+       .example = "schedule.unroll %ii",
+       .operands = "loop"},
+      "l",
+      HANDLE_LOOP},
+     unroll},
+};
+
+const OpTable mark_primitives = OP_TABLE(rows);

@@ -1,0 +1,70 @@
+#include "schedule/recorder.h"
+
+#include "ir/function.h"
+
+#include <assert.h>
+
+bool recorder_open(Recorder *recorder, const Builder *builder, MlirOperation kernel) {
+  *recorder = (Recorder){0};
+  MlirOperation copy = mlirOperationClone(kernel);
+  if (!schedule_open(&recorder->schedule, builder, copy)) {
+    mlirOperationDestroy(copy);
+    return false;
+  }
+  Builder after = builder_after(builder, kernel);
+  MlirOperation script = schedule_script(&after, function_name(kernel));
+  recorder->script = builder_at_end(&after, op_body(script));
+  return true;
+}
+
+void recorder_close(Recorder *recorder) { mlirOperationDestroy(recorder->schedule.kernel); }
+
+static Map *handles_of(Recorder *recorder, HandleKind kind) {
+  return kind == HANDLE_LOOP ? &recorder->loop_handles : &recorder->stage_handles;
+}
+
+static void append(Recorder *recorder, const StepDef *def, const Step *step) {
+  Builder *b = &recorder->script;
+  ValueList handles = {0};
+  for (int i = 0; i < step->handles.count; i++) {
+    const char *name = step->handles.items[i];
+    Map *known = handles_of(recorder, step_handle_kind(def, i));
+    if (!map_get_string(known, name)) {
+      assert(known == &recorder->stage_handles);
+      append(recorder, &primitive_find(b->arena, "stage")->step,
+             &(Step){.text = name, .results = NAMES(name)});
+    }
+    VEC_PUSH(b->arena, &handles, (MlirValue){map_get_string(known, name)});
+  }
+  NameList names = step->results;
+  TypeList types = {0};
+  for (int i = 0; i < names.count; i++)
+    VEC_PUSH(b->arena, &types, handle_type(b->context, def->result_kind));
+  MlirOperation op = IR_OP(b, def->op.name, OPERAND_LIST(handles), RESULT_LIST(types));
+  if (step->numbers.count)
+    op_set_attribute(op, "numbers",
+                     ints_attribute(b->context, step->numbers.items, step->numbers.count));
+  if (step->text)
+    op_set_attribute(op, "text", string_attribute(b->context, step->text));
+  if (names.count)
+    op_set_attribute(op, "names", strings_attribute(b->context, names.items, names.count));
+  for (int i = 0; i < names.count; i++)
+    map_put_string(b->arena, handles_of(recorder, def->result_kind), names.items[i],
+                   (void *)op_result(op, i).ptr);
+}
+
+bool recorder_try(Recorder *recorder, const char *primitive, Step *step) {
+  const Primitive *row = primitive_find(recorder->script.arena, primitive);
+  assert(row);
+  if (!schedule_apply(&recorder->schedule, row, step))
+    return false;
+  append(recorder, &row->step, step);
+  return true;
+}
+
+NameList record(Recorder *recorder, const char *primitive, Step step) {
+  bool accepted = recorder_try(recorder, primitive, &step);
+  assert(accepted);
+  (void)accepted;
+  return step.results;
+}

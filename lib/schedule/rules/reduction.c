@@ -1,0 +1,344 @@
+// The rule for a stage that reduces: matmul, convolution, pooling and plain reductions alike.
+//
+// A block of the result, some rows by some vectors, is accumulated in registers over the whole
+// reduction, and the elementwise stages that follow are applied to it before it is stored:
+//
+//   parallel (batch, row block, column block)
+//     rows in the block
+//       reduced axes
+//         unrolled row, unrolled vector, vectorized lane
+//       epilogue
+//
+// It is a contraction when some load is the same for every column. The rows are then taken in
+// blocks that stay in L2 while the columns' operand passes over them. Otherwise it is a window or
+// a plain reduction, where nothing is shared between columns, and memory is simply walked in order.
+#include "schedule/rules/register_tile.h"
+#include "schedule/rules/rules.h"
+
+#include "support/integer.h"
+
+#include <stdlib.h>
+
+enum {
+  LONGEST_UNROLLED_WINDOW = 7,
+  REDUCTION_UNROLLING = 4,
+  L2_SHARE_OF_A_ROW_BLOCK = 4, // the rest is for the columns' operand and for what is streamed
+  LEAST_TASKS = 16,            // enough for threads to even out
+};
+
+// Axes are -1 where the stage has none for the part.
+typedef struct {
+  int lane;
+  int column;         // the lane axis itself, when that is longer than a vector
+  int first_row, row; // a run of axes that acts as one
+  int64_t rows;
+  bool is_contraction;
+  NameList reduced; // loops, outermost first
+  RegisterTile tile;
+} Plan;
+
+static bool is_shared_along(const StageFacts *facts, int axis, int varying_axis) {
+  for (int i = 0; i < facts->addresses.count; i++) {
+    Index address = facts->addresses.items[i];
+    if (uses_axis(facts, address, varying_axis) && !uses_axis(facts, address, axis))
+      return true;
+  }
+  return false;
+}
+
+// With a blocked layout the lane axis is one vector long, and the columns are the axis that every
+// load uses exactly when it uses the lanes.
+static int find_column_axis(const StageFacts *facts, int lane) {
+  if (axis_extent(facts, lane) > facts->lanes)
+    return lane;
+  for (int axis = last_long_axis(facts, lane); axis >= 0; axis = last_long_axis(facts, axis))
+    if (!is_shared_along(facts, axis, lane) && !is_shared_along(facts, lane, axis) &&
+        !any_uses_axis(facts, facts->conditions, axis))
+      return axis;
+  return -1;
+}
+
+// Rows pay best along an axis over which a vector load can be shared.
+static int find_row_axis(const StageFacts *facts, const Plan *plan) {
+  int fallback = -1;
+  for (int axis = last_long_axis(facts, plan->lane); axis >= 0;
+       axis = last_long_axis(facts, axis)) {
+    if (axis != plan->column && is_shared_along(facts, axis, plan->lane))
+      return axis;
+    if (axis != plan->column && fallback < 0)
+      fallback = axis;
+  }
+  return fallback;
+}
+
+static Plan find_axes(const StageFacts *facts) {
+  Plan plan = {.lane = last_long_axis(facts, facts->domain.spatial_count), .rows = 1};
+  plan.column = find_column_axis(facts, plan.lane);
+  plan.first_row = plan.row = find_row_axis(facts, &plan);
+  if (plan.row >= 0) {
+    plan.first_row = contiguous_run_start(facts, plan.row);
+    if (plan.column >= plan.first_row && plan.column < plan.row)
+      plan.first_row = plan.column + 1;
+    for (int axis = plan.first_row; axis <= plan.row; axis++)
+      plan.rows *= axis_extent(facts, axis);
+  }
+  for (int i = 0; i < facts->addresses.count; i++)
+    plan.is_contraction |= axis_stride(facts, facts->addresses.items[i], plan.lane) == 0;
+  return plan;
+}
+
+// How far a step of the axis moves in memory. The least that any vector load moves is taken.
+static int64_t reduction_stride(const StageFacts *facts, const Plan *plan, int axis) {
+  int64_t least = INT64_MAX;
+  for (int i = 0; i < facts->addresses.count; i++) {
+    Index address = facts->addresses.items[i];
+    int64_t stride = llabs(axis_stride(facts, address, axis));
+    if (stride && axis_stride(facts, address, plan->lane))
+      least = min_i64(least, stride);
+  }
+  return axis_extent(facts, axis) > 1 ? least : INT64_MAX;
+}
+
+// The block size, when some load takes the axis apart as `axis floordiv size`; otherwise 0.
+static int64_t block_size(const StageFacts *facts, int axis) {
+  for (int i = 0; i < facts->addresses.count; i++)
+    for (int t = 0; t < facts->addresses.items[i].count; t++) {
+      const Atom *atom = facts->addresses.items[i].terms[t].atom;
+      if (atom->kind == ATOM_FLOORDIV && atom->divisor <= MOST_LANES &&
+          index_equal(atom->operand, facts->axes.items[axis]))
+        return atom->divisor;
+    }
+  return 0;
+}
+
+static NameList split_by(const StageFacts *facts, const char *loop, int64_t factor) {
+  return record(facts->recorder, "split",
+                (Step){.handles = NAMES(loop), .numbers = NUMBERS(factor)});
+}
+
+static void mark(const StageFacts *facts, const char *primitive, const char *loop) {
+  if (loop)
+    record(facts->recorder, primitive, (Step){.handles = NAMES(loop)});
+}
+
+static int64_t extent_of(const StageFacts *facts, const char *loop) {
+  return loop_extent(schedule_find_loop(&facts->recorder->schedule, loop));
+}
+
+// Orders the reduced loops so that the vector loads walk forward through memory.
+static void order_reduced_loops(const StageFacts *facts, Plan *plan) {
+  int count = facts->domain.axes.count;
+  bool *placed = ARENA_NEW(facts->arena, bool, count);
+  for (int round = facts->domain.spatial_count; round < count; round++) {
+    int widest = -1;
+    for (int axis = facts->domain.spatial_count; axis < count; axis++)
+      if (!placed[axis] && (widest < 0 || reduction_stride(facts, plan, axis) >
+                                              reduction_stride(facts, plan, widest)))
+        widest = axis;
+    placed[widest] = true;
+    const char *loop = facts->loops.items[widest];
+    if (block_size(facts, widest)) {
+      NameList parts = split_by(facts, loop, block_size(facts, widest));
+      VEC_PUSH(facts->arena, &plan->reduced, parts.items[0]);
+      loop = parts.items[1];
+    }
+    VEC_PUSH(facts->arena, &plan->reduced, loop);
+  }
+}
+
+// The length of the innermost reduced loop, if it is a short window that slides along the rows.
+// Neighbouring rows then share their loads when it is unrolled inside them.
+static int64_t sliding_window(const StageFacts *facts, const Plan *plan) {
+  if (plan->is_contraction || !plan->reduced.count || plan->row < 0)
+    return 0;
+  int64_t length = extent_of(facts, plan->reduced.items[plan->reduced.count - 1]);
+  return length <= LONGEST_UNROLLED_WINDOW ? length : 0;
+}
+
+static RegisterTile choose_tile(const StageFacts *facts, const Plan *plan) {
+  TileProblem problem = {.rows = plan->rows, .vectors = 1};
+  if (plan->column >= 0)
+    problem.vectors =
+        ceil_div(axis_extent(facts, plan->column), plan->column == plan->lane ? facts->lanes : 1);
+  for (int i = 0; i < facts->addresses.count; i++) {
+    Index address = facts->addresses.items[i];
+    problem.loads[uses_axis(facts, address, plan->row)][uses_axis(facts, address, plan->column)]++;
+  }
+  int64_t window = sliding_window(facts, plan);
+  if (window) {
+    problem.vectors = 1;
+    problem.reserved_registers = min_i64(2 * window, facts->target->vector.registers / 2);
+  }
+  return choose_register_tile(facts->target, problem);
+}
+
+// The bytes of the rows' operand and of the result that one step of `axis` brings into the cache.
+static int64_t bytes_per_step(const StageFacts *facts, const Plan *plan, int axis) {
+  int64_t elements = 1;
+  for (int other = 0; other < facts->domain.spatial_count; other++)
+    if (other > axis || other == plan->column)
+      elements *= axis_extent(facts, other);
+  for (int i = 0; i < facts->addresses.count; i++)
+    if (!axis_stride(facts, facts->addresses.items[i], plan->lane))
+      elements += llabs(axis_stride(facts, facts->addresses.items[i], axis));
+  return elements * facts->element_bytes;
+}
+
+typedef struct {
+  NameList spread; // fused and run in parallel
+  NameList block;  // serial, around the reduction
+} OuterLoops;
+
+// Splits `loop` into equal blocks, each of at most `most` steps.
+static void add_blocked(const StageFacts *facts, OuterLoops *outer, const char *loop,
+                        int64_t most) {
+  int64_t extent = extent_of(facts, loop);
+  int64_t blocks = ceil_div(extent, min_i64(max_i64(most, 1), INT32_MAX));
+  NameList parts = split_by(facts, loop, ceil_div(extent, blocks));
+  VEC_PUSH(facts->arena, &outer->spread, parts.items[0]);
+  VEC_PUSH(facts->arena, &outer->block, parts.items[1]);
+}
+
+// `others` has the loop that is left of each spatial axis, or NULL.
+static OuterLoops arrange_contraction(const StageFacts *facts, const Plan *plan,
+                                      const char *const *others) {
+  int count = facts->domain.spatial_count;
+  int64_t budget = facts->target->cache.l2_bytes / L2_SHARE_OF_A_ROW_BLOCK;
+  // The outermost axis that shares the columns' operand, and of which a step fits the budget.
+  int blocked = plan->row;
+  for (int axis = plan->first_row - 1; axis >= 0; axis--)
+    if (others[axis] && axis != plan->column && axis_extent(facts, axis) > 1 &&
+        is_shared_along(facts, axis, plan->lane) && bytes_per_step(facts, plan, axis) <= budget)
+      blocked = axis;
+
+  OuterLoops outer = {0};
+  int64_t tasks = plan->column >= 0 ? extent_of(facts, others[plan->column]) : 1;
+  for (int axis = 0; axis < count; axis++) {
+    if (!others[axis] || axis == plan->column)
+      continue;
+    if (axis == blocked) {
+      int64_t step = bytes_per_step(facts, plan, axis) * (axis == plan->row ? plan->tile.rows : 1);
+      int64_t shared = ceil_div(extent_of(facts, others[axis]), ceil_div(LEAST_TASKS, tasks));
+      add_blocked(facts, &outer, others[axis], min_i64(budget / step, shared));
+    } else if (blocked >= 0 && axis > blocked) {
+      VEC_PUSH(facts->arena, &outer.block, others[axis]);
+    } else {
+      VEC_PUSH(facts->arena, &outer.spread, others[axis]);
+      tasks *= extent_of(facts, others[axis]);
+    }
+  }
+  if (plan->column >= 0)
+    VEC_PUSH(facts->arena, &outer.spread, others[plan->column]);
+  return outer;
+}
+
+static OuterLoops arrange_in_memory_order(const StageFacts *facts, const char *const *others) {
+  OuterLoops outer = {0};
+  int64_t tasks = 1;
+  for (int axis = 0; axis < facts->domain.spatial_count; axis++) {
+    if (!others[axis])
+      continue;
+    NameList *loops = tasks < LEAST_TASKS ? &outer.spread : &outer.block;
+    VEC_PUSH(facts->arena, loops, others[axis]);
+    tasks *= extent_of(facts, others[axis]);
+  }
+  return outer;
+}
+
+// Moves into the loop every later stage that can follow this one.
+static void attach_epilogue(const StageFacts *facts, const char *loop) {
+  Schedule *schedule = &facts->recorder->schedule;
+  OpList stages = stages_within(facts->arena, schedule->kernel);
+  for (int i = 0; i < stages.count; i++)
+    recorder_try(facts->recorder, "reverse_compute_at",
+                 &(Step){.handles = NAMES(stage_name(stages.items[i]), loop)});
+}
+
+// Whether the result will have to be stored whole, because not all of its readers can follow it.
+static bool needs_cache(const StageFacts *facts) {
+  Schedule *schedule = &facts->recorder->schedule;
+  MlirOperation stage = schedule_find_stage(schedule, facts->domain.name);
+  MlirValue buffer = stage_output(stage);
+  OpList loads = buffer_loads(facts->arena, buffer, schedule->kernel);
+  if (!op_is(value_definition(buffer), "loop.alloc") ||
+      value_users(facts->arena, buffer).count != loads.count + 1)
+    return true;
+  for (int i = 0; i < loads.count; i++)
+    if (op_string(op_parent(loads.items[i]), "reducer") ||
+        !load_is_pointwise(schedule->builder.indices, loads.items[i]))
+      return true;
+  return false;
+}
+
+static void append_loops(Arena *arena, NameList *list, NameList loops) {
+  for (int i = 0; i < loops.count; i++)
+    if (loops.items[i])
+      VEC_PUSH(arena, list, loops.items[i]);
+}
+
+void schedule_reduction(const StageFacts *facts) {
+  Recorder *recorder = facts->recorder;
+  Plan plan = find_axes(facts);
+  order_reduced_loops(facts, &plan);
+  plan.tile = choose_tile(facts, &plan);
+
+  const char **others = arena_copy(facts->arena, (const void *)facts->loops.items,
+                                   (size_t)facts->domain.spatial_count, sizeof *others);
+  const char *lane = others[plan.lane], *vector = NULL, *row = NULL, *window = NULL, *steps = NULL;
+  others[plan.lane] = NULL;
+  if (plan.column == plan.lane) {
+    NameList parts =
+        record(recorder, "split",
+               (Step){.handles = NAMES(lane), .numbers = NUMBERS(plan.tile.vectors, facts->lanes)});
+    others[plan.column] = parts.items[0];
+    vector = parts.items[1];
+    lane = parts.items[2];
+  } else if (plan.column >= 0) {
+    NameList parts = split_by(facts, others[plan.column], plan.tile.vectors);
+    others[plan.column] = parts.items[0];
+    vector = parts.items[1];
+  }
+  if (plan.row >= 0) {
+    NameList parts = split_by(facts, fuse_axes(facts, plan.first_row, plan.row), plan.tile.rows);
+    for (int axis = plan.first_row; axis < plan.row; axis++)
+      others[axis] = NULL;
+    others[plan.row] = parts.items[0];
+    row = parts.items[1];
+  }
+  if (sliding_window(facts, &plan)) {
+    window = plan.reduced.items[--plan.reduced.count];
+  } else if (plan.reduced.count) {
+    const char **innermost = &plan.reduced.items[plan.reduced.count - 1];
+    int64_t extent = extent_of(facts, *innermost);
+    if (extent <= REDUCTION_UNROLLING) {
+      steps = plan.reduced.items[--plan.reduced.count];
+    } else if (extent % REDUCTION_UNROLLING == 0) {
+      NameList parts = split_by(facts, *innermost, REDUCTION_UNROLLING);
+      *innermost = parts.items[0];
+      steps = parts.items[1];
+    }
+  }
+
+  OuterLoops outer = plan.is_contraction ? arrange_contraction(facts, &plan, others)
+                                         : arrange_in_memory_order(facts, others);
+  NameList order = {0};
+  append_loops(facts->arena, &order, outer.spread);
+  append_loops(facts->arena, &order, outer.block);
+  append_loops(facts->arena, &order, plan.reduced);
+  append_loops(facts->arena, &order, NAMES(steps, row, vector, window, lane));
+  record(recorder, "reorder", (Step){.handles = order});
+  mark(facts, "unroll", steps);
+  mark(facts, "unroll", row);
+  mark(facts, "unroll", vector);
+  mark(facts, "unroll", window);
+  mark(facts, "vectorize", lane);
+  if (!outer.spread.count)
+    return;
+
+  const char *around_block = spread_over_threads(facts, outer.spread);
+  if (outer.block.count)
+    around_block = outer.block.items[outer.block.count - 1];
+  if (needs_cache(facts))
+    record(recorder, "cache_write", (Step){.handles = NAMES(facts->domain.name), .text = "local"});
+  attach_epilogue(facts, around_block);
+}

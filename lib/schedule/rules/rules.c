@@ -1,0 +1,173 @@
+// Chooses what to inline and which rule takes each remaining stage.
+#include "schedule/rules/rules.h"
+
+#include "analysis/region.h"
+#include "support/integer.h"
+
+// Below this many points, waking another thread costs more than it saves.
+enum { LEAST_PARALLEL_POINTS = 16384 };
+
+bool uses_axis(const StageFacts *facts, Index index, int axis) {
+  return axis >= 0 && index_uses(index, facts->axes.items[axis].terms[0].atom->variable);
+}
+
+bool any_uses_axis(const StageFacts *facts, IndexList indices, int axis) {
+  for (int i = 0; i < indices.count; i++)
+    if (uses_axis(facts, indices.items[i], axis))
+      return true;
+  return false;
+}
+
+int64_t axis_stride(const StageFacts *facts, Index address, int axis) {
+  return index_coefficient(address, facts->axes.items[axis].terms[0].atom);
+}
+
+int last_long_axis(const StageFacts *facts, int end) {
+  int axis = end - 1;
+  while (axis >= 0 && axis_extent(facts, axis) <= 1)
+    axis--;
+  return axis;
+}
+
+static bool is_linear_in(const StageFacts *facts, Index address, int axis) {
+  const Atom *atom = facts->axes.items[axis].terms[0].atom;
+  return !uses_axis(facts, index_without(facts->recorder->schedule.builder.indices, address, atom),
+                    axis);
+}
+
+static bool axes_walk_as_one(const StageFacts *facts, int outer, int inner) {
+  if (any_uses_axis(facts, facts->conditions, outer) ||
+      any_uses_axis(facts, facts->conditions, inner))
+    return false;
+  for (int i = 0; i < facts->addresses.count; i++) {
+    Index address = facts->addresses.items[i];
+    int64_t row;
+    if (!is_linear_in(facts, address, outer) || !is_linear_in(facts, address, inner) ||
+        !checked_mul(axis_stride(facts, address, inner), axis_extent(facts, inner), &row) ||
+        axis_stride(facts, address, outer) != row)
+      return false;
+  }
+  return true;
+}
+
+int contiguous_run_start(const StageFacts *facts, int last) {
+  int first = last;
+  for (int outer = last_long_axis(facts, first);
+       outer >= 0 && axes_walk_as_one(facts, outer, first); outer = last_long_axis(facts, first))
+    first = outer;
+  return first;
+}
+
+static const char *fuse_loops(const StageFacts *facts, NameList loops) {
+  if (loops.count == 1)
+    return loops.items[0];
+  return record(facts->recorder, "fuse", (Step){.handles = loops}).items[0];
+}
+
+const char *fuse_axes(const StageFacts *facts, int first, int last) {
+  return fuse_loops(facts,
+                    (NameList){.items = facts->loops.items + first, .count = last - first + 1});
+}
+
+const char *spread_over_threads(const StageFacts *facts, NameList loops) {
+  const char *loop = fuse_loops(facts, loops);
+  if (facts->points >= LEAST_PARALLEL_POINTS &&
+      loop_extent(schedule_find_loop(&facts->recorder->schedule, loop)) > 1)
+    record(facts->recorder, "parallel", (Step){.handles = NAMES(loop)});
+  return loop;
+}
+
+// Whether inlining would compute some element of the buffer many times over.
+static bool is_reread(Builder *b, MlirOperation load) {
+  MlirOperation reader = op_parent(load);
+  if (access_of(b->indices, load).guard.count && !op_string(reader, "reducer"))
+    return false;
+  return stage_points(b->arena, reader) / 2 > shape_elements(value_shape(accessed_buffer(load)));
+}
+
+static bool is_worth_inlining(Builder *b, MlirOperation stage, MlirOperation kernel) {
+  OpList loads = buffer_loads(b->arena, stage_output(stage), kernel);
+  bool is_pointwise = true;
+  for (int i = 0; i < loads.count; i++) {
+    if (is_reread(b, loads.items[i]))
+      return false;
+    is_pointwise &= load_is_pointwise(b->indices, loads.items[i]);
+  }
+  // Reads at several positions, as in a chain of stencils, would multiply at each step.
+  return is_pointwise || loads.count == 1;
+}
+
+// Whether nobody has scheduled the stage: it has plain loops of its own, one for each axis.
+static bool is_untouched(Builder *b, MlirOperation stage) {
+  OpList loops = loops_around(b->arena, stage);
+  Access placement = access_of(b->indices, stage);
+  if (!stage_is_alone(b->arena, stage) || loops.count != placement.indices.count ||
+      placement.guard.count)
+    return false;
+  IntList extents = op_extents(b->arena, stage);
+  for (int i = 0; i < loops.count; i++)
+    if (loop_kind(loops.items[i]) != LOOP_SERIAL ||
+        loop_extent(loops.items[i]) != extents.items[i] ||
+        !index_equal(placement.indices.items[i],
+                     index_of_value(b->indices, loop_variable(loops.items[i]))))
+      return false;
+  return true;
+}
+
+static StageFacts gather_facts(Recorder *recorder, const Target *target, MlirOperation stage) {
+  Builder *b = &recorder->schedule.builder;
+  StageFacts facts = {.recorder = recorder,
+                      .target = target,
+                      .arena = b->arena,
+                      .domain = stage_domain(b->arena, stage),
+                      .axes = stage_axes(b->indices, stage),
+                      .conditions = stage_where(b->indices, stage),
+                      .points = stage_points(b->arena, stage),
+                      .element_bytes = element_bytes(element_of(value_type(stage_output(stage))))};
+  FOR_EACH_OP (load, op_body(stage)) {
+    if (!op_is(load, "loop.load"))
+      continue;
+    MlirType type = value_type(accessed_buffer(load));
+    Access access = access_of(b->indices, load);
+    VEC_PUSH(b->arena, &facts.addresses,
+             index_flatten(b->indices, shape_of(type), access.indices, 0, access.indices.count));
+    for (int i = 0; i < access.guard.count; i++)
+      VEC_PUSH(b->arena, &facts.conditions, access.guard.items[i]);
+    facts.element_bytes = max_i64(facts.element_bytes, element_bytes(element_of(type)));
+  }
+  facts.lanes = min_i64(max_i64(target->vector.bytes / facts.element_bytes, 1), MOST_LANES);
+  facts.loops = record(recorder, "loops", (Step){.handles = NAMES(facts.domain.name)});
+  return facts;
+}
+
+static NameList stage_names(Builder *b, MlirOperation kernel) {
+  OpList stages = stages_within(b->arena, kernel);
+  NameList names = {0};
+  for (int i = 0; i < stages.count; i++)
+    VEC_PUSH(b->arena, &names, stage_name(stages.items[i]));
+  return names;
+}
+
+void schedule_by_rules(Recorder *recorder, const Target *target) {
+  Schedule *schedule = &recorder->schedule;
+  Builder *b = &schedule->builder;
+  NameList names = stage_names(b, schedule->kernel);
+  // Readers first, so that each stage is judged by the readers that will remain.
+  for (int i = names.count - 1; i >= 0; i--) {
+    MlirOperation stage = schedule_find_stage(schedule, names.items[i]);
+    if (is_untouched(b, stage) && is_worth_inlining(b, stage, schedule->kernel))
+      recorder_try(recorder, "compute_inline", &(Step){.handles = NAMES(names.items[i])});
+  }
+  names = stage_names(b, schedule->kernel);
+  for (int i = 0; i < names.count; i++) {
+    MlirOperation stage = schedule_find_stage(schedule, names.items[i]);
+    if (!is_untouched(b, stage) || !stage_points(b->arena, stage) ||
+        shape_elements(value_shape(stage_output(stage))) <= 1)
+      continue;
+    StageFacts facts = gather_facts(recorder, target, stage);
+    if (facts.domain.reducer)
+      schedule_reduction(&facts);
+    else
+      schedule_elementwise(&facts);
+  }
+}

@@ -1,0 +1,47 @@
+// The default schedules for a CPU. A rule knows a stage by the structure of its indices alone, and
+// takes every size from the target's description.
+#pragma once
+
+#include "schedule/recorder.h"
+#include "target/target.h"
+
+// Records a schedule for every stage of the recorder's kernel.
+void schedule_by_rules(Recorder *recorder, const Target *target);
+
+//===--- Between the rules ---===//
+
+// A stage that still has one loop for each axis.
+typedef struct {
+  Recorder *recorder;
+  const Target *target;
+  Arena *arena;
+  Domain domain;
+  NameList loops;       // for each axis
+  IndexList axes;       // for each axis
+  IndexList addresses;  // the position in memory of each load, in elements
+  IndexList conditions; // of `where` and of the loads' guards
+  int64_t points;
+  int64_t element_bytes;
+  int64_t lanes;
+} StageFacts;
+
+static inline int64_t axis_extent(const StageFacts *facts, int axis) {
+  return facts->domain.axes.items[axis].extent;
+}
+// False for a negative axis.
+bool uses_axis(const StageFacts *facts, Index index, int axis);
+bool any_uses_axis(const StageFacts *facts, IndexList indices, int axis);
+// The coefficient of an axis, not counting its uses under floordiv and mod.
+int64_t axis_stride(const StageFacts *facts, Index address, int axis);
+// The last spatial axis before `end` that has more than one value, or -1.
+int last_long_axis(const StageFacts *facts, int end);
+// The first axis of the longest run that ends at `last` and that every load walks as one.
+int contiguous_run_start(const StageFacts *facts, int last);
+
+// Fuses the loops of axes [first, last], unless there is only one.
+const char *fuse_axes(const StageFacts *facts, int first, int last);
+// Fuses the loops and, if the stage has enough work, makes the result parallel.
+const char *spread_over_threads(const StageFacts *facts, NameList loops);
+
+void schedule_elementwise(const StageFacts *facts);
+void schedule_reduction(const StageFacts *facts);

@@ -1,0 +1,185 @@
+#include "schedule/schedule.h"
+
+#include "ir/function.h"
+
+#include <string.h>
+
+const DialectDef schedule_dialect = {
+    .name = "schedule",
+    .summary = "Scripts that say in what order, and where, a kernel's stages are computed.",
+    .tables = (const OpTable *const[]){&schedule_script_ops, &handle_primitives, &loop_primitives,
+                                       &mark_primitives, &placement_primitives, &inline_primitives,
+                                       &cache_primitives, NULL},
+    .types = schedule_types,
+    .verify = verify_step,
+    .parse = parse_step,
+    .print = print_step,
+};
+
+const Primitive *primitive_find(Arena *arena, const char *name) {
+  if (strcmp(name, "script") == 0)
+    return NULL;
+  return (const Primitive *)dialect_find(&schedule_dialect,
+                                         arena_printf(arena, "schedule.%s", name));
+}
+
+bool refuse(Schedule *schedule, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  schedule->refusal = arena_vprintf(schedule->builder.arena, format, arguments);
+  va_end(arguments);
+  return false;
+}
+
+static bool check_structure(Schedule *schedule, MlirOperation parent) {
+  static const char *const allowed[] = {"loop.for",      "loop.stage",  "loop.alloc",
+                                        "loop.constant", "loop.launch", "arith.constant",
+                                        "func.return"};
+  FOR_EACH_OP (op, op_body(parent)) {
+    int at = 0;
+    while (at < COUNT_OF(allowed) && !op_is(op, allowed[at]))
+      at++;
+    if (at == COUNT_OF(allowed))
+      return refuse(schedule, "only loops and stages can be scheduled, but @%s has a '%s'",
+                    function_name(schedule->kernel), op_name(op));
+    if (op_is(op, "loop.for") && !check_structure(schedule, op))
+      return false;
+  }
+  return true;
+}
+
+static bool check_stages(Schedule *schedule, OpList stages) {
+  Arena *arena = schedule->builder.arena;
+  Map writers = {0};
+  for (int i = 0; i < stages.count; i++) {
+    MlirOperation stage = stages.items[i];
+    const char *name = stage_name(stage);
+    if (map_get_string(&schedule->stage_names, name))
+      return refuse(schedule, "two stages of @%s are called '%s'", function_name(schedule->kernel),
+                    name);
+    unique_name(arena, &schedule->stage_names, name);
+    const char *earlier = map_get(&writers, stage_output(stage).ptr);
+    if (earlier)
+      return refuse(schedule, "stages '%s' and '%s' write the same buffer", earlier, name);
+    map_put(arena, &writers, stage_output(stage).ptr, (void *)name);
+  }
+  return true;
+}
+
+// Afterwards a stage can move to any place in the function and still see all that it uses.
+static void free_stages_to_move(Schedule *schedule, OpList stages) {
+  Builder *b = &schedule->builder;
+  for (int i = 0; i < stages.count; i++) {
+    ValueList captures = op_captures(b->arena, stages.items[i]);
+    Builder inside = builder_at_start(b, op_body(stages.items[i]));
+    Map copies = {0};
+    for (int k = 0; k < captures.count; k++)
+      if (op_is(value_definition(captures.items[k]), "arith.constant"))
+        ir_clone(&inside, value_definition(captures.items[k]), &copies);
+    op_remap_operands(stages.items[i], &copies);
+  }
+  op_erase_dead_code(schedule->kernel);
+  Builder top = builder_at_start(b, op_body(schedule->kernel));
+  FOR_EACH_OP (op, op_body(schedule->kernel))
+    if (op_is(op, "loop.alloc") || op_is(op, "loop.constant"))
+      ir_move(&top, op);
+}
+
+bool schedule_open(Schedule *schedule, const Builder *builder, MlirOperation kernel) {
+  *schedule = (Schedule){.builder = *builder, .kernel = kernel};
+  OpList stages = stages_within(builder->arena, kernel);
+  if (!check_structure(schedule, kernel) || !check_stages(schedule, stages))
+    return false;
+  free_stages_to_move(schedule, stages);
+  OpList loops = op_collect(builder->arena, kernel, "loop.for");
+  for (int i = 0; i < loops.count; i++)
+    loop_set_name(loops.items[i],
+                  unique_name(builder->arena, &schedule->loop_names, loop_name(loops.items[i])));
+  return true;
+}
+
+// Does not look inside stages, whose bodies are most of a kernel.
+static MlirOperation find(MlirOperation parent, HandleKind kind, const char *name) {
+  FOR_EACH_OP (op, op_body(parent)) {
+    if (kind == HANDLE_STAGE && op_is(op, "loop.stage") && strcmp(stage_name(op), name) == 0)
+      return op;
+    if (!op_is(op, "loop.for"))
+      continue;
+    MlirOperation found =
+        kind == HANDLE_LOOP && strcmp(loop_name(op), name) == 0 ? op : find(op, kind, name);
+    if (found.ptr)
+      return found;
+  }
+  return NO_OP;
+}
+
+MlirOperation schedule_find_stage(const Schedule *schedule, const char *name) {
+  return find(schedule->kernel, HANDLE_STAGE, name);
+}
+
+MlirOperation schedule_find_loop(const Schedule *schedule, const char *name) {
+  return find(schedule->kernel, HANDLE_LOOP, name);
+}
+
+bool schedule_apply(Schedule *schedule, const Primitive *primitive, Step *step) {
+  OpList targets = {0};
+  for (int i = 0; i < step->handles.count; i++) {
+    HandleKind kind = step_handle_kind(&primitive->step, i);
+    MlirOperation target = find(schedule->kernel, kind, step->handles.items[i]);
+    if (!target.ptr)
+      return refuse(schedule, "%s '%s' no longer exists; an earlier step replaced it",
+                    kind == HANDLE_LOOP ? "loop" : "stage", step->handles.items[i]);
+    VEC_PUSH(schedule->builder.arena, &targets, target);
+  }
+  return primitive->apply(schedule, targets, step);
+}
+
+const char *step_new_name(Schedule *schedule, Step *step, HandleKind kind, const char *fallback) {
+  int position = step->results.count;
+  const char *wanted =
+      position < step->wanted_names.count ? step->wanted_names.items[position] : NULL;
+  const char *name = unique_name(
+      schedule->builder.arena, kind == HANDLE_LOOP ? &schedule->loop_names : &schedule->stage_names,
+      wanted ? wanted : fallback);
+  VEC_PUSH(schedule->builder.arena, &step->results, name);
+  return name;
+}
+
+static Step read_step(Arena *arena, const Map *names, MlirOperation op) {
+  Step step = {.text = op_string(op, "text")};
+  int operand = step_handle_count(op);
+  for (int i = 0; i < operand; i++)
+    VEC_PUSH(arena, &step.handles, map_get(names, op_operand(op, i).ptr));
+  MlirAttribute numbers = step_numbers(op);
+  for (intptr_t i = 0; numbers.ptr && i < mlirArrayAttrGetNumElements(numbers); i++) {
+    MlirAttribute number = mlirArrayAttrGetElement(numbers, i);
+    if (mlirAttributeIsAUnit(number))
+      number = op_attribute(value_definition(op_operand(op, operand++)), "value");
+    VEC_PUSH(arena, &step.numbers, mlirIntegerAttrGetValueInt(number));
+  }
+  for (int i = 0; i < op_result_count(op); i++)
+    VEC_PUSH(arena, &step.wanted_names, step_result_name(op, i));
+  return step;
+}
+
+bool schedule_run_script(const Builder *builder, MlirOperation kernel, MlirOperation script) {
+  Schedule schedule;
+  if (block_is_empty(op_body(script)))
+    return true;
+  if (!schedule_open(&schedule, builder, kernel))
+    return op_error(script, "%s", schedule.refusal);
+  Map names = {0};
+  FOR_EACH_OP (op, op_body(script)) {
+    if (op_is(op, "arith.constant"))
+      continue;
+    Step step = read_step(builder->arena, &names, op);
+    if (!schedule_apply(&schedule, (const Primitive *)op_def(op), &step))
+      return op_error(op, "%s", schedule.refusal);
+    if (op_result_count(op) && op_result_count(op) != step.results.count)
+      return op_error(op, "gives %d results here, but the script names %d", step.results.count,
+                      op_result_count(op));
+    for (int i = 0; i < op_result_count(op); i++)
+      map_put(builder->arena, &names, op_result(op, i).ptr, (void *)step.results.items[i]);
+  }
+  return true;
+}

@@ -1,0 +1,64 @@
+// Applying primitives to a kernel.
+//
+// A primitive checks, then rewrites: it keeps the kernel's result, or it refuses and leaves the IR
+// as it was. Loops and stages are held by name, since a rewrite may replace any op.
+#pragma once
+
+#include "analysis/stages.h"
+#include "dialects/schedule/schedule.h"
+
+typedef VEC(const char *) NameList;
+
+typedef struct {
+  Builder builder;
+  MlirOperation kernel;
+  Map loop_names, stage_names; // all that were ever used, so that an old handle finds nothing
+  const char *refusal;         // why the last call failed
+} Schedule;
+
+// What one step is given, and what it gives back.
+typedef struct {
+  NameList handles;
+  IntList numbers;
+  const char *text;
+  NameList wanted_names; // for what the step creates; may be short, and hold NULLs
+  NameList results;
+} Step;
+
+typedef struct {
+  StepDef step;
+  // `targets` are the ops that the handles name.
+  bool (*apply)(Schedule *schedule, OpList targets, Step *step);
+} Primitive;
+
+extern const DialectDef schedule_dialect;
+// `name` is without the dialect. NULL when there is none.
+const Primitive *primitive_find(Arena *arena, const char *name);
+
+// Checks that the function consists of loops and stages, and gives each loop a name of its own.
+bool schedule_open(Schedule *schedule, const Builder *builder, MlirOperation kernel);
+bool schedule_apply(Schedule *schedule, const Primitive *primitive, Step *step);
+// Applies the steps of a script in order, and reports a refusal at its step.
+bool schedule_run_script(const Builder *builder, MlirOperation kernel, MlirOperation script);
+
+// Null when there is none of that name.
+MlirOperation schedule_find_stage(const Schedule *schedule, const char *name);
+MlirOperation schedule_find_loop(const Schedule *schedule, const char *name);
+
+//===--- For primitives ---===//
+
+// Sets the refusal and returns false.
+bool refuse(Schedule *schedule, const char *format, ...) PRINTF_LIKE(2);
+// A free name for the step's next result: the wanted one, or else `fallback`.
+const char *step_new_name(Schedule *schedule, Step *step, HandleKind kind, const char *fallback);
+
+// Refuses when a stage in the loop reads what another iteration of it may have written.
+bool require_independent_iterations(Schedule *schedule, MlirOperation loop);
+// Refuses unless the stage has a root nest to itself.
+bool require_alone(Schedule *schedule, MlirOperation stage);
+// Whether nothing writes the buffer at or after `nest`, an op of the function's body.
+bool buffer_is_complete_before(Arena *arena, MlirValue buffer, MlirOperation nest);
+
+// The rows, by family.
+extern const OpTable handle_primitives, loop_primitives, mark_primitives, placement_primitives,
+    inline_primitives, cache_primitives;
