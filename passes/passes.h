@@ -18,6 +18,19 @@
   X(te_deduplicate_kernels_pass) \
   X(expand_math_pass) \
   /* loop */ \
+  X(te_to_loop_pass) \
+  X(default_schedule_pass) \
+  X(apply_schedule_pass) \
+  X(tile_pass) \
+  X(outline_kernels_pass) \
+  X(lower_stages_pass) \
+  X(infer_bounds_pass) \
+  X(plan_memory_pass) \
+  X(loop_to_manifest_pass) \
+  X(flatten_buffers_pass) \
+  X(specialize_pass) \
+  X(vectorize_pass) \
+  X(loop_to_scf_pass) \
   /* end */
 // clang-format on
 

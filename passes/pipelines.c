@@ -1,6 +1,101 @@
 #include "passes/pipelines.h"
 
+#include "ir/ir.h"
+
+// Each pass leaves alone what is not of its level, so a module may enter at any point.
+static const char *const graph_to_te[] = {
+    // Before layouts, while a weight is still a plain constant to scale.
+    // Only what is small: the rest is evaluated once, after it has been scaled and packed.
+    // Before fusion, so that a conversion can join its neighbours.
+    "te-fold-constants",
+    "te-deduplicate-kernels",
+    NULL,
+};
+
+static const char *const te_to_loop[] = {
+    "convert-te-to-loop",
+    "loop-default-schedule",
+    "loop-apply-schedule",
+    NULL,
+};
+
+static const char *const loop_to_llvm[] = {
+    "loop-outline-kernels",
+    "loop-lower-stages",
+    "npuc-expand-math",
+    // The plan needs the buffers' final sizes, and the manifest needs the plan.
+    "loop-infer-bounds",
+    "loop-plan-memory",
+    "convert-loop-to-manifest",
+    // Before copies are made, while the digits of a fused loop can still be seen to belong
+    // together.
+    "loop-flatten-buffers",
+    "loop-specialize",
+    "loop-vectorize",
+    "convert-loop-to-scf",
+    "cse",
+    "convert-vector-to-llvm",
+    "convert-scf-to-cf",
+    "convert-to-llvm",
+    "reconcile-unrealized-casts",
+    NULL,
+};
+
+static void append_passes(Text *text, const char *const *passes) {
+  for (; *passes; passes++)
+    text_printf(text, "%s%s", text->length ? "," : "", *passes);
+}
+
+static void append_levels(Text *text, Level from, Level to) {
+  static const char *const *const steps[] = {
+      [LEVEL_GRAPH] = graph_to_te, [LEVEL_TE] = te_to_loop, [LEVEL_LOOP] = loop_to_llvm};
+  for (int level = (int)from; level < (int)to && level < COUNT_OF(steps); level++)
+    append_passes(text, steps[level]);
+}
+
 const char *pipeline_text(Arena *arena, Level level) {
-  (void)arena;
-  return level == LEVEL_GRAPH ? "" : "te-fold-constants,te-deduplicate-kernels";
+  Text text = {.arena = arena};
+  append_levels(&text, LEVEL_GRAPH, level);
+  return text_string(&text);
+}
+
+static const BridgeOption target_option[] = {
+    {"target", "A built-in name or a JSON file; otherwise the module's own target, or `host`.",
+     NULL},
+    {0}};
+
+const PipelineDef npuc_pipelines[] = {
+    {"lower-to-te", "Optimises a graph and lowers it to tensor expressions.", target_option,
+     LEVEL_GRAPH, LEVEL_TE},
+    {"lower-to-loop", "Takes a module at any level to scheduled loops.", target_option, LEVEL_GRAPH,
+     LEVEL_LOOP},
+    {"lower-to-llvm", "Takes a module at any level to the LLVM dialect.", target_option,
+     LEVEL_GRAPH, LEVEL_LLVM},
+    {"convert-loop-to-llvm", "Takes loops, as they are, to the LLVM dialect.", target_option,
+     LEVEL_LOOP, LEVEL_LLVM},
+    {0},
+};
+
+const char *pipeline_passes(Arena *arena, const PipelineDef *pipeline) {
+  Text text = {.arena = arena};
+  append_levels(&text, pipeline->from, pipeline->to);
+  return text_string(&text);
+}
+
+static void expand(const void *data, const char *const *values, MlirStringCallback write,
+                   void *sink) {
+  Arena arena = {0};
+  const char *passes = arena_printf(&arena, "npuc-set-target{target='%s'},%s", values[0],
+                                    pipeline_passes(&arena, data));
+  write(string_ref(passes), sink);
+  arena_free(&arena);
+}
+
+void pipelines_register(void) {
+  for (const PipelineDef *pipeline = npuc_pipelines; pipeline->name; pipeline++)
+    bridge_register_pass(&(BridgePass){.name = pipeline->name,
+                                       .summary = pipeline->summary,
+                                       .options = pipeline->options,
+                                       .data = pipeline,
+                                       .expand = expand});
 }

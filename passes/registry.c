@@ -4,6 +4,8 @@
 #include "dialects/te/te.h"
 #include "ops/ops.h"
 #include "passes/passes.h"
+#include "passes/pipelines.h"
+#include "schedule/schedule.h"
 
 #include <mlir-c/Dialect/Affine.h>
 #include <mlir-c/Dialect/Arith.h>
@@ -17,10 +19,7 @@
 #include <pthread.h>
 
 const DialectDef *const npuc_dialects[] = {
-    &graph_dialect,
-    &te_dialect,
-    &loop_dialect,
-    NULL,
+    &graph_dialect, &te_dialect, &schedule_dialect, &loop_dialect, NULL,
 };
 
 #define PASS_ADDRESS(name) &(name),
@@ -43,6 +42,7 @@ static void add_passes(void) {
   mlirRegisterAllPasses();
   for (const PassDef *const *pass = npuc_passes; *pass; pass++)
     pass_register(*pass, registry_add_dialects);
+  pipelines_register();
 }
 
 void registry_add_passes(void) {

@@ -1,0 +1,190 @@
+// --convert-te-to-loop gives tensors buffers, and each te.compute a nest with a loop for each axis.
+// A function's results become arguments marked as outputs, and calls become launches.
+//
+//   %B = te.compute "B" (%i < 8) -> f32 {        loop.for %i < 8 {
+//     %a = te.read %A[%i] : tensor<8xf32>          loop.stage "B" (%vi < 8 = %i) into %B ... {
+//     te.yield %a : f32                     ->       %a = loop.load %A[%vi] : memref<8xf32>
+//   }                                                loop.yield %a : f32
+//   return %B                                    }}
+#include "dialects/loop/loop.h"
+#include "ir/constant.h"
+#include "ir/function.h"
+#include "passes/passes.h"
+
+typedef struct {
+  Builder b;
+  Map values; // tensor -> buffer, and the scalars that were copied
+  Map loop_names, stage_names;
+} Conversion;
+
+static MlirType buffer_for(MlirType tensor) {
+  return buffer_type(shape_of(tensor), element_of(tensor), NULL);
+}
+
+static bool check_tensor(Arena *arena, MlirOperation op, const char *role, MlirValue value) {
+  return verify_shaped_type(op, arena, role, value_type(value), false);
+}
+
+static bool check_function(Arena *arena, MlirOperation function) {
+  if (mlirBlockGetNextInRegion(op_body(function)).ptr)
+    return op_error(function, "must have one block");
+  for (int i = 0; i < op_argument_count(function); i++)
+    if (!check_tensor(arena, function, "argument", op_argument(function, i)))
+      return false;
+  FOR_EACH_OP (op, op_body(function)) {
+    bool is_constant = op_is(op, "arith.constant");
+    if (op_is(op, "te.compute") ||
+        (is_constant && !mlirTypeIsAShaped(value_type(op_result(op, 0)))))
+      continue;
+    if (!is_constant && !op_is(op, "func.call") && !op_is(op, "func.return"))
+      return op_error(
+          op, "cannot be lowered to loops; %s",
+          op_in_dialect(op, "graph")
+              ? "run --convert-graph-to-te first"
+              : "a function on tensors may hold graph ops, te ops, constants and calls");
+    for (int i = 0; i < op_operand_count(op); i++)
+      if (!check_tensor(arena, op, "operand", op_operand(op, i)))
+        return false;
+    for (int i = 0; i < op_result_count(op); i++)
+      if (!check_tensor(arena, op, "result", op_result(op, i)))
+        return false;
+    MlirStringRef bytes;
+    if (is_constant && !constant_bytes(arena, op_attribute(op, "value"), op_location(op), &bytes))
+      return false;
+  }
+  return true;
+}
+
+// The output that the tensor was assigned to, or else a new buffer.
+static MlirValue destination(Conversion *c, MlirValue tensor, const char *name) {
+  if (!map_get(&c->values, tensor.ptr))
+    value_map_put(c->b.arena, &c->values, tensor,
+                  loop_alloc(&c->b, name, buffer_for(value_type(tensor))));
+  return value_map_get(&c->values, tensor);
+}
+
+static void convert_compute(Conversion *c, MlirOperation compute) {
+  Domain domain = stage_domain(c->b.arena, compute);
+  domain.name = unique_name(c->b.arena, &c->stage_names, domain.name);
+  MlirValue output = destination(c, op_result(compute, 0), domain.name);
+  MlirOperation stage = loop_stage_nest(&c->b, &c->loop_names, domain, output);
+  op_set_attribute(stage, "where", op_attribute(compute, "where"));
+  for (int i = 0; i < domain.axes.count; i++)
+    value_map_put(c->b.arena, &c->values, op_argument(compute, i), op_argument(stage, i));
+
+  Builder body = builder_at_end(&c->b, op_body(stage));
+  FOR_EACH_OP (op, op_body(compute)) {
+    body.location = op_location(op);
+    if (op_is(op, "te.yield")) {
+      loop_yield(&body, value_map_get(&c->values, op_operand(op, 0)));
+      continue;
+    }
+    MlirOperation copy = ir_clone(&body, op, &c->values);
+    if (op_is(op, "te.read")) {
+      MlirValue load =
+          loop_load(&body, op_operand(copy, 0), access_of(body.indices, copy), read_fallback(copy));
+      value_map_put(body.arena, &c->values, op_result(op, 0), load);
+      mlirOperationDestroy(copy);
+    }
+  }
+}
+
+static void convert_call(Conversion *c, MlirOperation call) {
+  ValueList buffers = {0};
+  for (int i = 0; i < op_operand_count(call); i++)
+    VEC_PUSH(c->b.arena, &buffers, value_map_get(&c->values, op_operand(call, i)));
+  for (int i = 0; i < op_result_count(call); i++)
+    VEC_PUSH(c->b.arena, &buffers, destination(c, op_result(call, i), NULL));
+  loop_launch(&c->b, op_string(call, "callee"), buffers);
+}
+
+// An input, a constant or a tensor that is returned twice was not computed in its output.
+static void convert_return(Conversion *c, MlirOperation end, MlirOperation function) {
+  int first = op_argument_count(function) - op_operand_count(end);
+  for (int i = 0; i < op_operand_count(end); i++) {
+    MlirValue source = value_map_get(&c->values, op_operand(end, i));
+    MlirValue output = op_argument(function, first + i);
+    if (value_same(source, output))
+      continue;
+    const char *name = unique_name(c->b.arena, &c->stage_names, "copy");
+    loop_copy_nest(&c->b, &c->loop_names, domain_over(c->b.arena, name, value_shape(source)),
+                   source, output);
+  }
+  ir_return(&c->b, (ValueList){0});
+}
+
+static MlirOperation declare(Conversion *c, MlirOperation old) {
+  Builder *b = &c->b;
+  MlirOperation end = op_terminator(old);
+  TypeList types = {0};
+  VEC(MlirAttribute) dictionaries = {0};
+  for (int i = 0; i < op_argument_count(old); i++) {
+    VEC_PUSH(b->arena, &types, buffer_for(value_type(op_argument(old, i))));
+    VEC_PUSH(b->arena, &dictionaries, function_dictionary(old, "arg_attrs", i));
+  }
+  for (int i = 0; i < op_operand_count(end); i++) {
+    VEC_PUSH(b->arena, &types, buffer_for(value_type(op_operand(end, i))));
+    VEC_PUSH(b->arena, &dictionaries,
+             dictionary_with(b->context, function_dictionary(old, "res_attrs", i), OUTPUT_ATTRIBUTE,
+                             mlirUnitAttrGet(b->context)));
+  }
+  MlirOperation function = ir_function(b, function_name(old), types, function_is_public(old));
+  function_set_dictionaries(function, "arg_attrs", dictionaries.items, dictionaries.count);
+
+  for (int i = 0; i < op_argument_count(old); i++)
+    value_map_put(b->arena, &c->values, op_argument(old, i), op_argument(function, i));
+  for (int i = 0; i < op_operand_count(end); i++) {
+    MlirValue result = op_operand(end, i);
+    if (!map_get(&c->values, result.ptr) && !constant_of(result).ptr)
+      value_map_put(b->arena, &c->values, result,
+                    op_argument(function, op_argument_count(old) + i));
+  }
+  return function;
+}
+
+static bool is_on_tensors(MlirOperation function) {
+  bool has_tensor = !function_is_on_buffers(function);
+  FOR_EACH_OP (op, op_body(function))
+    has_tensor |= op_result_count(op) && mlirTypeIsATensor(value_type(op_result(op, 0)));
+  return has_tensor;
+}
+
+static bool convert_function(Builder *b, MlirOperation old, void *data) {
+  (void)data;
+  if (!is_on_tensors(old) || op_attribute(old, LOWERED_ATTRIBUTE).ptr)
+    return true;
+  if (!check_function(b->arena, old))
+    return false;
+  Conversion c = {.b = builder_before(b, old)};
+  MlirOperation function = declare(&c, old);
+  c.b = builder_at_end(b, op_body(function));
+  FOR_EACH_OP (op, op_body(old)) {
+    c.b.location = op_location(op);
+    if (op_is(op, "te.compute"))
+      convert_compute(&c, op);
+    else if (op_is(op, "func.call"))
+      convert_call(&c, op);
+    else if (op_is(op, "func.return"))
+      convert_return(&c, op, function);
+    else if (mlirTypeIsATensor(value_type(op_result(op, 0))))
+      value_map_put(b->arena, &c.values, op_result(op, 0),
+                    loop_constant(&c.b, op_attribute(op, "value")));
+    else
+      ir_clone(&c.b, op, &c.values);
+  }
+  mlirOperationDestroy(old);
+  return true;
+}
+
+static bool run(PassRun *run) {
+  FOR_EACH_OP (op, op_body(run->module))
+    if (op_is(op, "func.func") && !op_body(op).ptr)
+      return op_error(op, "@%s has no body; an artifact cannot call out", function_name(op));
+  return pass_each_function(run, convert_function, NULL);
+}
+
+const PassDef te_to_loop_pass = {
+    .name = "convert-te-to-loop",
+    .summary = "Gives tensors buffers, and each formula a nest with one loop for each axis.",
+    .run = run,
+};

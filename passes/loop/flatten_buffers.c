@@ -1,0 +1,67 @@
+// --loop-flatten-buffers makes every load and store use one index. The digits of a fused loop join
+// up again here, so that no division is left in the address.
+//
+//   loop.load %A[%f floordiv 7, %f mod 7] : memref<5x7xf32>   ->   %row = loop.view %A
+//                                                                  loop.load %row[%f]
+#include "analysis/region.h"
+#include "dialects/loop/loop.h"
+#include "ir/arith.h"
+#include "passes/passes.h"
+
+static MlirValue view_of(const Builder *builder, Map *views, MlirValue buffer) {
+  if (op_is(value_owner(buffer), "loop.view"))
+    return buffer;
+  if (!map_get(views, buffer.ptr)) {
+    MlirOperation definition = value_definition(buffer);
+    Builder b = definition.ptr ? builder_after(builder, definition)
+                               : builder_at_start(builder, mlirBlockArgumentGetOwner(buffer));
+    MlirValue view =
+        IR_VALUE(&b, "loop.view", OPERANDS(buffer), RESULT(view_type(value_type(buffer))));
+    value_map_put(b.arena, views, buffer, view);
+  }
+  return value_map_get(views, buffer);
+}
+
+static MlirValue to_storage(Builder *b, MlirValue value, MlirValue view) {
+  if (!value.ptr || !type_is_bool(value_type(value)))
+    return value;
+  return ir_convert(b, "arith.extui", value, value_scalar_type(view));
+}
+
+static void flatten(const Builder *builder, Map *views, MlirOperation op) {
+  MlirValue buffer = accessed_buffer(op), view = view_of(builder, views, buffer);
+  Builder b = builder_before(builder, op);
+  Access access = access_of(b.indices, op);
+  Index position =
+      index_flatten(b.indices, value_shape(buffer), access.indices, 0, access.indices.count);
+  access.indices = (IndexList){&position, 1, 1};
+  if (op_is(op, "loop.store")) {
+    loop_store(&b, to_storage(&b, op_operand(op, 1), view), view, access.indices);
+    mlirOperationDestroy(op);
+    return;
+  }
+  MlirValue value = loop_load(&b, view, access, to_storage(&b, read_fallback(op), view));
+  if (type_is_bool(value_scalar_type(buffer)))
+    value = ir_compare(&b, COMPARE_NE, value, ir_constant_like(&b, value, 0), false);
+  op_replace(op, value);
+}
+
+static bool visit(Builder *b, MlirOperation function, void *data) {
+  (void)data;
+  if (op_collect(b->arena, function, "loop.stage").count)
+    return op_error(function, "still has stages; run --loop-lower-stages first");
+  OpList ops = op_collect(b->arena, function, NULL);
+  Map views = {0};
+  for (int i = 0; i < ops.count; i++)
+    if (op_is(ops.items[i], "loop.load") || op_is(ops.items[i], "loop.store"))
+      flatten(b, &views, ops.items[i]);
+  return true;
+}
+
+static bool run(PassRun *run) { return pass_each_function(run, visit, NULL); }
+
+const PassDef flatten_buffers_pass = {
+    .name = "loop-flatten-buffers",
+    .summary = "Makes every load and store use one index into a buffer's storage.",
+    .run = run,
+};

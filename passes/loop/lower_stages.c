@@ -1,0 +1,139 @@
+// --loop-lower-stages turns each stage into loads and a store. A reduction gets a nest that sets
+// its elements to the identity, and each condition moves out to the loop that decides it.
+//
+//   loop.for %k < 8 {                            loop.store %zero, %S[%i]
+//     loop.stage "S" (%vi = %i)            ->    loop.for %k < 8 {
+//         reduce add (%vk = %k) into %S {          %total = loop.load %S[%i]
+//       ... loop.yield %term }}                    loop.store (%total + %term), %S[%i] }
+#include "analysis/stages.h"
+#include "ir/arith.h"
+#include "passes/passes.h"
+#include "support/integer.h"
+
+static MlirOperation wrap_in_if(const Builder *builder, MlirOperation op, IndexList conditions) {
+  if (!conditions.count)
+    return op;
+  Builder b = builder_before(builder, op);
+  MlirOperation branch = loop_if(&b, conditions);
+  b = builder_at_end(&b, op_body(branch));
+  ir_move(&b, op);
+  return branch;
+}
+
+static void place_conditions(const Builder *b, MlirOperation op, IndexList conditions) {
+  while (conditions.count) {
+    MlirOperation loop = op_parent(op);
+    bool can_leave = op_is(loop, "loop.for") && block_only_op(op_body(loop)).ptr;
+    IndexList here = {0}, further = {0};
+    for (int i = 0; i < conditions.count; i++) {
+      bool stays = !can_leave || index_uses(conditions.items[i], loop_variable(loop));
+      conditions_add(b->indices, stays ? &here : &further, conditions.items[i]);
+    }
+    wrap_in_if(b, op, here);
+    conditions = further;
+    op = loop;
+  }
+}
+
+// A product that is only added may skip its rounding, which lets the two become one instruction.
+static void allow_fused_multiply_add(MlirValue term, MlirValue sum) {
+  MlirOperation product = value_definition(term), addition = value_definition(sum);
+  if (!op_is(product, "arith.mulf") || !op_is(addition, "arith.addf") ||
+      mlirOpOperandGetNextUse(mlirValueGetFirstUse(term)).ptr)
+    return;
+  MlirAttribute contract =
+      mlirAttributeParseGet(op_context(product), string_ref("#arith.fastmath<contract>"));
+  op_set_attribute(product, "fastmath", contract);
+  op_set_attribute(addition, "fastmath", contract);
+}
+
+static void replace_stage(const Builder *builder, MlirOperation stage) {
+  IndexContext *context = builder->indices;
+  Substitution bindings = stage_bindings(context, stage);
+  IndexList conditions = access_of(context, stage).guard;
+  IndexList where = indices_substitute(context, stage_where(context, stage), &bindings);
+  for (int i = 0; i < where.count; i++)
+    VEC_PUSH(builder->arena, &conditions, where.items[i]);
+  place_conditions(builder, stage, conditions);
+
+  op_substitute(builder, stage, &bindings);
+  MlirValue value = stage_term(stage), output = stage_output(stage);
+  mlirOperationDestroy(op_terminator(stage));
+  Builder b = builder_before(builder, stage);
+  ir_move_all(&b, op_body(stage));
+  IndexList position = stage_write_indices(context, stage);
+  const Reducer *reducer = reducer_find(op_string(stage, "reducer"));
+  if (reducer) {
+    MlirValue total = loop_load(&b, output, (Access){.indices = position}, NO_VALUE), term = value;
+    value = reducer->combine(&b, element_of(value_type(output)), total, term);
+    allow_fused_multiply_add(term, value);
+  }
+  loop_store(&b, value, output, position);
+  mlirOperationDestroy(stage);
+}
+
+// Makes the stage that starts a reduction. Null after an error.
+static MlirOperation add_start(const Builder *builder, MlirOperation stage) {
+  OpList loops = loops_around(builder->arena, stage);
+  while (loops.count && loop_role(builder->indices, stage, loops.items[0]) != ROLE_REDUCED) {
+    loops.items++;
+    loops.count--;
+  }
+  Builder b = builder_before(builder, loops.count ? loops.items[0] : stage);
+  b.location = op_location(stage);
+  MlirValue output = stage_output(stage);
+  if (loops.count && op_is_within(value_owner(output), loops.items[0])) {
+    op_error(stage, "its buffer does not outlive loop '%s', over which it reduces",
+             loop_name(loops.items[0]));
+    return NO_OP;
+  }
+  Access placement = copy_spatial_loops(&b, stage, loops, NULL);
+  if (loops.count && conditions_impossible(placement.guard) &&
+      !conditions_impossible(access_of(b.indices, stage).guard)) {
+    op_error(stage, "its 'if' excludes the first step of its reduction; use 'where' to skip terms");
+    return NO_OP;
+  }
+  Domain domain = domain_over(b.arena, stage_name(stage), value_shape(output));
+  MlirOperation start = loop_stage(&b, domain, output, placement);
+  b = builder_at_end(&b, op_body(start));
+  const Reducer *reducer = reducer_find(op_string(stage, "reducer"));
+  loop_yield(&b, reducer->identity(&b, element_of(value_type(output))));
+  return start;
+}
+
+static int64_t add_operations(Arena *arena, int64_t total, MlirOperation stage) {
+  int64_t each = op_string(stage, "reducer") != NULL, count;
+  FOR_EACH_OP (op, op_body(stage))
+    each += bridge_op_is_elementwise(op) && !op_is(op, "arith.select");
+  return checked_mul(each, stage_points(arena, stage), &count) && checked_add(total, count, &total)
+             ? total
+             : INT64_MAX;
+}
+
+static bool lower_function(Builder *b, MlirOperation function, void *data) {
+  (void)data;
+  OpList stages = stages_within(b->arena, function);
+  int64_t operations = 0;
+  for (int i = 0, count = stages.count; i < count; i++) {
+    operations = add_operations(b->arena, operations, stages.items[i]);
+    if (!op_string(stages.items[i], "reducer"))
+      continue;
+    MlirOperation start = add_start(b, stages.items[i]);
+    if (!start.ptr)
+      return false;
+    VEC_PUSH(b->arena, &stages, start);
+  }
+  for (int i = 0; i < stages.count; i++)
+    replace_stage(b, stages.items[i]);
+  if (stages.count)
+    op_set_attribute(function, FLOPS_ATTRIBUTE, int_attribute(b->context, operations));
+  return true;
+}
+
+static bool run(PassRun *run) { return pass_each_function(run, lower_function, NULL); }
+
+const PassDef lower_stages_pass = {
+    .name = "loop-lower-stages",
+    .summary = "Turns stages into loads, stores and branches. No schedule applies after it.",
+    .run = run,
+};

@@ -1,0 +1,152 @@
+// --loop-plan-memory decides where every buffer lives, so that a run allocates nothing.
+//
+// In a kernel, a small buffer goes on the stack and a larger one in a parallel loop into the
+// thread's scratch. Any other becomes an argument, as do constants. In an entry point, each buffer
+// gets the lowest offset in the arena that is free from its first launch to its last.
+//
+//   %a = loop.alloc : memref<64xf32>   ->   %a = loop.alloc in arena at 0 : memref<64xf32>
+#include "dialects/loop/loop.h"
+#include "ir/function.h"
+#include "passes/passes.h"
+#include "runtime/artifact_format.h"
+#include "support/integer.h"
+
+#include <string.h>
+
+enum { LARGEST_STACK_BUFFER = 4096, MOST_STACK_BYTES = 32768 };
+
+static int64_t reserved_bytes(MlirOperation alloc) {
+  return round_up(shaped_type_bytes(value_type(op_result(alloc, 0))), ARTIFACT_ALIGNMENT);
+}
+
+// A negative offset is none.
+static void place(MlirOperation alloc, const char *space, int64_t offset) {
+  MlirContext context = op_context(alloc);
+  op_set_attribute(alloc, "space", space ? string_attribute(context, space) : NO_ATTRIBUTE);
+  op_set_attribute(alloc, "offset", offset < 0 ? NO_ATTRIBUTE : int_attribute(context, offset));
+}
+
+typedef struct {
+  Arena *arena;
+  OpList hoisted; // the ops that each launch must supply
+  int64_t stack_bytes;
+} KernelPlan;
+
+// `scratch` is the first free offset; negative outside a parallel loop.
+static void plan_block(KernelPlan *plan, MlirBlock block, int64_t scratch) {
+  FOR_EACH_OP (op, block) {
+    bool is_alloc = op_is(op, "loop.alloc");
+    int64_t bytes = is_alloc ? reserved_bytes(op) : 0;
+    if (is_alloc && bytes <= LARGEST_STACK_BUFFER &&
+        plan->stack_bytes + bytes <= MOST_STACK_BYTES) {
+      place(op, SPACE_STACK, -1);
+      plan->stack_bytes += bytes;
+    } else if (is_alloc && scratch >= 0) {
+      place(op, SPACE_SCRATCH, scratch);
+      scratch += bytes;
+    } else if (is_alloc || op_is(op, "loop.constant")) {
+      VEC_PUSH(plan->arena, &plan->hoisted, op);
+    } else if (op_is(op, "loop.for")) {
+      plan_block(plan, op_body(op), loop_kind(op) == LOOP_PARALLEL ? max_i64(scratch, 0) : scratch);
+    } else if (op_is(op, "loop.if")) {
+      plan_block(plan, op_block(op, 0), scratch);
+      plan_block(plan, op_block(op, 1), scratch);
+    }
+  }
+}
+
+static KernelPlan *plan_kernel(Arena *arena, MlirOperation kernel) {
+  KernelPlan *plan = ARENA_NEW(arena, KernelPlan, 1);
+  plan->arena = arena;
+  plan_block(plan, op_body(kernel), -1);
+  for (int i = 0; i < plan->hoisted.count; i++) {
+    MlirValue buffer = op_result(plan->hoisted.items[i], 0);
+    mlirValueReplaceAllUsesOfWith(
+        buffer, kernel_add_argument(arena, kernel, value_type(buffer), buffer_is_writable(buffer)));
+  }
+  return plan;
+}
+
+static void supply_hoisted(const Builder *builder, MlirOperation launch, const KernelPlan *plan) {
+  Builder b = builder_before(builder, launch);
+  ValueList arguments = op_operands(b.arena, launch);
+  for (int i = 0; plan && i < plan->hoisted.count; i++)
+    VEC_PUSH(b.arena, &arguments, op_result(ir_clone(&b, plan->hoisted.items[i], NULL), 0));
+  mlirOperationSetOperands(launch, arguments.count, arguments.items);
+}
+
+typedef struct {
+  int64_t offset, bytes;
+  MlirOperation last_user;
+} Occupant;
+
+typedef VEC(Occupant) Occupants; // by offset
+
+static int64_t occupy(Arena *arena, Occupants *live, int64_t bytes, MlirOperation last_user) {
+  int64_t offset = 0;
+  int at = 0;
+  for (; at < live->count && live->items[at].offset - offset < bytes; at++)
+    offset = live->items[at].offset + live->items[at].bytes;
+  VEC_PUSH(arena, live, (Occupant){0});
+  memmove(&live->items[at + 1], &live->items[at],
+          (size_t)(live->count - 1 - at) * sizeof(Occupant));
+  live->items[at] = (Occupant){offset, bytes, last_user};
+  return offset;
+}
+
+static void plan_arena(Arena *arena, MlirOperation entry) {
+  Map last_users = {0};
+  FOR_EACH_OP (op, op_body(entry)) {
+    if (op_is(op, "loop.alloc"))
+      place(op, NULL, -1);
+    ValueList used = op_captures(arena, op);
+    for (int i = 0; i < used.count; i++)
+      map_put(arena, &last_users, used.items[i].ptr, op.ptr);
+  }
+  Occupants live = {0};
+  FOR_EACH_OP (op, op_body(entry)) {
+    if (op_is(op, "loop.alloc") && !op_is_used(op))
+      place(op, SPACE_ARENA, 0);
+    ValueList used = op_captures(arena, op);
+    for (int i = 0; i < used.count; i++) {
+      MlirOperation alloc = value_definition(used.items[i]);
+      MlirOperation last_user = {map_get(&last_users, used.items[i].ptr)};
+      if (op_is(alloc, "loop.alloc") && !op_string(alloc, "space"))
+        place(alloc, SPACE_ARENA, occupy(arena, &live, reserved_bytes(alloc), last_user));
+    }
+    int kept = 0;
+    for (int i = 0; i < live.count; i++)
+      if (!op_same(live.items[i].last_user, op))
+        live.items[kept++] = live.items[i];
+    live.count = kept;
+  }
+}
+
+static bool run(PassRun *run) {
+  OpList functions = module_functions(run->arena, run->module);
+  Map plans = {0};
+  for (int i = 0; i < functions.count; i++)
+    if (!function_is_public(functions.items[i]) && function_is_on_buffers(functions.items[i]))
+      map_put_string(run->arena, &plans, function_name(functions.items[i]),
+                     plan_kernel(run->arena, functions.items[i]));
+  for (int i = 0; i < functions.count; i++) {
+    FOR_EACH_OP (op, op_body(functions.items[i]))
+      if (op_is(op, "loop.launch"))
+        supply_hoisted(&run->builder, op, map_get_string(&plans, op_string(op, "kernel")));
+    if (function_is_public(functions.items[i]))
+      plan_arena(run->arena, functions.items[i]);
+  }
+  for (int i = 0; i < functions.count; i++) {
+    const KernelPlan *plan = map_get_string(&plans, function_name(functions.items[i]));
+    for (int k = 0; plan && k < plan->hoisted.count; k++)
+      mlirOperationDestroy(plan->hoisted.items[k]);
+  }
+  return true;
+}
+
+const PassDef plan_memory_pass = {
+    .name = "loop-plan-memory",
+    .summary = "Puts each buffer on the stack, in a thread's scratch or in the arena, where dead "
+               "buffers are reused.",
+    .run = run,
+};

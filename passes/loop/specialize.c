@@ -1,0 +1,275 @@
+// --loop-specialize unrolls the marked loops and takes conditions out of them.
+//
+// Where a condition inside an unrolled or vectorized loop depends on a loop further out, that
+// loop's body is compiled once for the iterations in which the condition always holds, and once for
+// each of the few in which it does not. Tails and borders then run without tests, and a vector that
+// sticks out becomes a shorter one.
+//
+//   loop.for %io < 13 {                       loop.for %io < 13 {
+//     loop.for %ii < 8 vectorized {      ->     loop.if %io < 12 { loop.for %ii < 8 vectorized }
+//       loop.if %io * 8 + %ii < 100 }}          else { loop.for %ii < 4 vectorized }}
+#include "dialects/loop/loop.h"
+#include "ir/arith.h"
+#include "passes/passes.h"
+#include "support/integer.h"
+
+enum {
+  MOST_PEELED_ITERATIONS = 4,
+  // Past this many ops in a kernel, conditions are left to be tested at run time.
+  VERSIONING_BUDGET = 40000,
+  MOST_OPS = 400000,
+};
+
+// The kernel is rebuilt in front of the old ops, which are then erased.
+typedef struct {
+  Substitution variables; // old index value -> its value in the new ops
+  Map values;             // old -> new
+  Map hot_conditions;     // old loop -> IndexList
+  int64_t emitted;
+} Rebuild;
+
+static void emit_block(Rebuild *r, Builder *b, MlirBlock block);
+
+static bool is_expanded(MlirOperation op) {
+  return op_is(op, "loop.for") &&
+         (loop_kind(op) == LOOP_UNROLLED || loop_kind(op) == LOOP_VECTORIZED);
+}
+
+// Whether a test of the condition would run once for each copy or lane within `loop`.
+static bool is_hot(MlirOperation op, Index condition, MlirOperation loop) {
+  for (MlirOperation around = op_parent(op); !op_same(around, loop); around = op_parent(around))
+    if (is_expanded(around) &&
+        (op_is(op, "loop.load") || index_uses(condition, loop_variable(around))))
+      return true;
+  return false;
+}
+
+static IndexList hot_conditions(Rebuild *r, Builder *b, MlirOperation loop) {
+  IndexList *conditions = map_get(&r->hot_conditions, loop.ptr);
+  if (conditions)
+    return *conditions;
+  conditions = ARENA_NEW(b->arena, IndexList, 1);
+  OpList ops = op_collect(b->arena, loop, NULL);
+  for (int i = 0; i < ops.count; i++) {
+    if (!op_def(ops.items[i]) || !op_attribute(ops.items[i], "guard").ptr)
+      continue;
+    IndexList guard = access_of(b->indices, ops.items[i]).guard;
+    for (int k = 0; k < guard.count; k++)
+      if (is_hot(ops.items[i], guard.items[k], loop))
+        conditions_add(b->indices, conditions, guard.items[k]);
+  }
+  map_put(b->arena, &r->hot_conditions, loop.ptr, conditions);
+  return *conditions;
+}
+
+// The cases `atom < at` and `atom >= at`.
+typedef struct {
+  Atom *atom;
+  int64_t at;
+} Cut;
+
+static bool is_known_here(Builder *b, Atom *atom, MlirOperation old_loop) {
+  AtomList variables = {0};
+  index_variables(b->arena, index_of_atom(b->indices, atom), &variables);
+  for (int i = 0; i < variables.count; i++)
+    if (op_is_within(value_owner(variables.items[i]->variable), old_loop))
+      return false;
+  return true;
+}
+
+static Cut cut_within(Atom *atom, int64_t at) {
+  Range range = atom_range(atom);
+  return (Cut){at > range.low && at <= range.high ? atom : NULL, at};
+}
+
+static Cut peel_first(Atom *atom) {
+  Range range = atom_range(atom);
+  return range.high - range.low < MOST_PEELED_ITERATIONS ? cut_within(atom, range.low + 1)
+                                                         : (Cut){0};
+}
+
+// Where the condition starts or stops holding for all values of everything else, or for none.
+static Cut cut_for_term(Builder *b, Index condition, Term term) {
+  Range rest = index_range(index_without(b->indices, condition, term.atom));
+  if (rest.low <= -INDEX_UNBOUNDED || rest.high >= INDEX_UNBOUNDED)
+    return (Cut){0};
+  int64_t bounds[] = {rest.low, rest.high}, step = term.coefficient;
+  for (int i = 0; i < COUNT_OF(bounds); i++) {
+    Cut cut = cut_within(term.atom,
+                         step > 0 ? ceil_div(-bounds[i], step) : floor_div(bounds[i], -step) + 1);
+    if (cut.atom)
+      return cut;
+  }
+  return peel_first(term.atom);
+}
+
+static Cut find_cut(Rebuild *r, Builder *b, MlirOperation loop, Atom *variable) {
+  IndexList conditions = indices_substitute(b->indices, hot_conditions(r, b, loop), &r->variables);
+  for (int i = 0; i < conditions.count && r->emitted < VERSIONING_BUDGET; i++) {
+    Index condition = conditions.items[i];
+    Range range = index_range(condition);
+    for (int t = 0; range.low < 0 && range.high >= 0 && t < condition.count; t++) {
+      Term term = condition.terms[t];
+      if (!atom_uses(term.atom, variable->variable))
+        continue;
+      Cut cut = is_known_here(b, term.atom, loop) ? cut_for_term(b, condition, term)
+                                                  : peel_first(variable);
+      if (cut.atom)
+        return cut;
+    }
+  }
+  return (Cut){0};
+}
+
+static void erase_if_empty(MlirOperation op) {
+  for (int i = 0; i < mlirOperationGetNumRegions(op); i++)
+    if (!block_is_empty(op_block(op, i)))
+      return;
+  mlirOperationDestroy(op);
+}
+
+static void emit_versions(Rebuild *r, Builder *b, MlirOperation loop, Atom *variable) {
+  Range range = atom_range(variable);
+  substitution_set(b->indices, &r->variables, loop_variable(loop),
+                   range.low == range.high ? index_constant(range.low)
+                                           : index_of_atom(b->indices, variable));
+  Cut cut = find_cut(r, b, loop, variable);
+  if (!cut.atom) {
+    emit_block(r, b, op_body(loop));
+    return;
+  }
+  Index below = index_below(b->indices, index_of_atom(b->indices, cut.atom), cut.at);
+  MlirOperation branch = loop_if(b, (IndexList){&below, 1, 1});
+  Range known = cut.atom->known;
+  Range cases[] = {{known.low, cut.at - 1}, {cut.at, known.high}};
+  for (int i = 0; i < COUNT_OF(cases); i++) {
+    cut.atom->known = cases[i];
+    Builder inside = builder_at_end(b, op_block(branch, i));
+    emit_versions(r, &inside, loop, variable);
+  }
+  cut.atom->known = known;
+  erase_if_empty(branch);
+}
+
+// How many of a vectorized loop's first lanes its one condition lets through.
+static int64_t live_lanes(Rebuild *r, Builder *b, MlirOperation loop) {
+  int64_t lanes = loop_extent(loop);
+  MlirOperation branch = block_only_op(op_body(loop));
+  if (!op_is(branch, "loop.if") || !block_is_empty(op_block(branch, 1)))
+    return lanes;
+  const Atom *lane = index_of_value(b->indices, loop_variable(loop)).terms[0].atom;
+  IndexList guard =
+      indices_substitute(b->indices, access_of(b->indices, branch).guard, &r->variables);
+  for (int i = 0; i < guard.count; i++) {
+    int64_t step = index_coefficient(guard.items[i], lane);
+    Range rest = index_range(index_without(b->indices, guard.items[i], lane));
+    if (step < 0 && rest.high < INDEX_UNBOUNDED)
+      lanes = min_i64(lanes, floor_div(rest.high, -step) + 1);
+  }
+  return lanes;
+}
+
+static void emit_loop(Rebuild *r, Builder *b, MlirOperation loop) {
+  LoopKind kind = loop_kind(loop);
+  int64_t extent = kind == LOOP_VECTORIZED ? live_lanes(r, b, loop) : loop_extent(loop);
+  if (kind == LOOP_UNROLLED || extent <= 1) {
+    for (int64_t i = 0; i < extent && r->emitted++ <= MOST_OPS; i++) {
+      substitution_set(b->indices, &r->variables, loop_variable(loop), index_constant(i));
+      emit_block(r, b, op_body(loop));
+    }
+  } else {
+    Builder inside = *b;
+    Index variable = loop_enter(&inside, loop_name(loop), extent, kind);
+    if (kind == LOOP_VECTORIZED) {
+      substitution_set(b->indices, &r->variables, loop_variable(loop), variable);
+      emit_block(r, &inside, op_body(loop));
+    } else {
+      emit_versions(r, &inside, loop, variable.terms[0].atom);
+    }
+    erase_if_empty(mlirBlockGetParentOperation(inside.block));
+  }
+  substitution_clear(b->indices, &r->variables, loop_variable(loop));
+}
+
+static void emit_if(Rebuild *r, Builder *b, MlirOperation old) {
+  IndexList all = indices_substitute(b->indices, access_of(b->indices, old).guard, &r->variables);
+  IndexList open = {0};
+  for (int i = 0; i < all.count; i++)
+    conditions_add(b->indices, &open, all.items[i]);
+  if (!open.count || conditions_impossible(open)) {
+    emit_block(r, b, op_block(old, open.count ? 1 : 0));
+    return;
+  }
+  MlirOperation branch = loop_if(b, open);
+  for (int i = 0; i < 2; i++) {
+    Builder inside = builder_at_end(b, op_block(branch, i));
+    emit_block(r, &inside, op_block(old, i));
+  }
+  erase_if_empty(branch);
+}
+
+static void emit_leaf(Rebuild *r, Builder *b, MlirOperation op) {
+  r->emitted++;
+  if (op_is(op, "affine.apply") && op_is_scalar_arithmetic(op)) {
+    Index old = index_of_value(b->indices, op_result(op, 0));
+    value_map_put(b->arena, &r->values, op_result(op, 0),
+                  ir_index_value(b, index_substitute(b->indices, old, &r->variables)));
+    return;
+  }
+  if (op_is(op, "loop.load") && read_fallback(op).ptr &&
+      conditions_impossible(
+          indices_substitute(b->indices, access_of(b->indices, op).guard, &r->variables))) {
+    value_map_put(b->arena, &r->values, op_result(op, 0),
+                  value_map_get(&r->values, read_fallback(op)));
+    return;
+  }
+  MlirOperation copy = ir_clone(b, op, &r->values);
+  op_substitute(b, copy, &r->variables);
+  for (int i = 0; i < op_result_count(op); i++)
+    if (mlirTypeIsAIndex(value_type(op_result(op, i))))
+      substitution_set(b->indices, &r->variables, op_result(op, i),
+                       index_of_value(b->indices, op_result(copy, i)));
+}
+
+static void emit_op(Rebuild *r, Builder *b, MlirOperation op) {
+  b->location = op_location(op);
+  if (op_is(op, "loop.for"))
+    emit_loop(r, b, op);
+  else if (op_is(op, "loop.if"))
+    emit_if(r, b, op);
+  else
+    emit_leaf(r, b, op);
+}
+
+static void emit_block(Rebuild *r, Builder *b, MlirBlock block) {
+  FOR_EACH_OP (op, block)
+    emit_op(r, b, op);
+}
+
+static bool visit(Builder *builder, MlirOperation function, void *data) {
+  (void)data;
+  if (op_collect(builder->arena, function, "loop.stage").count)
+    return op_error(function, "still has stages; run --loop-lower-stages first");
+  if (!op_collect(builder->arena, function, "loop.for").count)
+    return true;
+  OpList old = {0};
+  FOR_EACH_OP (op, op_body(function))
+    VEC_PUSH(builder->arena, &old, op);
+  Rebuild r = {0};
+  Builder b = builder_at_start(builder, op_body(function));
+  for (int i = 0; i < old.count; i++)
+    emit_op(&r, &b, old.items[i]);
+  for (int i = old.count - 1; i >= 0; i--)
+    mlirOperationDestroy(old.items[i]);
+  op_erase_dead_code(function);
+  return r.emitted <= MOST_OPS ||
+         op_error(function, "unrolls to more than %d ops; unroll fewer loops", MOST_OPS);
+}
+
+static bool run(PassRun *run) { return pass_each_function(run, visit, NULL); }
+
+const PassDef specialize_pass = {
+    .name = "loop-specialize",
+    .summary = "Unrolls the marked loops, and compiles tails and borders apart from the interior.",
+    .run = run,
+};
