@@ -5,8 +5,14 @@
 // Each pass leaves alone what is not of its level, so a module may enter at any point.
 static const char *const graph_to_te[] = {
     // Before layouts, while a weight is still a plain constant to scale.
+    "graph-fold-batch-norm",
     // Only what is small: the rest is evaluated once, after it has been scaled and packed.
+    "graph-fold-constants{max-elements=4096}",
+    "graph-remove-dead-code",
     // Before fusion, so that a conversion can join its neighbours.
+    "graph-transform-layout",
+    "graph-fuse",
+    "convert-graph-to-te",
     "te-fold-constants",
     "te-deduplicate-kernels",
     NULL,
