@@ -38,8 +38,6 @@ static bool is_option_input(const char *path, const NpucCompileOptions *options)
 // Before any work, so that a mistyped path does not cost a compile.
 static NpucError *check_output(const char *model_path, const char *path,
                                const NpucCompileOptions *options) {
-  if ((unsigned)options->emit >= (unsigned)COUNT_OF(products))
-    return error_new("%d is not a value of NpucEmit", (int)options->emit);
   if (output_is_standard(path))
     return options->emit != NPUC_EMIT_SO
                ? NULL
@@ -119,6 +117,8 @@ NpucError *npuc_compile(const char *model_path, const char *output_path,
   if (!model_path || !output_path)
     return error_new("npuc_compile needs the paths of the model and of the output");
   options = options ? options : &default_options;
+  if ((unsigned)options->emit >= (unsigned)COUNT_OF(products))
+    return error_new("%d is not a value of NpucEmit", (int)options->emit);
   NpucError *error = check_output(model_path, output_path, options);
   if (error)
     return error;

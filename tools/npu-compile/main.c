@@ -105,8 +105,6 @@ static NpucCompileOptions *compile_options(const CommandLine *line) {
 
 // NULL when the line is complete.
 static const char *misuse(Arena *arena, const CommandLine *line) {
-  if (line->outcome != COMMAND_RUN)
-    return line->outcome == COMMAND_MISUSE ? line->text : NULL;
   if (command_line_has(line, OPTION_PRINT_TARGET))
     return NULL;
   if (!line->positionals.count)
@@ -149,9 +147,9 @@ int main(int argc, char **argv) {
   signal(SIGCHLD, SIG_DFL);
   Arena arena = {0};
   CommandLine line = command_line_parse(&arena, &command, argc, argv);
-  const char *complaint = misuse(&arena, &line);
-  if (complaint) {
-    fputs(complaint, stderr);
+  const char *complaint = line.outcome == COMMAND_RUN ? misuse(&arena, &line) : NULL;
+  if (line.outcome == COMMAND_MISUSE || complaint) {
+    fputs(complaint ? complaint : line.text, stderr);
     arena_free(&arena);
     return EXIT_USAGE;
   }
