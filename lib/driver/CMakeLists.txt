@@ -1,6 +1,1 @@
-npuc_library(npuc_compiler npuc_passes npuc_codegen)
-if(EXISTS ${PROJECT_SOURCE_DIR}/lib/onnx/CMakeLists.txt)
-  target_link_libraries(npuc_compiler PUBLIC npuc_onnx)
-else()
-  target_compile_definitions(npuc_compiler PRIVATE NPUC_WITHOUT_ONNX)
-endif()
+npuc_library(npuc_compiler npuc_onnx npuc_passes npuc_codegen)

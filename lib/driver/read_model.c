@@ -7,11 +7,6 @@
 #include <string.h>
 #include <strings.h>
 
-#ifdef NPUC_WITHOUT_ONNX
-#define onnx_import(context, path, file, options, module)                                          \
-  ((void)(file), (void)(options), error_new("%s: this build cannot read ONNX", path))
-#endif
-
 enum { SAMPLE_BYTES = 512, ONNX_FIRST_BYTE = 0x08 };
 
 static const char byte_order_mark[] = "\xEF\xBB\xBF";

@@ -1,5 +1,5 @@
 // A kernel that a script names is neither merged nor folded.
-// RUN: npu-opt %s --allow-unregistered-dialect --te-deduplicate-kernels --te-fold-constants | FileCheck %s
+// RUN: npu-opt %s --te-deduplicate-kernels --te-fold-constants | FileCheck %s
 
 func.func private @plain(%a: tensor<4xf32>) -> tensor<4xf32> {
   %y = te.compute "y" (%i < 4) -> f32 {
@@ -21,7 +21,9 @@ func.func private @scripted(%a: tensor<4xf32>) -> tensor<4xf32> {
   return %y : tensor<4xf32>
 }
 
-"test.script"() {kernel = @scripted} : () -> ()
+schedule.script @scripted {
+  %y = schedule.stage "y"
+}
 
 // CHECK-LABEL: @main
 // CHECK-NEXT: %[[C:.*]] = arith.constant dense<3.000000e+00>
