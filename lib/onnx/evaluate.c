@@ -1,6 +1,6 @@
 // Values that decide shapes. The operators behind one are evaluated when it is asked for, each
 // once.
-#include "interp/graph_op.h"
+#include "interp/graph_chain.h"
 #include "ir/constant.h"
 #include "onnx/node.h"
 #include "onnx/tensor_data.h"
@@ -70,10 +70,13 @@ static void refuse_run_time_inputs(OnnxNode *node, ValueList values, const char 
 static void evaluate_one(OnnxNode *node, MlirValue value, const char *role) {
   Importer *importer = node->importer;
   MlirOperation op = value_definition(value);
-  MlirAttribute elements;
+  MlirAttribute elements = NO_ATTRIBUTE;
   if (op.ptr) {
     op_remap_operands(op, &importer->evaluated);
-    elements = interp_graph_op(op);
+    InterpTensor result;
+    if (interp_graph_chain((OpList){.items = &op, .count = 1},
+                           (ValueList){.items = &value, .count = 1}, &result))
+      elements = interp_into_attribute(result, "folded");
   } else {
     argument_of(importer, value)->is_fixed = true;
     elements = argument_of(importer, value)->default_value;

@@ -49,8 +49,6 @@ static NpucError *bind_dimension(Arena *arena, InputFlags *flags, const char *na
 static NpucError *read_dim(Importer *importer, InputFlags *flags, const char *text) {
   const char *equals = strrchr(text, '=');
   int64_t size;
-  if (equals && strchr(equals, ','))
-    return error_new("several values for one dimension are not supported; compile once for each");
   if (!equals || !parse_integer(equals + 1, &size) || size < 0)
     return error_new("expected NAME=N, where N is a size, such as batch=1");
   const char *name = arena_string(importer->arena, text, (size_t)(equals - text));

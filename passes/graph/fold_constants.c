@@ -5,7 +5,7 @@
 //
 // It runs their te formulas, so that a folded operator and a compiled one cannot disagree. MLIR
 // never frees an attribute, so only the ends of a chain become attributes.
-#include "interp/interp.h"
+#include "interp/graph_chain.h"
 #include "ir/constant.h"
 #include "ops/ops.h"
 #include "passes/passes.h"
@@ -77,26 +77,6 @@ static bool is_chain_end(const Folder *folder, MlirValue value) {
   return false;
 }
 
-static bool evaluate(const Folder *folder, const Builder *builder, ValueList ends,
-                     InterpTensor *results) {
-  MlirOperation last = folder->chain.items[folder->chain.count - 1];
-  Builder b = builder_after(builder, last);
-  Lowering lowering = {.b = &b};
-  bool succeeded = true;
-  for (int i = 0; succeeded && i < folder->chain.count; i++)
-    succeeded = lower_graph_op(&lowering, folder->chain.items[i]).ptr != NULL;
-  OpList stages = {0};
-  for (MlirOperation op = op_next(last); !op_same(op, b.before); op = op_next(op))
-    VEC_PUSH(b.arena, &stages, op);
-  ValueList wanted = {0};
-  for (int i = 0; i < ends.count; i++)
-    VEC_PUSH(b.arena, &wanted, value_map_get(&lowering.storage, ends.items[i]));
-  succeeded = succeeded && interp_chain(stages, NULL, wanted, results);
-  for (int i = stages.count - 1; i >= 0; i--)
-    mlirOperationDestroy(stages.items[i]);
-  return succeeded;
-}
-
 static bool fold_function(Builder *builder, MlirOperation function, void *max_elements) {
   Arena *arena = builder->arena;
   Folder folder = {.arena = arena, .max_elements = *(int64_t *)max_elements};
@@ -109,7 +89,7 @@ static bool fold_function(Builder *builder, MlirOperation function, void *max_el
     if (is_chain_end(&folder, op_result(folder.chain.items[i], 0)))
       VEC_PUSH(arena, &ends, op_result(folder.chain.items[i], 0));
   InterpTensor *results = ARENA_NEW(arena, InterpTensor, ends.count);
-  if (!evaluate(&folder, builder, ends, results))
+  if (!interp_graph_chain(folder.chain, ends, results))
     return false;
   for (int i = 0; i < ends.count; i++) {
     Builder b = builder_before(builder, value_definition(ends.items[i]));

@@ -7,8 +7,9 @@ import re
 import numpy as np
 import onnx
 import pytest
-from harness import assert_all_close, assert_refused, random_array
 from onnx import TensorProto, helper
+
+from harness import assert_all_close, assert_refused, random_array
 from onnx_models import make_model, node, single_op
 
 INTEGERS = [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64]
@@ -45,7 +46,7 @@ def two_weights():
 
 
 def save_external(folder, location="weights.bin", gap=0, **entries_of_b):
-    """Writes folder/model.onnx, which looks for its weights at `location`, and folder/weights.bin."""
+    """Writes model.onnx, which looks for its weights at `location`, and weights.bin."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "weights.bin").write_bytes(A.tobytes() + bytes(gap) + B.tobytes())
     model = two_weights()

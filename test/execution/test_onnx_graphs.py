@@ -5,8 +5,9 @@ import re
 import numpy as np
 import onnx
 import pytest
-from harness import assert_all_close, assert_close, random_array, reference
 from onnx import TensorProto, helper, numpy_helper
+
+from harness import assert_all_close, assert_close, random_array, reference
 from onnx_models import make_model, node, single_op
 
 

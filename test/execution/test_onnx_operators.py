@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from harness import assert_close, random_array, reference
 from onnx import TensorProto, numpy_helper
+
+from harness import assert_close, random_array, reference
 from onnx_models import make_model, node
 
 INT64 = np.iinfo(np.int64)
@@ -268,9 +269,12 @@ def test_binary(npuc):
             case("Pow", a, np.float32(3)),
             case("Pow", a, ints(2)),
             case("Pow", m, ints(3)),
-            case("Pow", Fed(np.int32([4, 10, 2])), np.float32(0.5)),
         ],
     )
+
+
+def test_integer_to_a_float_power(npuc):
+    check_cases(npuc, [case("Pow", Fed(np.int32([4, 10, 2])), np.float32(0.5))])
 
 
 def test_clip(npuc):
@@ -294,7 +298,7 @@ def test_clip(npuc):
 def test_cast(npuc):
     floats = Fed(np.float32([0, 0.9, 1.5, 100.7]))
     wide = Fed(ints(-200, -1, 0, 256, 2**40 + 7))
-    types = "FLOAT DOUBLE BOOL INT8 UINT8 INT16 UINT16 INT32 UINT32 INT64 UINT64".split()
+    types = ["FLOAT", "DOUBLE", "BOOL", "INT8", "UINT8", "INT16", "UINT16", "INT32", "UINT32", "INT64", "UINT64"]
     cases = [case("Cast", x, to=getattr(TensorProto, to)) for to in types for x in (floats, wide)]
     cases += [
         case("Cast", Fed(np.uint8([0, 200])), to=TensorProto.FLOAT, saturate=1),

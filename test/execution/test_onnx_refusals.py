@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from harness import random_array
 from onnx import TensorProto, helper, numpy_helper
+
+from harness import random_array
 from onnx_models import make_model, node, value_info
 
 
@@ -155,7 +156,10 @@ def test_function_of_the_model(npuc):
 
 def test_sparse_initializer(npuc):
     model = unchecked_model([node("Add", "x w", "y")], {"x": [4]})
-    values, indices = numpy_helper.from_array(random_array(1), "w"), numpy_helper.from_array(ints(2))
+    values, indices = (
+        numpy_helper.from_array(random_array(1), "w"),
+        numpy_helper.from_array(ints(2)),
+    )
     model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, indices, [4]))
     npuc.compile_refuses(model, "initializer 'w': sparse tensors are not supported")
 
@@ -233,10 +237,13 @@ def test_output_that_conflicts_with_its_declaration(npuc, declared, cause):
         ("--dim batch=1 --dim batch=2", "given as both 1 and 2"),
         ("--dim batch=1 --input-shape x=2x3", "given as both 1 and 2"),
         ("--dim batch=-1", "expected NAME=N"),
-        ("--dim batch=1,2", "several values"),
+        ("--dim batch=1,2", "one value"),
         ("--dim batch=9999999999999999", "more than 2^40 elements"),
         ("--input-shape z=1x3", "no input is called 'z'; the inputs are 'x', 'bias'"),
-        ("--input-shape x=1x4", "does not fit the input 'x', which the model declares as [batch,3]"),
+        (
+            "--input-shape x=1x4",
+            "does not fit the input 'x', which the model declares as [batch,3]",
+        ),
         ("--input-shape x=1x", "expected a shape such as"),
         ("--const z=floats.npy", "no input is called 'z'; the inputs are 'x', 'bias'"),
         ("--const bias=absent.npy", "cannot read 'absent.npy'"),
