@@ -39,6 +39,10 @@ static const struct {
     [ATTRIBUTE_ANY] = {is_anything, "an attribute"},
 };
 
+const char *attribute_kind_description(AttributeKind kind) {
+  return attribute_kinds[kind].description;
+}
+
 static const char *unknown_attribute_problem(Arena *arena, const OpDef *def, const char *name) {
   Text known = {.arena = arena};
   for (const AttributeDef *attribute = def->attributes; attribute && attribute->name; attribute++)

@@ -22,6 +22,9 @@ typedef struct {
   const char *summary;
 } AttributeDef;
 
+// Such as "a list of integers".
+const char *attribute_kind_description(AttributeKind kind);
+
 // The `attributes` field of an OpDef.
 #define ATTRIBUTE_DEFS(...)                                                                        \
   .attributes = (const AttributeDef[]) { __VA_ARGS__, {0} }

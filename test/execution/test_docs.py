@@ -1,0 +1,36 @@
+"""The generated reference is current, and the manual's links and examples hold."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+from harness import assert_close, random_array
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def pages(folder):
+    return {page.name: page.read_text(encoding="utf-8") for page in folder.glob("*.md")}
+
+
+def test_the_reference_is_current(npuc):
+    folder = npuc.fresh_path("reference")
+    npuc.succeed("npu-reference", folder)
+    assert "## te.compute" in pages(folder)["te.md"]
+    assert pages(ROOT / "docs/reference") == pages(folder), "run npu-reference docs/reference"
+
+
+def test_links_lead_somewhere():
+    links = [
+        page.parent / target
+        for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+        for target in re.findall(r"\]\((?!https?:)([\w./-]+)[#)]", page.read_text(encoding="utf-8"))
+    ]
+    assert links
+    assert [link for link in links if not link.exists()] == []
+
+
+def test_the_scheduled_matmul(npuc):
+    a, b = random_array(500, 256), random_array(256, 300, seed=1)
+    (result,) = npuc.evaluate(ROOT / "examples/schedules/matmul.mlir", [a, b], threads=2)
+    assert_close(result, np.maximum(a @ b, 0))

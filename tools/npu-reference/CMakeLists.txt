@@ -1,0 +1,1 @@
+npuc_program(npu-reference npuc_passes npuc_onnx)
