@@ -32,6 +32,7 @@ typedef struct {
   int column;         // the lane axis itself, when that is longer than a vector
   int first_row, row; // a run of axes that acts as one
   int64_t rows;
+  bool *is_vector_load; // for each load: its lanes differ
   bool is_contraction;
   NameList reduced; // loops, outermost first
   RegisterTile tile;
@@ -71,6 +72,20 @@ static int find_row_axis(const StageFacts *facts, const Plan *plan) {
   return fallback;
 }
 
+// A packed or grouped operand takes the lane axis apart, so ask about one vector's worth of it.
+static bool differs_between_lanes(const StageFacts *facts, Index address, int lane_axis) {
+  IndexContext *context = facts->recorder->schedule.builder.indices;
+  Atom *axis = facts->axes.items[lane_axis].terms[0].atom;
+  Index vector = index_placeholder(context, (Range){0, atom_range(axis).high / facts->lanes});
+  Index first_lane = index_scale(context, vector, facts->lanes);
+  Index lane = index_placeholder(context, (Range){0, facts->lanes - 1});
+  Substitution first = {0}, any = {0};
+  substitution_set(context, &first, axis->variable, first_lane);
+  substitution_set(context, &any, axis->variable, index_add(context, first_lane, lane));
+  return !index_equal(index_substitute(context, address, &first),
+                      index_substitute(context, address, &any));
+}
+
 static Plan find_axes(const StageFacts *facts) {
   Plan plan = {.lane = last_long_axis(facts, facts->domain.spatial_count), .rows = 1};
   plan.column = find_column_axis(facts, plan.lane);
@@ -82,8 +97,11 @@ static Plan find_axes(const StageFacts *facts) {
     for (int axis = plan.first_row; axis <= plan.row; axis++)
       plan.rows *= axis_extent(facts, axis);
   }
-  for (int i = 0; i < facts->addresses.count; i++)
-    plan.is_contraction |= axis_stride(facts, facts->addresses.items[i], plan.lane) == 0;
+  plan.is_vector_load = ARENA_NEW(facts->arena, bool, facts->addresses.count);
+  for (int i = 0; i < facts->addresses.count; i++) {
+    plan.is_vector_load[i] = differs_between_lanes(facts, facts->addresses.items[i], plan.lane);
+    plan.is_contraction |= !plan.is_vector_load[i];
+  }
   return plan;
 }
 
@@ -93,7 +111,7 @@ static int64_t reduction_stride(const StageFacts *facts, const Plan *plan, int a
   for (int i = 0; i < facts->addresses.count; i++) {
     Index address = facts->addresses.items[i];
     int64_t stride = llabs(axis_stride(facts, address, axis));
-    if (stride && axis_stride(facts, address, plan->lane))
+    if (stride && plan->is_vector_load[i])
       least = min_i64(least, stride);
   }
   return axis_extent(facts, axis) > 1 ? least : INT64_MAX;
@@ -179,7 +197,7 @@ static int64_t bytes_per_step(const StageFacts *facts, const Plan *plan, int axi
     if (other > axis || other == plan->column)
       elements *= axis_extent(facts, other);
   for (int i = 0; i < facts->addresses.count; i++)
-    if (!axis_stride(facts, facts->addresses.items[i], plan->lane))
+    if (!plan->is_vector_load[i])
       elements += llabs(axis_stride(facts, facts->addresses.items[i], axis));
   return elements * facts->element_bytes;
 }

@@ -7,6 +7,9 @@
 // Loads and loop overhead are never quite hidden, which decides between otherwise equal blocks.
 static const double exposed_share_of_a_load = 0.125, cycles_of_overhead = 0.25;
 
+// A block with only just enough accumulators to cover the latency stalls at every hiccup.
+static const double latency_margin = 1.25;
+
 // One step takes as long as its multiply-adds, its loads or one multiply-add's latency.
 static double step_cycles(const Target *target, const TileProblem *problem, int64_t rows,
                           int64_t vectors) {
@@ -17,7 +20,7 @@ static double step_cycles(const Target *target, const TileProblem *problem, int6
                         (by_column ? vectors : 1));
   double arithmetic = (double)(rows * vectors) / (double)target->vector.fma_units;
   double loading = loads / (double)target->vector.loads_per_cycle;
-  return fmax(fmax(arithmetic, loading), (double)target->vector.fma_latency) +
+  return fmax(fmax(arithmetic, loading), latency_margin * (double)target->vector.fma_latency) +
          (exposed_share_of_a_load * loading) + cycles_of_overhead;
 }
 
