@@ -1,16 +1,16 @@
 // The rule for a stage that reduces: matmul, convolution, pooling and plain reductions alike.
 //
-// A block of the result, some rows by some vectors, is accumulated in registers over the whole
+// A tile of the result, some rows by some vectors, is accumulated in registers over the whole
 // reduction, and the elementwise stages that follow are applied to it before it is stored:
 //
 //   parallel (batch, row block, column block)
-//     rows in the block
+//     rows in the block, columns in the block
 //       reduced axes
 //         unrolled row, unrolled vector, vectorized lane
 //       epilogue
 //
-// It is a contraction when some load is the same for every column. The rows are then taken in
-// blocks that stay in L2 while the columns' operand passes over them. Otherwise it is a window or
+// It is a contraction when some load is the same for every column. Rows and columns are then taken
+// in blocks whose operands stay in L2. Otherwise it is a window or
 // a plain reduction, where nothing is shared between columns, and memory is simply walked in order.
 #include "schedule/rules/register_tile.h"
 #include "schedule/rules/rules.h"
@@ -22,8 +22,8 @@
 enum {
   LONGEST_UNROLLED_WINDOW = 7,
   REDUCTION_UNROLLING = 4,
-  L2_SHARE_OF_A_ROW_BLOCK = 4, // the rest is for the columns' operand and for what is streamed
-  LEAST_TASKS = 16,            // enough for threads to even out
+  BLOCKS_IN_L2 = 4, // one of rows, one of columns, and room for what is streamed
+  LEAST_TASKS = 16, // enough for threads to even out
 };
 
 // Axes are -1 where the stage has none for the part.
@@ -212,16 +212,41 @@ static void add_blocked(const StageFacts *facts, OuterLoops *outer, const char *
                         int64_t most) {
   int64_t extent = extent_of(facts, loop);
   int64_t blocks = ceil_div(extent, min_i64(max_i64(most, 1), INT32_MAX));
+  if (blocks == extent) {
+    VEC_PUSH(facts->arena, &outer->spread, loop);
+    return;
+  }
   NameList parts = split_by(facts, loop, ceil_div(extent, blocks));
   VEC_PUSH(facts->arena, &outer->spread, parts.items[0]);
   VEC_PUSH(facts->arena, &outer->block, parts.items[1]);
+}
+
+static void append_loops(Arena *arena, NameList *list, NameList loops) {
+  for (int i = 0; i < loops.count; i++)
+    if (loops.items[i])
+      VEC_PUSH(arena, list, loops.items[i]);
+}
+
+static int64_t block_budget(const StageFacts *facts) {
+  return facts->target->cache.l2_bytes / BLOCKS_IN_L2;
+}
+
+// A panel is the part of the columns' operand that one register tile reads.
+static int64_t panels_in_a_block(const StageFacts *facts, const Plan *plan) {
+  // Without rows nothing is used twice, and single panels are the easiest to share out.
+  int64_t panels = plan->row < 0 ? 1
+                                 : block_budget(facts) /
+                                       (plan->tile.vectors * facts->lanes * facts->element_bytes);
+  for (int axis = facts->domain.spatial_count; axis < facts->domain.axes.count; axis++)
+    panels /= axis_extent(facts, axis);
+  return panels;
 }
 
 // `others` has the loop that is left of each spatial axis, or NULL.
 static OuterLoops arrange_contraction(const StageFacts *facts, const Plan *plan,
                                       const char *const *others) {
   int count = facts->domain.spatial_count;
-  int64_t budget = facts->target->cache.l2_bytes / L2_SHARE_OF_A_ROW_BLOCK;
+  int64_t budget = block_budget(facts);
   // The outermost axis that shares the columns' operand, and of which a step fits the budget.
   int blocked = plan->row;
   for (int axis = plan->first_row - 1; axis >= 0; axis--)
@@ -230,7 +255,10 @@ static OuterLoops arrange_contraction(const StageFacts *facts, const Plan *plan,
       blocked = axis;
 
   OuterLoops outer = {0};
-  int64_t tasks = plan->column >= 0 ? extent_of(facts, others[plan->column]) : 1;
+  OuterLoops columns = {0};
+  if (plan->column >= 0)
+    add_blocked(facts, &columns, others[plan->column], panels_in_a_block(facts, plan));
+  int64_t tasks = plan->column >= 0 ? extent_of(facts, columns.spread.items[0]) : 1;
   for (int axis = 0; axis < count; axis++) {
     if (!others[axis] || axis == plan->column)
       continue;
@@ -245,8 +273,8 @@ static OuterLoops arrange_contraction(const StageFacts *facts, const Plan *plan,
       tasks *= extent_of(facts, others[axis]);
     }
   }
-  if (plan->column >= 0)
-    VEC_PUSH(facts->arena, &outer.spread, others[plan->column]);
+  append_loops(facts->arena, &outer.spread, columns.spread);
+  append_loops(facts->arena, &outer.block, columns.block);
   return outer;
 }
 
@@ -286,12 +314,6 @@ static bool needs_cache(const StageFacts *facts) {
         !load_is_pointwise(schedule->builder.indices, loads.items[i]))
       return true;
   return false;
-}
-
-static void append_loops(Arena *arena, NameList *list, NameList loops) {
-  for (int i = 0; i < loops.count; i++)
-    if (loops.items[i])
-      VEC_PUSH(arena, list, loops.items[i]);
 }
 
 void schedule_reduction(const StageFacts *facts) {
