@@ -34,8 +34,8 @@ static MlirValue has_bits(Builder *b, MlirValue x, int64_t mask) {
 }
 
 // By squaring, which is exact where a float's power is not.
-static MlirValue integer_power(Builder *b, MlirValue base, MlirType exponent_element,
-                               MlirValue exponent) {
+static MlirValue integer_power(Builder *b, MlirType element, MlirValue base,
+                               MlirType exponent_element, MlirValue exponent) {
   MlirValue is_long = has_bits(b, exponent, -((int64_t)1 << EXPONENT_BITS));
   MlirValue power = ir_constant_like(b, base, 1), square = base;
   for (int bit = 0; bit < EXPONENT_BITS; bit++) {
@@ -49,8 +49,9 @@ static MlirValue integer_power(Builder *b, MlirValue base, MlirType exponent_ele
   if (type_is_unsigned(exponent_element))
     return power;
   MlirValue is_negative = compare_with(b, COMPARE_LT, exponent, 0);
-  MlirValue not_one = compare_with(b, COMPARE_NE, base, 1);
-  MlirValue not_unit = ir_binary(b, "arith.andi", not_one, compare_with(b, COMPARE_NE, base, -1));
+  MlirValue not_unit = compare_with(b, COMPARE_NE, base, 1);
+  if (!type_is_unsigned(element))
+    not_unit = ir_binary(b, "arith.andi", not_unit, compare_with(b, COMPARE_NE, base, -1));
   MlirValue is_fraction = ir_binary(b, "arith.andi", is_negative, not_unit);
   return ir_select(b, is_fraction, ir_constant_like(b, base, 0), power);
 }
@@ -70,12 +71,18 @@ MlirValue scalar_power(Builder *b, MlirType element, MlirValue base, MlirType ex
     return ir_mul(b, base, base);
   if (is_constant(exponent, 3))
     return ir_mul(b, ir_mul(b, base, base), base);
-  if (!mlirTypeIsAFloat(element) && !mlirTypeIsAFloat(exponent_element))
-    return integer_power(b, base, exponent_element, exponent);
-  MlirType common = mlirTypeIsAFloat(element) ? element : mlirF64TypeGet(b->context);
-  MlirValue x = scalar_cast(b, base, element, common);
-  MlirValue y = scalar_cast(b, exponent, exponent_element, common);
-  return scalar_cast(b, ir_binary(b, "math.powf", x, y), common, element);
+  if (mlirTypeIsAFloat(element))
+    return ir_binary(b, "math.powf", base, scalar_cast(b, exponent, exponent_element, element));
+  if (!mlirTypeIsAFloat(exponent_element))
+    return integer_power(b, element, base, exponent_element, exponent);
+  MlirType i64 = mlirIntegerTypeGet(b->context, 64);
+  MlirValue whole = scalar_cast(b, exponent, exponent_element, i64);
+  MlirValue exact = integer_power(b, element, base, i64, whole);
+  MlirValue real =
+      ir_binary(b, "math.powf", scalar_cast(b, base, element, exponent_element), exponent);
+  MlirValue is_whole =
+      ir_compare(b, COMPARE_EQ, scalar_cast(b, whole, i64, exponent_element), exponent, false);
+  return ir_select(b, is_whole, exact, scalar_cast(b, real, exponent_element, element));
 }
 
 // arith leaves the result open beyond the integer's range, and it must not depend on the machine.
