@@ -1,5 +1,7 @@
 #include "dialects/graph/graph.h"
 
+#include <assert.h>
+
 const GraphOp *graph_op(MlirOperation op) {
   if (!op_in_dialect(op, "graph"))
     return NULL;
@@ -84,6 +86,7 @@ MlirType node_infer(Node *node) {
       return node_refuse(node, "operand %d, %s, %s", i, type_text(arena, node->operands.items[i]),
                          problem);
   }
+  assert(node->operands.count > 0);
   const char *wanted = wanted_elements(node->op->elements, node_element(node, 0));
   if (wanted)
     return node_refuse(node, "works on %s, not on %s", wanted,

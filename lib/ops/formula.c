@@ -247,20 +247,22 @@ MlirValue lower_graph_op(Lowering *lowering, MlirOperation op) {
     else
       operands[i].storage = value_map_get(&lowering->storage, op_operand(op, i));
   }
-  Formula formula = {&node, operands, value_type(op_result(op, 0)), lowering, NO_VALUE};
+  Formula *formula = ARENA_NEW(b->arena, Formula, 1);
+  *formula = (Formula){arena_copy(b->arena, &node, 1, sizeof node), operands,
+                       value_type(op_result(op, 0)), lowering, NO_VALUE};
   MlirLocation outer_location = b->location;
   b->location = op_location(op);
-  if (shape_elements(shape_of(formula.result_type))) {
-    node.op->lower(&formula);
+  if (shape_elements(shape_of(formula->result_type))) {
+    node.op->lower(formula);
   } else {
-    Stage *s = stage_for_step(&formula, NULL, formula.result_type, NULL, NULL);
-    formula.result = stage_finish(s, pad_constant(s->b, formula.result_type)).storage;
+    Stage *s = stage_for_step(formula, NULL, formula->result_type, NULL, NULL);
+    formula->result = stage_finish(s, pad_constant(s->b, formula->result_type)).storage;
   }
   b->location = outer_location;
   if (b->indices->overflowed) {
     op_error(op, "has strides or sizes so large that its indices overflow");
     return NO_VALUE;
   }
-  value_map_put(b->arena, &lowering->storage, op_result(op, 0), formula.result);
-  return formula.result;
+  value_map_put(b->arena, &lowering->storage, op_result(op, 0), formula->result);
+  return formula->result;
 }

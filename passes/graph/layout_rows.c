@@ -45,9 +45,10 @@ static const char *parse_map(Arena *arena, MlirContext context, const Target *ta
 }
 
 static bool takes_as_many(const GraphOp *op, int count) {
-  for (const char *at = op->def.operands; at; at = strchr(at + 1, ' '))
-    count--;
-  return count <= 0 || strstr(op->def.operands, "...");
+  int named = 1;
+  for (const char *at = op->def.operands; *at; at++)
+    named += *at == ' ';
+  return count <= named || strstr(op->def.operands, "...");
 }
 
 static const char *load_row(Arena *arena, MlirContext context, const Target *target,

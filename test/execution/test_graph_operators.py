@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx
 import pytest
+
 from harness import assert_close, random_array, reference
 
 ELEMENTS = {
