@@ -60,10 +60,11 @@ static void refuse_run_time_inputs(OnnxNode *node, ValueList values, const char 
     text_printf(&flags, " --const %s=FILE", argument->tensor->name);
   }
   if (names.length)
-    onnx_fail(node,
-              "its %s must be known at compile time, but depends on the input %s; fix the value "
-              "with%s",
-              role, text_string(&names), text_string(&flags));
+    onnx_report(
+        node,
+        "its %s must be known at compile time, not computed from the input %s; fix the value "
+        "with%s",
+        role, text_string(&names), text_string(&flags));
   node->failed |= follows_failure;
 }
 
@@ -121,14 +122,14 @@ IntList constant_ints(OnnxNode *node, MlirValue constant) {
 
 IntList onnx_input_ints(OnnxNode *node, int position, const char *role) {
   MlirValue value = onnx_input(node, position);
-  if (node->failed || !value.ptr)
+  if (!value.ptr)
     return (IntList){0};
   Shape shape = value_shape(value);
   if (mlirTypeIsAFloat(value_element(value)) || shape.rank > 1 ||
       shape_elements(shape) > MAX_LIST_LENGTH)
     onnx_fail(node, "its %s must be a short list of integers, not %s", role,
               onnx_type_text(node->arena, value_type(value)));
-  if (!node->failed)
+  else // even after a failure, so that one message names every flag that is needed
     value = evaluate(node, value, role);
   return node->failed ? (IntList){0} : constant_ints(node, value);
 }

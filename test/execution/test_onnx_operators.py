@@ -298,7 +298,8 @@ def test_clip(npuc):
 def test_cast(npuc):
     floats = Fed(np.float32([0, 0.9, 1.5, 100.7]))
     wide = Fed(ints(-200, -1, 0, 256, 2**40 + 7))
-    types = ["FLOAT", "DOUBLE", "BOOL", "INT8", "UINT8", "INT16", "UINT16", "INT32", "UINT32", "INT64", "UINT64"]
+    types = ["FLOAT", "DOUBLE", "BOOL"]
+    types += [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
     cases = [case("Cast", x, to=getattr(TensorProto, to)) for to in types for x in (floats, wide)]
     cases += [
         case("Cast", Fed(np.uint8([0, 200])), to=TensorProto.FLOAT, saturate=1),

@@ -210,6 +210,12 @@ def test_inputs_of_unsupported_types(npuc):
     npuc.compile_refuses(model, "input 'x': the element type complex64", "input 's'", "sequences")
 
 
+def test_every_operand_that_must_be_constant_is_named(npuc):
+    inputs = {"x": [6], "starts": ints(0), "ends": ints(3)}
+    model = unchecked_model([node("Slice", list(inputs), "y")], inputs)
+    npuc.compile_refuses(model, "--const starts=FILE", "--const ends=FILE")
+
+
 def test_shape_that_depends_on_an_input(npuc):
     nodes = [node("Abs", "size", "target"), node("Reshape", "x target", "y", name="view")]
     model = unchecked_model(nodes, {"x": [6], "size": ints(2, 3)})
