@@ -99,7 +99,7 @@ static const char *import_input_with_default(Importer *importer, const InputFlag
   MlirAttribute elements = load_initializer(importer, tensor);
   if (!elements.ptr)
     return NULL;
-  MlirType type = mlirAttributeGetType(elements), wanted;
+  MlirType type = mlirAttributeGetType(elements), wanted = NO_TYPE;
   tensor->value = add_argument(importer, type, (Argument){tensor, .default_value = elements});
   if (input_type(importer, flags, position, &wanted) || mlirTypeEqual(type, wanted))
     return NULL;

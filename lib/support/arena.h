@@ -21,7 +21,8 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) __attribute__((return
 void *arena_copy(Arena *arena, const void *items, size_t count, size_t size)
     __attribute__((returns_nonnull));
 char *arena_string(Arena *arena, const char *text, size_t length);
-char *arena_printf(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
+char *arena_printf(Arena *arena, const char *format, ...) PRINTF_LIKE(2)
+    __attribute__((returns_nonnull));
 char *arena_vprintf(Arena *arena, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
 void arena_free(Arena *arena);

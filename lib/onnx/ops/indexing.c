@@ -41,9 +41,9 @@ static IntList split_sizes(OnnxNode *node, int64_t size) {
   bool is_counted = onnx_attribute(node, "num_outputs") != NULL;
   if (is_counted && sizes.count)
     onnx_fail(node, "it has both split and num_outputs");
-  if (onnx_int(node, "num_outputs", count) != count || !count)
+  if (onnx_int(node, "num_outputs", count) != count)
     onnx_fail(node, "it has %d outputs, which is not the number of parts", count);
-  if (node->failed || sizes.count)
+  if (sizes.count || !count)
     return sizes;
   int64_t part = ceil_div(size, count), last = size - (part * (count - 1));
   if (last < 0 || (!is_counted && last != part))
