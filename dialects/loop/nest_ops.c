@@ -151,7 +151,7 @@ static bool verify_stage_body(MlirOperation stage, Arena *arena) {
 static const OpDef ops[] = {
     {.name = "loop.for",
      .summary = "Runs its body for each value from 0 up to its extent. The kind only marks the "
-                "loop; it does not change what the loop means.",
+                "loop. No iteration of a parallel or vectorized one may touch what another writes.",
      .example = "loop.for %i < 64 parallel {\n  ...\n}",
      ATTRIBUTE_DEFS({"axes", ATTRIBUTE_STRINGS, false, "The loop's name."},
                     {"extents", ATTRIBUTE_MAP, false, "The number of iterations."},

@@ -26,7 +26,13 @@ MlirContext bridge_parser_context(BridgeParser *parser) {
 }
 
 void bridge_parser_error(BridgeParser *parser, const char *message) {
-  parser->parser.emitError(parser->parser.getCurrentLocation(), message);
+  SMLoc name = parser->parser.getNameLoc(), next = parser->parser.getCurrentLocation();
+  // A token that begins a line is usually the next op's, and that op is not at fault.
+  bool beginsLine =
+      parser->state && StringRef(name.getPointer(), next.getPointer() - name.getPointer())
+                           .rtrim(" \t")
+                           .ends_with("\n");
+  parser->parser.emitError(beginsLine ? name : next, message);
 }
 
 bool bridge_parse_token(BridgeParser *parser, const char *token) {

@@ -56,11 +56,27 @@ static Range variable_range(MlirValue value) {
   return (Range){0, max_i64(mlirAffineConstantExprGetValue(extent) - 1, 0)};
 }
 
+// Verifiers get here before MLIR has checked dominance, so a value may still depend on itself.
+static bool follows_its_operands(MlirOperation op) {
+  for (int i = 0; i < op_operand_count(op); i++) {
+    MlirOperation definition = value_definition(op_operand(op, i));
+    if (!op_is(definition, "affine.apply"))
+      continue;
+    MlirOperation user = op_ancestor_in(op, mlirOperationGetBlock(definition));
+    if (!user.ptr || !mlirOperationIsBeforeInBlock(definition, user))
+      return false;
+  }
+  return true;
+}
+
 Index index_of_value(IndexContext *context, MlirValue value) {
   MlirOperation definition = value_definition(value);
-  if (op_is(definition, "arith.constant"))
-    return index_constant(scale_add(context, op_int(definition, "value", 0), 1, 0));
-  if (op_is(definition, "affine.apply")) {
+  if (op_is(definition, "arith.constant")) {
+    int64_t constant = op_int(definition, "value", 0);
+    if (constant > -INDEX_UNBOUNDED && constant < INDEX_UNBOUNDED)
+      return index_constant(constant);
+  }
+  if (op_is(definition, "affine.apply") && follows_its_operands(definition)) {
     MlirAffineMap map = mlirAffineMapAttrGetValue(op_attribute(definition, "map"));
     if (affine_map_is_linear(map)) {
       Index *inputs = ARENA_NEW(context->arena, Index, op_operand_count(definition));

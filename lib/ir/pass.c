@@ -66,8 +66,12 @@ bool pass_each_function(PassRun *run, bool (*visit)(Builder *b, MlirOperation fu
   for (int i = 0; succeeded && i < functions.count; i++) {
     Arena arena = {0};
     Builder b = builder_new(&arena, run->context);
-    b.location = op_location(functions.items[i]);
+    MlirLocation location = op_location(functions.items[i]);
+    b.location = location;
     succeeded = visit(&b, functions.items[i], data);
+    if (succeeded && b.indices->overflowed)
+      succeeded =
+          ir_error(location, "%s: this function has an index that overflows", run->def->name);
     arena_free(&arena);
   }
   return succeeded;

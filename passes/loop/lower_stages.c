@@ -72,6 +72,33 @@ static void replace_stage(const Builder *builder, MlirOperation stage) {
   mlirOperationDestroy(stage);
 }
 
+// A reduction starts where the stage's 'if' holds at the first step. That must cover every element
+// that a later step updates, and no other. `loops` begins with the outermost reduced loop.
+static bool check_start(IndexContext *context, MlirOperation stage, OpList loops) {
+  Substitution first_step = {0};
+  for (int i = 0; i < loops.count; i++) {
+    MlirOperation loop = loops.items[i];
+    if (loop_role(context, stage, loop) != ROLE_SPATIAL) {
+      substitution_set(context, &first_step, loop_variable(loop), index_constant(0));
+      continue;
+    }
+    for (MlirOperation at = op_parent(stage); !op_same(at, loop); at = op_parent(at))
+      if (op_is(at, "loop.if") && indices_use(access_of(context, at).guard, loop_variable(loop)))
+        return op_error(stage,
+                        "is under a 'loop.if' on loop '%s' within its reduction; put that "
+                        "condition in the stage's own 'if'",
+                        loop_name(loop));
+  }
+  IndexList guard = access_of(context, stage).guard;
+  for (int i = 0; i < guard.count && !conditions_impossible(guard); i++) {
+    Index at_first = index_substitute(context, guard.items[i], &first_step);
+    if (!index_equal(at_first, guard.items[i]) && !index_proves(context, at_first, guard))
+      return op_error(
+          stage, "its 'if' excludes the first step of its reduction; use 'where' to skip terms");
+  }
+  return true;
+}
+
 // Makes the stage that starts a reduction. Null after an error.
 static MlirOperation add_start(const Builder *builder, MlirOperation stage) {
   OpList loops = loops_around(builder->arena, stage);
@@ -87,12 +114,9 @@ static MlirOperation add_start(const Builder *builder, MlirOperation stage) {
              loop_name(loops.items[0]));
     return NO_OP;
   }
-  Access placement = copy_spatial_loops(&b, stage, loops, NULL);
-  if (loops.count && conditions_impossible(placement.guard) &&
-      !conditions_impossible(access_of(b.indices, stage).guard)) {
-    op_error(stage, "its 'if' excludes the first step of its reduction; use 'where' to skip terms");
+  if (!check_start(b.indices, stage, loops))
     return NO_OP;
-  }
+  Access placement = copy_spatial_loops(&b, stage, loops, NULL);
   Domain domain = domain_over(b.arena, stage_name(stage), value_shape(output));
   MlirOperation start = loop_stage(&b, domain, output, placement);
   b = builder_at_end(&b, op_body(start));

@@ -5,6 +5,7 @@
 //     loop.for ...                ->   func.func @main(%x, %y) {
 //   }                                    loop.launch @main_kernel(%x, %y) on cpu }
 #include "dialects/loop/loop.h"
+#include "dialects/loop/marks.h"
 #include "ir/arith.h"
 #include "ir/function.h"
 #include "passes/passes.h"
@@ -37,6 +38,9 @@ static bool check_function(Arena *arena, MlirOperation function) {
                                        mlirTypeIsAMemRef(value_type(op_result(ops.items[i], 0)))))
       return op_error(ops.items[i], "cannot be compiled; a function on buffers may hold loop ops "
                                     "and arithmetic");
+  for (int i = 0; i < ops.count; i++)
+    if (op_is(ops.items[i], "loop.for") && !verify_marked_loop(ops.items[i]))
+      return false;
   return true;
 }
 

@@ -32,25 +32,30 @@ typedef struct {
   int64_t stack_bytes;
 } KernelPlan;
 
-// `scratch` is the first free offset; negative outside a parallel loop.
-static void plan_block(KernelPlan *plan, MlirBlock block, int64_t scratch) {
+// `scratch` is the first free offset; negative outside a parallel loop. Unrolling will make
+// `copies` of the block, each with stack memory of its own.
+static void plan_block(KernelPlan *plan, MlirBlock block, int64_t scratch, int64_t copies) {
   FOR_EACH_OP (op, block) {
     bool is_alloc = op_is(op, "loop.alloc");
     int64_t bytes = is_alloc ? reserved_bytes(op) : 0;
     if (is_alloc && bytes <= LARGEST_STACK_BUFFER &&
-        plan->stack_bytes + bytes <= MOST_STACK_BYTES) {
+        plan->stack_bytes + (bytes * copies) <= MOST_STACK_BYTES) {
       place(op, SPACE_STACK, -1);
-      plan->stack_bytes += bytes;
+      plan->stack_bytes += bytes * copies;
     } else if (is_alloc && scratch >= 0) {
       place(op, SPACE_SCRATCH, scratch);
       scratch += bytes;
     } else if (is_alloc || op_is(op, "loop.constant")) {
       VEC_PUSH(plan->arena, &plan->hoisted, op);
     } else if (op_is(op, "loop.for")) {
-      plan_block(plan, op_body(op), loop_kind(op) == LOOP_PARALLEL ? max_i64(scratch, 0) : scratch);
+      // A loop of one iteration becomes no task, and so has no thread's scratch.
+      bool is_spread = loop_kind(op) == LOOP_PARALLEL && loop_extent(op) > 1;
+      int64_t factor = loop_kind(op) == LOOP_UNROLLED ? loop_extent(op) : 1;
+      plan_block(plan, op_body(op), is_spread ? max_i64(scratch, 0) : scratch,
+                 min_i64(copies * factor, MOST_STACK_BYTES));
     } else if (op_is(op, "loop.if")) {
-      plan_block(plan, op_block(op, 0), scratch);
-      plan_block(plan, op_block(op, 1), scratch);
+      plan_block(plan, op_block(op, 0), scratch, copies);
+      plan_block(plan, op_block(op, 1), scratch, copies);
     }
   }
 }
@@ -58,7 +63,7 @@ static void plan_block(KernelPlan *plan, MlirBlock block, int64_t scratch) {
 static KernelPlan *plan_kernel(Arena *arena, MlirOperation kernel) {
   KernelPlan *plan = ARENA_NEW(arena, KernelPlan, 1);
   plan->arena = arena;
-  plan_block(plan, op_body(kernel), -1);
+  plan_block(plan, op_body(kernel), -1, 1);
   for (int i = 0; i < plan->hoisted.count; i++) {
     MlirValue buffer = op_result(plan->hoisted.items[i], 0);
     mlirValueReplaceAllUsesOfWith(

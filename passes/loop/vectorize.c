@@ -189,6 +189,8 @@ static bool vectorize_loop(const Builder *builder, MlirOperation loop) {
   Vectorizer v = {.lane = loop_variable(loop), .lanes = loop_extent(loop)};
   if (v.lanes < 1 || v.lanes > MOST_LANES)
     return op_error(loop, "can be vectorized only with 1 to %d iterations", MOST_LANES);
+  // Simplifies the indices, so that one that does not vary no longer names the lane.
+  op_substitute(builder, loop, &(Substitution){0});
   Builder b = builder_before(builder, loop);
   v.code = (IndexCode){vector_of(&v, mlirIndexTypeGet(b.context)), as_vector, &v};
   value_map_put(b.arena, &v.vectors, v.lane, IR_VALUE(&b, "vector.step", RESULT(v.code.type)));

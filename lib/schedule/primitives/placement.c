@@ -125,8 +125,10 @@ static bool find_producer(Schedule *schedule, MlirOperation stage, MlirOperation
       continue;
     MlirOperation writer = buffer_writer(b->arena, accessed_buffer(load));
     if (!writer.ptr || !op_is_within(writer, loop))
-      return refuse(schedule, "stage '%s' reads '%s', which is not yet computed in loop '%s'",
-                    stage_name(stage), writer.ptr ? stage_name(writer) : "a kernel's result",
+      return refuse(schedule, "stage '%s' reads %s, which is not yet computed in loop '%s'",
+                    stage_name(stage),
+                    writer.ptr ? arena_printf(b->arena, "stage '%s'", stage_name(writer))
+                               : "the result of a kernel",
                     loop_name(loop));
     if (!check_producer(schedule, writer, load, loop))
       return false;
