@@ -49,3 +49,7 @@ npuc_unit_test(loader npuc_runtime)
 npuc_unit_test(instance npuc_runtime)
 add_dependencies(loader_test test_artifacts)
 add_dependencies(instance_test test_artifacts)
+
+if(TARGET npuc_analysis)
+  npuc_unit_test(index npuc_analysis)
+endif()
