@@ -1,0 +1,19 @@
+// The reference interpreter: what a module means, at every level down to `loop`.
+//
+// It shares nothing with the schedule machinery, the index simplifier or the kernels' expansions of
+// math functions. Every loop runs in sequence, whatever its kind. An access outside a buffer, a read
+// of an element that nothing wrote and an output element left unwritten are errors at their
+// locations.
+#pragma once
+
+#include "interp/interp.h"
+
+// The shape and the element type of an entry point's inputs and outputs, as tensor types without
+// layouts. On buffers, the outputs are the arguments marked as such, and the inputs are the others.
+TypeList reference_input_types(Arena *arena, MlirOperation function);
+TypeList reference_output_types(Arena *arena, MlirOperation function);
+
+// Runs a function of a module that verifies, and leaves the module as it was. Takes one tensor for
+// each input, whose `type` is not looked at, and gives one for each output, which the caller passes
+// to interp_free. On false an error has been reported, and there is nothing to free.
+bool reference_run(MlirOperation function, const InterpTensor *inputs, InterpTensor *outputs);
