@@ -2,6 +2,8 @@
 
 #include "ir/ir.h"
 
+#include <string.h>
+
 // Each pass leaves alone what is not of its level, so a module may enter at any point.
 static const char *const graph_to_te[] = {
     // Before layouts, while a weight is still a plain constant to scale.
@@ -20,6 +22,10 @@ static const char *const graph_to_te[] = {
 
 static const char *const te_to_loop[] = {
     "convert-te-to-loop",
+    NULL,
+};
+
+static const char *const scheduling[] = {
     "loop-default-schedule",
     "loop-apply-schedule",
     NULL,
@@ -47,22 +53,40 @@ static const char *const loop_to_llvm[] = {
     NULL,
 };
 
-static void append_passes(Text *text, const char *const *passes) {
-  for (; *passes; passes++)
-    text_printf(text, "%s%s", text->length ? "," : "", *passes);
+static const char *const *const passes_from[] = {[LEVEL_GRAPH] = graph_to_te,
+                                                 [LEVEL_TE] = te_to_loop,
+                                                 [LEVEL_NESTS] = scheduling,
+                                                 [LEVEL_LOOP] = loop_to_llvm};
+
+// `entry` may have options after its name.
+static bool is_pass(const char *entry, const char *name) {
+  return strcspn(entry, "{") == strlen(name) && strncmp(entry, name, strlen(name)) == 0;
 }
 
-static void append_levels(Text *text, Level from, Level to) {
-  static const char *const *const steps[] = {
-      [LEVEL_GRAPH] = graph_to_te, [LEVEL_TE] = te_to_loop, [LEVEL_LOOP] = loop_to_llvm};
-  for (int level = (int)from; level < (int)to && level < COUNT_OF(steps); level++)
-    append_passes(text, steps[level]);
+static void append_pass(Text *text, const char *entry, Placements placements) {
+  text_printf(text, "%s%s", text->length ? "," : "", entry);
+  for (int i = 0; i < placements.count; i++)
+    if (is_pass(entry, placements.items[i].after))
+      append_pass(text, placements.items[i].pass, placements);
 }
 
-const char *pipeline_text(Arena *arena, Level level) {
+const char *pipeline_text(Arena *arena, Level from, Level to, Placements placements) {
   Text text = {.arena = arena};
-  append_levels(&text, LEVEL_GRAPH, level);
+  for (int level = (int)from; level < (int)to && level < COUNT_OF(passes_from); level++)
+    for (const char *const *entry = passes_from[level]; *entry; entry++)
+      append_pass(&text, *entry, placements);
   return text_string(&text);
+}
+
+bool pipeline_has_pass(Placements placements, const char *name) {
+  for (int level = 0; level < COUNT_OF(passes_from); level++)
+    for (const char *const *entry = passes_from[level]; *entry; entry++)
+      if (is_pass(*entry, name))
+        return true;
+  for (int i = 0; i < placements.count; i++)
+    if (strcmp(placements.items[i].pass, name) == 0)
+      return true;
+  return false;
 }
 
 static const BridgeOption target_option[] = {
@@ -83,25 +107,24 @@ const PipelineDef npuc_pipelines[] = {
 };
 
 const char *pipeline_passes(Arena *arena, const PipelineDef *pipeline) {
-  Text text = {.arena = arena};
-  append_levels(&text, pipeline->from, pipeline->to);
-  return text_string(&text);
+  return pipeline_text(arena, pipeline->from, pipeline->to, (Placements){0});
 }
 
 static void expand(const void *data, const char *const *values, MlirStringCallback write,
                    void *sink) {
   Arena arena = {0};
-  const char *passes = arena_printf(&arena, "npuc-set-target{target='%s'},%s", values[0],
-                                    pipeline_passes(&arena, data));
+  const char *passes =
+      arena_printf(&arena, "npuc-set-target{target='%s'},%s", values[0], (const char *)data);
   write(string_ref(passes), sink);
   arena_free(&arena);
 }
 
-void pipelines_register(void) {
+void pipelines_register(Arena *arena, Placements placements) {
   for (const PipelineDef *pipeline = npuc_pipelines; pipeline->name; pipeline++)
-    bridge_register_pass(&(BridgePass){.name = pipeline->name,
-                                       .summary = pipeline->summary,
-                                       .options = pipeline->options,
-                                       .data = pipeline,
-                                       .expand = expand});
+    bridge_register_pass(
+        &(BridgePass){.name = pipeline->name,
+                      .summary = pipeline->summary,
+                      .options = pipeline->options,
+                      .data = pipeline_text(arena, pipeline->from, pipeline->to, placements),
+                      .expand = expand});
 }

@@ -4,11 +4,21 @@
 #include "bridge/bridge.h"
 #include "support/arena.h"
 
-typedef enum { LEVEL_GRAPH, LEVEL_TE, LEVEL_LOOP, LEVEL_LLVM } Level;
+// At LEVEL_NESTS there are loops, and no schedule has been chosen or applied.
+typedef enum { LEVEL_GRAPH, LEVEL_TE, LEVEL_NESTS, LEVEL_LOOP, LEVEL_LLVM } Level;
 
-// The passes that take a module at any level down to `level`, with commas between them. The module
-// must name its target, or it is compiled for the host. Empty for LEVEL_GRAPH.
-const char *pipeline_text(Arena *arena, Level level);
+// A plugin's pass, and the pass that it follows.
+typedef struct {
+  const char *pass, *after;
+} Placement;
+
+// Each follows a pass of the pipeline or an earlier item.
+typedef VEC(Placement) Placements;
+
+// The passes that take a module at `from` or below down to `to`, with commas between them. The
+// module must name its target, or it is compiled for the host.
+const char *pipeline_text(Arena *arena, Level from, Level to, Placements placements);
+bool pipeline_has_pass(Placements placements, const char *name);
 
 typedef struct {
   const char *name, *summary;
@@ -20,4 +30,5 @@ typedef struct {
 extern const PipelineDef npuc_pipelines[];
 
 const char *pipeline_passes(Arena *arena, const PipelineDef *pipeline);
-void pipelines_register(void);
+// Once in a process. The arena must last while pipelines are parsed.
+void pipelines_register(Arena *arena, Placements placements);

@@ -4,7 +4,6 @@
 #include "dialects/te/te.h"
 #include "ops/ops.h"
 #include "passes/passes.h"
-#include "passes/pipelines.h"
 #include "schedule/schedule.h"
 
 #include <mlir-c/Dialect/Affine.h>
@@ -42,7 +41,6 @@ static void add_passes(void) {
   mlirRegisterAllPasses();
   for (const PassDef *const *pass = npuc_passes; *pass; pass++)
     pass_register(*pass, registry_add_dialects);
-  pipelines_register();
 }
 
 void registry_add_passes(void) {

@@ -11,6 +11,5 @@ extern const PassDef *const npuc_passes[];
 // Adds our dialects, and those of upstream that our passes create.
 void registry_add_dialects(MlirDialectRegistry registry);
 
-// Registers upstream's passes, ours and our pipelines by name. Any thread may call it, any number
-// of times.
+// Registers upstream's passes and ours by name. Any thread may call it, any number of times.
 void registry_add_passes(void);

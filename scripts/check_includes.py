@@ -12,6 +12,7 @@ COMPILER_LAYERS = [
     ["tools"],
     ["lib/tune"],
     ["lib/driver"],
+    ["lib/plugin"],
     ["lib/onnx", "passes"],
     ["lib/codegen", "lib/interp"],
     ["lib/schedule"],
@@ -35,6 +36,7 @@ DEPTH = {component: depth for depth, row in enumerate(LAYERS) for component in r
 # Each public header counts as part of the component that implements it.
 PUBLIC_HEADERS = {
     "include/npuc/compiler.h": "lib/driver",
+    "include/npuc/plugin.h": "lib/plugin",
     "include/npuc/runtime.h": "lib/runtime",
     "include/npuc/error.h": "lib/support",
     "include/npuc/types.h": "lib/support",

@@ -46,6 +46,8 @@ void npuc_compile_options_add_input_shape(NpucCompileOptions *options, const cha
 void npuc_compile_options_add_const(NpucCompileOptions *options, const char *constant);
 // --output: the name of an inner tensor
 void npuc_compile_options_add_output(NpucCompileOptions *options, const char *name);
+// --plugin: the path of a shared library; see npuc/plugin.h
+void npuc_compile_options_add_plugin(NpucCompileOptions *options, const char *path);
 
 // Compiles the ONNX, MLIR text or MLIR bytecode at `model_path`. The file at `output_path` is
 // replaced whole or left as it was; "-" stands for standard output, and takes only text. NULL

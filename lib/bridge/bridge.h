@@ -137,6 +137,8 @@ typedef struct {
 
 // Makes the name usable on the command line and in a textual pipeline.
 void bridge_register_pass(const BridgePass *pass);
+// Whether a pass, a pipeline or an option of mlir-opt has the name. MLIR aborts on a second use.
+bool bridge_pass_name_is_taken(const char *name);
 
 // All of mlir-opt. Returns the exit code.
 int bridge_opt_main(int argc, char **argv, const char *title, const char *version,

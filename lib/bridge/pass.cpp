@@ -103,6 +103,36 @@ void bridge_register_pass(const BridgePass *pass) {
   registerPass([registered] { return std::make_unique<DescribedPass>(registered); });
 }
 
+bool bridge_pass_name_is_taken(const char *name) {
+  // mlir-opt registers these only after it has listed the passes.
+  static constexpr StringLiteral lateOptions[] = {"o",
+                                                  "p",
+                                                  "allow-unregistered-dialect",
+                                                  "dump-pass-pipeline",
+                                                  "irdl-file",
+                                                  "list-passes",
+                                                  "load-dialect-plugin",
+                                                  "load-pass-plugin",
+                                                  "log-actions-to",
+                                                  "no-implicit-module",
+                                                  "output-split-marker",
+                                                  "pass-pipeline",
+                                                  "profile-actions-to",
+                                                  "run-reproducer",
+                                                  "show-dialects",
+                                                  "split-input-file",
+                                                  "verify-diagnostics",
+                                                  "verify-each",
+                                                  "verify-roundtrip",
+                                                  "elide-resource-data-from-bytecode"};
+  static constexpr StringLiteral latePrefixes[] = {"mlir-", "emit-bytecode", "remark", "log-mlir-"};
+  StringRef wanted = name;
+  return PassInfo::lookup(wanted) || PassPipelineInfo::lookup(wanted) ||
+         llvm::cl::getRegisteredOptions().count(wanted) ||
+         llvm::is_contained(lateOptions, wanted) ||
+         llvm::any_of(latePrefixes, [&](StringRef prefix) { return wanted.starts_with(prefix); });
+}
+
 int bridge_opt_main(int argc, char **argv, const char *title, const char *version,
                     MlirDialectRegistry registry) {
   llvm::cl::AddExtraVersionPrinter([version](raw_ostream &out) { out << version << "\n"; });

@@ -32,6 +32,9 @@ static bool is_option_input(const char *path, const NpucCompileOptions *options)
     for (const char *at = options->constants.items[i]; (at = strchr(at, '='));)
       if (is_same_file(path, ++at))
         return true;
+  for (int i = 0; i < options->plugins.count; i++)
+    if (is_same_file(path, options->plugins.items[i]))
+      return true;
   return options->target && is_same_file(path, options->target);
 }
 
@@ -105,7 +108,7 @@ static NpucError *lower_and_write(Session *session, const Target *target, const 
   // A graph as it was read suits any target.
   if (level != LEVEL_GRAPH || options->target || options->settings.count)
     module_set_target(module, target);
-  NpucError *error = session_run_passes(session, pipeline_text(&session->arena, level));
+  NpucError *error = session_run_passes(session, session_pipeline(session, level));
   if (error)
     return error;
   return level == LEVEL_LLVM ? write_code(session, target, products[options->emit].code, path)
@@ -123,9 +126,10 @@ NpucError *npuc_compile(const char *model_path, const char *output_path,
   if (error)
     return error;
   Session session;
-  session_open(&session, model_path);
+  error = session_open(&session, model_path, options);
   Target *target = NULL;
-  error = session_read_model(&session, options);
+  if (!error)
+    error = session_read_model(&session, options);
   if (!error)
     error = choose_target(&session, options, &target);
   if (!error)
@@ -140,9 +144,10 @@ NpucError *npuc_describe_target(const char *model_path, const NpucCompileOptions
   *json = NULL;
   options = options ? options : &default_options;
   Session session;
-  session_open(&session, model_path);
+  NpucError *error = session_open(&session, model_path, options);
   Target *target = NULL;
-  NpucError *error = model_path ? session_read_model(&session, options) : NULL;
+  if (!error && model_path)
+    error = session_read_model(&session, options);
   if (!error)
     error = choose_target(&session, options, &target);
   if (!error) {

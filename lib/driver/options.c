@@ -51,3 +51,7 @@ void npuc_compile_options_add_const(NpucCompileOptions *options, const char *con
 void npuc_compile_options_add_output(NpucCompileOptions *options, const char *name) {
   add(options, &options->outputs, name);
 }
+
+void npuc_compile_options_add_plugin(NpucCompileOptions *options, const char *path) {
+  add(options, &options->plugins, path);
+}

@@ -10,5 +10,5 @@ struct NpucCompileOptions {
   Arena arena;
   NpucEmit emit;
   const char *target;
-  OptionValues settings, dims, input_shapes, constants, outputs;
+  OptionValues settings, dims, input_shapes, constants, outputs, plugins;
 };

@@ -61,9 +61,13 @@ static MlirLogicalResult collect(MlirDiagnostic diagnostic, void *session) {
   return mlirLogicalResultSuccess();
 }
 
-void session_open(Session *session, const char *model_path) {
+NpucError *session_open(Session *session, const char *model_path,
+                        const NpucCompileOptions *options) {
   *session = (Session){.model_path = model_path, .diagnostics = {.arena = &session->arena}};
   registry_add_passes();
+  NpucError *error = NULL;
+  for (int i = 0; !error && i < options->plugins.count; i++)
+    error = plugins_add(&session->arena, &session->plugins, options->plugins.items[i]);
   MlirDialectRegistry registry = mlirDialectRegistryCreate();
   registry_add_dialects(registry);
   session->context = mlirContextCreateWithRegistry(registry, false);
@@ -74,6 +78,7 @@ void session_open(Session *session, const char *model_path) {
   mlirDialectRegistryDestroy(registry);
   mlirRegisterAllLLVMTranslations(session->context);
   mlirContextAttachDiagnosticHandler(session->context, collect, session, NULL);
+  return error;
 }
 
 void session_close(Session *session) {
@@ -91,17 +96,23 @@ NpucError *session_result(Session *session, bool succeeded) {
   return error_new("%s", text_string(&session->diagnostics));
 }
 
+const char *session_pipeline(Session *session, Level level) {
+  return pipeline_text(&session->arena, LEVEL_GRAPH, level, session->plugins.placements);
+}
+
 NpucError *session_run_passes(Session *session, const char *pipeline) {
   if (!*pipeline)
     return NULL;
   MlirPassManager manager =
       mlirPassManagerCreateOnOperation(session->context, string_ref("builtin.module"));
   mlirPassManagerEnableVerifier(manager, true);
-  bool succeeded = mlirLogicalResultIsSuccess(mlirOpPassManagerAddPipeline(
-                       mlirPassManagerGetAsOpPassManager(manager), string_ref(pipeline),
-                       text_append_piece, &session->diagnostics)) &&
-                   mlirLogicalResultIsSuccess(
-                       mlirPassManagerRunOnOp(manager, mlirModuleGetOperation(session->module)));
+  plugins_lock();
+  bool succeeded = mlirLogicalResultIsSuccess(
+      mlirOpPassManagerAddPipeline(mlirPassManagerGetAsOpPassManager(manager), string_ref(pipeline),
+                                   text_append_piece, &session->diagnostics));
+  plugins_unlock();
+  succeeded = succeeded && mlirLogicalResultIsSuccess(mlirPassManagerRunOnOp(
+                               manager, mlirModuleGetOperation(session->module)));
   mlirPassManagerDestroy(manager);
   return session_result(session, succeeded);
 }

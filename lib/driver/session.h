@@ -3,17 +3,21 @@
 
 #include "driver/options.h"
 #include "ir/ir.h"
+#include "plugin/plugins.h"
 
 // It must not move while it is open.
 typedef struct {
   Arena arena;
   const char *model_path;
+  Plugins plugins;
   MlirContext context;
   MlirModule module; // null until the model is read
   Text diagnostics;
 } Session;
 
-void session_open(Session *session, const char *model_path);
+// Loads the options' plugins. The session must be closed after an error too.
+NPUC_MUST_USE NpucError *session_open(Session *session, const char *model_path,
+                                      const NpucCompileOptions *options);
 void session_close(Session *session);
 
 // NULL for a step that succeeded; otherwise what it reported, one line for each diagnostic.
@@ -21,6 +25,9 @@ NPUC_MUST_USE NpucError *session_result(Session *session, bool succeeded);
 
 // Reads and verifies the model (read_model.c).
 NPUC_MUST_USE NpucError *session_read_model(Session *session, const NpucCompileOptions *options);
+
+// The passes that take the module down to `level`, the plugins' included, with commas between them.
+const char *session_pipeline(Session *session, Level level);
 
 // `pipeline` is the text of passes on the module, which is verified after each.
 NPUC_MUST_USE NpucError *session_run_passes(Session *session, const char *pipeline);

@@ -20,6 +20,7 @@ enum {
   OPTION_INPUT_SHAPE,
   OPTION_CONST,
   OPTION_OUTPUT,
+  OPTION_PLUGIN,
 };
 
 static const CommandOption options[] = {
@@ -56,6 +57,11 @@ static const CommandOption options[] = {
                        .value_name = "NAME",
                        .repeatable = true,
                        .help = "make an inner tensor a further output"},
+    [OPTION_PLUGIN] = {.name = "plugin",
+                       .value_name = "FILE",
+                       .repeatable = true,
+                       .help = "load a shared library that registers primitives, intrinsics, "
+                               "operators or passes"},
 };
 
 static const Command command = {
@@ -88,6 +94,7 @@ static const struct {
     {OPTION_INPUT_SHAPE, npuc_compile_options_add_input_shape},
     {OPTION_CONST, npuc_compile_options_add_const},
     {OPTION_OUTPUT, npuc_compile_options_add_output},
+    {OPTION_PLUGIN, npuc_compile_options_add_plugin},
 };
 
 static NpucCompileOptions *compile_options(const CommandLine *line) {

@@ -1,1 +1,1 @@
-npuc_program(npu-opt npuc_passes)
+npuc_program(npu-opt npuc_plugin)

@@ -1,22 +1,61 @@
 // npu-opt: mlir-opt with npuc's dialects, passes and pipelines.
 #include "passes/registry.h"
+#include "plugin/plugins.h"
 
 #include <mlir-c/RegisterEverything.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 static const char title[] =
     "Runs passes of npuc and of MLIR on text or bytecode.\n"
+    "\n"
+    "--plugin FILE loads a shared library that registers primitives, intrinsics, operators or\n"
+    "passes. It may be repeated.\n"
     "\n"
     "Examples:\n"
     "  npu-opt model.mlir --graph-fuse\n"
     "  npu-opt kernel.mlir --convert-te-to-loop --loop-tile='stage=C sizes=8,16'\n"
     "  npu-opt model.mlir --lower-to-llvm=target=x86-64-v3 | mlir-translate --mlir-to-llvmir\n";
 
-int main(int argc, char **argv) {
+// Plugins add options, so they are loaded, and their flags removed, before MLIR reads the rest.
+static NpucError *take_plugins(Arena *arena, Plugins *plugins, int *argc, char **argv) {
+  static const char joined[] = "--plugin=";
+  NpucError *error = NULL;
+  int kept = 1;
+  for (int i = 1; !error && i < *argc; i++) {
+    if (strncmp(argv[i], joined, strlen(joined)) == 0)
+      error = plugins_add(arena, plugins, argv[i] + strlen(joined));
+    else if (strcmp(argv[i], "--plugin") != 0)
+      argv[kept++] = argv[i];
+    else if (++i < *argc)
+      error = plugins_add(arena, plugins, argv[i]);
+    else
+      error = error_new("--plugin needs a FILE");
+  }
+  *argc = kept;
+  return error;
+}
+
+static int run(Arena *arena, const Plugins *plugins, int argc, char **argv) {
   MlirDialectRegistry registry = mlirDialectRegistryCreate();
   mlirRegisterAllDialects(registry);
   registry_add_dialects(registry);
   registry_add_passes();
+  pipelines_register(arena, plugins->placements);
   int status = bridge_opt_main(argc, argv, title, "npu-opt " NPUC_VERSION, registry);
   mlirDialectRegistryDestroy(registry);
+  return status;
+}
+
+int main(int argc, char **argv) {
+  Arena arena = {0};
+  Plugins plugins = {0};
+  NpucError *error = take_plugins(&arena, &plugins, &argc, argv);
+  if (error)
+    fprintf(stderr, "npu-opt: error: %s\n", npuc_error_message(error));
+  int status = error ? EXIT_FAILURE : run(&arena, &plugins, argc, argv);
+  npuc_error_free(error);
+  arena_free(&arena);
   return status;
 }
