@@ -23,8 +23,12 @@
   X(apply_schedule_pass) \
   X(tile_pass) \
   X(outline_kernels_pass) \
+  X(insert_prefetches_pass) \
+  X(collapse_parallel_pass) \
   X(lower_stages_pass) \
   X(infer_bounds_pass) \
+  X(align_storage_pass) \
+  X(double_buffer_pass) \
   X(plan_memory_pass) \
   X(loop_to_manifest_pass) \
   X(flatten_buffers_pass) \

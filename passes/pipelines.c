@@ -33,10 +33,15 @@ static const char *const scheduling[] = {
 
 static const char *const loop_to_llvm[] = {
     "loop-outline-kernels",
+    // While stages still say what they read, and no condition stands between loops.
+    "loop-insert-prefetches",
+    "loop-collapse-parallel",
     "loop-lower-stages",
     "npuc-expand-math",
     // The plan needs the buffers' final sizes, and the manifest needs the plan.
     "loop-infer-bounds",
+    "loop-align-storage",
+    "loop-double-buffer",
     "loop-plan-memory",
     "convert-loop-to-manifest",
     // Before copies are made, while the digits of a fused loop can still be seen to belong

@@ -1,6 +1,7 @@
 // The ops that make, read, write and pass buffers.
 #include "dialects/loop/bounds.h"
 #include "dialects/loop/loop.h"
+#include "dialects/loop/requests.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -59,6 +60,38 @@ static bool verify_store(MlirOperation store, Arena *arena) {
   return verify_writable(store, buffer) && verify_no_certain_overrun(store, arena, shape.dims);
 }
 
+static void parse_prefetch(Parser *parser) {
+  IndexScope scope = {0};
+  BridgeOperand buffer = parse_operand(parser);
+  Access access = {.indices = parse_subscripts(parser, &scope)};
+  parse_attribute_dictionary(parser);
+  parse_expect(parser, ":");
+  parser_add_operand(parser, buffer, parse_type(parser));
+  parser_add_access(parser, &scope, access);
+}
+
+static void print_prefetch(Printer *printer, MlirOperation prefetch) {
+  print_text(printer, " ");
+  print_value(printer, accessed_buffer(prefetch));
+  print_subscripts(printer, printable_access(printer, prefetch).indices);
+  print_extra_attributes(printer, prefetch, false);
+  print_text(printer, " : ");
+  print_type(printer, value_type(accessed_buffer(prefetch)));
+}
+
+static bool verify_prefetch(MlirOperation prefetch, Arena *arena) {
+  if (!access_verify(prefetch))
+    return false;
+  if (access_leading_operands(prefetch) != 1)
+    return op_error(prefetch, "takes one buffer before its indices");
+  MlirType type = value_type(accessed_buffer(prefetch));
+  if (!verify_shaped_type(prefetch, arena, "buffer", type, true))
+    return false;
+  return access_index_count(prefetch) == shape_of(type).rank ||
+         op_error(prefetch, "has %d indices for %d dimensions", access_index_count(prefetch),
+                  shape_of(type).rank);
+}
+
 static void parse_alloc(Parser *parser) {
   parser_add_attribute(parser, "name", bridge_parse_string(parser->bridge));
   if (parse_accept(parser, "in")) {
@@ -66,6 +99,7 @@ static void parse_alloc(Parser *parser) {
     if (parse_accept(parser, "at"))
       parser_add_attribute(parser, "offset", int_attribute(parser->context, parse_int(parser)));
   }
+  parse_alloc_requests(parser);
   parse_attribute_dictionary(parser);
   parse_expect(parser, ":");
   parser_add_result(parser, parse_type(parser));
@@ -80,6 +114,7 @@ static void print_alloc(Printer *printer, MlirOperation alloc) {
     print_text(printer, " in %s", op_string(alloc, "space"));
   if (op_attribute(alloc, "offset").ptr)
     print_text(printer, " at %" PRId64, op_int(alloc, "offset", 0));
+  print_alloc_requests(printer, alloc);
   print_extra_attributes(printer, alloc, false);
   print_text(printer, " : ");
   print_type(printer, value_type(op_result(alloc, 0)));
@@ -97,7 +132,7 @@ static bool verify_alloc(MlirOperation alloc, Arena *arena) {
   int64_t offset = op_int(alloc, "offset", 0);
   if (offset < 0 || offset > MAX_ELEMENTS * 64 || offset % 64)
     return op_error(alloc, "its offset must be a multiple of 64 between 0 and 2^46");
-  return true;
+  return verify_alloc_requests(alloc, arena);
 }
 
 static const char *name_alloc(MlirOperation alloc, int position) {
@@ -223,6 +258,15 @@ static const OpDef ops[] = {
      .verify = verify_store,
      .parse = parse_store,
      .print = print_store},
+    {.name = "loop.prefetch",
+     .summary = "Asks the processor to bring an element's cache line near. It changes no result, "
+                "and the position may lie outside the buffer.",
+     .example = "loop.prefetch %A[%i + 2, 0] : memref<64x16xf32>",
+     .operands = "buffer indices...",
+     ATTRIBUTE_DEFS({"indices", ATTRIBUTE_MAP, true, "The position of the element."}),
+     .verify = verify_prefetch,
+     .parse = parse_prefetch,
+     .print = print_prefetch},
     {.name = "loop.alloc",
      .summary = "A buffer that lives until the end of its block, so each iteration of a loop "
                 "around it has its own. The memref's memory space is its scope.",
@@ -232,7 +276,8 @@ static const OpDef ops[] = {
      ATTRIBUTE_DEFS({"name", ATTRIBUTE_STRING, true, "A name for readers."},
                     {"space", ATTRIBUTE_STRING, true,
                      "From the memory plan: `arena`, `scratch` (the thread's) or `stack`."},
-                    {"offset", ATTRIBUTE_INT, true, "In bytes, within the arena or scratch."}),
+                    {"offset", ATTRIBUTE_INT, true, "In bytes, within the arena or scratch."},
+                    ALLOC_REQUEST_DEFS),
      .traits = BRIDGE_ALLOCATES,
      .verify = verify_alloc,
      .parse = parse_alloc,

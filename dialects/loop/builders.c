@@ -11,16 +11,34 @@ const DialectDef loop_dialect = {
     .tables = (const OpTable *const[]){&loop_nest_ops, &loop_buffer_ops, NULL},
 };
 
-static const char *const kind_names[] = {[LOOP_SERIAL] = "serial",
-                                         [LOOP_PARALLEL] = "parallel",
-                                         [LOOP_VECTORIZED] = "vectorized",
-                                         [LOOP_UNROLLED] = "unrolled"};
+#define BOUND_TO "bound to "
+
+static const char *const kind_names[] = {
+    [LOOP_SERIAL] = "serial",
+    [LOOP_PARALLEL] = "parallel",
+    [LOOP_VECTORIZED] = "vectorized",
+    [LOOP_UNROLLED] = "unrolled",
+    [LOOP_BLOCK_X] = BOUND_TO "block.x",
+    [LOOP_BLOCK_Y] = BOUND_TO "block.y",
+    [LOOP_BLOCK_Z] = BOUND_TO "block.z",
+    [LOOP_THREAD_X] = BOUND_TO "thread.x",
+    [LOOP_THREAD_Y] = BOUND_TO "thread.y",
+    [LOOP_THREAD_Z] = BOUND_TO "thread.z",
+    [LOOP_VTHREAD] = BOUND_TO "vthread",
+};
 
 const char *loop_kind_name(LoopKind kind) { return kind_names[kind]; }
 
+LoopKind loop_kind_bound_to(const char *thread_axis) {
+  for (LoopKind kind = LOOP_BLOCK_X; kind <= LOOP_VTHREAD; kind++)
+    if (strcmp(thread_axis, kind_names[kind] + strlen(BOUND_TO)) == 0)
+      return kind;
+  return LOOP_SERIAL;
+}
+
 LoopKind loop_kind(MlirOperation loop) {
   const char *name = op_string(loop, "kind");
-  for (LoopKind kind = LOOP_PARALLEL; name && kind <= LOOP_UNROLLED; kind++)
+  for (LoopKind kind = LOOP_PARALLEL; name && kind <= LOOP_VTHREAD; kind++)
     if (strcmp(name, kind_names[kind]) == 0)
       return kind;
   return LOOP_SERIAL;
@@ -116,6 +134,14 @@ MlirValue loop_load(Builder *b, MlirValue buffer, Access access, MlirValue fallb
 void loop_store(Builder *b, MlirValue value, MlirValue buffer, IndexList indices) {
   access_set(b->indices, IR_OP(b, "loop.store", OPERANDS(buffer, value)),
              (Access){.indices = indices});
+}
+
+void loop_prefetch(Builder *b, MlirValue buffer, IndexList indices) {
+  access_set(b->indices, IR_OP(b, "loop.prefetch", OPERANDS(buffer)), (Access){.indices = indices});
+}
+
+bool op_touches_element(MlirOperation op) {
+  return op_is(op, "loop.load") || op_is(op, "loop.store") || op_is(op, "loop.prefetch");
 }
 
 void loop_yield(Builder *b, MlirValue term) { IR_OP(b, "loop.yield", OPERANDS(term)); }

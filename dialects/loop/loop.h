@@ -6,12 +6,30 @@
 
 extern const DialectDef loop_dialect;
 
-typedef enum { LOOP_SERIAL, LOOP_PARALLEL, LOOP_VECTORIZED, LOOP_UNROLLED } LoopKind;
+typedef enum {
+  LOOP_SERIAL,
+  LOOP_PARALLEL,
+  LOOP_VECTORIZED,
+  LOOP_UNROLLED,
+  // The rest are bound to a thread axis. A CPU runs them as serial loops.
+  LOOP_BLOCK_X,
+  LOOP_BLOCK_Y,
+  LOOP_BLOCK_Z,
+  LOOP_THREAD_X,
+  LOOP_THREAD_Y,
+  LOOP_THREAD_Z,
+  LOOP_VTHREAD,
+} LoopKind;
 
 // Limits that keep the generated code, and the time to compile it, within reason.
 enum { MOST_LANES = 256, MOST_UNROLLED_COPIES = 1024 };
 
+// Such as "parallel" or "bound to block.x".
 const char *loop_kind_name(LoopKind kind);
+static inline bool loop_kind_is_bound(LoopKind kind) { return kind >= LOOP_BLOCK_X; }
+// The kind of a loop that is bound to the axis; serial when there is no such axis.
+LoopKind loop_kind_bound_to(const char *thread_axis);
+#define THREAD_AXES "block.x, block.y, block.z, thread.x, thread.y, thread.z and vthread"
 
 MlirOperation loop_for(Builder *b, const char *name, int64_t extent, LoopKind kind);
 // Makes a loop, moves the builder to the end of its body and returns its variable.
@@ -42,9 +60,12 @@ const char *axis_loop_name(const char *axis_name);
 // A null `fallback` stands for zero.
 MlirValue loop_load(Builder *b, MlirValue buffer, Access access, MlirValue fallback);
 void loop_store(Builder *b, MlirValue value, MlirValue buffer, IndexList indices);
+void loop_prefetch(Builder *b, MlirValue buffer, IndexList indices);
 void loop_yield(Builder *b, MlirValue term);
 // The buffer that a loop.load, loop.store or loop.stage accesses.
 static inline MlirValue accessed_buffer(MlirOperation op) { return op_operand(op, 0); }
+// Whether the op is a load, a store or a prefetch: its indices name one element of that buffer.
+bool op_touches_element(MlirOperation op);
 
 // Where the memory plan put a buffer.
 #define SPACE_ARENA "arena"     // the instance's arena, at an offset

@@ -79,7 +79,7 @@ static bool verify_write(IndexContext *context, MlirOperation loop, Touch write,
 
 bool verify_marked_loop(MlirOperation loop) {
   LoopKind kind = loop_kind(loop);
-  if ((kind != LOOP_PARALLEL && kind != LOOP_VECTORIZED) || loop_extent(loop) < 2)
+  if (kind == LOOP_SERIAL || kind == LOOP_UNROLLED || loop_extent(loop) < 2)
     return true;
   Arena arena = {0};
   IndexContext context = {.arena = &arena};

@@ -3,6 +3,6 @@
 
 #include "ir/ir.h"
 
-// Refuses a parallel or vectorized loop whose iterations certainly depend on each other. What
-// conditions or data decide is left to the author.
+// Refuses a parallel, vectorized or bound loop whose iterations certainly depend on each other.
+// What conditions or data decide is left to the author.
 bool verify_marked_loop(MlirOperation loop);

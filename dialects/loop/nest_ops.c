@@ -1,8 +1,24 @@
 // The ops that give a kernel its structure.
 #include "dialects/loop/bounds.h"
 #include "dialects/loop/loop.h"
+#include "dialects/loop/requests.h"
 
 #include <inttypes.h>
+
+static LoopKind parse_kind(Parser *parser) {
+  for (LoopKind kind = LOOP_PARALLEL; kind <= LOOP_UNROLLED; kind++)
+    if (parse_accept(parser, loop_kind_name(kind)))
+      return kind;
+  if (!parse_accept(parser, "bound"))
+    return LOOP_SERIAL;
+  parse_expect(parser, "to");
+  MlirAttribute axis = parse_keyword(parser, "a thread axis, such as block.x");
+  LoopKind kind = axis.ptr ? loop_kind_bound_to(attribute_text(axis)) : LOOP_SERIAL;
+  if (axis.ptr && kind == LOOP_SERIAL)
+    parse_error(parser, "there is no thread axis '%s'; there are " THREAD_AXES,
+                attribute_text(axis));
+  return kind;
+}
 
 static void parse_for(Parser *parser) {
   BridgeOperand variable = parse_operand(parser);
@@ -11,11 +27,10 @@ static void parse_for(Parser *parser) {
   const char *name = operand_name(parser, variable);
   parser_add_attribute(parser, "axes", strings_attribute(parser->context, &name, 1));
   parser_add_attribute(parser, "extents", extents_attribute(parser->context, &extent, 1));
-  for (LoopKind kind = LOOP_PARALLEL; kind <= LOOP_UNROLLED; kind++)
-    if (parse_accept(parser, loop_kind_name(kind))) {
-      parser_add_attribute(parser, "kind", string_attribute(parser->context, loop_kind_name(kind)));
-      break;
-    }
+  LoopKind kind = parse_kind(parser);
+  if (kind != LOOP_SERIAL)
+    parser_add_attribute(parser, "kind", string_attribute(parser->context, loop_kind_name(kind)));
+  parse_loop_requests(parser);
   parse_attributes_clause(parser);
   parse_region(parser, (OperandList){.items = &variable, .count = 1});
 }
@@ -26,6 +41,7 @@ static void print_for(Printer *printer, MlirOperation loop) {
   print_text(printer, " < %" PRId64, loop_extent(loop));
   if (loop_kind(loop) != LOOP_SERIAL)
     print_text(printer, " %s", loop_kind_name(loop_kind(loop)));
+  print_loop_requests(printer, loop);
   print_extra_attributes(printer, loop, true);
   print_region(printer, loop, 0);
 }
@@ -35,9 +51,15 @@ static bool verify_for(MlirOperation loop, Arena *arena) {
     return op_error(loop, "its body must have one argument");
   const char *kind = op_string(loop, "kind");
   if (kind && loop_kind(loop) == LOOP_SERIAL)
-    return op_error(loop, "has the unknown kind '%s'; there are parallel, vectorized and unrolled",
+    return op_error(loop,
+                    "has the unknown kind '%s'; there are parallel, vectorized and unrolled, "
+                    "and 'bound to' a thread axis",
                     kind);
-  return verify_axes(loop, arena);
+  for (MlirOperation outer = op_enclosing(loop, "loop.for");
+       outer.ptr && loop_kind_is_bound(loop_kind(loop)); outer = op_enclosing(outer, "loop.for"))
+    if (loop_kind(outer) == loop_kind(loop))
+      return op_error(loop, "is %s, and so is a loop around it", kind);
+  return verify_axes(loop, arena) && verify_loop_requests(loop);
 }
 
 static void parse_if(Parser *parser) {
@@ -151,11 +173,15 @@ static bool verify_stage_body(MlirOperation stage, Arena *arena) {
 static const OpDef ops[] = {
     {.name = "loop.for",
      .summary = "Runs its body for each value from 0 up to its extent. The kind only marks the "
-                "loop. No iteration of a parallel or vectorized one may touch what another writes.",
+                "loop. No iteration of a parallel, vectorized or bound one may touch what another "
+                "writes. A CPU runs a bound loop in order.",
      .example = "loop.for %i < 64 parallel {\n  ...\n}",
-     ATTRIBUTE_DEFS({"axes", ATTRIBUTE_STRINGS, false, "The loop's name."},
-                    {"extents", ATTRIBUTE_MAP, false, "The number of iterations."},
-                    {"kind", ATTRIBUTE_STRING, true, "`parallel`, `vectorized` or `unrolled`."}),
+     ATTRIBUTE_DEFS(
+         {"axes", ATTRIBUTE_STRINGS, false, "The loop's name."},
+         {"extents", ATTRIBUTE_MAP, false, "The number of iterations."},
+         {"kind", ATTRIBUTE_STRING, true,
+          "`parallel`, `vectorized`, `unrolled`, or `bound to` a thread axis: " THREAD_AXES "."},
+         LOOP_REQUEST_DEFS),
      .regions = 1,
      .traits = BRIDGE_NO_TERMINATOR,
      .verify = verify_for,

@@ -127,6 +127,8 @@ void parse_step(Parser *parser) {
        attribute++)
     if (strcmp(attribute->name, "text") == 0)
       parser_add_attribute(parser, "text", parse_string(parser, "a name in quotes"));
+    else if (strcmp(attribute->name, "map") == 0)
+      parser_add_attribute(parser, "map", parse_attribute(parser));
   parse_attribute_dictionary(parser);
   add_results(parser, def);
 }
@@ -151,6 +153,10 @@ void print_step(Printer *printer, MlirOperation step) {
   if (op_string(step, "text")) {
     print_text(printer, " ");
     print_attribute(printer, op_attribute(step, "text"));
+  }
+  if (op_attribute(step, "map").ptr) {
+    print_text(printer, " ");
+    print_attribute(printer, op_attribute(step, "map"));
   }
   print_extra_attributes(printer, step, false);
 }

@@ -1,6 +1,6 @@
 // The schedule dialect: scripts of steps over handles to stages and loops.
 //
-// Every step has one syntax, `%results = schedule.NAME %handles [numbers] "text"`, so a row
+// Every step has one syntax, `%results = schedule.NAME %handles [numbers] "text" map`, so a row
 // describes it fully. The rows, with what they do, are in lib/schedule.
 #pragma once
 
@@ -18,6 +18,7 @@ typedef struct {
 // The attributes of a step. A row lists those that it takes.
 #define STEP_NUMBERS(summary) {"numbers", ATTRIBUTE_ANY, false, summary}
 #define STEP_TEXT(summary) {"text", ATTRIBUTE_STRING, false, summary}
+#define STEP_MAP(summary) {"map", ATTRIBUTE_MAP, false, summary}
 #define STEP_NAMES                                                                                 \
   {"names", ATTRIBUTE_STRINGS, true, "The results' names, which new loops and stages take."}
 

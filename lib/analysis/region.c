@@ -118,6 +118,14 @@ Region region_of_accesses(IndexContext *context, Shape shape, AccessList accesse
   return region;
 }
 
+Region region_by_dimension(IndexContext *context, Shape shape, AccessList accesses,
+                           MlirBlock block) {
+  Region region = {0};
+  for (int d = 0; d < shape.rank; d++)
+    VEC_PUSH(context->arena, &region, span_of(context, shape, accesses, block, d, d + 1));
+  return region;
+}
+
 bool region_equal(Region a, Region b) {
   for (int i = 0; a.count == b.count && i < a.count; i++)
     if (a.items[i].end != b.items[i].end || a.items[i].extent != b.items[i].extent ||

@@ -20,6 +20,10 @@ typedef VEC(IndexList) AccessList;
 // under a loop that was fused and split again.
 Region region_of_accesses(IndexContext *context, Shape shape, AccessList accesses, MlirBlock block);
 
+// The same with one span for each dimension.
+Region region_by_dimension(IndexContext *context, Shape shape, AccessList accesses,
+                           MlirBlock block);
+
 bool region_equal(Region a, Region b);
 
 // The number of elements in dimensions [first, end).

@@ -1,6 +1,8 @@
 // The checks that several primitives share.
 #include "schedule/schedule.h"
 
+#include <string.h>
+
 bool require_independent_iterations(Schedule *schedule, MlirOperation loop) {
   Builder *b = &schedule->builder;
   OpList stages = stages_within(b->arena, loop);
@@ -26,6 +28,29 @@ bool require_alone(Schedule *schedule, MlirOperation stage) {
                 "stage '%s' shares its loops with another; move or inline a stage before others "
                 "are placed in its loops, and only once",
                 stage_name(stage));
+}
+
+bool require_internal_buffers(Schedule *schedule, MlirOperation stage, const char *property) {
+  Arena *arena = schedule->builder.arena;
+  ValueList buffers = written_buffers(arena, stage);
+  for (int i = 0; i < buffers.count; i++) {
+    if (!op_is(value_definition(buffers.items[i]), "loop.alloc"))
+      return refuse(schedule,
+                    "stage '%s' writes a result, whose %s cannot change; use cache_write first",
+                    stage_name(stage), property);
+    OpList users = value_users(arena, buffers.items[i]);
+    for (int k = 0; k < users.count; k++)
+      if (op_is(users.items[k], "loop.launch"))
+        return refuse(schedule, "stage '%s' is passed to another kernel, so its %s cannot change",
+                      stage_name(stage), property);
+  }
+  return true;
+}
+
+bool require_scope(Schedule *schedule, const char *name, const char **scope) {
+  *scope = strcmp(name, "global") == 0 ? NULL : name;
+  return !*scope || strcmp(name, "shared") == 0 || strcmp(name, "local") == 0 ||
+         refuse(schedule, "there is no scope '%s'; there are global, shared and local", name);
 }
 
 bool buffer_is_complete_before(Arena *arena, MlirValue buffer, MlirOperation nest) {

@@ -46,6 +46,7 @@ static void append(Recorder *recorder, const StepDef *def, const Step *step) {
                      ints_attribute(b->context, step->numbers.items, step->numbers.count));
   if (step->text)
     op_set_attribute(op, "text", string_attribute(b->context, step->text));
+  op_set_attribute(op, "map", step->map);
   if (names.count)
     op_set_attribute(op, "names", strings_attribute(b->context, names.items, names.count));
   for (int i = 0; i < names.count; i++)

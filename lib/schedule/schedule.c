@@ -7,9 +7,10 @@
 const DialectDef schedule_dialect = {
     .name = "schedule",
     .summary = "Scripts that say in what order, and where, a kernel's stages are computed.",
-    .tables = (const OpTable *const[]){&schedule_script_ops, &handle_primitives, &loop_primitives,
-                                       &mark_primitives, &placement_primitives, &inline_primitives,
-                                       &cache_primitives, NULL},
+    .tables =
+        (const OpTable *const[]){&schedule_script_ops, &handle_primitives, &loop_primitives,
+                                 &mark_primitives, &placement_primitives, &inline_primitives,
+                                 &cache_primitives, &memory_primitives, &layout_primitives, NULL},
     .types = schedule_types,
     .verify = verify_step,
     .parse = parse_step,
@@ -131,7 +132,7 @@ bool schedule_apply(Schedule *schedule, const Primitive *primitive, Step *step) 
                     kind == HANDLE_LOOP ? "loop" : "stage", step->handles.items[i]);
     VEC_PUSH(schedule->builder.arena, &targets, target);
   }
-  return primitive->apply(schedule, targets, step);
+  return apply_keeping_requests(schedule, primitive, targets, step);
 }
 
 const char *step_new_name(Schedule *schedule, Step *step, HandleKind kind, const char *fallback) {
@@ -146,7 +147,7 @@ const char *step_new_name(Schedule *schedule, Step *step, HandleKind kind, const
 }
 
 static Step read_step(Arena *arena, const Map *names, MlirOperation op) {
-  Step step = {.text = op_string(op, "text")};
+  Step step = {.text = op_string(op, "text"), .map = op_attribute(op, "map")};
   int operand = step_handle_count(op);
   for (int i = 0; i < operand; i++)
     VEC_PUSH(arena, &step.handles, map_get(names, op_operand(op, i).ptr));

@@ -21,6 +21,7 @@ typedef struct {
   NameList handles;
   IntList numbers;
   const char *text;
+  MlirAttribute map;     // an affine map, or null
   NameList wanted_names; // for what the step creates; may be short, and hold NULLs
   NameList results;
 } Step;
@@ -56,9 +57,23 @@ const char *step_new_name(Schedule *schedule, Step *step, HandleKind kind, const
 bool require_independent_iterations(Schedule *schedule, MlirOperation loop);
 // Refuses unless the stage has a root nest to itself.
 bool require_alone(Schedule *schedule, MlirOperation stage);
+// Refuses unless the stage's buffers are the kernel's own. `property` is what the step changes.
+bool require_internal_buffers(Schedule *schedule, MlirOperation stage, const char *property);
+// Refuses an unknown scope. `scope` becomes what buffer_type takes.
+bool require_scope(Schedule *schedule, const char *name, const char **scope);
+// Runs the primitive, and undoes and refuses it if it spoils what an earlier step has asked of a
+// later pass.
+bool apply_keeping_requests(Schedule *schedule, const Primitive *primitive, OpList targets,
+                            Step *step);
 // Whether nothing writes the buffer at or after `nest`, an op of the function's body.
 bool buffer_is_complete_before(Arena *arena, MlirValue buffer, MlirOperation nest);
 
 // The rows, by family.
 extern const OpTable handle_primitives, loop_primitives, mark_primitives, placement_primitives,
-    inline_primitives, cache_primitives;
+    inline_primitives, cache_primitives, memory_primitives, layout_primitives;
+
+static inline ValueList written_buffers(Arena *arena, MlirOperation stage) {
+  ValueList buffers = op_operands(arena, stage);
+  buffers.count = access_leading_operands(stage);
+  return buffers;
+}

@@ -88,3 +88,10 @@ void *map_get_string(const Map *map, const char *key) {
 void map_put_string(Arena *arena, Map *map, const char *key, void *value) {
   map_put_bytes(arena, map, key, strlen(key), value);
 }
+
+Map map_copy(Arena *arena, const Map *map) {
+  Map copy = *map;
+  if (map->capacity)
+    copy.entries = arena_copy(arena, map->entries, map->capacity, sizeof *map->entries);
+  return copy;
+}

@@ -18,6 +18,9 @@ typedef struct {
 void *map_get(const Map *map, const void *key);
 void map_put(Arena *arena, Map *map, const void *key, void *value);
 
+// Changes to either leave the other alone.
+Map map_copy(Arena *arena, const Map *map);
+
 // The map copies the key's bytes.
 void *map_get_bytes(const Map *map, const void *key, size_t length);
 void map_put_bytes(Arena *arena, Map *map, const void *key, size_t length, void *value);

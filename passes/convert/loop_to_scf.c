@@ -151,6 +151,18 @@ static void convert_store(Frame *frame, Builder *b, MlirOperation store) {
   IR_OP(b, "memref.store", OPERANDS(value, memref, position));
 }
 
+static void convert_prefetch(Frame *frame, Builder *b, MlirOperation prefetch) {
+  enum { INTO_EVERY_CACHE = 3 };
+  MlirValue memref = lookup(b, accessed_buffer(prefetch), frame);
+  MlirValue position =
+      emit_index(b, &frame->code, access_of(b->indices, prefetch).indices.items[0]);
+  IR_OP(b, "memref.prefetch", OPERANDS(memref, position),
+        ATTRIBUTES({"isWrite", mlirBoolAttrGet(b->context, false)},
+                   {"localityHint",
+                    mlirIntegerAttrGet(mlirIntegerTypeGet(b->context, 32), INTO_EVERY_CACHE)},
+                   {"isDataCache", mlirBoolAttrGet(b->context, true)}));
+}
+
 // Null when the buffer has no place that this function can reach.
 static MlirValue convert_alloc(Frame *frame, Builder *b, MlirOperation alloc) {
   const char *space = op_string(alloc, "space");
@@ -182,6 +194,10 @@ static bool convert_op(Frame *frame, Builder *b, MlirOperation op) {
     return convert_if(frame, b, op);
   if (op_is(op, "loop.store") && is_view(accessed_buffer(op))) {
     convert_store(frame, b, op);
+    return true;
+  }
+  if (op_is(op, "loop.prefetch") && is_view(accessed_buffer(op))) {
+    convert_prefetch(frame, b, op);
     return true;
   }
   MlirValue result = NO_VALUE;

@@ -35,6 +35,11 @@ static void flatten(const Builder *builder, Map *views, MlirOperation op) {
   Index position =
       index_flatten(b.indices, value_shape(buffer), access.indices, 0, access.indices.count);
   access.indices = (IndexList){&position, 1, 1};
+  if (op_is(op, "loop.prefetch")) {
+    loop_prefetch(&b, view, access.indices);
+    mlirOperationDestroy(op);
+    return;
+  }
   if (op_is(op, "loop.store")) {
     loop_store(&b, to_storage(&b, op_operand(op, 1), view), view, access.indices);
     mlirOperationDestroy(op);
@@ -53,7 +58,7 @@ static bool visit(Builder *b, MlirOperation function, void *data) {
   OpList ops = op_collect(b->arena, function, NULL);
   Map views = {0};
   for (int i = 0; i < ops.count; i++)
-    if (op_is(ops.items[i], "loop.load") || op_is(ops.items[i], "loop.store"))
+    if (op_touches_element(ops.items[i]))
       flatten(b, &views, ops.items[i]);
   return true;
 }

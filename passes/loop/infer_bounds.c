@@ -5,6 +5,7 @@
 //     ... loop.store %x, %t[%io * 8 + %ii] }           ... loop.store %x, %t[%ii] }
 #include "analysis/region.h"
 #include "dialects/loop/loop.h"
+#include "dialects/loop/requests.h"
 #include "passes/passes.h"
 
 static void shrink(Builder *b, MlirOperation alloc) {
@@ -12,17 +13,22 @@ static void shrink(Builder *b, MlirOperation alloc) {
   Shape shape = value_shape(buffer);
   // In the order of the text, since the order of uses differs after printing and parsing.
   OpList ops = op_collect(b->arena, op_parent(alloc), NULL), users = {0};
-  AccessList accesses = {0};
+  AccessList accesses = {0}, needed = {0};
   for (int i = 0; i < ops.count; i++)
-    if ((op_is(ops.items[i], "loop.load") || op_is(ops.items[i], "loop.store")) &&
-        value_same(accessed_buffer(ops.items[i]), buffer)) {
+    if (op_touches_element(ops.items[i]) && value_same(accessed_buffer(ops.items[i]), buffer)) {
       VEC_PUSH(b->arena, &users, ops.items[i]);
       VEC_PUSH(b->arena, &accesses, access_of(b->indices, ops.items[i]).indices);
+      if (!op_is(ops.items[i], "loop.prefetch"))
+        VEC_PUSH(b->arena, &needed, accesses.items[accesses.count - 1]);
     }
-  if (!users.count || users.count != value_users(b->arena, buffer).count)
+  if (!needed.count || users.count != value_users(b->arena, buffer).count)
     return;
 
-  Region region = region_of_accesses(b->indices, shape, accesses, mlirOperationGetBlock(alloc));
+  // An alignment names a dimension, so each must survive.
+  MlirBlock block = mlirOperationGetBlock(alloc);
+  Region region = alloc_alignments(b->arena, alloc).count
+                      ? region_by_dimension(b->indices, shape, needed, block)
+                      : region_of_accesses(b->indices, shape, needed, block);
   Shape smaller = {.rank = region.count};
   for (int i = 0; i < region.count; i++)
     smaller.dims[i] = region.items[i].extent;

@@ -4,7 +4,7 @@
 //   func.func @main(%x, %y) {          func.func private @main_kernel(%x, %y) { loop.for ... }
 //     loop.for ...                ->   func.func @main(%x, %y) {
 //   }                                    loop.launch @main_kernel(%x, %y) on cpu }
-#include "dialects/loop/loop.h"
+#include "analysis/requests.h"
 #include "dialects/loop/marks.h"
 #include "ir/arith.h"
 #include "ir/function.h"
@@ -38,6 +38,14 @@ static bool check_function(Arena *arena, MlirOperation function) {
                                        mlirTypeIsAMemRef(value_type(op_result(ops.items[i], 0)))))
       return op_error(ops.items[i], "cannot be compiled; a function on buffers may hold loop ops "
                                     "and arithmetic");
+  for (int i = 0; i < ops.count; i++) {
+    MlirOperation op = ops.items[i];
+    const char *problem = op_is(op, "loop.alloc") && alloc_has_requests(op)
+                              ? aligned_buffer_problem(arena, op, alloc_alignments(arena, op))
+                              : NULL;
+    if (problem)
+      return op_error(op, "cannot change its shape: %s", problem);
+  }
   for (int i = 0; i < ops.count; i++)
     if (op_is(ops.items[i], "loop.for") && !verify_marked_loop(ops.items[i]))
       return false;
@@ -137,6 +145,9 @@ static bool outline(Outliner *o, MlirOperation entry, OpList ops, MlirOperation 
     MlirOperation owner = value_owner(value);
     if (op_is(owner, "arith.constant")) {
       ir_clone(&start, owner, &values);
+    } else if (op_is(owner, "loop.alloc") && alloc_has_requests(owner)) {
+      // Its type will change, so it must be no argument.
+      ir_move(&start, owner);
     } else if (mlirTypeIsAMemRef(value_type(value)) && !op_is(owner, "loop.view")) {
       bool is_output = is_written_in(b.arena, value, kernel);
       value_map_put(b.arena, &values, value,

@@ -2,20 +2,13 @@
 #include "schedule/schedule.h"
 
 #include <inttypes.h>
-#include <string.h>
-
-static bool check_scope(Schedule *schedule, const char *scope) {
-  return strcmp(scope, "local") == 0 || strcmp(scope, "global") == 0 ||
-         refuse(schedule, "there is no scope '%s' on a CPU; there are 'local' and 'global'", scope);
-}
 
 static MlirValue new_cache(Schedule *schedule, const char *name, MlirValue like,
                            const char *scope) {
   Builder top = builder_at_start(&schedule->builder, op_body(schedule->kernel));
   top.location = mlirValueGetLocation(like);
   return loop_alloc(&top, name,
-                    buffer_type(value_shape(like), element_of(value_type(like)),
-                                strcmp(scope, "global") == 0 ? NULL : scope));
+                    buffer_type(value_shape(like), element_of(value_type(like)), scope));
 }
 
 static bool cache_read(Schedule *schedule, OpList targets, Step *step) {
@@ -31,13 +24,14 @@ static bool cache_read(Schedule *schedule, OpList targets, Step *step) {
   if (writer.ptr && op_is_within(writer, root_nest(stage)))
     return refuse(schedule, "stage '%s' is computed in the loops of stage '%s'; cache it first",
                   stage_name(writer), stage_name(stage));
-  if (!check_scope(schedule, step->text))
+  const char *scope;
+  if (!require_scope(schedule, step->text, &scope))
     return false;
 
   const char *name = step_new_name(
       schedule, step, HANDLE_STAGE,
       arena_printf(b.arena, "%s_in%" PRId64, stage_name(stage), step->numbers.items[0]));
-  MlirValue cache = new_cache(schedule, name, source, step->text);
+  MlirValue cache = new_cache(schedule, name, source, scope);
   OpList loads = buffer_loads(b.arena, source, stage);
   for (int i = 0; i < loads.count; i++)
     mlirOperationSetOperand(loads.items[i], 0, cache);
@@ -54,12 +48,13 @@ static bool cache_write(Schedule *schedule, OpList targets, Step *step) {
   if (loads.count || op_is_within(value_owner(destination), root_nest(stage)))
     return refuse(schedule, "stage '%s' is read in its own loops; cache it before placing stages",
                   stage_name(stage));
-  if (!check_scope(schedule, step->text))
+  const char *scope;
+  if (!require_scope(schedule, step->text, &scope))
     return false;
 
   Domain domain = stage_domain(b.arena, stage);
   MlirValue cache = new_cache(schedule, arena_printf(b.arena, "%s_%s", domain.name, step->text),
-                              destination, step->text);
+                              destination, scope);
   mlirOperationSetOperand(stage, 0, cache);
   Domain copy = {.name = step_new_name(schedule, step, HANDLE_STAGE,
                                        arena_printf(b.arena, "%s_out", domain.name)),
@@ -79,7 +74,7 @@ static const Primitive rows[] = {
        .operands = "stage buffer?",
        .results = "copy?",
        ATTRIBUTE_DEFS(STEP_NUMBERS("Which buffer, from 0, in the order of the stage's reads."),
-                      STEP_TEXT("The copy's scope: `local` or `global`."), STEP_NAMES),
+                      STEP_TEXT("The copy's scope: `global`, `shared` or `local`."), STEP_NAMES),
        .name_result = step_result_name},
       "s",
       HANDLE_STAGE},
@@ -90,7 +85,8 @@ static const Primitive rows[] = {
        .example = "%store = schedule.cache_write %C \"local\"",
        .operands = "stage",
        .results = "copy?",
-       ATTRIBUTE_DEFS(STEP_TEXT("The new buffer's scope: `local` or `global`."), STEP_NAMES),
+       ATTRIBUTE_DEFS(STEP_TEXT("The new buffer's scope: `global`, `shared` or `local`."),
+                      STEP_NAMES),
        .name_result = step_result_name},
       "s",
       HANDLE_STAGE},

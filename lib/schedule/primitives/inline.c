@@ -2,23 +2,13 @@
 #include "schedule/schedule.h"
 
 #include "ir/arith.h"
+#include "schedule/rewrite.h"
 
 static bool lists_equal(IndexList a, IndexList b) {
   for (int i = 0; a.count == b.count && i < a.count; i++)
     if (!index_equal(a.items[i], b.items[i]))
       return false;
   return a.count == b.count;
-}
-
-// Under the reader's guard the position may lie outside the producer, so the producer's own reads
-// must not happen there.
-static void add_guard(Builder *b, MlirOperation load, IndexList guard) {
-  Builder before = builder_before(b, load);
-  Access access = access_of(b->indices, load);
-  MlirValue fallback = read_fallback(load);
-  for (int i = 0; i < guard.count; i++)
-    VEC_PUSH(b->arena, &access.guard, guard.items[i]);
-  op_replace(load, loop_load(&before, accessed_buffer(load), access, fallback));
 }
 
 static MlirValue formula_at(Builder *b, MlirOperation producer, Access access) {
@@ -28,9 +18,9 @@ static MlirValue formula_at(Builder *b, MlirOperation producer, Access access) {
   for (int i = 0; i < access.indices.count; i++)
     substitution_set(b->indices, &axes, op_argument(copy, i), access.indices.items[i]);
   op_substitute(b, copy, &axes);
-  FOR_EACH_OP (op, op_body(copy))
-    if (access.guard.count && op_is(op, "loop.load"))
-      add_guard(b, op, access.guard);
+  // Under the reader's guard the position may lie outside the producer, so the producer's own reads
+  // must not happen there.
+  stage_guard_loads(b, copy, access.guard);
   MlirValue value = stage_term(copy);
   mlirOperationDestroy(op_terminator(copy));
   ir_move_all(b, op_body(copy));

@@ -59,6 +59,29 @@ static bool parallel(Schedule *schedule, OpList targets, Step *step) {
   return true;
 }
 
+static bool require_free_axis(Schedule *schedule, MlirOperation loop, LoopKind kind) {
+  Arena *arena = schedule->builder.arena;
+  OpList nests[] = {loops_around(arena, loop), op_collect(arena, loop, "loop.for")};
+  for (int n = 0; n < COUNT_OF(nests); n++)
+    for (int i = 0; i < nests[n].count; i++)
+      if (loop_kind(nests[n].items[i]) == kind)
+        return refuse(schedule, "loop '%s' cannot be %s: loop '%s' of the same nest already is",
+                      loop_name(loop), loop_kind_name(kind), loop_name(nests[n].items[i]));
+  return true;
+}
+
+static bool bind(Schedule *schedule, OpList targets, Step *step) {
+  MlirOperation loop = targets.items[0];
+  LoopKind kind = loop_kind_bound_to(step->text);
+  if (kind == LOOP_SERIAL)
+    return refuse(schedule, "there is no thread axis '%s'; there are " THREAD_AXES, step->text);
+  if (!require_unmarked(schedule, loop, kind) || !require_free_axis(schedule, loop, kind) ||
+      !require_disjoint_writes(schedule, loop, kind))
+    return false;
+  loop_set_kind(loop, kind);
+  return true;
+}
+
 static bool vectorize(Schedule *schedule, OpList targets, Step *step) {
   (void)step;
   MlirOperation loop = targets.items[0];
@@ -83,13 +106,22 @@ static bool unroll(Schedule *schedule, OpList targets, Step *step) {
 
 static const Primitive rows[] = {
     {{{.name = "schedule.parallel",
-       .summary = "Spreads a spatial loop's iterations over threads. Of nested parallel loops the "
-                  "outermost is spread, so fuse them first.",
+       .summary = "Spreads a spatial loop's iterations over threads. Directly nested parallel "
+                  "loops are shared out as one; one that lies deeper inside another runs serially.",
        .example = "schedule.parallel %io",
        .operands = "loop"},
       "l",
       HANDLE_LOOP},
      parallel},
+    {{{.name = "schedule.bind",
+       .summary = "Binds a spatial loop to a thread axis, which no loop around or inside it may "
+                  "have. A CPU runs a bound loop in order.",
+       .example = "schedule.bind %io \"block.x\"",
+       .operands = "loop",
+       ATTRIBUTE_DEFS(STEP_TEXT("One of " THREAD_AXES "."))},
+      "l",
+      HANDLE_LOOP},
+     bind},
     {{{.name = "schedule.vectorize",
        .summary = "Runs a spatial loop's iterations as the lanes of a vector.",
        .example = "schedule.vectorize %ji",

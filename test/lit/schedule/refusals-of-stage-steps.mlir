@@ -58,8 +58,8 @@ func.func @f(%A: tensor<1xf32>) -> tensor<8x6xf32> {
 schedule.script @f {
   %C = schedule.stage "C"
   %i, %j, %k = schedule.loops %C
-  // expected-error @below {{there is no scope 'shared' on a CPU; there are 'local' and 'global'}}
-  schedule.cache_read %C [0] "shared"
+  // expected-error @below {{there is no scope 'texture'; there are global, shared and local}}
+  schedule.cache_read %C [0] "texture"
 }
 
 // -----
@@ -74,8 +74,8 @@ func.func @f(%A: tensor<1xf32>) -> tensor<8x6xf32> {
 schedule.script @f {
   %C = schedule.stage "C"
   %i, %j, %k = schedule.loops %C
-  // expected-error @below {{there is no scope 'shared' on a CPU}}
-  schedule.cache_write %C "shared"
+  // expected-error @below {{there is no scope 'texture'}}
+  schedule.cache_write %C "texture"
 }
 
 // -----
