@@ -160,8 +160,8 @@ MlirValue loop_constant(Builder *b, MlirAttribute elements) {
 
 MlirType view_type(MlirType buffer) {
   MlirType element = scalar_type(element_of(buffer));
-  if (type_is_bool(element))
-    element = mlirIntegerTypeGet(mlirTypeGetContext(buffer), 8);
+  if (type_is_bool(element) || type_is_half(element))
+    element = mlirIntegerTypeGet(mlirTypeGetContext(buffer), 8 * (unsigned)element_bytes(element));
   return buffer_type((Shape){1, {shape_elements(shape_of(buffer))}}, element, NULL);
 }
 

@@ -2,10 +2,9 @@
 #include "interp/program.h"
 
 #include "dialects/te/te.h"
+#include "ir/arith.h"
 #include "ops/math/expand.h"
 #include "support/integer.h"
-
-#include <string.h>
 
 typedef struct {
   Arena *arena;
@@ -76,13 +75,7 @@ static Lane constant_lane(MlirValue value) {
   int bits = bits_of(value);
   if (!mlirAttributeIsAFloat(constant))
     return (Lane)mlirIntegerAttrGetValueInt(constant) & (UINT64_MAX >> (64 - bits));
-  double wide = mlirFloatAttrGetValueDouble(constant);
-  Lane lane = 0;
-  if (bits == 32)
-    memcpy(&lane, &(float){(float)wide}, sizeof(float));
-  else
-    memcpy(&lane, &wide, sizeof wide);
-  return lane;
+  return float_attribute_bits(constant);
 }
 
 // Constants, axes and affine.apply get their registers when they are first needed.

@@ -1,6 +1,7 @@
 #include "ir/arith.h"
 
 #include <math.h>
+#include <string.h>
 
 MlirType lane_type(MlirType type) { return mlirTypeIsAVector(type) ? element_of(type) : type; }
 
@@ -57,6 +58,24 @@ MlirValue ir_index(Builder *b, int64_t value) {
 
 MlirValue ir_convert(Builder *b, const char *name, MlirValue x, MlirType type) {
   return IR_VALUE(b, name, OPERANDS(x), RESULT(type));
+}
+
+uint64_t float_attribute_bits(MlirAttribute number) {
+  MlirType type = mlirAttributeGetType(number);
+  MlirAttribute stored = mlirDenseElementsAttrSplatGet(tensor_type((Shape){0}, type), number);
+  uint64_t bits = 0;
+  memcpy(&bits, mlirDenseElementsAttrGetRawData(stored), (size_t)element_bytes(type));
+  return bits;
+}
+
+MlirValue ir_half_bits(Builder *b, MlirValue x) {
+  MlirType type = type_shaped_like(mlirIntegerTypeGet(b->context, 16), value_type(x));
+  MlirOperation definition = value_definition(x);
+  if (op_is(definition, "arith.bitcast") && !value_is_float(op_operand(definition, 0)))
+    return op_operand(definition, 0);
+  if (op_is(definition, "arith.constant") && !mlirTypeIsAVector(type))
+    return ir_integer(b, type, (int16_t)float_attribute_bits(op_attribute(definition, "value")));
+  return ir_convert(b, "arith.bitcast", x, type);
 }
 
 MlirValue ir_unary(Builder *b, const char *name, MlirValue x) {

@@ -24,6 +24,10 @@ MlirValue ir_unary(Builder *b, const char *name, MlirValue x);
 MlirValue ir_binary(Builder *b, const char *name, MlirValue x, MlirValue y);
 // Such as "arith.sitofp" or "arith.index_cast".
 MlirValue ir_convert(Builder *b, const char *name, MlirValue x, MlirType type);
+// The bits of an f16 or a bf16, as an i16.
+MlirValue ir_half_bits(Builder *b, MlirValue x);
+// The bits of a float attribute, extended with zeros.
+uint64_t float_attribute_bits(MlirAttribute number);
 
 MlirValue ir_add(Builder *b, MlirValue x, MlirValue y);
 MlirValue ir_sub(Builder *b, MlirValue x, MlirValue y);

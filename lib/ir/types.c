@@ -20,6 +20,8 @@ NpucElementType element_code(MlirType element) {
     return NPUC_FLOAT32;
   if (mlirTypeIsAF64(element))
     return NPUC_FLOAT64;
+  if (type_is_half(element))
+    return mlirTypeIsAF16(element) ? NPUC_FLOAT16 : NPUC_BFLOAT16;
   if (mlirTypeIsAInteger(element) && !mlirIntegerTypeIsSigned(element))
     for (int i = 0; i < COUNT_OF(integer_codes); i++)
       if (integer_codes[i].bits == mlirIntegerTypeGetWidth(element) &&
@@ -33,6 +35,10 @@ MlirType element_from_code(MlirContext context, NpucElementType code) {
     return mlirF32TypeGet(context);
   if (code == NPUC_FLOAT64)
     return mlirF64TypeGet(context);
+  if (code == NPUC_FLOAT16)
+    return mlirF16TypeGet(context);
+  if (code == NPUC_BFLOAT16)
+    return mlirBF16TypeGet(context);
   for (int i = 0; i < COUNT_OF(integer_codes); i++)
     if (integer_codes[i].code == code)
       return integer_codes[i].is_unsigned
@@ -49,7 +55,7 @@ const char *shaped_type_problem(MlirType type) {
   if (mlirShapedTypeGetRank(type) > MAX_RANK)
     return "has more than 12 dimensions";
   if (!element_code(element_of(type)))
-    return "has an unsupported element type; use f32, f64, i1, i8 to i64 or ui8 to ui64";
+    return "has an unsupported element type; use " ELEMENT_TYPE_NAMES;
   // An empty tensor's other dimensions still become strides and extents.
   Shape shape = shape_of(type);
   for (int i = 0; i < shape.rank; i++)
@@ -111,6 +117,12 @@ MlirType scalar_type(MlirType element) {
 
 bool type_is_bool(MlirType element) {
   return mlirTypeIsAInteger(element) && mlirIntegerTypeGetWidth(element) == 1;
+}
+
+bool type_is_half(MlirType element) { return mlirTypeIsAF16(element) || mlirTypeIsABF16(element); }
+
+MlirType type_widened(MlirType element) {
+  return type_is_half(element) ? mlirF32TypeGet(mlirTypeGetContext(element)) : element;
 }
 
 bool type_is_unsigned(MlirType element) {

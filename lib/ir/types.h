@@ -12,6 +12,8 @@
 // No index, size or offset that follows from a legal shape comes near overflow.
 #define MAX_ELEMENTS ((int64_t)1 << 40)
 
+#define ELEMENT_TYPE_NAMES "f16, bf16, f32, f64, i1, i8 to i64 or ui8 to ui64"
+
 typedef struct {
   int rank;
   int64_t dims[MAX_RANK];
@@ -38,6 +40,10 @@ static inline MlirType value_scalar_type(MlirValue shaped) {
   return scalar_type(element_of(value_type(shaped)));
 }
 bool type_is_bool(MlirType element);
+// f16 or bf16.
+bool type_is_half(MlirType element);
+// f32 for those two, and otherwise the type itself.
+MlirType type_widened(MlirType element);
 // Bool counts as unsigned.
 bool type_is_unsigned(MlirType element);
 int64_t element_bytes(MlirType element);

@@ -1,4 +1,5 @@
 // Imports the nodes in order, and carries on past those that fail.
+#include "onnx/emit.h"
 #include "onnx/input_flags.h"
 #include "onnx/operators.h"
 #include "onnx/tensor_data.h"
@@ -32,6 +33,19 @@ static MlirValue stand_in(Importer *importer, NamedTensor *tensor) {
   return add_argument(importer, type, (Argument){.tensor = tensor, .is_stand_in = true});
 }
 
+// So that the result is rounded once, and no step on the way overflows.
+static MlirValue import_widened(OnnxNode *node) {
+  MlirType element = value_element(node->inputs.items[0]);
+  if (!type_is_half(element))
+    return node->op->import(node);
+  for (int i = 0; i < node->inputs.count; i++) {
+    MlirValue *input = &node->inputs.items[i];
+    if (input->ptr && mlirTypeEqual(value_element(*input), element))
+      *input = emit_cast(node, *input, type_widened(element));
+  }
+  return emit_cast(node, node->op->import(node), element);
+}
+
 static void import_node(Importer *importer, const NodeProto *proto) {
   OnnxNode node = {
       .importer = importer,
@@ -47,7 +61,7 @@ static void import_node(Importer *importer, const NodeProto *proto) {
   if (!gather_inputs(&node))
     node.failed = true;
   if (!node.failed)
-    node.outputs[0] = node.op->import(&node);
+    node.outputs[0] = node.op->accumulates ? import_widened(&node) : node.op->import(&node);
   for (size_t i = 0; i < proto->n_output; i++) {
     NamedTensor *tensor = *proto->output[i] ? find_tensor(importer, proto->output[i]) : NULL;
     if (tensor)

@@ -41,6 +41,7 @@ struct OnnxOperator {
   int since;                       // the row holds from this opset until a later row does
   int further_outputs;             // which `import` stores in the node's `outputs`
   const char *unsupported_output;  // a second output, accepted while nothing reads it
+  bool accumulates;                // in several steps, which float16 and bfloat16 take in float32
 };
 
 // Each ends with a zeroed row.

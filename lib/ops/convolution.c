@@ -89,6 +89,7 @@ static void finish_convolution(Formula *f, const Convolution *conv, Index *input
 }
 
 static void lower_conv(Formula *f) {
+  formula_widen(f);
   Shape weight = node_shape(f->node, 1);
   Window window = sliding_window(f->node, weight.dims + 2);
   Convolution conv = begin_convolution(f, &window);
@@ -99,6 +100,7 @@ static void lower_conv(Formula *f) {
 
 // An output gathers from each input whose window has a tap on it.
 static void lower_conv_transpose(Formula *f) {
+  formula_widen(f);
   Shape weight = node_shape(f->node, 1);
   Window window = transposed_window(f->node, weight.dims + 2);
   Convolution conv = begin_convolution(f, &window);

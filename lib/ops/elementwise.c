@@ -9,6 +9,7 @@ typedef struct {
   MlirValue (*apply)(Elements *e);
   const char *primitive; // for apply_primitive
   Comparison comparison; // for apply_comparison
+  bool has_steps;        // which 16-bit floats take in f32
 } Function;
 
 // One element of each operand.
@@ -62,8 +63,7 @@ static MlirType infer_where(Node *node) {
 static MlirType infer_cast(Node *node) {
   MlirAttribute to = node_attribute(node, "to");
   if (!mlirAttributeIsAType(to) || !element_code(mlirTypeAttrGetValue(to)))
-    return node_refuse(node,
-                       "'to' must be an element type: f32, f64, i1, i8 to i64 or ui8 to ui64");
+    return node_refuse(node, "'to' must be an element type: " ELEMENT_TYPE_NAMES);
   return tensor_type(node_shape(node, 0), mlirTypeAttrGetValue(to));
 }
 
@@ -101,11 +101,17 @@ static MlirType infer_clip(Node *node) {
 //===--- Formulas ---===//
 
 static void lower_elementwise(Formula *f) {
+  const Function *function = f->node->op->variant;
+  MlirType type = node_element(f->node, 0);
+  if (function->has_steps) {
+    formula_widen(f);
+    type = type_widened(type);
+  }
   Stage *s = stage_for_result(f, NULL, NULL);
   MlirValue *x = ARENA_NEW(s->b->arena, MlirValue, f->node->operands.count);
   for (int i = 0; i < f->node->operands.count; i++)
     x[i] = stage_read_broadcast(s, f->operands[i]);
-  Elements elements = {s->b, f->node, f->node->op->variant, node_element(f->node, 0), x};
+  Elements elements = {s->b, f->node, function, type, x};
   stage_finish(s, elements.function->apply(&elements));
 }
 
@@ -136,7 +142,7 @@ static MlirValue apply_mod(Elements *e) {
 }
 
 static MlirValue apply_pow(Elements *e) {
-  return scalar_power(e->b, e->type, e->x[0], node_element(e->node, 1), e->x[1]);
+  return scalar_power(e->b, e->type, e->x[0], type_widened(node_element(e->node, 1)), e->x[1]);
 }
 
 static MlirValue apply_cast(Elements *e) {
@@ -247,7 +253,7 @@ static const GraphOp ops[] = {
      ELEMENTWISE("Mod", ELEMENTS_NUMBERS, infer_mod, .apply = apply_mod)},
     {BINARY("pow", "f32", "a to the power of b, in the type of a. b may have another type.",
             NO_ATTRIBUTES),
-     ELEMENTWISE("Pow", ELEMENTS_NUMBERS, infer_pow, .apply = apply_pow)},
+     ELEMENTWISE("Pow", ELEMENTS_NUMBERS, infer_pow, .apply = apply_pow, .has_steps = true)},
     {OPERATOR("max", .summary = "The largest of its operands; NaN if any is.",
               .example = "%y = graph.max %a, %b : tensor<4x8xf32>, tensor<8xf32>",
               .operands = "first others..."),
@@ -268,16 +274,19 @@ static const GraphOp ops[] = {
     {MATH("floor", "Floor", "Rounds down.")},
     {MATH("ceil", "Ceil", "Rounds up.")},
     {UNARY("sigmoid", "f32", "1 / (1 + exp(-x)).", NO_ATTRIBUTES),
-     ELEMENTWISE("Sigmoid", ELEMENTS_FLOATS, infer_same, .apply = apply_sigmoid)},
+     ELEMENTWISE("Sigmoid", ELEMENTS_FLOATS, infer_same, .apply = apply_sigmoid,
+                 .has_steps = true)},
     {UNARY("relu", "f32", "max(x, 0). NaN stays NaN.", NO_ATTRIBUTES),
      ELEMENTWISE("Relu", ELEMENTS_NUMBERS, infer_same, .apply = apply_relu)},
     {UNARY("leaky_relu", "f32", "alpha * x where x is negative, and otherwise x.",
            ATTRIBUTE_DEFS({"alpha", ATTRIBUTE_FLOAT, true, "0.01 by default."})),
-     ELEMENTWISE("LeakyRelu", ELEMENTS_FLOATS, infer_same, .apply = apply_leaky_relu)},
+     ELEMENTWISE("LeakyRelu", ELEMENTS_FLOATS, infer_same, .apply = apply_leaky_relu,
+                 .has_steps = true)},
     {UNARY("hard_sigmoid", "f32", "alpha * x + beta, clipped to [0, 1].",
            ATTRIBUTE_DEFS({"alpha", ATTRIBUTE_FLOAT, true, "0.2 by default."},
                           {"beta", ATTRIBUTE_FLOAT, true, "0.5 by default."})),
-     ELEMENTWISE("HardSigmoid", ELEMENTS_FLOATS, infer_same, .apply = apply_hard_sigmoid)},
+     ELEMENTWISE("HardSigmoid", ELEMENTS_FLOATS, infer_same, .apply = apply_hard_sigmoid,
+                 .has_steps = true)},
     {OPERATOR("clip", .summary = "min(max(x, min), max). NaN stays NaN.",
               .example = "%y = graph.clip %x {min = 0.0, max = 6.0} : tensor<8xf32>",
               .operands = "x",

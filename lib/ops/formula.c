@@ -16,7 +16,8 @@ typedef struct {
   MlirType type;
   const char *const *names;
   bool reduces;
-  bool must_pad; // it is the result, and its padding is still to be filled
+  bool must_pad;   // it is the result, and its padding is still to be filled
+  bool must_round; // it is the result, and its terms are wider than its elements
   bool is_result;
   IndexList inside; // the conditions that fail in the padding
   IndexList where;
@@ -114,14 +115,25 @@ static bool has_padding(MlirType type) {
   return shape_elements(shape_of(storage_type(type))) != shape_elements(shape_of(type));
 }
 
+void formula_widen(Formula *f) {
+  MlirType type = f->stored_type = f->result_type;
+  Shape shape = shape_of(type);
+  f->result_type = mlirRankedTensorTypeGet(shape.rank, shape.dims, type_widened(element_of(type)),
+                                           mlirRankedTensorTypeGetEncoding(type));
+}
+
 Stage *stage_for_result(Formula *f, const char *const *names, Reduction *reduction) {
+  bool must_round = f->stored_type.ptr && type_is_half(element_of(f->stored_type));
   // A reduction has no terms in the padding, which so gets the reducer's identity.
   double pad_value = layout_of(f->result_type).pad_value;
   bool identity_pads =
       reduction && strcmp(reduction->reducer, "add") == 0 && pad_value == 0 && !signbit(pad_value);
   bool must_pad = has_padding(f->result_type) && !identity_pads;
-  OpenStage *open =
-      begin(f, reduction && must_pad ? "unpadded" : NULL, f->result_type, names, reduction);
+  const char *role = must_round ? "unrounded" : must_pad ? "unpadded" : NULL;
+  OpenStage *open = reduction
+                        ? begin(f, role, f->result_type, names, reduction)
+                        : begin(f, NULL, must_round ? f->stored_type : f->result_type, names, NULL);
+  open->must_round = must_round;
   open->is_result = true;
   open->must_pad = must_pad;
   return &open->stage;
@@ -156,8 +168,8 @@ static void guard_bounds(const OpenStage *open, Access *access, Shape storage) {
   }
 }
 
-MlirValue stage_read_if(Stage *s, Tensor tensor, const Index *at, IndexList conditions,
-                        MlirValue fallback) {
+static MlirValue read_element(Stage *s, Tensor tensor, const Index *at, IndexList conditions,
+                              MlirValue fallback) {
   Access access = {0};
   for (int i = 0; i < conditions.count; i++)
     conditions_add(s->indices, &access.guard, conditions.items[i]);
@@ -177,6 +189,13 @@ MlirValue stage_read_if(Stage *s, Tensor tensor, const Index *at, IndexList cond
   return te_read(s->b, tensor.storage, access, fallback);
 }
 
+MlirValue stage_read_if(Stage *s, Tensor tensor, const Index *at, IndexList conditions,
+                        MlirValue fallback) {
+  MlirValue x = read_element(s, tensor, at, conditions, fallback);
+  bool widens = ((OpenStage *)s)->formula->stored_type.ptr && type_is_half(value_type(x));
+  return widens ? ir_convert(s->b, "arith.extf", x, type_widened(value_type(x))) : x;
+}
+
 MlirValue stage_read(Stage *s, Tensor tensor, const Index *at) {
   return stage_read_if(s, tensor, at, (IndexList){0}, NO_VALUE);
 }
@@ -192,6 +211,8 @@ static MlirValue pad_constant(Builder *b, MlirType type) {
 
 Tensor stage_finish(Stage *s, MlirValue term) {
   OpenStage *open = (OpenStage *)s;
+  if (open->must_round && !open->reduces)
+    term = ir_convert(s->b, "arith.truncf", term, element_of(open->type));
   if (open->must_pad && !open->reduces) {
     MlirValue inside = ir_conditions(s->b, open->inside);
     term = ir_select(s->b, inside, term, pad_constant(s->b, open->type));
@@ -199,7 +220,7 @@ Tensor stage_finish(Stage *s, MlirValue term) {
   te_yield(s->b, term);
   stage_set_where(s->indices, open->compute, open->where);
   Tensor output = {.type = open->type, .storage = op_result(open->compute, 0)};
-  if (open->must_pad && open->reduces) {
+  if ((open->must_pad || open->must_round) && open->reduces) {
     Stage *padded = stage_for_result(open->formula, open->names, NULL);
     return stage_finish(padded, stage_read(padded, output, padded->at));
   }
@@ -248,8 +269,12 @@ MlirValue lower_graph_op(Lowering *lowering, MlirOperation op) {
       operands[i].storage = value_map_get(&lowering->storage, op_operand(op, i));
   }
   Formula *formula = ARENA_NEW(b->arena, Formula, 1);
-  *formula = (Formula){arena_copy(b->arena, &node, 1, sizeof node), operands,
-                       value_type(op_result(op, 0)), lowering, NO_VALUE};
+  *formula = (Formula){arena_copy(b->arena, &node, 1, sizeof node),
+                       operands,
+                       value_type(op_result(op, 0)),
+                       lowering,
+                       NO_VALUE,
+                       NO_TYPE};
   MlirLocation outer_location = b->location;
   b->location = op_location(op);
   if (shape_elements(shape_of(formula->result_type))) {

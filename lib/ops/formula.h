@@ -22,7 +22,12 @@ struct Formula {
   MlirType result_type; // never empty
   Lowering *lowering;
   MlirValue result;
+  MlirType stored_type; // of the result, once formula_widen has been called
 };
+
+// From here on the formula sees f16 and bf16 as f32, in what it reads and in `result_type`. Its
+// result is rounded once, at the end.
+void formula_widen(Formula *f);
 
 typedef struct {
   Builder *b; // in the body

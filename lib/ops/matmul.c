@@ -26,6 +26,7 @@ static MlirType infer_matmul(Node *node) {
 }
 
 static void lower_matmul(Formula *f) {
+  formula_widen(f);
   Arena *arena = f->node->arena;
   Shape a = node_shape(f->node, 0), b = node_shape(f->node, 1);
   Shape batch = broadcast_shapes(f->node, batch_of(a), batch_of(b));

@@ -65,6 +65,7 @@ static MlirValue window_divisor(Stage *s, const Window *window, bool counts_padd
 }
 
 static void lower_average_pool(Formula *f) {
+  formula_widen(f);
   Arena *arena = f->node->arena;
   Window window = pool_window(f->node);
   const char *const *names = image_axis_names(arena, 2 + window.rank);

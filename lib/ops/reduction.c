@@ -64,7 +64,13 @@ static void lower_reduction(Formula *f) {
   reduce(f, NULL, f->result_type, f->node->op->variant, f->operands[0], &selection);
 }
 
+static void lower_accumulation(Formula *f) {
+  formula_widen(f);
+  lower_reduction(f);
+}
+
 static void lower_mean(Formula *f) {
+  formula_widen(f);
   Selection selection = selected_axes(f->node);
   Tensor sums = reduce(f, "sum", f->result_type, "add", f->operands[0], &selection);
   Stage *s = stage_for_result(f, NULL, NULL);
@@ -91,6 +97,7 @@ static MlirType infer_softmax(Node *node) {
 
 // The largest element is subtracted first, so that no exponential overflows.
 static void lower_softmax(Formula *f) {
+  formula_widen(f);
   Selection selection = softmax_axis(f->node);
   MlirType element = element_of(f->result_type);
   MlirType rows = tensor_type(reduced_shape(&selection), element);
@@ -122,6 +129,7 @@ static MlirType infer_batch_norm(Node *node) {
 }
 
 static void lower_batch_norm(Formula *f) {
+  formula_widen(f);
   Stage *s = stage_for_result(f, NULL, NULL);
   Builder *b = s->b;
   MlirValue x = stage_read(s, f->operands[0], s->at);
@@ -147,9 +155,9 @@ static void lower_batch_norm(Formula *f) {
 
 static const GraphOp ops[] = {
     {REDUCTION("reduce_sum", ELEMENTS_NUMBERS, "The sum along some dimensions."),
-     .lower = lower_reduction, .variant = "add"},
+     .lower = lower_accumulation, .variant = "add"},
     {REDUCTION("reduce_prod", ELEMENTS_NUMBERS, "The product along some dimensions."),
-     .lower = lower_reduction, .variant = "mul"},
+     .lower = lower_accumulation, .variant = "mul"},
     {REDUCTION("reduce_max", ELEMENTS_ANY, "The largest along some dimensions; NaN if any is."),
      .lower = lower_reduction, .variant = "max"},
     {REDUCTION("reduce_min", ELEMENTS_ANY, "The smallest along some dimensions; NaN if any is."),

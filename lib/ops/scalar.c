@@ -105,6 +105,9 @@ MlirValue scalar_cast(Builder *b, MlirValue x, MlirType from, MlirType to) {
   MlirType scalar = scalar_type(to);
   if (mlirTypeEqual(value_type(x), scalar))
     return x;
+  if (type_is_half(from))
+    return scalar_cast(b, ir_convert(b, "arith.extf", x, type_widened(from)), type_widened(from),
+                       to);
   if (type_is_bool(to))
     return compare_with(b, COMPARE_NE, x, 0);
   bool widens = type_is_bool(from) || element_bytes(to) > element_bytes(from);

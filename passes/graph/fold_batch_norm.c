@@ -165,7 +165,8 @@ static bool fold_function(Builder *b, MlirOperation function, void *data) {
     bool has_constant_parameters = true;
     for (int k = 1; k < op_operand_count(norm); k++)
       has_constant_parameters &= constant_set_has(&constants, op_operand(norm, k));
-    if (!has_constant_parameters)
+    // In a 16-bit float the factors would be rounded coarsely, and scaled weights might overflow.
+    if (!has_constant_parameters || type_is_half(value_scalar_type(op_result(norm, 0))))
       continue;
     Folder folder = {builder_before(b, norm),
                      builder_before(b, op_ancestor_in(norm, op_body(function))), &constants};

@@ -23,9 +23,21 @@ static MlirValue view_of(const Builder *builder, Map *views, MlirValue buffer) {
 }
 
 static MlirValue to_storage(Builder *b, MlirValue value, MlirValue view) {
+  if (value.ptr && type_is_half(value_type(value)))
+    return ir_half_bits(b, value);
   if (!value.ptr || !type_is_bool(value_type(value)))
     return value;
   return ir_convert(b, "arith.extui", value, value_scalar_type(view));
+}
+
+// LLVM may call a library even to move a 16-bit float, so what wants the bits gets them directly.
+// That leaves the float unused once --npuc-expand-math has run.
+static MlirValue half_from_storage(Builder *b, MlirOperation load, MlirValue bits) {
+  OpList users = value_users(b->arena, op_result(load, 0));
+  for (int i = 0; i < users.count; i++)
+    if (op_is(users.items[i], "arith.bitcast") && !value_is_float(op_result(users.items[i], 0)))
+      mlirValueReplaceAllUsesOfWith(op_result(users.items[i], 0), bits);
+  return ir_convert(b, "arith.bitcast", bits, value_type(op_result(load, 0)));
 }
 
 static void flatten(const Builder *builder, Map *views, MlirOperation op) {
@@ -48,6 +60,8 @@ static void flatten(const Builder *builder, Map *views, MlirOperation op) {
   MlirValue value = loop_load(&b, view, access, to_storage(&b, read_fallback(op), view));
   if (type_is_bool(value_scalar_type(buffer)))
     value = ir_compare(&b, COMPARE_NE, value, ir_constant_like(&b, value, 0), false);
+  if (type_is_half(value_scalar_type(buffer)))
+    value = half_from_storage(&b, op, value);
   op_replace(op, value);
 }
 

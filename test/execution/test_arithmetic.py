@@ -36,7 +36,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 def element_name(dtype):
     dtype = np.dtype(dtype)
-    return {"f": "f", "i": "i", "u": "ui"}[dtype.kind] + str(8 * dtype.itemsize)
+    return {"f": "f", "i": "i", "u": "ui", "V": "bf"}[dtype.kind] + str(8 * dtype.itemsize)
 
 
 def scalar_name(dtype):
@@ -75,8 +75,9 @@ def evaluate(npuc, formula, *inputs, dtype=None):
     constant = npuc.emit(elementwise(formula, inputs, dtype, folded=True), "te")
     assert re.search(r"arith\.constant dense.*\n *return", constant), "it was not folded"
     (folded,) = npuc.evaluate(constant)
+    computed, folded = computed.view(dtype), folded.view(dtype)
     canonical = [np.where(y != y, y.dtype.type(0), y).tobytes() for y in (computed, folded)]
-    np.testing.assert_array_equal(computed, folded)
+    np.testing.assert_array_equal(computed != computed, folded != folded)
     assert canonical[0] == canonical[1]
     return computed
 

@@ -94,6 +94,12 @@ static MlirValue import_clip_with_attributes(OnnxNode *node) {
               float32_attribute(node, onnx_float(node, "max", FLT_MAX)));
 }
 
+static double largest_finite(MlirType element) {
+  if (type_is_half(element))
+    return mlirTypeIsAF16(element) ? 0x1.ffcp15 : 0x1.fep127;
+  return mlirTypeIsAF64(element) ? DBL_MAX : FLT_MAX;
+}
+
 // An omitted bound is the type's largest finite number, so infinities are clipped too. Null for an
 // integer type, and for a bound that is not a constant.
 static MlirAttribute clip_bound(OnnxNode *node, int position, double sign) {
@@ -102,8 +108,7 @@ static MlirAttribute clip_bound(OnnxNode *node, int position, double sign) {
   if (!bound.ptr && !mlirTypeIsAFloat(element))
     return NO_ATTRIBUTE;
   if (!bound.ptr)
-    return mlirFloatAttrDoubleGet(node->b.context, element,
-                                  sign * (mlirTypeIsAF64(element) ? DBL_MAX : FLT_MAX));
+    return mlirFloatAttrDoubleGet(node->b.context, element, sign * largest_finite(element));
   if (shape_elements(value_shape(bound)) != 1 || !mlirTypeEqual(value_element(bound), element))
     onnx_fail(node, "a bound must be one element of the input's type, not %s",
               onnx_type_text(node->arena, value_type(bound)));

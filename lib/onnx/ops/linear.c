@@ -61,14 +61,14 @@ static MlirValue import_instance_normalization(OnnxNode *node) {
 
 const OnnxOperator onnx_linear_operators[] = {
     // `momentum` has a meaning only in training, which the further outputs ask for too.
-    {"BatchNormalization", 5, 5, .import = import_batch_normalization,
+    {"BatchNormalization", 5, 5, .import = import_batch_normalization, .accumulates = true,
      .graph_op = "graph.batch_norm",
      ACCEPTS({"epsilon", .kind = ONNX_FLOAT}, {"momentum", .kind = ONNX_FLOAT},
              {"spatial", ONNX_INT, .choices = "1"}, {"training_mode", ONNX_INT, .choices = "0"})},
-    {"Gemm", 2, 3, .import = import_gemm,
+    {"Gemm", 2, 3, .import = import_gemm, .accumulates = true,
      ACCEPTS({"alpha", .kind = ONNX_FLOAT}, {"beta", .kind = ONNX_FLOAT},
              {"transA", .kind = ONNX_INT}, {"transB", .kind = ONNX_INT})},
-    {"InstanceNormalization", 3, 3, .import = import_instance_normalization,
+    {"InstanceNormalization", 3, 3, .import = import_instance_normalization, .accumulates = true,
      ACCEPTS({"epsilon", .kind = ONNX_FLOAT})},
     {0},
 };

@@ -111,16 +111,17 @@ static MlirValue import_log_softmax(OnnxNode *node) {
 
 const OnnxOperator onnx_reduction_operators[] = {
     REDUCTION("ReduceL1", 18, .import = import_l1),
-    REDUCTION("ReduceL2", 18, .import = import_l2),
-    REDUCTION("ReduceLogSum", 18, .import = import_log_sum),
-    REDUCTION("ReduceLogSumExp", 18, .import = import_log_sum_exp),
+    REDUCTION("ReduceL2", 18, .import = import_l2, .accumulates = true),
+    REDUCTION("ReduceLogSum", 18, .import = import_log_sum, .accumulates = true),
+    REDUCTION("ReduceLogSumExp", 18, .import = import_log_sum_exp, .accumulates = true),
     REDUCTION("ReduceMax", 18, .import = import_reduce, .graph_op = "graph.reduce_max"),
     REDUCTION("ReduceMean", 18, .import = import_reduce, .graph_op = "graph.reduce_mean"),
     REDUCTION("ReduceMin", 18, .import = import_reduce, .graph_op = "graph.reduce_min"),
     REDUCTION("ReduceProd", 18, .import = import_reduce, .graph_op = "graph.reduce_prod"),
     REDUCTION("ReduceSum", 13, .import = import_reduce, .graph_op = "graph.reduce_sum"),
-    REDUCTION("ReduceSumSquare", 18, .import = import_sum_square),
-    {"LogSoftmax", 1, 1, .import = import_log_softmax, ACCEPTS({"axis", .kind = ONNX_INT})},
+    REDUCTION("ReduceSumSquare", 18, .import = import_sum_square, .accumulates = true),
+    {"LogSoftmax", 1, 1, .import = import_log_softmax, .accumulates = true,
+     ACCEPTS({"axis", .kind = ONNX_INT})},
     {"Softmax", 1, 1, .import = import_softmax, ACCEPTS({"axis", .kind = ONNX_INT})},
     {0},
 };

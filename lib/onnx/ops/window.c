@@ -190,8 +190,10 @@ static MlirValue import_global_pool(OnnxNode *node) {
 const OnnxOperator onnx_window_operators[] = {
     {"AveragePool", 1, 1, .import = import_pool, .graph_op = "graph.average_pool",
      ACCEPTS(POOL_RULES, {"count_include_pad", .kind = ONNX_INT})},
-    {"Conv", 2, 3, .import = import_conv, .graph_op = "graph.conv", ACCEPTS(CONV_RULES)},
-    {"ConvTranspose", 2, 3, .import = import_conv_transpose, .graph_op = "graph.conv_transpose",
+    {"Conv", 2, 3, .import = import_conv, .accumulates = true, .graph_op = "graph.conv",
+     ACCEPTS(CONV_RULES)},
+    {"ConvTranspose", 2, 3, .import = import_conv_transpose, .accumulates = true,
+     .graph_op = "graph.conv_transpose",
      ACCEPTS(CONV_RULES, {"output_padding", .kind = ONNX_INTS},
              {"output_shape", .kind = ONNX_INTS})},
     {"GlobalAveragePool", 1, 1, .import = import_global_pool, .graph_op = "graph.reduce_mean"},

@@ -1,6 +1,7 @@
 #include "ops/math/expand.h"
 
 #include "ops/math/expansion.h"
+#include "ops/math/halves.h"
 
 #include <string.h>
 
@@ -55,10 +56,19 @@ static MlirType unsupported_type(MlirOperation op) {
 static bool expand(Builder *b, MlirOperation op, bool has_fma) {
   MlirType unsupported = unsupported_type(op);
   if (unsupported.ptr)
-    return op_error(op, "works on %s; arithmetic takes f32, f64, i1, i8 to i64 and index",
+    return op_error(op,
+                    "works on %s; arithmetic takes f16, bf16, f32, f64, i1, i8 to i64 and index",
                     type_text(b->arena, unsupported));
   if (op_attribute(op, "roundingmode").ptr)
     return op_error(op, "names a rounding mode; kernels always round to nearest, ties to even");
+  if (op_computes_with_halves(op) && op_result_count(op) == 1) {
+    MlirOperation left;
+    halves_expand(b, op, &left);
+    if (!left.ptr)
+      return true;
+    Builder before = builder_before(b, left);
+    return expand(&before, left, has_fma);
+  }
   const Expansion *expansion = find_expansion(op);
   if (!expansion && is_instruction(op, has_fma))
     return true;

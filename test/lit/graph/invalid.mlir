@@ -48,9 +48,9 @@ func.func @f(%a: tensor<?xf32>) {
 
 // -----
 
-func.func @f(%a: tensor<3xf16>) {
+func.func @f(%a: tensor<3xf80>) {
   // expected-error @+1 {{has an unsupported element type}}
-  %y = graph.relu %a : tensor<3xf16>
+  %y = graph.relu %a : tensor<3xf80>
   return
 }
 
@@ -130,7 +130,7 @@ func.func @f(%a: tensor<3xf32>, %b: tensor<3xf32>, %c: tensor<3xf32>) {
 
 func.func @f(%a: tensor<3xf32>) {
   // expected-error @+1 {{'to' must be an element type}}
-  %y = graph.cast %a {to = f16} : tensor<3xf32>
+  %y = graph.cast %a {to = f80} : tensor<3xf32>
   return
 }
 

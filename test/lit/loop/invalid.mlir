@@ -203,7 +203,7 @@ func.func @f() {
 
 func.func @f() {
   // expected-error @below {{its value has an unsupported element type}}
-  %w = "loop.constant"() {value = dense<1.0> : tensor<f16>} : () -> memref<f16>
+  %w = "loop.constant"() {value = dense<1.0> : tensor<f80>} : () -> memref<f80>
   return
 }
 

@@ -31,7 +31,7 @@ func.func @f() -> f32 {
 
 func.func @f(%A: tensor<8xf32>) {
   // expected-error @below {{has an unsupported element type}}
-  %w = arith.constant dense<1.0> : tensor<2xf16>
+  %w = arith.constant dense<1.0> : tensor<2xf80>
   return
 }
 

@@ -1,14 +1,14 @@
 // RUN: npu-opt %s --split-input-file --npuc-expand-math --verify-diagnostics
 
-func.func @all_are_reported(%x: f32, %wide: f64, %half: f16, %huge: i128) {
+func.func @all_are_reported(%x: f32, %wide: f64, %long: f80, %huge: i128) {
   // expected-error @+1 {{'math.sin' op is not supported: it needs a math library}}
   %0 = math.sin %x : f32
   // expected-error @+1 {{'math.exp' op is supported only on f32, not on f64}}
   %1 = math.exp %wide : f64
   // expected-error @+1 {{'arith.remf' op is supported only on f32, not on f64}}
   %2 = arith.remf %wide, %wide : f64
-  // expected-error @+1 {{'arith.extf' op works on f16}}
-  %3 = arith.extf %half : f16 to f32
+  // expected-error @+1 {{'arith.truncf' op works on f80}}
+  %3 = arith.truncf %long : f80 to f32
   // expected-error @+1 {{'arith.divsi' op works on i128}}
   %4 = arith.divsi %huge, %huge : i128
   // expected-error @+1 {{'arith.truncf' op names a rounding mode}}

@@ -151,7 +151,7 @@ func.func @f(%A: tensor<8xf32, "packed">) {
 
 func.func @f(%A: tensor<8xf32>) {
   // expected-error @below {{has an unsupported element type}}
-  %B = te.compute "B" (%i < 8) -> f16 {
+  %B = te.compute "B" (%i < 8) -> f80 {
     %a = arith.constant 0.0 : f32
     te.yield %a : f32
   }
