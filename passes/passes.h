@@ -14,6 +14,8 @@
   X(graph_fuse_pass) \
   X(convert_graph_to_te_pass) \
   /* te */ \
+  X(te_fix_dims_pass) \
+  X(te_check_reducers_pass) \
   X(te_fold_constants_pass) \
   X(te_deduplicate_kernels_pass) \
   X(expand_math_pass) \

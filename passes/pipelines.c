@@ -6,6 +6,8 @@
 
 // Each pass leaves alone what is not of its level, so a module may enter at any point.
 static const char *const graph_to_te[] = {
+    // Without values it only reports the extents that are still open.
+    "te-fix-dims",
     // Before layouts, while a weight is still a plain constant to scale.
     "graph-fold-batch-norm",
     // Only what is small: the rest is evaluated once, after it has been scaled and packed.
@@ -21,6 +23,8 @@ static const char *const graph_to_te[] = {
 };
 
 static const char *const te_to_loop[] = {
+    // Before any schedule relies on their laws.
+    "te-check-reducers", "convert-te-to-loop", "loop-default-schedule", "loop-apply-schedule", NULL,
     "convert-te-to-loop",
     NULL,
 };

@@ -209,10 +209,7 @@ static void parse_launch(Parser *parser) {
   parse_expect(parser, "on");
   parser_add_attribute(parser, "device", parse_keyword(parser, "a device, such as cpu"));
   parse_attribute_dictionary(parser);
-  for (int i = 0; i < arguments.count; i++) {
-    parse_expect(parser, i ? "," : ":");
-    parser_add_operand(parser, arguments.items[i], parse_type(parser));
-  }
+  parse_operand_types(parser, arguments);
 }
 
 static void print_launch(Printer *printer, MlirOperation launch) {
@@ -222,10 +219,7 @@ static void print_launch(Printer *printer, MlirOperation launch) {
   print_operands(printer, launch, 0, op_operand_count(launch));
   print_text(printer, ") on %s", op_string(launch, "device"));
   print_extra_attributes(printer, launch, false);
-  for (int i = 0; i < op_operand_count(launch); i++) {
-    print_text(printer, "%s", i ? ", " : " : ");
-    print_type(printer, value_type(op_operand(launch, i)));
-  }
+  print_operand_types(printer, launch, 0, op_operand_count(launch));
 }
 
 // The kernel is looked up by --loop-outline-kernels, which can do so in constant time.

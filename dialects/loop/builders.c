@@ -63,13 +63,27 @@ int64_t loop_extent(MlirOperation loop) {
       mlirAffineMapAttrGetValue(op_attribute(loop, "extents")));
 }
 
+static MlirOperation counted_op(Builder *b, const char *op_name, const char *name, int64_t extent) {
+  MlirOperation op = IR_OP(b, op_name, .regions = 1,
+                           ATTRIBUTES({"extents", extents_attribute(b->context, &extent, 1)}));
+  mlirBlockAddArgument(op_body(op), mlirIndexTypeGet(b->context), b->location);
+  loop_set_name(op, name);
+  return op;
+}
+
 MlirOperation loop_for(Builder *b, const char *name, int64_t extent, LoopKind kind) {
-  MlirOperation loop = IR_OP(b, "loop.for", .regions = 1,
-                             ATTRIBUTES({"extents", extents_attribute(b->context, &extent, 1)}));
-  mlirBlockAddArgument(op_body(loop), mlirIndexTypeGet(b->context), b->location);
-  loop_set_name(loop, name);
+  MlirOperation loop = counted_op(b, "loop.for", name, extent);
   loop_set_kind(loop, kind);
   return loop;
+}
+
+MlirOperation loop_scan(Builder *b, const char *name, int64_t steps) {
+  return counted_op(b, "loop.scan", name, steps);
+}
+
+MlirOperation op_scope(MlirOperation op) {
+  MlirOperation scan = op_enclosing(op, "loop.scan");
+  return scan.ptr ? scan : op_enclosing(op, "func.func");
 }
 
 Index loop_enter(Builder *b, const char *name, int64_t extent, LoopKind kind) {
@@ -98,6 +112,14 @@ MlirOperation loop_stage(Builder *b, Domain domain, MlirValue output, Access pla
   stage_set_domain(b->arena, stage, domain);
   access_set(b->indices, stage, placement);
   return stage;
+}
+
+void stage_add_output(Arena *arena, MlirOperation stage, MlirValue buffer) {
+  ValueList operands = stage_outputs(arena, stage);
+  VEC_PUSH(arena, &operands, buffer);
+  for (int i = access_leading_operands(stage); i < op_operand_count(stage); i++)
+    VEC_PUSH(arena, &operands, op_operand(stage, i));
+  mlirOperationSetOperands(stage, operands.count, operands.items);
 }
 
 const char *axis_loop_name(const char *axis_name) {
@@ -145,6 +167,8 @@ bool op_touches_element(MlirOperation op) {
 }
 
 void loop_yield(Builder *b, MlirValue term) { IR_OP(b, "loop.yield", OPERANDS(term)); }
+
+void loop_yield_all(Builder *b, ValueList terms) { IR_OP(b, "loop.yield", OPERAND_LIST(terms)); }
 
 MlirValue loop_alloc(Builder *b, const char *name, MlirType type) {
   return IR_VALUE(b, "loop.alloc", RESULT(type),

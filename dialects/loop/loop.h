@@ -43,12 +43,19 @@ void loop_set_kind(MlirOperation loop, LoopKind kind);
 // The loops around an op, outermost first.
 OpList loops_around(Arena *arena, MlirOperation op);
 
+// Its step is read like a loop's variable, name and extent.
+MlirOperation loop_scan(Builder *b, const char *name, int64_t steps);
+// The loop.scan or the function in whose body an op stands, at any depth of loops.
+MlirOperation op_scope(MlirOperation op);
+
 // Region 0 runs when all of the conditions hold, and region 1 otherwise.
 MlirOperation loop_if(Builder *b, IndexList conditions);
 
 // Makes a stage with an empty body. `placement` has the value of each axis, and the conditions
 // under which this iteration exists.
 MlirOperation loop_stage(Builder *b, Domain domain, MlirValue output, Access placement);
+// Gives a stage one more buffer to write.
+void stage_add_output(Arena *arena, MlirOperation stage, MlirValue buffer);
 // The same inside a new serial loop for each axis. `loop_names` holds the names that are taken.
 MlirOperation loop_stage_nest(Builder *b, Map *loop_names, Domain domain, MlirValue output);
 // A nest that copies a whole buffer. Returns its stage.
@@ -62,6 +69,7 @@ MlirValue loop_load(Builder *b, MlirValue buffer, Access access, MlirValue fallb
 void loop_store(Builder *b, MlirValue value, MlirValue buffer, IndexList indices);
 void loop_prefetch(Builder *b, MlirValue buffer, IndexList indices);
 void loop_yield(Builder *b, MlirValue term);
+void loop_yield_all(Builder *b, ValueList terms);
 // The buffer that a loop.load, loop.store or loop.stage accesses.
 static inline MlirValue accessed_buffer(MlirOperation op) { return op_operand(op, 0); }
 // Whether the op is a load, a store or a prefetch: its indices name one element of that buffer.

@@ -62,6 +62,12 @@ static bool verify_for(MlirOperation loop, Arena *arena) {
   return verify_axes(loop, arena) && verify_loop_requests(loop);
 }
 
+static bool verify_scan(MlirOperation scan, Arena *arena) {
+  if (!op_is(op_parent(scan), "func.func") && !op_is(op_parent(scan), "loop.scan"))
+    return op_error(scan, "must be directly inside 'func.func' or 'loop.scan'");
+  return verify_for(scan, arena);
+}
+
 static void parse_if(Parser *parser) {
   IndexScope scope = {0};
   Access access = {0};
@@ -106,9 +112,7 @@ static void parse_stage(Parser *parser) {
   if (parse_accept(parser, "if"))
     placement.guard = parse_conditions(parser, &scope);
   parse_expect(parser, "into");
-  BridgeOperand output = parse_operand(parser);
-  parse_expect(parser, ":");
-  parser_add_operand(parser, output, parse_type(parser));
+  parse_operand_types(parser, parse_operands(parser));
   parser_add_access(parser, &scope, placement);
   parse_attributes_clause(parser);
   parse_region(parser, axes);
@@ -119,9 +123,8 @@ static void print_stage(Printer *printer, MlirOperation stage) {
   print_domain(printer, stage, placement.indices.items);
   print_conditions(printer, " if", placement.guard);
   print_text(printer, " into ");
-  print_value(printer, stage_output(stage));
-  print_text(printer, " : ");
-  print_type(printer, value_type(stage_output(stage)));
+  print_operands(printer, stage, 0, access_leading_operands(stage));
+  print_operand_types(printer, stage, 0, access_leading_operands(stage));
   print_extra_attributes(printer, stage, true);
   print_region(printer, stage, 0);
 }
@@ -131,13 +134,15 @@ static bool verify_loop_roles(MlirOperation stage, Arena *arena) {
   IndexList spatial = access_of(&context, stage).indices, reduced = spatial;
   spatial.count = value_shape(stage_output(stage)).rank;
   reduced.count -= spatial.count;
-  for (int i = 1; i < op_operand_count(stage); i++) {
+  for (int i = access_leading_operands(stage); i < op_operand_count(stage); i++) {
     MlirValue variable = op_operand(stage, i);
-    if (!op_is(value_owner(variable), "loop.for"))
+    if (!op_is(value_owner(variable), "loop.for") && !op_is(value_owner(variable), "loop.scan"))
       return op_error(stage, "its axes and conditions may use only loop variables");
     if (!reduced.count)
       continue;
     reduced.items = spatial.items + spatial.count;
+    if (op_is(value_owner(variable), "loop.scan") && indices_use(reduced, variable))
+      return op_error(stage, "cannot reduce over the steps of a scan");
     if (indices_use(spatial, variable) && indices_use(reduced, variable))
       return op_error(stage, "loop '%s' feeds both a spatial and a reduced axis",
                       loop_name(value_owner(variable)));
@@ -148,11 +153,14 @@ static bool verify_loop_roles(MlirOperation stage, Arena *arena) {
 static bool verify_stage(MlirOperation stage, Arena *arena) {
   if (!access_verify(stage))
     return false;
-  if (access_leading_operands(stage) != 1)
-    return op_error(stage, "takes one buffer before its indices");
-  MlirValue output = stage_output(stage);
-  if (!verify_shaped_type(stage, arena, "output", value_type(output), true) ||
-      !verify_domain(stage, arena) || !verify_writable(stage, output))
+  ValueList outputs = stage_outputs(arena, stage);
+  if (!outputs.count)
+    return op_error(stage, "takes its buffers before its indices");
+  for (int i = 0; i < outputs.count; i++)
+    if (!verify_shaped_type(stage, arena, "output", value_type(outputs.items[i]), true) ||
+        !verify_writable(stage, outputs.items[i]))
+      return false;
+  if (!verify_domain(stage, arena))
     return false;
   if (access_index_count(stage) != op_argument_count(stage))
     return op_error(stage, "needs a value for each of its axes");
@@ -163,8 +171,9 @@ static bool verify_stage(MlirOperation stage, Arena *arena) {
 static bool verify_stage_body(MlirOperation stage, Arena *arena) {
   if (!verify_formula(stage, arena, "loop.load", "loop.yield"))
     return false;
+  ValueList outputs = stage_outputs(arena, stage);
   FOR_EACH_OP (op, op_body(stage))
-    if (op_is(op, "loop.load") && value_same(accessed_buffer(op), stage_output(stage)))
+    if (op_is(op, "loop.load") && value_position(outputs, accessed_buffer(op)) >= 0)
       return op_error(op, "reads the buffer that its own stage writes, so the result would depend "
                           "on the order of the loops; use a reducer");
   return true;
@@ -187,6 +196,17 @@ static const OpDef ops[] = {
      .verify = verify_for,
      .parse = parse_for,
      .print = print_for},
+    {.name = "loop.scan",
+     .summary = "Runs its body once for each step, in order. A schedule arranges the loops inside "
+                "it, but cannot change it or move a stage across it. Formulas may use its step.",
+     .example = "loop.scan %t < 35 {\n  ...\n}",
+     ATTRIBUTE_DEFS({"axes", ATTRIBUTE_STRINGS, false, "The step's name."},
+                    {"extents", ATTRIBUTE_MAP, false, "The number of steps."}),
+     .regions = 1,
+     .traits = BRIDGE_NO_TERMINATOR,
+     .verify = verify_scan,
+     .parse = parse_for,
+     .print = print_for},
     {.name = "loop.if",
      .summary = "Runs its first region when all of its conditions hold, and its second otherwise.",
      .example = "loop.if %io * 8 + %ii < 100 {\n  ...\n} else {\n  ...\n}",
@@ -206,7 +226,7 @@ static const OpDef ops[] = {
                 "  %a = loop.load %A[%vi, %vk] : memref<100x32xf32>\n"
                 "  loop.yield %a : f32\n"
                 "}",
-     .operands = "buffer indices...",
+     .operands = "buffer others... indices...",
      ATTRIBUTE_DEFS(DOMAIN_ATTRIBUTE_DEFS,
                     {"indices", ATTRIBUTE_MAP, true, "The value of each axis."},
                     {"guard", ATTRIBUTE_MAP, true,
@@ -219,7 +239,7 @@ static const OpDef ops[] = {
     {.name = "loop.yield",
      .summary = "Gives the element, or one term of its reduction.",
      .example = "loop.yield %a : f32",
-     .operands = "term",
+     .operands = "term others...",
      .traits = BRIDGE_PURE | BRIDGE_TERMINATOR,
      .parent = "loop.stage",
      .parse = parse_yield,

@@ -70,6 +70,21 @@ bool verify_shaped_type(MlirOperation op, Arena *arena, const char *role, MlirTy
   return !problem || op_error(op, "its %s, %s, %s", role, type_text(arena, type), problem);
 }
 
+bool type_is_open(MlirType type) {
+  return mlirTypeIsARankedTensor(type) && !mlirShapedTypeHasStaticShape(type);
+}
+
+bool verify_te_tensor(MlirOperation op, Arena *arena, const char *role, MlirType type) {
+  if (!type_is_open(type) || mlirShapedTypeGetRank(type) > MAX_RANK ||
+      mlirRankedTensorTypeGetEncoding(type).ptr)
+    return verify_shaped_type(op, arena, role, type, false);
+  Shape shape = shape_of(type);
+  for (int i = 0; i < shape.rank; i++)
+    shape.dims[i] = shape.dims[i] == OPEN_EXTENT ? 1 : shape.dims[i];
+  const char *problem = shaped_type_problem(tensor_type(shape, element_of(type)));
+  return !problem || op_error(op, "its %s, %s, %s", role, type_text(arena, type), problem);
+}
+
 bool verify_read(MlirOperation read, Arena *arena) {
   if (!access_verify(read))
     return false;
@@ -77,7 +92,9 @@ bool verify_read(MlirOperation read, Arena *arena) {
   if (leading < 1 || leading > 2)
     return op_error(read, "takes a source and at most one fallback before its indices");
   MlirValue source = op_operand(read, 0), fallback = read_fallback(read);
-  if (!verify_shaped_type(read, arena, "source", value_type(source), !op_in_dialect(read, "te")))
+  if (op_in_dialect(read, "te")
+          ? !verify_te_tensor(read, arena, "source", value_type(source))
+          : !verify_shaped_type(read, arena, "source", value_type(source), true))
     return false;
   int rank = value_shape(source).rank, count = access_index_count(read);
   if (count != rank)

@@ -20,6 +20,10 @@ bool verify_read(MlirOperation read, Arena *arena);
 // Checks that the type is a tensor, or a buffer, that npuc supports. `role` is such as "result".
 bool verify_shaped_type(MlirOperation op, Arena *arena, const char *role, MlirType type,
                         bool is_buffer);
+// Whether this is a tensor with a symbolic extent.
+bool type_is_open(MlirType type);
+// Checks a tensor as above, but allows symbolic extents.
+bool verify_te_tensor(MlirOperation op, Arena *arena, const char *role, MlirType type);
 // Reports that an index can leave [0, extent).
 bool report_out_of_bounds(MlirOperation op, int dimension, Index index, int64_t extent,
                           const char *remedy);

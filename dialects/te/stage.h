@@ -25,14 +25,19 @@ typedef struct {
   {"name", ATTRIBUTE_STRING, false, "The name by which a schedule finds the stage."},              \
       {"axes", ATTRIBUTE_STRINGS, false, "The names of the axes."},                                \
       {"extents", ATTRIBUTE_MAP, false, "The extent of each axis."},                               \
-      {"reducer", ATTRIBUTE_STRING, true, "`add`, `mul`, `max` or `min`."},                        \
+      {"reducer", ATTRIBUTE_ANY, true, "`add`, `mul`, `max`, `min`, or a `te.reducer`."},          \
       {"where", ATTRIBUTE_MAP, true,                                                               \
        "The conditions under which a term is part of the reduction."}
 
 static inline const char *stage_name(MlirOperation stage) { return op_string(stage, "name"); }
-// The tensor that a te.compute gives, or the buffer that a loop.stage writes.
+// The tensors that a te.compute gives, or the buffers that a loop.stage writes. All have one shape.
+ValueList stage_outputs(Arena *arena, MlirOperation stage);
+// What the body yields for each.
+static inline ValueList stage_terms(Arena *arena, MlirOperation stage) {
+  return op_operands(arena, op_terminator(stage));
+}
+// The first of each.
 MlirValue stage_output(MlirOperation stage);
-// The value that the body yields.
 static inline MlirValue stage_term(MlirOperation stage) {
   return op_operand(op_terminator(stage), 0);
 }
@@ -45,12 +50,21 @@ void stage_set_where(IndexContext *context, MlirOperation stage, IndexList condi
 // Axes i0, i1, ... over a shape.
 Domain domain_over(Arena *arena, const char *name, Shape shape);
 
-// Parses `"name" (%i < 4) reduce add (%k < 8) where ...` and adds the attributes. With `scope`,
-// each axis is followed by `= index`, and those go to `bindings`. Returns the axes' SSA names.
+// Parses `"name" (%i < 4) reduce add (%k < 8) where ...` and adds the attributes. With `bindings`,
+// each axis is followed by `= index` in `scope`. Without, extents may be symbolic, and `scope` gets
+// the names in them. Returns the axes' SSA names.
 OperandList parse_domain(Parser *parser, Shape *shape, IndexScope *scope, IndexList *bindings);
 // `bindings` is NULL, or has one index for each axis.
 void print_domain(Printer *printer, MlirOperation stage, const Index *bindings);
 
+// `< extent`: a constant or, unless `sizes` is NULL, an expression of symbolic sizes.
+Index parse_extent(Parser *parser, IndexScope *sizes);
+// The extents of an op whose last operands are the symbolic sizes in them.
+IndexList printable_extents(Printer *printer, MlirOperation op);
+// How many such operands there are.
+int symbolic_size_count(MlirOperation op);
+// Checks that each extent is a legal constant, or an expression of the results of te.dim.
+bool verify_extents(MlirOperation op, Arena *arena);
 // Checks `axes` and `extents` against the arguments of the body.
 bool verify_axes(MlirOperation op, Arena *arena);
 // Checks the attributes against the output's type, which is known to be sound.
@@ -58,6 +72,6 @@ bool verify_domain(MlirOperation stage, Arena *arena);
 // Checks that the body holds scalar arithmetic, `reader` ops and a final `terminator` alone.
 bool verify_formula(MlirOperation stage, Arena *arena, const char *reader, const char *terminator);
 
-// `%value : type`, for both dialects' terminators.
+// `%value, ... : type, ...`, as terminators have it.
 void parse_yield(Parser *parser);
 void print_operand_and_type(Printer *printer, MlirOperation op);

@@ -12,3 +12,18 @@ MlirOperation te_compute(Builder *b, Domain domain, MlirType element);
 // A null `fallback` stands for zero.
 MlirValue te_read(Builder *b, MlirValue tensor, Access access, MlirValue fallback);
 void te_yield(Builder *b, MlirValue term);
+
+// On a function's argument: the name of each of its symbolic extents, in order.
+#define DIMS_ATTRIBUTE "npuc.dims"
+
+// Whether a stage or a scan depends on a symbolic extent.
+bool op_is_symbolic(Arena *arena, MlirOperation op);
+// Checks that a stage or a scan stands directly in a function or in a scan.
+bool verify_te_scope(MlirOperation op);
+
+// The operands of a te.scan begin with this many initial states.
+static inline int scan_state_count(MlirOperation scan) { return op_result_count(scan); }
+// The type of `steps` states, stacked.
+MlirType stacked_type(int64_t steps, MlirType state);
+
+extern const OpTable te_scan_ops;

@@ -55,12 +55,41 @@ ValueList stage_inputs(Arena *arena, MlirOperation stage) {
   return inputs;
 }
 
-OpList buffer_loads(Arena *arena, MlirValue buffer, MlirOperation within) {
+static OpList loads_of(Arena *arena, ValueList buffers, MlirOperation within) {
   OpList all = op_collect(arena, within, "loop.load"), loads = {0};
   for (int i = 0; i < all.count; i++)
-    if (value_same(accessed_buffer(all.items[i]), buffer))
+    if (value_position(buffers, accessed_buffer(all.items[i])) >= 0)
       VEC_PUSH(arena, &loads, all.items[i]);
   return loads;
+}
+
+OpList buffer_loads(Arena *arena, MlirValue buffer, MlirOperation within) {
+  return loads_of(arena, (ValueList){&buffer, 1, 1}, within);
+}
+
+OpList output_loads(Arena *arena, MlirOperation stage, MlirOperation within) {
+  return loads_of(arena, stage_outputs(arena, stage), within);
+}
+
+bool outputs_are_internal(Arena *arena, MlirOperation stage) {
+  ValueList outputs = stage_outputs(arena, stage);
+  for (int i = 0; i < outputs.count; i++) {
+    if (!op_is(value_definition(outputs.items[i]), "loop.alloc"))
+      return false;
+    OpList users = value_users(arena, outputs.items[i]);
+    for (int k = 0; k < users.count; k++)
+      if (!op_same(users.items[k], stage) && !op_is(users.items[k], "loop.load"))
+        return false;
+  }
+  return true;
+}
+
+bool outputs_live_within(Arena *arena, MlirOperation stage, MlirOperation op) {
+  ValueList outputs = stage_outputs(arena, stage);
+  for (int i = 0; i < outputs.count; i++)
+    if (!op_is_within(value_owner(outputs.items[i]), op))
+      return false;
+  return true;
 }
 
 MlirOperation buffer_writer(Arena *arena, MlirValue buffer) {
@@ -84,9 +113,7 @@ bool load_is_pointwise(IndexContext *context, MlirOperation load) {
   return true;
 }
 
-MlirOperation root_nest(MlirOperation op) {
-  return op_ancestor_in(op, op_body(op_enclosing(op, "func.func")));
-}
+MlirOperation root_nest(MlirOperation op) { return op_ancestor_in(op, op_body(op_scope(op))); }
 
 bool stage_is_alone(Arena *arena, MlirOperation stage) {
   OpList loops = loops_around(arena, stage);

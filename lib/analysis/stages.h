@@ -25,13 +25,19 @@ OpList stages_within(Arena *arena, MlirOperation op);
 ValueList stage_inputs(Arena *arena, MlirOperation stage);
 // The loads of a buffer in the order of the text; only those in `within`.
 OpList buffer_loads(Arena *arena, MlirValue buffer, MlirOperation within);
+// The same for all the outputs of a stage.
+OpList output_loads(Arena *arena, MlirOperation stage, MlirOperation within);
+// Whether the outputs are buffers of the kernel's own that nothing but loads reads.
+bool outputs_are_internal(Arena *arena, MlirOperation stage);
+// Whether all of them are allocated inside `op`.
+bool outputs_live_within(Arena *arena, MlirOperation stage, MlirOperation op);
 // The stage that writes the buffer, or null.
 MlirOperation buffer_writer(Arena *arena, MlirValue buffer);
 // Whether the load is unguarded and reads the position of its stage's axes in a buffer of the
 // stage's own shape.
 bool load_is_pointwise(IndexContext *context, MlirOperation load);
 
-// The op of the function's body that is or holds `op`.
+// The op of the function's or the scan's body that is or holds `op`.
 MlirOperation root_nest(MlirOperation op);
 // Whether the stage's root nest holds nothing but loops and the stage.
 bool stage_is_alone(Arena *arena, MlirOperation stage);

@@ -40,9 +40,9 @@ MlirType bridge_parse_type(BridgeParser *parser);
 // The rest apply only while an op is parsed, and add to that op.
 BridgeParse bridge_parse_operand(BridgeParser *parser, BridgeOperand *operand);
 bool bridge_parse_attribute_dictionary(BridgeParser *parser);
-// The region always gets one block, whose arguments have `type`.
+// The region always gets one block. `types` has one for each argument.
 bool bridge_parse_region(BridgeParser *parser, const BridgeOperand *arguments, int count,
-                         MlirType type);
+                         const MlirType *types);
 void bridge_parser_add_empty_region(BridgeParser *parser);
 bool bridge_parser_add_operand(BridgeParser *parser, BridgeOperand operand, MlirType type);
 void bridge_parser_add_attribute(BridgeParser *parser, const char *name, MlirAttribute value);

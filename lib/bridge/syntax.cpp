@@ -105,11 +105,11 @@ bool bridge_parse_attribute_dictionary(BridgeParser *parser) {
 }
 
 bool bridge_parse_region(BridgeParser *parser, const BridgeOperand *arguments, int count,
-                         MlirType type) {
+                         const MlirType *types) {
   SmallVector<OpAsmParser::Argument> typed(count);
   for (int i = 0; i < count; i++) {
     typed[i].ssaName = unwrapOperand(arguments[i]);
-    typed[i].type = unwrap(type);
+    typed[i].type = unwrap(types[i]);
   }
   Region *region = parser->state->addRegion();
   if (failed(parser->opParser().parseRegion(*region, typed)))

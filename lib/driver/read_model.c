@@ -2,6 +2,7 @@
 #include "driver/session.h"
 
 #include "onnx/import.h"
+#include "passes/te/fix_dims.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -64,18 +65,21 @@ static NpucError *read_onnx(Session *session, MappedFile *file, const NpucCompil
 
 static NpucError *read_mlir(Session *session, const MappedFile *file,
                             const NpucCompileOptions *options) {
-  const char *flag = options->dims.count           ? "--dim"
-                     : options->input_shapes.count ? "--input-shape"
-                     : options->constants.count    ? "--const"
-                     : options->outputs.count      ? "--output"
-                                                   : NULL;
+  const char *flag = options->input_shapes.count ? "--input-shape"
+                     : options->constants.count  ? "--const"
+                     : options->outputs.count    ? "--output"
+                                                 : NULL;
   if (flag)
     return error_new("%s: %s applies to ONNX models, and this is MLIR", session->model_path, flag);
   size_t start = file_starts_with(file, byte_order_mark) ? strlen(byte_order_mark) : 0;
   MlirStringRef source = mlirStringRefCreate((const char *)file->bytes + start, file->size - start);
   // The parser verifies.
   session->module = bridge_parse_module(session->context, source, session->model_path);
-  return session_result(session, session->module.ptr != NULL);
+  if (!session->module.ptr || !options->dims.count)
+    return session_result(session, session->module.ptr != NULL);
+  MlirOperation module = mlirModuleGetOperation(session->module);
+  return session_result(session, fix_dims(module, options->dims.items, options->dims.count) &&
+                                     mlirOperationVerify(module));
 }
 
 NpucError *session_read_model(Session *session, const NpucCompileOptions *options) {

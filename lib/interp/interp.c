@@ -1,4 +1,5 @@
 #include "interp/interp.h"
+#include "dialects/te/te.h"
 
 #include "interp/program.h"
 #include "ir/constant.h"
@@ -32,6 +33,15 @@ static bool is_plain_tensor(MlirValue value) {
          !mlirRankedTensorTypeGetEncoding(type).ptr;
 }
 
+bool interp_supports_stage(MlirOperation op) {
+  if (!op_is(op, "te.compute") || op_result_count(op) != 1 || stage_reducer_definition(op).ptr)
+    return false;
+  Arena arena = {0};
+  bool is_symbolic = op_is_symbolic(&arena, op);
+  arena_free(&arena);
+  return !is_symbolic;
+}
+
 bool interp_supports(MlirOperation function) {
   if (!op_is(function, "func.func") || !op_body(function).ptr ||
       !op_is(op_terminator(function), "func.return"))
@@ -40,7 +50,7 @@ bool interp_supports(MlirOperation function) {
     if (!is_plain_tensor(op_argument(function, i)))
       return false;
   FOR_EACH_OP (op, op_body(function)) {
-    if (op_next(op).ptr && !op_is(op, "te.compute") && !op_is(op, "arith.constant"))
+    if (op_next(op).ptr && !interp_supports_stage(op) && !op_is(op, "arith.constant"))
       return false;
     for (int i = 0; i < op_operand_count(op); i++)
       if (!is_plain_tensor(op_operand(op, i)))

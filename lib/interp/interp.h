@@ -17,6 +17,9 @@ typedef struct {
 // Whether the function holds only constants, stages and a return, and takes and gives only tensors.
 bool interp_supports(MlirOperation function);
 
+// Whether the op is a te.compute with one result, fixed extents and no defined reducer.
+bool interp_supports_stage(MlirOperation op);
+
 // The tensors that a stage or a call reads.
 ValueList interp_inputs(Arena *arena, MlirOperation op);
 

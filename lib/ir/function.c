@@ -127,7 +127,8 @@ MlirAttribute dictionary_with(MlirContext context, MlirAttribute dictionary, con
   Arena arena = {0};
   MlirIdentifier key = mlirIdentifierGet(context, string_ref(name));
   VEC(MlirNamedAttribute) entries = {0};
-  VEC_PUSH(&arena, &entries, mlirNamedAttributeGet(key, value));
+  if (value.ptr)
+    VEC_PUSH(&arena, &entries, mlirNamedAttributeGet(key, value));
   for (intptr_t i = 0; dictionary.ptr && i < mlirDictionaryAttrGetNumElements(dictionary); i++) {
     MlirNamedAttribute entry = mlirDictionaryAttrGetElement(dictionary, i);
     if (!mlirIdentifierEqual(entry.name, key))

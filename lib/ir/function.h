@@ -48,6 +48,6 @@ MlirAttribute function_attribute(MlirOperation function, const char *list, int p
 // Replaces the whole list: one dictionary, or null, for each argument or result.
 void function_set_dictionaries(MlirOperation function, const char *list,
                                const MlirAttribute *dictionaries, int count);
-// A copy of `dictionary`, which may be null, with one entry set.
+// A copy of `dictionary`, which may be null, with one entry set, or removed for a null value.
 MlirAttribute dictionary_with(MlirContext context, MlirAttribute dictionary, const char *name,
                               MlirAttribute value);

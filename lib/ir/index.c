@@ -53,6 +53,8 @@ static Range variable_range(MlirValue value) {
     return any_value;
   MlirAffineExpr extent = mlirAffineMapGetResult(mlirAffineMapAttrGetValue(extents),
                                                  mlirBlockArgumentGetArgNumber(value));
+  if (!mlirAffineExprIsAConstant(extent))
+    return (Range){0, INDEX_UNBOUNDED};
   return (Range){0, max_i64(mlirAffineConstantExprGetValue(extent) - 1, 0)};
 }
 

@@ -121,6 +121,8 @@ bool affine_map_is_linear(MlirAffineMap map);
 // `dimensions` must hold every variable of `indices`.
 MlirAffineMap indices_to_map(MlirContext context, Arena *arena, IndexList indices,
                              AtomList dimensions);
+// An extent that is still symbolic. It is also what MLIR gives for a `?` in a shape.
+#define OPEN_EXTENT INT64_MIN
 // The extents of the block arguments of an op that has axes or is a loop.
 IntList op_extents(Arena *arena, MlirOperation op);
 MlirAttribute extents_attribute(MlirContext context, const int64_t *extents, int count);

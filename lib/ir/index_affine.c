@@ -91,8 +91,12 @@ MlirAffineMap indices_to_map(MlirContext context, Arena *arena, IndexList indice
 IntList op_extents(Arena *arena, MlirOperation op) {
   MlirAffineMap map = mlirAffineMapAttrGetValue(op_attribute(op, "extents"));
   IntList extents = {0};
-  for (intptr_t i = 0; i < mlirAffineMapGetNumResults(map); i++)
-    VEC_PUSH(arena, &extents, mlirAffineConstantExprGetValue(mlirAffineMapGetResult(map, i)));
+  for (intptr_t i = 0; i < mlirAffineMapGetNumResults(map); i++) {
+    MlirAffineExpr extent = mlirAffineMapGetResult(map, i);
+    VEC_PUSH(arena, &extents,
+             mlirAffineExprIsAConstant(extent) ? mlirAffineConstantExprGetValue(extent)
+                                               : OPEN_EXTENT);
+  }
   return extents;
 }
 

@@ -78,6 +78,13 @@ const char *operand_name(Parser *parser, BridgeOperand operand) {
   return arena_string(parser->arena, operand.name.data + 1, operand.name.length - 1);
 }
 
+MlirAttribute operand_names(Parser *parser, OperandList operands) {
+  const char **names = ARENA_NEW(parser->arena, const char *, operands.count);
+  for (int i = 0; i < operands.count; i++)
+    names[i] = operand_name(parser, operands.items[i]);
+  return strings_attribute(parser->context, names, operands.count);
+}
+
 MlirType parse_type(Parser *parser) {
   MlirType type = parser->failed ? NO_TYPE : bridge_parse_type(parser->bridge);
   parser->failed |= !type.ptr;
@@ -119,10 +126,26 @@ void parse_attributes_clause(Parser *parser) {
     parse_attribute_dictionary(parser);
 }
 
+void parse_typed_region(Parser *parser, OperandList arguments, const MlirType *types) {
+  parser->failed = parser->failed ||
+                   !bridge_parse_region(parser->bridge, arguments.items, arguments.count, types);
+}
+
 void parse_region(Parser *parser, OperandList arguments) {
-  parser->failed =
-      parser->failed || !bridge_parse_region(parser->bridge, arguments.items, arguments.count,
-                                             mlirIndexTypeGet(parser->context));
+  MlirType *types = ARENA_NEW(parser->arena, MlirType, arguments.count);
+  for (int i = 0; i < arguments.count; i++)
+    types[i] = mlirIndexTypeGet(parser->context);
+  parse_typed_region(parser, arguments, types);
+}
+
+TypeList parse_operand_types(Parser *parser, OperandList operands) {
+  TypeList types = {0};
+  for (int i = 0; i < operands.count; i++) {
+    parse_expect(parser, i ? "," : ":");
+    VEC_PUSH(parser->arena, &types, parse_type(parser));
+    parser_add_operand(parser, operands.items[i], types.items[i]);
+  }
+  return types;
 }
 
 void parser_add_operand(Parser *parser, BridgeOperand operand, MlirType type) {

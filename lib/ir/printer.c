@@ -23,6 +23,13 @@ void print_operands(Printer *printer, MlirOperation op, int first, int end) {
   }
 }
 
+void print_operand_types(Printer *printer, MlirOperation op, int first, int end) {
+  for (int i = first; i < end; i++) {
+    print_text(printer, "%s", i > first ? ", " : " : ");
+    print_type(printer, value_type(op_operand(op, i)));
+  }
+}
+
 void print_type(Printer *printer, MlirType type) { bridge_print_type(printer->bridge, type); }
 
 void print_attribute(Printer *printer, MlirAttribute attribute) {

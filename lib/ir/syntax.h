@@ -40,6 +40,8 @@ bool parse_optional_operand(Parser *parser, BridgeOperand *operand);
 OperandList parse_operands(Parser *parser);
 // The name without its '%'.
 const char *operand_name(Parser *parser, BridgeOperand operand);
+// Those names as a list of strings.
+MlirAttribute operand_names(Parser *parser, OperandList operands);
 // These return null after an error. `what` completes "expected ...".
 MlirType parse_type(Parser *parser);
 MlirAttribute parse_attribute(Parser *parser);
@@ -51,6 +53,9 @@ void parse_attribute_dictionary(Parser *parser);
 void parse_attributes_clause(Parser *parser);
 // Its block has one index argument for each name.
 void parse_region(Parser *parser, OperandList arguments);
+void parse_typed_region(Parser *parser, OperandList arguments, const MlirType *types);
+// `: type, ...` with one type for each operand, which are added to the op. Nothing for none.
+TypeList parse_operand_types(Parser *parser, OperandList operands);
 
 // These add to the op. A null attribute is left out.
 void parser_add_operand(Parser *parser, BridgeOperand operand, MlirType type);
@@ -78,6 +83,8 @@ void print_text(Printer *printer, const char *format, ...) PRINTF_LIKE(2);
 void print_value(Printer *printer, MlirValue value);
 // Operands [first, end), with commas between them.
 void print_operands(Printer *printer, MlirOperation op, int first, int end);
+// ` : type, ...` for operands [first, end). Nothing for none.
+void print_operand_types(Printer *printer, MlirOperation op, int first, int end);
 void print_type(Printer *printer, MlirType type);
 void print_attribute(Printer *printer, MlirAttribute attribute);
 void print_region(Printer *printer, MlirOperation op, int region);

@@ -105,7 +105,8 @@ Shape shape_strides(Shape shape) {
 const char *shape_text(Arena *arena, Shape shape) {
   Text text = {.arena = arena};
   for (int i = 0; i < shape.rank; i++)
-    text_printf(&text, "%s%" PRId64, i ? "x" : "", shape.dims[i]);
+    text_printf(&text, mlirShapedTypeIsDynamicSize(shape.dims[i]) ? "%s?" : "%s%" PRId64,
+                i ? "x" : "", shape.dims[i]);
   return shape.rank ? text_string(&text) : "scalar";
 }
 

@@ -7,12 +7,10 @@ bool require_independent_iterations(Schedule *schedule, MlirOperation loop) {
   Builder *b = &schedule->builder;
   OpList stages = stages_within(b->arena, loop);
   for (int i = 0; i < stages.count; i++) {
-    MlirValue buffer = stage_output(stages.items[i]);
-    if (op_is_within(value_owner(buffer), loop))
-      continue;
-    OpList loads = buffer_loads(b->arena, buffer, loop);
+    OpList loads = output_loads(b->arena, stages.items[i], loop);
     for (int k = 0; k < loads.count; k++)
-      if (!load_is_pointwise(b->indices, loads.items[k]))
+      if (!op_is_within(value_owner(accessed_buffer(loads.items[k])), loop) &&
+          !load_is_pointwise(b->indices, loads.items[k]))
         return refuse(schedule,
                       "stage '%s' reads what stage '%s' may have written in another iteration of "
                       "loop '%s'",
@@ -22,11 +20,9 @@ bool require_independent_iterations(Schedule *schedule, MlirOperation loop) {
   return true;
 }
 
-bool require_alone(Schedule *schedule, MlirOperation stage) {
-  return stage_is_alone(schedule->builder.arena, stage) ||
-         refuse(schedule,
-                "stage '%s' shares its loops with another; move or inline a stage before others "
-                "are placed in its loops, and only once",
+bool require_own_buffers(Schedule *schedule, MlirOperation stage) {
+  return outputs_live_within(schedule->builder.arena, stage, op_scope(stage)) ||
+         refuse(schedule, "stage '%s' writes what outlives one step of its scan",
                 stage_name(stage));
 }
 
@@ -47,17 +43,44 @@ bool require_internal_buffers(Schedule *schedule, MlirOperation stage, const cha
   return true;
 }
 
+// A state that is updated in place has another value after its writer than before.
+static bool require_stable_inputs(Schedule *schedule, MlirOperation stage) {
+  Builder *b = &schedule->builder;
+  MlirOperation scope = op_scope(stage);
+  ValueList inputs = op_is(scope, "loop.scan") ? stage_inputs(b->arena, stage) : (ValueList){0};
+  for (int i = 0; i < inputs.count; i++) {
+    MlirOperation writer = buffer_writer(b->arena, inputs.items[i]);
+    if (op_is_within(writer, scope) && !op_is_within(value_owner(inputs.items[i]), scope) &&
+        !indices_use(stage_write_indices(b->indices, writer), loop_variable(scope)))
+      return refuse(schedule, "stage '%s' reads a state that stage '%s' overwrites in each step",
+                    stage_name(stage), stage_name(writer));
+  }
+  return true;
+}
+
 bool require_scope(Schedule *schedule, const char *name, const char **scope) {
   *scope = strcmp(name, "global") == 0 ? NULL : name;
   return !*scope || strcmp(name, "shared") == 0 || strcmp(name, "local") == 0 ||
          refuse(schedule, "there is no scope '%s'; there are global, shared and local", name);
 }
 
+bool require_alone(Schedule *schedule, MlirOperation stage) {
+  if (!stage_is_alone(schedule->builder.arena, stage))
+    return refuse(schedule,
+                  "stage '%s' shares its loops with another; move or inline a stage before others "
+                  "are placed in its loops, and only once",
+                  stage_name(stage));
+  return require_own_buffers(schedule, stage) && require_stable_inputs(schedule, stage);
+}
+
 bool buffer_is_complete_before(Arena *arena, MlirValue buffer, MlirOperation nest) {
   OpList users = value_users(arena, buffer);
-  for (int i = 0; i < users.count; i++)
-    if (!op_is(users.items[i], "loop.load") &&
-        !mlirOperationIsBeforeInBlock(root_nest(users.items[i]), nest))
+  for (int i = 0; i < users.count; i++) {
+    // What writes from outside this scope does not run while the scope does.
+    MlirOperation writer = op_ancestor_in(users.items[i], mlirOperationGetBlock(nest));
+    if (!op_is(users.items[i], "loop.load") && writer.ptr &&
+        !mlirOperationIsBeforeInBlock(writer, nest))
       return false;
+  }
   return true;
 }

@@ -6,7 +6,9 @@
 
 bool recorder_open(Recorder *recorder, const Builder *builder, MlirOperation kernel) {
   *recorder = (Recorder){0};
-  MlirOperation copy = mlirOperationClone(kernel);
+  // In the module, where its stages can find their reducers.
+  Builder beside = builder_before(builder, kernel);
+  MlirOperation copy = ir_clone(&beside, kernel, NULL);
   if (!schedule_open(&recorder->schedule, builder, copy)) {
     mlirOperationDestroy(copy);
     return false;

@@ -32,10 +32,14 @@ bool refuse(Schedule *schedule, const char *format, ...) {
   return false;
 }
 
+static bool holds_nests(MlirOperation op) {
+  return op_is(op, "loop.for") || op_is(op, "loop.scan");
+}
+
 static bool check_structure(Schedule *schedule, MlirOperation parent) {
-  static const char *const allowed[] = {"loop.for",      "loop.stage",  "loop.alloc",
-                                        "loop.constant", "loop.launch", "arith.constant",
-                                        "func.return"};
+  static const char *const allowed[] = {"loop.for",       "loop.scan",     "loop.stage",
+                                        "loop.alloc",     "loop.constant", "loop.launch",
+                                        "arith.constant", "func.return"};
   FOR_EACH_OP (op, op_body(parent)) {
     int at = 0;
     while (at < COUNT_OF(allowed) && !op_is(op, allowed[at]))
@@ -43,7 +47,7 @@ static bool check_structure(Schedule *schedule, MlirOperation parent) {
     if (at == COUNT_OF(allowed))
       return refuse(schedule, "only loops and stages can be scheduled, but @%s has a '%s'",
                     function_name(schedule->kernel), op_name(op));
-    if (op_is(op, "loop.for") && !check_structure(schedule, op))
+    if (holds_nests(op) && !check_structure(schedule, op))
       return false;
   }
   return true;
@@ -59,12 +63,24 @@ static bool check_stages(Schedule *schedule, OpList stages) {
       return refuse(schedule, "two stages of @%s are called '%s'", function_name(schedule->kernel),
                     name);
     unique_name(arena, &schedule->stage_names, name);
-    const char *earlier = map_get(&writers, stage_output(stage).ptr);
-    if (earlier)
-      return refuse(schedule, "stages '%s' and '%s' write the same buffer", earlier, name);
-    map_put(arena, &writers, stage_output(stage).ptr, (void *)name);
+    ValueList outputs = stage_outputs(arena, stage);
+    for (int k = 0; k < outputs.count; k++) {
+      const char *earlier = map_get(&writers, outputs.items[k].ptr);
+      if (earlier)
+        return refuse(schedule, "stages '%s' and '%s' write the same buffer", earlier, name);
+      map_put(arena, &writers, outputs.items[k].ptr, (void *)name);
+    }
   }
   return true;
+}
+
+static void put_buffers_first(const Builder *b, MlirOperation scope) {
+  Builder top = builder_at_start(b, op_body(scope));
+  FOR_EACH_OP (op, op_body(scope))
+    if (op_is(op, "loop.alloc") || op_is(op, "loop.constant"))
+      ir_move(&top, op);
+    else if (op_is(op, "loop.scan"))
+      put_buffers_first(b, op);
 }
 
 // Afterwards a stage can move to any place in the function and still see all that it uses.
@@ -80,10 +96,7 @@ static void free_stages_to_move(Schedule *schedule, OpList stages) {
     op_remap_operands(stages.items[i], &copies);
   }
   op_erase_dead_code(schedule->kernel);
-  Builder top = builder_at_start(b, op_body(schedule->kernel));
-  FOR_EACH_OP (op, op_body(schedule->kernel))
-    if (op_is(op, "loop.alloc") || op_is(op, "loop.constant"))
-      ir_move(&top, op);
+  put_buffers_first(b, schedule->kernel);
 }
 
 bool schedule_open(Schedule *schedule, const Builder *builder, MlirOperation kernel) {
@@ -104,10 +117,12 @@ static MlirOperation find(MlirOperation parent, HandleKind kind, const char *nam
   FOR_EACH_OP (op, op_body(parent)) {
     if (kind == HANDLE_STAGE && op_is(op, "loop.stage") && strcmp(stage_name(op), name) == 0)
       return op;
-    if (!op_is(op, "loop.for"))
+    if (!holds_nests(op))
       continue;
     MlirOperation found =
-        kind == HANDLE_LOOP && strcmp(loop_name(op), name) == 0 ? op : find(op, kind, name);
+        kind == HANDLE_LOOP && op_is(op, "loop.for") && strcmp(loop_name(op), name) == 0
+            ? op
+            : find(op, kind, name);
     if (found.ptr)
       return found;
   }

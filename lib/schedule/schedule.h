@@ -55,7 +55,9 @@ const char *step_new_name(Schedule *schedule, Step *step, HandleKind kind, const
 
 // Refuses when a stage in the loop reads what another iteration of it may have written.
 bool require_independent_iterations(Schedule *schedule, MlirOperation loop);
-// Refuses unless the stage has a root nest to itself.
+// Refuses a stage in a scan whose buffers outlive one step.
+bool require_own_buffers(Schedule *schedule, MlirOperation stage);
+// Refuses unless the stage has a root nest to itself and can be computed elsewhere in its scope.
 bool require_alone(Schedule *schedule, MlirOperation stage);
 // Refuses unless the stage's buffers are the kernel's own. `property` is what the step changes.
 bool require_internal_buffers(Schedule *schedule, MlirOperation stage, const char *property);
@@ -65,7 +67,7 @@ bool require_scope(Schedule *schedule, const char *name, const char **scope);
 // later pass.
 bool apply_keeping_requests(Schedule *schedule, const Primitive *primitive, OpList targets,
                             Step *step);
-// Whether nothing writes the buffer at or after `nest`, an op of the function's body.
+// Whether nothing writes the buffer at or after `nest`, an op of its scope's body.
 bool buffer_is_complete_before(Arena *arena, MlirValue buffer, MlirOperation nest);
 
 // The rows, by family.

@@ -7,12 +7,16 @@
 //   }                                                loop.yield %a : f32
 //   return %B                                    }}
 #include "dialects/loop/loop.h"
+#include "dialects/te/te.h"
 #include "ir/constant.h"
 #include "ir/function.h"
 #include "passes/passes.h"
 
+#include <string.h>
+
 typedef struct {
   Builder b;
+  MlirOperation function;
   Map values; // tensor -> buffer, and the scalars that were copied
   Map loop_names, stage_names;
 } Conversion;
@@ -25,15 +29,14 @@ static bool check_tensor(Arena *arena, MlirOperation op, const char *role, MlirV
   return verify_shaped_type(op, arena, role, value_type(value), false);
 }
 
-static bool check_function(Arena *arena, MlirOperation function) {
-  if (mlirBlockGetNextInRegion(op_body(function)).ptr)
-    return op_error(function, "must have one block");
-  for (int i = 0; i < op_argument_count(function); i++)
-    if (!check_tensor(arena, function, "argument", op_argument(function, i)))
+static bool check_scope(Arena *arena, MlirOperation scope) {
+  FOR_EACH_OP (op, op_body(scope)) {
+    if (op_is(op, "te.dim") || (op_in_dialect(op, "te") && op_is_symbolic(arena, op)))
+      return op_error(op, "has a symbolic extent; run --te-fix-dims first");
+    if (op_is(op, "te.scan") && !check_scope(arena, op))
       return false;
-  FOR_EACH_OP (op, op_body(function)) {
     bool is_constant = op_is(op, "arith.constant");
-    if (op_is(op, "te.compute") ||
+    if (op_in_dialect(op, "te") ||
         (is_constant && !mlirTypeIsAShaped(value_type(op_result(op, 0)))))
       continue;
     if (!is_constant && !op_is(op, "func.call") && !op_is(op, "func.return"))
@@ -55,6 +58,15 @@ static bool check_function(Arena *arena, MlirOperation function) {
   return true;
 }
 
+static bool check_function(Arena *arena, MlirOperation function) {
+  if (mlirBlockGetNextInRegion(op_body(function)).ptr)
+    return op_error(function, "must have one block");
+  for (int i = 0; i < op_argument_count(function); i++)
+    if (!check_tensor(arena, function, "argument", op_argument(function, i)))
+      return false;
+  return check_scope(arena, function);
+}
+
 // The output that the tensor was assigned to, or else a new buffer.
 static MlirValue destination(Conversion *c, MlirValue tensor, const char *name) {
   if (!map_get(&c->values, tensor.ptr))
@@ -66,8 +78,12 @@ static MlirValue destination(Conversion *c, MlirValue tensor, const char *name) 
 static void convert_compute(Conversion *c, MlirOperation compute) {
   Domain domain = stage_domain(c->b.arena, compute);
   domain.name = unique_name(c->b.arena, &c->stage_names, domain.name);
-  MlirValue output = destination(c, op_result(compute, 0), domain.name);
-  MlirOperation stage = loop_stage_nest(&c->b, &c->loop_names, domain, output);
+  ValueList outputs = stage_outputs(c->b.arena, compute);
+  for (int i = 0; i < outputs.count; i++)
+    outputs.items[i] = destination(c, outputs.items[i], domain.name);
+  MlirOperation stage = loop_stage_nest(&c->b, &c->loop_names, domain, outputs.items[0]);
+  for (int i = 1; i < outputs.count; i++)
+    stage_add_output(c->b.arena, stage, outputs.items[i]);
   op_set_attribute(stage, "where", op_attribute(compute, "where"));
   for (int i = 0; i < domain.axes.count; i++)
     value_map_put(c->b.arena, &c->values, op_argument(compute, i), op_argument(stage, i));
@@ -76,7 +92,8 @@ static void convert_compute(Conversion *c, MlirOperation compute) {
   FOR_EACH_OP (op, op_body(compute)) {
     body.location = op_location(op);
     if (op_is(op, "te.yield")) {
-      loop_yield(&body, value_map_get(&c->values, op_operand(op, 0)));
+      loop_yield_all(&body, op_operands(body.arena, op));
+      op_remap_operands(op_terminator(stage), &c->values);
       continue;
     }
     MlirOperation copy = ir_clone(&body, op, &c->values);
@@ -87,6 +104,85 @@ static void convert_compute(Conversion *c, MlirOperation compute) {
       mlirOperationDestroy(copy);
     }
   }
+}
+
+static const char *new_stage_name(Conversion *c, const char *state, const char *suffix) {
+  return unique_name(c->b.arena, &c->stage_names, arena_printf(c->b.arena, "%s%s", state, suffix));
+}
+
+// The stage that gives a step its state: the initial one, or what the step before stored.
+static MlirValue fetch_state(Conversion *c, const char *state, Index step, MlirValue initial,
+                             MlirValue stacked) {
+  const char *name = new_stage_name(c, state, "");
+  MlirValue buffer = loop_alloc(&c->b, name, buffer_for(value_type(initial)));
+  MlirOperation stage = loop_stage_nest(
+      &c->b, &c->loop_names, domain_over(c->b.arena, name, value_shape(initial)), buffer);
+  Builder body = builder_at_end(&c->b, op_body(stage));
+  IndexList axes = stage_axes(body.indices, stage);
+  Index earlier = index_offset(body.indices, step, -1);
+  Access access = {.guard = {&earlier, 1, 1}};
+  VEC_PUSH(body.arena, &access.indices, earlier);
+  for (int i = 0; i < axes.count; i++)
+    VEC_PUSH(body.arena, &access.indices, axes.items[i]);
+  MlirValue first = loop_load(&body, initial, (Access){.indices = axes}, NO_VALUE);
+  loop_yield(&body, loop_load(&body, stacked, access, first));
+  return buffer;
+}
+
+// Its first loop has one iteration, so that it has a loop for each axis as every stage does.
+static void store_state(Conversion *c, const char *state, Index step, MlirValue next,
+                        MlirValue stacked) {
+  Builder *b = &c->b;
+  Domain domain = domain_over(b->arena, new_stage_name(c, state, "_store"), value_shape(stacked));
+  Builder inside = *b;
+  Access placement = {0};
+  for (int i = 0; i < domain.axes.count; i++) {
+    Axis *axis = &domain.axes.items[i];
+    Index variable = loop_enter(&inside, unique_name(b->arena, &c->loop_names, axis->name),
+                                i ? axis->extent : 1, LOOP_SERIAL);
+    VEC_PUSH(b->arena, &placement.indices, i ? variable : index_add(b->indices, step, variable));
+    axis->name = arena_printf(b->arena, "v%s", axis->name);
+  }
+  MlirOperation stage = loop_stage(&inside, domain, stacked, placement);
+  Builder body = builder_at_end(b, op_body(stage));
+  IndexList axes = stage_axes(b->indices, stage);
+  Access within_step = {.indices = {axes.items + 1, axes.count - 1, axes.count - 1}};
+  loop_yield(&body, loop_load(&body, next, within_step, NO_VALUE));
+}
+
+static void convert_scope(Conversion *c, MlirOperation scope);
+
+static void convert_scan(Conversion *c, MlirOperation scan) {
+  Arena *arena = c->b.arena;
+  int states = scan_state_count(scan);
+  const char **names = ARENA_NEW(arena, const char *, states + 1);
+  for (int i = 0; i <= states; i++)
+    names[i] = attribute_text(mlirArrayAttrGetElement(op_attribute(scan, "axes"), i));
+  ValueList stacked = {0};
+  for (int i = 0; i < states; i++)
+    VEC_PUSH(arena, &stacked, destination(c, op_result(scan, i), NULL));
+  MlirOperation steps = loop_scan(&c->b, names[0], op_extents(arena, scan).items[0]);
+  value_map_put(arena, &c->values, op_argument(scan, 0), loop_variable(steps));
+  Index step = index_of_value(c->b.indices, loop_variable(steps));
+
+  // The stages that the user named keep their names.
+  OpList stages = op_collect(arena, scan, "te.compute");
+  for (int i = 0; i < states; i++)
+    for (int k = 0; k < stages.count; k++)
+      if (strcmp(stage_name(stages.items[k]), names[i + 1]) == 0)
+        names[i + 1] = arena_printf(arena, "%s_state", names[i + 1]);
+
+  Builder outside = c->b;
+  c->b = builder_at_end(&outside, op_body(steps));
+  for (int i = 0; i < states; i++)
+    value_map_put(arena, &c->values, op_argument(scan, i + 1),
+                  fetch_state(c, names[i + 1], step, value_map_get(&c->values, op_operand(scan, i)),
+                              stacked.items[i]));
+  convert_scope(c, scan);
+  for (int i = 0; i < states; i++)
+    store_state(c, names[i + 1], step,
+                value_map_get(&c->values, op_operand(op_terminator(scan), i)), stacked.items[i]);
+  c->b = outside;
 }
 
 static void convert_call(Conversion *c, MlirOperation call) {
@@ -111,6 +207,33 @@ static void convert_return(Conversion *c, MlirOperation end, MlirOperation funct
                    source, output);
   }
   ir_return(&c->b, (ValueList){0});
+}
+
+// A constant in a scan goes in front of it.
+static void convert_constant(Conversion *c, MlirOperation constant) {
+  MlirOperation scan =
+      op_ancestor_in(mlirBlockGetParentOperation(c->b.block), op_body(c->function));
+  Builder b = scan.ptr ? builder_before(&c->b, scan) : c->b;
+  value_map_put(b.arena, &c->values, op_result(constant, 0),
+                loop_constant(&b, op_attribute(constant, "value")));
+}
+
+static void convert_scope(Conversion *c, MlirOperation scope) {
+  FOR_EACH_OP (op, op_body(scope)) {
+    c->b.location = op_location(op);
+    if (op_is(op, "te.compute"))
+      convert_compute(c, op);
+    else if (op_is(op, "te.scan"))
+      convert_scan(c, op);
+    else if (op_is(op, "func.call"))
+      convert_call(c, op);
+    else if (op_is(op, "func.return"))
+      convert_return(c, op, c->function);
+    else if (op_is(op, "arith.constant") && mlirTypeIsATensor(value_type(op_result(op, 0))))
+      convert_constant(c, op);
+    else if (op_is(op, "arith.constant"))
+      ir_clone(&c->b, op, &c->values);
+  }
 }
 
 static MlirOperation declare(Conversion *c, MlirOperation old) {
@@ -156,22 +279,9 @@ static bool convert_function(Builder *b, MlirOperation old, void *data) {
   if (!check_function(b->arena, old))
     return false;
   Conversion c = {.b = builder_before(b, old)};
-  MlirOperation function = declare(&c, old);
-  c.b = builder_at_end(b, op_body(function));
-  FOR_EACH_OP (op, op_body(old)) {
-    c.b.location = op_location(op);
-    if (op_is(op, "te.compute"))
-      convert_compute(&c, op);
-    else if (op_is(op, "func.call"))
-      convert_call(&c, op);
-    else if (op_is(op, "func.return"))
-      convert_return(&c, op, function);
-    else if (mlirTypeIsATensor(value_type(op_result(op, 0))))
-      value_map_put(b->arena, &c.values, op_result(op, 0),
-                    loop_constant(&c.b, op_attribute(op, "value")));
-    else
-      ir_clone(&c.b, op, &c.values);
-  }
+  c.function = declare(&c, old);
+  c.b = builder_at_end(b, op_body(c.function));
+  convert_scope(&c, old);
   mlirOperationDestroy(old);
   return true;
 }

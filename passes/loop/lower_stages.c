@@ -57,18 +57,23 @@ static void replace_stage(const Builder *builder, MlirOperation stage) {
   place_conditions(builder, stage, conditions);
 
   op_substitute(builder, stage, &bindings);
-  MlirValue value = stage_term(stage), output = stage_output(stage);
+  ValueList values = stage_terms(builder->arena, stage),
+            outputs = stage_outputs(builder->arena, stage);
   mlirOperationDestroy(op_terminator(stage));
   Builder b = builder_before(builder, stage);
   ir_move_all(&b, op_body(stage));
   IndexList position = stage_write_indices(context, stage);
-  const Reducer *reducer = reducer_find(op_string(stage, "reducer"));
-  if (reducer) {
-    MlirValue total = loop_load(&b, output, (Access){.indices = position}, NO_VALUE), term = value;
-    value = reducer->combine(&b, element_of(value_type(output)), total, term);
-    allow_fused_multiply_add(term, value);
+  if (stage_reduces(stage)) {
+    ValueList totals = {0}, terms = values;
+    for (int i = 0; i < outputs.count; i++)
+      VEC_PUSH(b.arena, &totals,
+               loop_load(&b, outputs.items[i], (Access){.indices = position}, NO_VALUE));
+    values = stage_combine(&b, stage, totals, terms);
+    for (int i = 0; i < values.count && !stage_reducer_definition(stage).ptr; i++)
+      allow_fused_multiply_add(terms.items[i], values.items[i]);
   }
-  loop_store(&b, value, output, position);
+  for (int i = 0; i < outputs.count; i++)
+    loop_store(&b, values.items[i], outputs.items[i], position);
   mlirOperationDestroy(stage);
 }
 
@@ -108,20 +113,23 @@ static MlirOperation add_start(const Builder *builder, MlirOperation stage) {
   }
   Builder b = builder_before(builder, loops.count ? loops.items[0] : stage);
   b.location = op_location(stage);
-  MlirValue output = stage_output(stage);
-  if (loops.count && op_is_within(value_owner(output), loops.items[0])) {
-    op_error(stage, "its buffer does not outlive loop '%s', over which it reduces",
-             loop_name(loops.items[0]));
-    return NO_OP;
-  }
+  ValueList outputs = stage_outputs(b.arena, stage);
+  MlirValue output = outputs.items[0];
+  for (int i = 0; loops.count && i < outputs.count; i++)
+    if (op_is_within(value_owner(outputs.items[i]), loops.items[0])) {
+      op_error(stage, "its buffer does not outlive loop '%s', over which it reduces",
+               loop_name(loops.items[0]));
+      return NO_OP;
+    }
   if (!check_start(b.indices, stage, loops))
     return NO_OP;
   Access placement = copy_spatial_loops(&b, stage, loops, NULL);
   Domain domain = domain_over(b.arena, stage_name(stage), value_shape(output));
   MlirOperation start = loop_stage(&b, domain, output, placement);
   b = builder_at_end(&b, op_body(start));
-  const Reducer *reducer = reducer_find(op_string(stage, "reducer"));
-  loop_yield(&b, reducer->identity(&b, element_of(value_type(output))));
+  for (int i = 1; i < outputs.count; i++)
+    stage_add_output(b.arena, start, outputs.items[i]);
+  loop_yield_all(&b, stage_identity(&b, stage));
   return start;
 }
 
@@ -129,9 +137,24 @@ static int64_t add_operations(Arena *arena, int64_t total, MlirOperation stage) 
   int64_t each = op_string(stage, "reducer") != NULL, count;
   FOR_EACH_OP (op, op_body(stage))
     each += bridge_op_is_elementwise(op) && !op_is(op, "arith.select");
+  // A stage that follows the step has it among its axes already.
+  for (MlirOperation scan = op_enclosing(stage, "loop.scan"); scan.ptr;
+       scan = op_enclosing(scan, "loop.scan"))
+    if (value_position(op_operands(arena, stage), loop_variable(scan)) < 0 &&
+        !checked_mul(each, loop_extent(scan), &each))
+      return INT64_MAX;
   return checked_mul(each, stage_points(arena, stage), &count) && checked_add(total, count, &total)
              ? total
              : INT64_MAX;
+}
+
+static void replace_scan(const Builder *builder, MlirOperation scan) {
+  Builder b = builder_before(builder, scan);
+  MlirOperation loop = loop_for(&b, loop_name(scan), loop_extent(scan), LOOP_SERIAL);
+  b = builder_at_end(&b, op_body(loop));
+  ir_move_all(&b, op_body(scan));
+  mlirValueReplaceAllUsesOfWith(loop_variable(scan), loop_variable(loop));
+  mlirOperationDestroy(scan);
 }
 
 static bool lower_function(Builder *b, MlirOperation function, void *data) {
@@ -149,12 +172,23 @@ static bool lower_function(Builder *b, MlirOperation function, void *data) {
   }
   for (int i = 0; i < stages.count; i++)
     replace_stage(b, stages.items[i]);
+  OpList scans = op_collect(b->arena, function, "loop.scan");
+  for (int i = 0; i < scans.count; i++)
+    replace_scan(b, scans.items[i]);
   if (stages.count)
     op_set_attribute(function, FLOPS_ATTRIBUTE, int_attribute(b->context, operations));
   return true;
 }
 
-static bool run(PassRun *run) { return pass_each_function(run, lower_function, NULL); }
+static bool run(PassRun *run) {
+  if (!pass_each_function(run, lower_function, NULL))
+    return false;
+  bool has_formulas = op_collect(run->arena, run->module, "te.compute").count > 0;
+  FOR_EACH_OP (op, op_body(run->module))
+    if (op_is(op, "te.reducer") && !has_formulas)
+      mlirOperationDestroy(op);
+  return true;
+}
 
 const PassDef lower_stages_pass = {
     .name = "loop-lower-stages",

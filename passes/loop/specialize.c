@@ -248,7 +248,8 @@ static void emit_block(Rebuild *r, Builder *b, MlirBlock block) {
 
 static bool visit(Builder *builder, MlirOperation function, void *data) {
   (void)data;
-  if (op_collect(builder->arena, function, "loop.stage").count)
+  if (op_collect(builder->arena, function, "loop.stage").count ||
+      op_collect(builder->arena, function, "loop.scan").count)
     return op_error(function, "still has stages; run --loop-lower-stages first");
   if (!op_collect(builder->arena, function, "loop.for").count)
     return true;

@@ -9,7 +9,7 @@
 
 static bool has_stage(MlirOperation function) {
   FOR_EACH_OP (op, op_body(function))
-    if (op_is(op, "te.compute"))
+    if (op_is(op, "te.compute") || op_is(op, "te.scan"))
       return true;
   return false;
 }

@@ -60,7 +60,7 @@ static MlirOperation callee_of(const Folder *folder, MlirOperation call) {
 // The elements that the op's inputs stem from, or -1 when the op is to stay.
 static int64_t foldable_sources(Folder *folder, Arena *arena, MlirOperation op) {
   bool is_call = op_is(op, "func.call");
-  if (!is_call && !op_is(op, "te.compute"))
+  if (!is_call && !interp_supports_stage(op))
     return -1;
   if (is_call && (map_get_string(&folder->pinned, op_string(op, "callee")) ||
                   !interp_supports(callee_of(folder, op))))

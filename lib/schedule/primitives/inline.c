@@ -11,7 +11,7 @@ static bool lists_equal(IndexList a, IndexList b) {
   return a.count == b.count;
 }
 
-static MlirValue formula_at(Builder *b, MlirOperation producer, Access access) {
+static ValueList formula_at(Builder *b, MlirOperation producer, Access access) {
   // A copy of the whole stage, so that its axes can be replaced in one go.
   MlirOperation copy = ir_clone(b, producer, NULL);
   Substitution axes = {0};
@@ -21,17 +21,17 @@ static MlirValue formula_at(Builder *b, MlirOperation producer, Access access) {
   // Under the reader's guard the position may lie outside the producer, so the producer's own reads
   // must not happen there.
   stage_guard_loads(b, copy, access.guard);
-  MlirValue value = stage_term(copy);
+  ValueList values = stage_terms(b->arena, copy);
   mlirOperationDestroy(op_terminator(copy));
   ir_move_all(b, op_body(copy));
   mlirOperationDestroy(copy);
-  return value;
+  return values;
 }
 
 typedef struct {
   MlirOperation reader;
   Access access;
-  MlirValue value;
+  ValueList values; // for each output
 } Expansion;
 
 static void inline_loads(Schedule *schedule, MlirOperation producer, OpList loads) {
@@ -40,17 +40,19 @@ static void inline_loads(Schedule *schedule, MlirOperation producer, OpList load
   for (int i = 0; i < loads.count; i++) {
     MlirOperation load = loads.items[i];
     Builder b = builder_before(&schedule->builder, load);
-    Expansion expansion = {op_parent(load), access_of(b.indices, load), NO_VALUE};
+    Expansion expansion = {op_parent(load), access_of(b.indices, load), {0}};
     for (int k = 0; k < expansions.count; k++)
       if (op_same(expansions.items[k].reader, expansion.reader) &&
           lists_equal(expansions.items[k].access.indices, expansion.access.indices) &&
           lists_equal(expansions.items[k].access.guard, expansion.access.guard))
-        expansion.value = expansions.items[k].value;
-    if (!expansion.value.ptr) {
-      expansion.value = formula_at(&b, producer, expansion.access);
+        expansion.values = expansions.items[k].values;
+    if (!expansion.values.count) {
+      expansion.values = formula_at(&b, producer, expansion.access);
       VEC_PUSH(b.arena, &expansions, expansion);
     }
-    MlirValue value = expansion.value;
+    MlirValue value =
+        expansion.values
+            .items[value_position(stage_outputs(b.arena, producer), accessed_buffer(load))];
     if (expansion.access.guard.count)
       value = ir_select(&b, ir_conditions(&b, expansion.access.guard), value, read_fallback(load));
     op_replace(load, value);
@@ -61,19 +63,18 @@ static bool compute_inline(Schedule *schedule, OpList targets, Step *step) {
   (void)step;
   Arena *arena = schedule->builder.arena;
   MlirOperation stage = targets.items[0];
-  MlirValue buffer = stage_output(stage);
   if (op_string(stage, "reducer"))
     return refuse(schedule, "stage '%s' is a reduction, which has no formula for one element",
                   stage_name(stage));
-  OpList loads = buffer_loads(arena, buffer, schedule->kernel);
-  if (!op_is(value_definition(buffer), "loop.alloc") ||
-      value_users(arena, buffer).count != loads.count + 1)
+  if (!outputs_are_internal(arena, stage))
     return refuse(schedule, "stage '%s' writes a result, which must be stored", stage_name(stage));
   if (!require_alone(schedule, stage))
     return false;
-  inline_loads(schedule, stage, loads);
+  inline_loads(schedule, stage, output_loads(arena, stage, schedule->kernel));
+  ValueList outputs = stage_outputs(arena, stage);
   mlirOperationDestroy(root_nest(stage));
-  mlirOperationDestroy(value_definition(buffer));
+  for (int i = 0; i < outputs.count; i++)
+    mlirOperationDestroy(value_definition(outputs.items[i]));
   return true;
 }
 

@@ -166,16 +166,45 @@ static bool find_chain(Schedule *schedule, OpList loops, OpList *chain) {
   return require_independent_iterations(schedule, chain->items[0]);
 }
 
+// The first stage in the loop whose ordered reducer the loop feeds, or null.
+static MlirOperation ordered_stage(Schedule *schedule, MlirOperation loop) {
+  OpList stages = stages_within(schedule->builder.arena, loop);
+  for (int i = 0; i < stages.count && loop_extent(loop) > 1; i++)
+    if (stage_is_ordered(stages.items[i]) &&
+        loop_role(schedule->builder.indices, stages.items[i], loop) == ROLE_REDUCED)
+      return stages.items[i];
+  return NO_OP;
+}
+
+static bool require_order_kept(Schedule *schedule, OpList chain, OpList order) {
+  MlirOperation previous = NO_OP;
+  for (int i = 0; i < order.count; i++) {
+    MlirOperation loop = order.items[i], stage = ordered_stage(schedule, loop);
+    if (stage.ptr && previous.ptr && position_in(chain, previous) > position_in(chain, loop))
+      return refuse(schedule,
+                    "loops '%s' and '%s' cannot be swapped: the reducer of stage '%s' depends on "
+                    "the order of its terms",
+                    loop_name(loop), loop_name(previous), stage_name(stage));
+    previous = stage.ptr ? loop : previous;
+  }
+  return true;
+}
+
 static bool reorder(Schedule *schedule, OpList loops, Step *step) {
   (void)step;
   OpList chain = {0};
   if (!find_chain(schedule, loops, &chain))
     return false;
   Builder b = builder_before(&schedule->builder, chain.items[0]);
+  OpList order = {0};
+  for (int i = 0, next = 0; i < chain.count; i++)
+    VEC_PUSH(b.arena, &order,
+             position_in(loops, chain.items[i]) < 0 ? chain.items[i] : loops.items[next++]);
+  if (!require_order_kept(schedule, chain, order))
+    return false;
   Substitution variables = {0};
-  for (int i = 0, next = 0; i < chain.count; i++) {
-    MlirOperation loop =
-        position_in(loops, chain.items[i]) < 0 ? chain.items[i] : loops.items[next++];
+  for (int i = 0; i < order.count; i++) {
+    MlirOperation loop = order.items[i];
     Index copy = loop_enter(&b, loop_name(loop), loop_extent(loop), loop_kind(loop));
     substitution_set(b.indices, &variables, loop_variable(loop), copy);
   }
@@ -192,6 +221,18 @@ static bool tile(Schedule *schedule, OpList loops, Step *step) {
   for (int i = 0; i < loops.count; i++)
     if (!check_split(schedule, loops.items[i], (IntList){step->numbers.items + i, 1, 1}))
       return false;
+
+  for (int i = 0; i < loops.count; i++) {
+    // A loop of one iteration counts here, since its inner part may be longer.
+    OpList stages = stages_within(schedule->builder.arena, loops.items[i]);
+    for (int k = 0; k < stages.count; k++)
+      if (stage_is_ordered(stages.items[k]) &&
+          loop_role(schedule->builder.indices, stages.items[k], loops.items[i]) == ROLE_REDUCED)
+        return refuse(schedule,
+                      "loop '%s' cannot be tiled: the reducer of stage '%s' depends on the order "
+                      "of its terms",
+                      loop_name(loops.items[i]), stage_name(stages.items[k]));
+  }
 
   for (int i = 0; i < 2 * loops.count; i++)
     name_part(schedule, step, loops.items[i % loops.count], i < loops.count ? "o" : "i");

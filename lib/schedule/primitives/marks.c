@@ -23,7 +23,7 @@ static bool require_disjoint_writes(Schedule *schedule, MlirOperation loop, Loop
   OpList stages = stages_within(b->arena, loop);
   for (int i = 0; i < stages.count && loop_extent(loop) > 1; i++) {
     MlirOperation stage = stages.items[i];
-    if (op_is_within(value_owner(stage_output(stage)), loop))
+    if (outputs_live_within(b->arena, stage, loop))
       continue;
     if (loop_role(b->indices, stage, loop) != ROLE_SPATIAL)
       return refuse(schedule,

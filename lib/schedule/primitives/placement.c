@@ -14,6 +14,9 @@ static bool check_destination(Schedule *schedule, MlirOperation stage, MlirOpera
   if (op_is_within(stage, root_nest(loop)))
     return refuse(schedule, "stage '%s' is already in the nest of loop '%s'", stage_name(stage),
                   loop_name(loop));
+  if (!op_same(op_scope(stage), op_scope(loop)))
+    return refuse(schedule, "stage '%s' cannot move into or out of a scan to reach loop '%s'",
+                  stage_name(stage), loop_name(loop));
   OpList loops = loops_down_to(schedule->builder.arena, loop);
   for (int i = 0; i < loops.count; i++)
     if (loop_kind(loops.items[i]) == LOOP_VECTORIZED)
@@ -31,9 +34,9 @@ static void move_stage(Builder *b, MlirOperation stage, Access placement) {
     mlirOperationDestroy(old_nest);
 }
 
-static bool check_compute_at(Schedule *schedule, MlirOperation stage, MlirOperation loop) {
+static bool check_output_can_move(Schedule *schedule, MlirOperation stage, MlirValue buffer,
+                                  MlirOperation loop) {
   Arena *arena = schedule->builder.arena;
-  MlirValue buffer = stage_output(stage);
   if (!op_is(value_definition(buffer), "loop.alloc"))
     return refuse(schedule,
                   "stage '%s' writes a result, which must be computed whole; use cache_write first",
@@ -47,7 +50,16 @@ static bool check_compute_at(Schedule *schedule, MlirOperation stage, MlirOperat
       return refuse(schedule, "stage '%s' reads stage '%s' outside loop '%s'",
                     stage_name(op_parent(user)), stage_name(stage), loop_name(loop));
   }
-  if (users.count == 1)
+  return true;
+}
+
+static bool check_compute_at(Schedule *schedule, MlirOperation stage, MlirOperation loop) {
+  Arena *arena = schedule->builder.arena;
+  ValueList outputs = stage_outputs(arena, stage);
+  for (int i = 0; i < outputs.count; i++)
+    if (!check_output_can_move(schedule, stage, outputs.items[i], loop))
+      return false;
+  if (!output_loads(arena, stage, loop).count)
     return refuse(schedule, "nothing in loop '%s' reads stage '%s'", loop_name(loop),
                   stage_name(stage));
   return true;
@@ -64,9 +76,8 @@ static bool compute_at(Schedule *schedule, OpList targets, Step *step) {
   if (!check_destination(schedule, stage, loop) || !check_compute_at(schedule, stage, loop))
     return false;
   Builder b = builder_before(&schedule->builder, stage);
-  MlirValue buffer = stage_output(stage);
-  Shape shape = value_shape(buffer);
-  OpList loads = buffer_loads(b.arena, buffer, loop);
+  Shape shape = value_shape(stage_output(stage));
+  OpList loads = output_loads(b.arena, stage, loop);
   AccessList reads = {0};
   for (int i = 0; i < loads.count; i++)
     VEC_PUSH(b.arena, &reads, load_indices_in_loops(b.indices, loads.items[i]));
@@ -74,7 +85,9 @@ static bool compute_at(Schedule *schedule, OpList targets, Step *step) {
 
   b = builder_before(&b, op_ancestor_in(loads.items[0], op_body(loop)));
   b.location = op_location(stage);
-  ir_move(&b, value_definition(buffer));
+  ValueList outputs = stage_outputs(b.arena, stage);
+  for (int i = 0; i < outputs.count; i++)
+    ir_move(&b, value_definition(outputs.items[i]));
   Domain domain = stage_domain(b.arena, stage);
   Access placement = {0};
   for (int i = 0; i < region.count; i++) {
@@ -130,7 +143,7 @@ static bool find_producer(Schedule *schedule, MlirOperation stage, MlirOperation
                     writer.ptr ? arena_printf(b->arena, "stage '%s'", stage_name(writer))
                                : "the result of a kernel",
                     loop_name(loop));
-    if (!check_producer(schedule, writer, load, loop))
+    if (!require_own_buffers(schedule, writer) || !check_producer(schedule, writer, load, loop))
       return false;
     if (producer->ptr &&
         !region_equal(written_region(b, writer, loop), written_region(b, *producer, loop)))
@@ -143,12 +156,12 @@ static bool find_producer(Schedule *schedule, MlirOperation stage, MlirOperation
 }
 
 // A buffer that is now written and read within one iteration need not outlive it.
-static void sink_private_buffers(Builder *b, MlirOperation stage, MlirOperation loop) {
-  ValueList inputs = stage_inputs(b->arena, stage);
-  for (int i = 0; i < inputs.count; i++) {
-    MlirOperation alloc = value_definition(inputs.items[i]);
-    OpList users = value_users(b->arena, inputs.items[i]);
-    bool is_private = op_is(alloc, "loop.alloc") && buffer_writer(b->arena, inputs.items[i]).ptr;
+static void sink_private_buffers(Builder *b, MlirOperation producer, MlirOperation loop) {
+  ValueList outputs = stage_outputs(b->arena, producer);
+  for (int i = 0; i < outputs.count; i++) {
+    MlirOperation alloc = value_definition(outputs.items[i]);
+    OpList users = value_users(b->arena, outputs.items[i]);
+    bool is_private = op_is(alloc, "loop.alloc") && !op_is_within(alloc, loop);
     for (int k = 0; k < users.count; k++)
       is_private &= op_is_within(users.items[k], loop);
     if (is_private) {
@@ -176,7 +189,10 @@ static bool reverse_compute_at(Schedule *schedule, OpList targets, Step *step) {
   int outer = loops_down_to(b.arena, loop).count;
   OpList inner = {.items = loops.items + outer, .count = loops.count - outer};
   move_stage(&b, stage, copy_spatial_loops(&b, producer, inner, &schedule->loop_names));
-  sink_private_buffers(&b, stage, loop);
+  ValueList inputs = stage_inputs(b.arena, stage);
+  for (int i = 0; i < inputs.count; i++)
+    if (op_is_within(buffer_writer(b.arena, inputs.items[i]), loop))
+      sink_private_buffers(&b, buffer_writer(b.arena, inputs.items[i]), loop);
   return true;
 }
 

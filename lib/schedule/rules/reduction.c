@@ -150,8 +150,9 @@ static void order_reduced_loops(const StageFacts *facts, Plan *plan) {
   for (int round = facts->domain.spatial_count; round < count; round++) {
     int widest = -1;
     for (int axis = facts->domain.spatial_count; axis < count; axis++)
-      if (!placed[axis] && (widest < 0 || reduction_stride(facts, plan, axis) >
-                                              reduction_stride(facts, plan, widest)))
+      if (!placed[axis] &&
+          (widest < 0 || (!facts->is_ordered && reduction_stride(facts, plan, axis) >
+                                                    reduction_stride(facts, plan, widest))))
         widest = axis;
     placed[widest] = true;
     const char *loop = facts->loops.items[widest];
@@ -174,7 +175,7 @@ static int64_t sliding_window(const StageFacts *facts, const Plan *plan) {
 }
 
 static RegisterTile choose_tile(const StageFacts *facts, const Plan *plan) {
-  TileProblem problem = {.rows = plan->rows, .vectors = 1};
+  TileProblem problem = {.rows = plan->rows, .vectors = 1, .outputs = facts->outputs};
   if (plan->column >= 0)
     problem.vectors =
         ceil_div(axis_extent(facts, plan->column), plan->column == plan->lane ? facts->lanes : 1);
@@ -304,10 +305,8 @@ static void attach_epilogue(const StageFacts *facts, const char *loop) {
 static bool needs_cache(const StageFacts *facts) {
   Schedule *schedule = &facts->recorder->schedule;
   MlirOperation stage = schedule_find_stage(schedule, facts->domain.name);
-  MlirValue buffer = stage_output(stage);
-  OpList loads = buffer_loads(facts->arena, buffer, schedule->kernel);
-  if (!op_is(value_definition(buffer), "loop.alloc") ||
-      value_users(facts->arena, buffer).count != loads.count + 1)
+  OpList loads = output_loads(facts->arena, stage, schedule->kernel);
+  if (!outputs_are_internal(facts->arena, stage))
     return true;
   for (int i = 0; i < loads.count; i++)
     if (op_string(op_parent(loads.items[i]), "reducer") ||
@@ -379,6 +378,7 @@ void schedule_reduction(const StageFacts *facts) {
   if (outer.block.count)
     around_block = outer.block.items[outer.block.count - 1];
   if (needs_cache(facts))
-    record(recorder, "cache_write", (Step){.handles = NAMES(facts->domain.name), .text = "local"});
+    recorder_try(recorder, "cache_write",
+                 &(Step){.handles = NAMES(facts->domain.name), .text = "local"});
   attach_epilogue(facts, around_block);
 }

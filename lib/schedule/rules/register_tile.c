@@ -45,7 +45,8 @@ RegisterTile choose_register_tile(const Target *target, TileProblem problem) {
   for (int64_t vectors = 1; vectors <= min_i64(problem.vectors, registers); vectors++) {
     // What all rows share stays in registers while they use it; one more holds a row's own load.
     int64_t operands = (problem.loads[0][1] * vectors) + 1;
-    for (int64_t rows = 1; rows <= problem.rows && (rows * vectors) + operands <= registers;
+    for (int64_t rows = 1;
+         rows <= problem.rows && (rows * vectors * problem.outputs) + operands <= registers;
          rows++) {
       double cycles = total_cycles(target, &problem, (RegisterTile){rows, vectors});
       if (cycles < least) {

@@ -7,6 +7,7 @@
 // each row if it varies with the row, and for each vector if it varies with the column.
 typedef struct {
   int64_t rows, vectors;      // of the whole result
+  int outputs;                // each has its own accumulators
   int loads[2][2];            // how many loads vary with [the row][the column]
   int64_t reserved_registers; // needed for something else
 } TileProblem;

@@ -86,7 +86,7 @@ static bool is_reread(Builder *b, MlirOperation load) {
 }
 
 static bool is_worth_inlining(Builder *b, MlirOperation stage, MlirOperation kernel) {
-  OpList loads = buffer_loads(b->arena, stage_output(stage), kernel);
+  OpList loads = output_loads(b->arena, stage, kernel);
   bool is_pointwise = true;
   for (int i = 0; i < loads.count; i++) {
     if (is_reread(b, loads.items[i]))
@@ -105,13 +105,28 @@ static bool is_untouched(Builder *b, MlirOperation stage) {
       placement.guard.count)
     return false;
   IntList extents = op_extents(b->arena, stage);
-  for (int i = 0; i < loops.count; i++)
+  MlirOperation scan = op_enclosing(stage, "loop.scan");
+  for (int i = 0; i < loops.count; i++) {
+    Index expected = index_of_value(b->indices, loop_variable(loops.items[i]));
+    // An axis that follows a scan's step has one value in each.
+    bool is_step = scan.ptr && index_uses(placement.indices.items[i], loop_variable(scan));
+    if (is_step)
+      expected = index_add(b->indices, expected, index_of_value(b->indices, loop_variable(scan)));
     if (loop_kind(loops.items[i]) != LOOP_SERIAL ||
-        loop_extent(loops.items[i]) != extents.items[i] ||
-        !index_equal(placement.indices.items[i],
-                     index_of_value(b->indices, loop_variable(loops.items[i]))))
+        loop_extent(loops.items[i]) != (is_step ? 1 : extents.items[i]) ||
+        !index_equal(placement.indices.items[i], expected))
       return false;
+  }
   return true;
+}
+
+// How many elements the stage's own loops write.
+static int64_t elements_in_loops(Arena *arena, MlirOperation stage) {
+  OpList loops = loops_around(arena, stage);
+  int64_t elements = 1;
+  for (int i = 0; i < value_shape(stage_output(stage)).rank; i++)
+    elements *= loop_extent(loops.items[i]);
+  return elements;
 }
 
 static StageFacts gather_facts(Recorder *recorder, const Target *target, MlirOperation stage) {
@@ -122,6 +137,8 @@ static StageFacts gather_facts(Recorder *recorder, const Target *target, MlirOpe
                       .domain = stage_domain(b->arena, stage),
                       .axes = stage_axes(b->indices, stage),
                       .conditions = stage_where(b->indices, stage),
+                      .is_ordered = stage_is_ordered(stage),
+                      .outputs = stage_outputs(b->arena, stage).count,
                       .points = stage_points(b->arena, stage),
                       .element_bytes = element_bytes(element_of(value_type(stage_output(stage))))};
   FOR_EACH_OP (load, op_body(stage)) {
@@ -134,6 +151,11 @@ static StageFacts gather_facts(Recorder *recorder, const Target *target, MlirOpe
     for (int i = 0; i < access.guard.count; i++)
       VEC_PUSH(b->arena, &facts.conditions, access.guard.items[i]);
     facts.element_bytes = max_i64(facts.element_bytes, element_bytes(element_of(type)));
+  }
+  OpList loops = loops_around(b->arena, stage);
+  for (int i = 0; i < loops.count; i++) {
+    facts.points = facts.points / facts.domain.axes.items[i].extent * loop_extent(loops.items[i]);
+    facts.domain.axes.items[i].extent = loop_extent(loops.items[i]);
   }
   facts.lanes = min_i64(max_i64(target->vector.bytes / facts.element_bytes, 1), MOST_LANES);
   facts.loops = record(recorder, "loops", (Step){.handles = NAMES(facts.domain.name)});
@@ -162,7 +184,7 @@ void schedule_by_rules(Recorder *recorder, const Target *target) {
   for (int i = 0; i < names.count; i++) {
     MlirOperation stage = schedule_find_stage(schedule, names.items[i]);
     if (!is_untouched(b, stage) || !stage_points(b->arena, stage) ||
-        shape_elements(value_shape(stage_output(stage))) <= 1)
+        elements_in_loops(b->arena, stage) <= 1)
       continue;
     StageFacts facts = gather_facts(recorder, target, stage);
     if (facts.domain.reducer)

@@ -20,6 +20,8 @@ typedef struct {
   IndexList axes;       // for each axis
   IndexList addresses;  // the position in memory of each load, in elements
   IndexList conditions; // of `where` and of the loads' guards
+  bool is_ordered;
+  int outputs;
   int64_t points;
   int64_t element_bytes;
   int64_t lanes;

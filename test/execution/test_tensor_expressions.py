@@ -1,0 +1,148 @@
+"""Tuples, defined reducers, scans and symbolic extents, against NumPy."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from harness import assert_close, random_array
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples/schedules"
+
+
+def scheduled_and_by_rules(name):
+    text = (EXAMPLES / name).read_text(encoding="utf-8")
+    return [text, text[: text.index("schedule.script")]]
+
+
+@pytest.mark.parametrize("text", scheduled_and_by_rules("argmax.mlir"), ids=["script", "rules"])
+def test_argmax_takes_the_first_of_equals(npuc, text):
+    x = np.random.default_rng(0).integers(-5, 5, (100, 37)).astype(np.float32)
+    values, positions = npuc.evaluate(text, [x])
+    np.testing.assert_array_equal(values, x.max(1))
+    np.testing.assert_array_equal(positions, x.argmax(1))
+
+
+@pytest.mark.parametrize("text", scheduled_and_by_rules("lstm.mlir"), ids=["script", "rules"])
+def test_lstm(npuc, text):
+    x, w, r = random_array(12, 20), random_array(20, 96, seed=1), random_array(24, 96, seed=2)
+    h, c, expected = np.zeros(24), np.zeros(24), []
+    for step in x:
+        i, f, g, o = np.split(step @ w + h @ r, 4)
+        c = c / (1 + np.exp(-f)) + np.tanh(g) / (1 + np.exp(-i))
+        h = np.tanh(c) / (1 + np.exp(-o))
+        expected.append(h)
+    assert_close(npuc.evaluate(text, [x, w, r])[0], np.array(expected, np.float32))
+
+
+MOMENTS = """
+te.reducer @moments (%n, %mean, %m2, %k, %x, %x2) identity [0.0 : f32, 0.0 : f32, 0.0 : f32] {
+  %one = arith.constant 1.0 : f32
+  %count = arith.addf %n, %k : f32
+  %divisor = arith.maximumf %count, %one : f32
+  %share = arith.divf %k, %divisor : f32
+  %delta = arith.subf %x, %mean : f32
+  %move = arith.mulf %delta, %share : f32
+  %new_mean = arith.addf %mean, %move : f32
+  %spread = arith.mulf %delta, %move : f32
+  %between = arith.mulf %spread, %n : f32
+  %within = arith.addf %m2, %x2 : f32
+  %new_m2 = arith.addf %within, %between : f32
+  te.yield %count, %new_mean, %new_m2 : f32, f32, f32
+}
+func.func @main(%X: tensor<13x301xf32>) -> (tensor<13xf32>, tensor<13xf32>) {
+  %m:3 = te.compute "m" (%i < 13) reduce @moments (%k < 301) -> f32, f32, f32 {
+    %x = te.read %X[%i, %k] : tensor<13x301xf32>
+    %one = arith.constant 1.0 : f32
+    %zero = arith.constant 0.0 : f32
+    te.yield %one, %x, %zero : f32, f32, f32
+  }
+  %variance = te.compute "variance" (%i < 13) -> f32 {
+    %n = te.read %m#0[%i] : tensor<13xf32>
+    %m2 = te.read %m#2[%i] : tensor<13xf32>
+    %v = arith.divf %m2, %n : f32
+    te.yield %v : f32
+  }
+  return %m#1, %variance : tensor<13xf32>, tensor<13xf32>
+}
+"""
+
+
+def test_mean_and_variance_in_one_pass(npuc):
+    x = random_array(13, 301) + 10
+    mean, variance = npuc.evaluate(MOMENTS, [x])
+    assert_close(mean, x.mean(1))
+    assert_close(variance, x.var(1))
+
+
+HORNER = """
+te.reducer @horner ordered (%total, %x) identity [0 : i32] {
+  %twice = arith.addi %total, %total : i32
+  %next = arith.addi %twice, %x : i32
+  te.yield %next : i32
+}
+func.func @main(%A: tensor<4x3x9xi32>) -> tensor<9xi32> {
+  %acc = te.compute "acc" (%i < 9) reduce @horner (%y < 3, %x < 4) -> i32 {
+    %a = te.read %A[%x, %y, %i] : tensor<4x3x9xi32>
+    te.yield %a : i32
+  }
+  return %acc : tensor<9xi32>
+}
+"""
+
+
+def horner_script(steps):
+    return f"""{HORNER}schedule.script @main {{
+  %acc = schedule.stage "acc"
+  %i, %y, %x = schedule.loops %acc
+  {steps}
+}}"""
+
+
+@pytest.mark.parametrize("text", [HORNER, horner_script("schedule.reorder %y, %x, %i")])
+def test_an_ordered_reducer_keeps_its_order(npuc, text):
+    a = np.random.default_rng(0).integers(0, 9, (4, 3, 9), dtype=np.int32)
+    expected = 2 ** np.arange(11, -1, -1) @ a.transpose(1, 0, 2).reshape(12, 9)
+    np.testing.assert_array_equal(npuc.evaluate(text, [a])[0], expected)
+
+
+def test_an_order_dependent_loop_is_not_reordered(npuc):
+    npuc.compile_refuses(horner_script("schedule.reorder %x, %y"), "'y' and 'x' cannot be swapped")
+    npuc.compile_refuses(HORNER.replace(" ordered", ""), "@horner is not commutative")
+
+
+CUMULATIVE_SUM = """
+func.func private @sums(%X: tensor<?x?xi32> {npuc.dims = ["steps", "n"]}) -> tensor<?x?xi32> {
+  %steps = te.dim "steps"
+  %n = te.dim "n"
+  %zeros = te.compute "zeros" (%i < %n) -> i32 {
+    %zero = arith.constant 0 : i32
+    te.yield %zero : i32
+  }
+  %sums = te.scan %t < %steps state (%total = %zeros) : tensor<?xi32> {
+    %sum = te.compute "sum" (%i < %n) -> i32 {
+      %a = te.read %total[%i] : tensor<?xi32>
+      %x = te.read %X[%t, %n - 1 - %i] : tensor<?x?xi32>
+      %s = arith.addi %a, %x : i32
+      te.yield %s : i32
+    }
+    te.next %sum : tensor<?xi32>
+  }
+  return %sums : tensor<?x?xi32>
+}
+func.func @main(%X: tensor<?x?xi32> {npuc.dims = ["steps", "n"]}) -> tensor<?x?xi32> {
+  %sums = call @sums(%X) : (tensor<?x?xi32>) -> tensor<?x?xi32>
+  return %sums : tensor<?x?xi32>
+}
+"""
+
+
+@pytest.mark.parametrize(("steps", "n"), [(7, 21), (1, 1), (5, 1), (0, 4), (3, 40000)])
+def test_a_cumulative_sum_over_symbolic_extents(npuc, steps, n):
+    x = np.random.default_rng(0).integers(-9, 9, (steps, n), dtype=np.int32)
+    (sums,) = npuc.evaluate(CUMULATIVE_SUM, [x], "--dim", f"steps={steps}", "--dim", f"n={n}")
+    np.testing.assert_array_equal(sums, x[:, ::-1].cumsum(0))
+
+
+def test_open_and_unknown_extents_are_named(npuc):
+    npuc.compile_refuses(CUMULATIVE_SUM, "--dim steps=N --dim n=N")
+    npuc.compile_refuses(CUMULATIVE_SUM, "no symbolic extent 'm'", "'n'", flags=["--dim", "m=3"])
