@@ -15,8 +15,10 @@
 
 // Schedules have vectorised and unrolled already, so this only puts accumulators in registers and
 // tidies up. No pass here makes a library call out of loops or stores.
+// SROA gives up on a buffer whose address is in a memref descriptor, so those are dissolved first.
 static const char optimizations[] = "always-inline,function("
-                                    "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+                                    "early-cse,adce,sroa,"
+                                    "instcombine<no-verify-fixpoint>,simplifycfg,"
                                     "loop-mssa(loop-rotate,licm),"
                                     "gvn,dse,instcombine<no-verify-fixpoint>,adce,simplifycfg"
                                     "),globaldce";
