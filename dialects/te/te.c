@@ -91,10 +91,12 @@ static bool verify_compute_body(MlirOperation compute, Arena *arena) {
   // Its bounds are checked once the extents are fixed.
   if (op_is_symbolic(arena, compute))
     return true;
-  IntList extents = op_extents(arena, compute);
-  for (int i = 0; i < extents.count; i++)
-    if (extents.items[i] == 0)
-      return true;
+  for (MlirOperation op = compute; op_in_dialect(op, "te"); op = op_parent(op)) {
+    IntList extents = op_extents(arena, op);
+    for (int i = 0; i < extents.count; i++)
+      if (extents.items[i] == 0)
+        return true;
+  }
   IndexContext context = {.arena = arena};
   IndexList where = stage_where(&context, compute);
   FOR_EACH_OP (op, op_body(compute))

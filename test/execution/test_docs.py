@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+
 from harness import assert_close, random_array
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -184,7 +184,7 @@ def test_target_that_llvm_does_not_know(npuc, setting):
     assert len(message.splitlines()) == 1
 
 
-@pytest.mark.parametrize("flag", ["--dim", "--input-shape", "--const", "--output"])
+@pytest.mark.parametrize("flag", ["--input-shape", "--const", "--output"])
 def test_onnx_flags_are_refused_for_mlir(npuc, flag):
     npuc.compile_refuses(SCALE, flag, "ONNX", flags=[flag, "x=3"])
 

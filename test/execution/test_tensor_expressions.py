@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from harness import assert_close, random_array
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples/schedules"

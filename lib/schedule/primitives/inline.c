@@ -59,6 +59,21 @@ static void inline_loads(Schedule *schedule, MlirOperation producer, OpList load
   }
 }
 
+// The fetch of a scan's state reads what the store of that state writes.
+static bool require_no_feedback(Schedule *schedule, MlirOperation producer, OpList loads) {
+  Arena *arena = schedule->builder.arena;
+  ValueList inputs = stage_inputs(arena, producer);
+  for (int i = 0; i < loads.count; i++) {
+    MlirOperation reader = op_parent(loads.items[i]);
+    ValueList outputs = stage_outputs(arena, reader);
+    for (int k = 0; k < outputs.count; k++)
+      if (value_position(inputs, outputs.items[k]) >= 0)
+        return refuse(schedule, "stage '%s' would read its own output through stage '%s'",
+                      stage_name(reader), stage_name(producer));
+  }
+  return true;
+}
+
 static bool compute_inline(Schedule *schedule, OpList targets, Step *step) {
   (void)step;
   Arena *arena = schedule->builder.arena;
@@ -68,9 +83,10 @@ static bool compute_inline(Schedule *schedule, OpList targets, Step *step) {
                   stage_name(stage));
   if (!outputs_are_internal(arena, stage))
     return refuse(schedule, "stage '%s' writes a result, which must be stored", stage_name(stage));
-  if (!require_alone(schedule, stage))
+  OpList loads = output_loads(arena, stage, schedule->kernel);
+  if (!require_alone(schedule, stage) || !require_no_feedback(schedule, stage, loads))
     return false;
-  inline_loads(schedule, stage, output_loads(arena, stage, schedule->kernel));
+  inline_loads(schedule, stage, loads);
   ValueList outputs = stage_outputs(arena, stage);
   mlirOperationDestroy(root_nest(stage));
   for (int i = 0; i < outputs.count; i++)

@@ -328,8 +328,8 @@ func.func @f(%A: memref<8xf32>, %B: memref<8xf32> {npuc.output}) {
 
 func.func @f(%A: memref<8xf32>, %B: memref<8xf32> {npuc.output}) {
   loop.for %i < 8 {
-    // expected-error @below {{takes one buffer before its indices}}
-    "loop.stage"(%B, %A, %i) ({
+    // expected-error @below {{its outputs must be distinct and have one shape}}
+    "loop.stage"(%B, %B, %i) ({
     ^bb0(%v: index):
       %a = arith.constant 0.0 : f32
       loop.yield %a : f32

@@ -32,7 +32,7 @@ func.func @f(%A: tensor<8xf32>) {
 // -----
 
 func.func @f(%A: tensor<8xf32>) {
-  // expected-error @below {{expected an integer}}
+  // expected-error @below {{expected an index: an SSA name, an integer or '('}}
   %B = te.compute "B" (%i < n) -> f32 {
     %a = arith.constant 0.0 : f32
     te.yield %a : f32
@@ -86,8 +86,8 @@ func.func @f(%A: tensor<8xf32>) {
 
 // -----
 
-func.func @f(%A: tensor<8xf32>) {
-  // expected-error @below {{'where' may use only the stage's own axes}}
+func.func @f(%n: index) {
+  // expected-error @below {{its extents and its 'where' may use only its own axes and 'te.dim'}}
   %B = te.compute "B" () reduce add (%k < 8) where %n < 3 -> f32 {
     %a = arith.constant 0.0 : f32
     te.yield %a : f32

@@ -94,10 +94,10 @@ func.func @f(%A: memref<8xf32>) {
 
 // -----
 
-func.func @f(%A: tensor<?xf32>) {
+func.func @f(%A: tensor<?x2199023255552xf32>) {
   %B = te.compute "B" (%i < 8) -> f32 {
-    // expected-error @below {{has an open dimension; shapes must be static}}
-    %a = te.read %A[%i] : tensor<?xf32>
+    // expected-error @below {{has more than 2^40 elements}}
+    %a = te.read %A[%i, 0] : tensor<?x2199023255552xf32>
     te.yield %a : f32
   }
   return
@@ -334,7 +334,7 @@ func.func @f() {
 // -----
 
 func.func @f() {
-  // expected-error @below {{extents must be constants}}
+  // expected-error @below {{its extents and its 'where' may use only its own axes and 'te.dim'}}
   %B = "te.compute"() ({
   ^bb0(%i: index):
     %a = arith.constant 0.0 : f32
@@ -387,7 +387,7 @@ func.func @f() {
 
 func.func @f(%A: tensor<8xf32>) {
   // expected-error @below {{has no operands, but 1 were given}}
-  %B = "te.compute"(%A) : (tensor<8xf32>) -> tensor<8xf32>
+  %n = "te.dim"(%A) {name = "n"} : (tensor<8xf32>) -> index
   return
 }
 
