@@ -24,7 +24,7 @@ static const char *const graph_to_te[] = {
 
 static const char *const te_to_loop[] = {
     // Before any schedule relies on their laws.
-    "te-check-reducers", "convert-te-to-loop", "loop-default-schedule", "loop-apply-schedule", NULL,
+    "te-check-reducers",
     "convert-te-to-loop",
     NULL,
 };

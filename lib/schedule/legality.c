@@ -28,7 +28,7 @@ bool require_own_buffers(Schedule *schedule, MlirOperation stage) {
 
 bool require_internal_buffers(Schedule *schedule, MlirOperation stage, const char *property) {
   Arena *arena = schedule->builder.arena;
-  ValueList buffers = written_buffers(arena, stage);
+  ValueList buffers = stage_outputs(arena, stage);
   for (int i = 0; i < buffers.count; i++) {
     if (!op_is(value_definition(buffers.items[i]), "loop.alloc"))
       return refuse(schedule,

@@ -73,9 +73,3 @@ bool buffer_is_complete_before(Arena *arena, MlirValue buffer, MlirOperation nes
 // The rows, by family.
 extern const OpTable handle_primitives, loop_primitives, mark_primitives, placement_primitives,
     inline_primitives, cache_primitives, memory_primitives, layout_primitives;
-
-static inline ValueList written_buffers(Arena *arena, MlirOperation stage) {
-  ValueList buffers = op_operands(arena, stage);
-  buffers.count = access_leading_operands(stage);
-  return buffers;
-}

@@ -71,7 +71,7 @@ static bool transform_layout(Schedule *schedule, OpList targets, Step *step) {
   if (!require_internal_buffers(schedule, stage, "layout") ||
       !read_layout(schedule, stage, step->map, &layout))
     return false;
-  ValueList buffers = written_buffers(b->arena, stage);
+  ValueList buffers = stage_outputs(b->arena, stage);
   for (int i = 0; i < buffers.count; i++)
     if (alloc_alignments(b->arena, value_definition(buffers.items[i])).count)
       return refuse(schedule, "stage '%s' has aligned strides; transform its layout first",

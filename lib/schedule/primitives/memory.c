@@ -9,7 +9,7 @@ static bool set_scope(Schedule *schedule, OpList targets, Step *step) {
   if (!require_scope(schedule, step->text, &scope) ||
       !require_internal_buffers(schedule, stage, "scope"))
     return false;
-  ValueList buffers = written_buffers(schedule->builder.arena, stage);
+  ValueList buffers = stage_outputs(schedule->builder.arena, stage);
   for (int i = 0; i < buffers.count; i++) {
     MlirType type = value_type(buffers.items[i]);
     mlirValueSetType(buffers.items[i], buffer_type(shape_of(type), element_of(type), scope));
@@ -35,7 +35,7 @@ static bool storage_align(Schedule *schedule, OpList targets, Step *step) {
   if (!require_internal_buffers(schedule, stage, "strides"))
     return false;
   Alignment alignment = {step->numbers.items[0], step->numbers.items[1], step->numbers.items[2]};
-  ValueList buffers = written_buffers(arena, stage);
+  ValueList buffers = stage_outputs(arena, stage);
   const char *problem = alignment_problem(arena, alignment, value_shape(buffers.items[0]).rank);
   for (int i = 0; !problem && i < buffers.count; i++) {
     MlirOperation alloc = value_definition(buffers.items[i]);
@@ -56,7 +56,7 @@ static bool double_buffer(Schedule *schedule, OpList targets, Step *step) {
   MlirOperation stage = targets.items[0];
   if (!require_internal_buffers(schedule, stage, "size"))
     return false;
-  ValueList buffers = written_buffers(arena, stage);
+  ValueList buffers = stage_outputs(arena, stage);
   OpList marked = {0};
   for (int i = 0; i < buffers.count; i++) {
     MlirOperation alloc = value_definition(buffers.items[i]);
