@@ -1,8 +1,8 @@
 // The reference interpreter: what a module means, at every level down to `loop`.
 //
 // It shares nothing with the schedule machinery, the index simplifier or the kernels' expansions of
-// math functions. Every loop runs in sequence, whatever its kind. An access outside a buffer, a read
-// of an element that nothing wrote and an output element left unwritten are errors at their
+// math functions. Every loop runs in sequence, whatever its kind. An access outside a buffer, a
+// read of an element that nothing wrote and an output element left unwritten are errors at their
 // locations.
 #pragma once
 
@@ -17,3 +17,9 @@ TypeList reference_output_types(Arena *arena, MlirOperation function);
 // each input, whose `type` is not looked at, and gives one for each output, which the caller passes
 // to interp_free. On false an error has been reported, and there is nothing to free.
 bool reference_run(MlirOperation function, const InterpTensor *inputs, InterpTensor *outputs);
+
+// The same for the entry point called `name`, which must have the given types. The module may be at
+// any point of the pipeline before --convert-loop-to-scf, so the entry point may be in its
+// manifest.
+bool reference_run_entry(MlirOperation module, const char *name, const InterpTensor *inputs,
+                         int input_count, TypeList output_types, InterpTensor *outputs);

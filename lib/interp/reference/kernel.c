@@ -1,0 +1,170 @@
+// Runs a function on buffers: loops, branches, stores, buffers and launches.
+#include "interp/reference/machine.h"
+
+#include "dialects/loop/loop.h"
+#include "ir/function.h"
+#include "support/integer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+  Translator t;
+  char *pool; // the arena of an entry point, or the scratch of a kernel
+  BufferList in_arena;
+  VEC(void *) owned;
+} Kernel;
+
+typedef struct {
+  Kernel *caller;
+  MlirOperation callee;
+  Buffer **arguments;
+} Launch;
+
+bool launch_kernel(Interpreter *interpreter, MlirOperation kernel, Buffer *const *arguments,
+                   BufferList in_arena) {
+  if (!run_on_buffers(interpreter, kernel, arguments))
+    return false;
+  for (int i = 0; i < op_argument_count(kernel); i++) {
+    bool writes_arena = false;
+    for (int k = 0; k < in_arena.count; k++)
+      writes_arena |= in_arena.items[k] == arguments[i] && argument_is_output(kernel, i);
+    for (int k = 0; writes_arena && k < in_arena.count; k++)
+      if (in_arena.items[k] != arguments[i])
+        buffer_note_overwrite(in_arena.items[k], arguments[i]);
+  }
+  return true;
+}
+
+static bool step_launch(const Step *step) {
+  const Launch *launch = step->data;
+  return launch_kernel(launch->caller->t.interpreter, launch->callee, launch->arguments,
+                       launch->caller->in_arena);
+}
+
+static void translate_launch(Kernel *kernel, MlirOperation op) {
+  Translator *t = &kernel->t;
+  Launch launch = {kernel, find_callee(t->interpreter, op, "kernel"),
+                   ARENA_NEW(t->arena, Buffer *, op_operand_count(op))};
+  t->failed = !launch.callee.ptr;
+  for (int i = 0; i < op_operand_count(op); i++) {
+    launch.arguments[i] = map_get(&t->buffers, op_operand(op, i).ptr);
+    if (!launch.arguments[i])
+      refuse_op(t, op);
+  }
+  add_step(t, step_launch, op)->data = arena_copy(t->arena, &launch, 1, sizeof launch);
+}
+
+static Buffer *bind_buffer(Translator *t, MlirValue value, Buffer contents) {
+  Buffer *buffer = arena_copy(t->arena, &contents, 1, sizeof contents);
+  map_put(t->arena, &t->buffers, value.ptr, buffer);
+  return buffer;
+}
+
+static void translate_alloc(Kernel *kernel, MlirOperation op) {
+  Translator *t = &kernel->t;
+  const char *name = op_string(op, "name"), *space = op_string(op, "space");
+  if (!name)
+    name = location_names(t->arena, op_location(op));
+  name = *name ? arena_printf(t->arena, "buffer '%s'", name) : "a buffer";
+  Buffer *buffer =
+      bind_buffer(t, op_result(op, 0), buffer_of_type(value_type(op_result(op, 0)), name));
+  int64_t offset = op_int(op, "offset", -1);
+  if (offset >= 0)
+    buffer->data = kernel->pool + offset;
+  t->failed = !buffer_allocate(buffer, true, op_location(op));
+  VEC_PUSH(t->arena, &kernel->owned, buffer->written);
+  if (offset < 0)
+    VEC_PUSH(t->arena, &kernel->owned, buffer->data);
+  else if (space && strcmp(space, SPACE_ARENA) == 0)
+    VEC_PUSH(t->arena, &kernel->in_arena, buffer);
+  add_step(t, step_alloc, op)->buffer = buffer;
+}
+
+static void translate_view(Translator *t, MlirOperation op) {
+  const Buffer *whole = map_get(&t->buffers, op_operand(op, 0).ptr);
+  if (whole)
+    bind_buffer(t, op_result(op, 0), *whole)->shape = value_shape(op_result(op, 0));
+  else
+    refuse_op(t, op);
+}
+
+static void translate_block(Kernel *kernel, MlirBlock block, StepList *steps);
+
+static void translate_op(Kernel *kernel, MlirOperation op) {
+  Translator *t = &kernel->t;
+  if (op_is(op, "loop.for") || op_is(op, "loop.scan")) {
+    translate_reduction_starts(t, op);
+    enter_loop(t, op_argument(op, 0), op_extents(t->arena, op).items[0], 1);
+    translate_block(kernel, op_body(op), t->steps);
+  } else if (op_is(op, "loop.if")) {
+    FormList guard = forms_of_access(t, op, "guard");
+    Step *step = add_step(t, step_if, op);
+    step->guard = guard;
+    translate_block(kernel, op_block(op, 0), &step->body);
+    translate_block(kernel, op_block(op, 1), &step->otherwise);
+  } else if (op_is(op, "loop.stage")) {
+    translate_stage(t, op);
+  } else if (op_is(op, "loop.store")) {
+    Register value = register_of(t, op_operand(op, 1));
+    add_access(t, step_store, op, accessed_buffer(op), forms_of_access(t, op, "indices"), value);
+  } else if (op_is(op, "loop.alloc")) {
+    translate_alloc(kernel, op);
+  } else if (op_is(op, "loop.constant")) {
+    t->failed = !buffer_of_constant(t->arena, op_attribute(op, "value"), op_location(op),
+                                    bind_buffer(t, op_result(op, 0), (Buffer){0}));
+  } else if (op_is(op, "loop.view")) {
+    translate_view(t, op);
+  } else if (op_is(op, "loop.launch")) {
+    translate_launch(kernel, op);
+  } else if (!op_is(op, "func.return") && !op_is(op, "loop.prefetch")) {
+    translate_formula_op(t, op);
+  }
+}
+
+static void translate_block(Kernel *kernel, MlirBlock block, StepList *steps) {
+  if (!block.ptr)
+    return;
+  FOR_EACH_OP (op, block) {
+    kernel->t.steps = steps;
+    if (!kernel->t.failed)
+      translate_op(kernel, op);
+  }
+}
+
+static bool prepare(Kernel *kernel, MlirOperation function) {
+  OpList ops = op_collect(kernel->t.arena, function, NULL);
+  int64_t pool_bytes = 0;
+  for (int i = 0; i < ops.count; i++) {
+    MlirOperation op = ops.items[i];
+    kernel->t.defers_reports |= op_in_dialect(op, "vector");
+    int64_t end = 0;
+    if (op_is(op, "loop.alloc") && op_int(op, "offset", -1) >= 0 &&
+        !checked_add(op_int(op, "offset", 0), shaped_type_bytes(value_type(op_result(op, 0))),
+                     &end))
+      return op_error(op, "lies beyond any memory");
+    pool_bytes = max_i64(pool_bytes, end);
+  }
+  kernel->pool = calloc((size_t)pool_bytes + 1, 1);
+  return kernel->pool || op_error(function, "out of memory: its planned buffers take %lld bytes",
+                                  (long long)pool_bytes);
+}
+
+bool run_on_buffers(Interpreter *interpreter, MlirOperation function, Buffer *const *arguments) {
+  Arena arena = {0};
+  Kernel kernel = {.t = {.arena = &arena, .interpreter = interpreter}};
+  for (int i = 0; i < op_argument_count(function); i++)
+    map_put(&arena, &kernel.t.buffers, op_argument(function, i).ptr, arguments[i]);
+  StepList steps = {0};
+  interpreter->depth++;
+  bool succeeded = prepare(&kernel, function);
+  if (succeeded)
+    translate_block(&kernel, op_body(function), &steps);
+  succeeded = succeeded && !kernel.t.failed && run_steps(steps);
+  interpreter->depth--;
+  for (int i = 0; i < kernel.owned.count; i++)
+    free(kernel.owned.items[i]);
+  free(kernel.pool);
+  arena_free(&arena);
+  return succeeded;
+}
