@@ -34,3 +34,6 @@ endif()
 
 enable_testing()
 add_subdirectory(test/unit)
+if(NOT NPUC_RUNTIME_ONLY)
+  add_subdirectory(test/property)
+endif()

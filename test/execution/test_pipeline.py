@@ -34,6 +34,15 @@ def test_a_model_may_be_printed_after_every_pass(npuc):
     assert_text_carries_everything(npuc, npuc.save(graph))
 
 
+@pytest.mark.parametrize("make_program", PROGRAMS)
+def test_the_default_rules_keep_the_answer(npuc, make_program):
+    for seed in range(6):
+        program = make_program(np.random.default_rng(seed))
+        actual = npuc.evaluate(program.text, program.inputs, threads=2)
+        for got, expected in zip(actual, program.expected, strict=True):
+            np.testing.assert_array_equal(got, expected, err_msg=program.text)
+
+
 LAYER = """
 func.func @main(%A: tensor<384x256xf32>, %B: tensor<256x384xf32>) -> tensor<384x384xf32> {
   %C = te.compute "C" (%i < 384, %j < 384) reduce add (%k < 256) -> f32 {

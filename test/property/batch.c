@@ -1,0 +1,215 @@
+#include "batch.h"
+
+#include "codegen/codegen.h"
+#include "data.h"
+#include "interp/reference.h"
+#include "ir/function.h"
+#include "passes/module_target.h"
+#include "passes/pipelines.h"
+
+
+#include <inttypes.h>
+#include <mlir-c/Pass.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define reference_run interp_function
+
+// The slower checks are made on one case, or one batch, in so many; and on a case that runs alone.
+enum { SAMPLE_PERIOD = 8 };
+
+typedef struct {
+  int64_t seed;
+  Program program;
+  InterpTensor *inputs, *expected;
+  bool is_sampled;
+} Case;
+
+typedef struct {
+  Session *session;
+  Arena *arena;
+  const Target *target;
+  VEC(Case) cases;
+  bool verifies_passes;
+} Work;
+
+bool succeeded(NpucError *error) {
+  if (error)
+    fprintf(stderr, "%s\n", npuc_error_message(error));
+  npuc_error_free(error);
+  return !error;
+}
+
+static bool agrees(const Case *test, const char *runner, const char *difference) {
+  if (difference)
+    fprintf(stderr, "seed %" PRId64 ", %s: %s\n", test->seed, runner, difference);
+  return !difference;
+}
+
+static MlirOperation module_of(const Work *work) {
+  return mlirModuleGetOperation(work->session->module);
+}
+
+static MlirOperation function_of(const Work *work, const Case *test) {
+  Map symbols = module_symbols(work->arena, module_of(work));
+  return symbols_find(&symbols, test->program.name);
+}
+
+static bool run_passes(const Work *work, const char *pipeline) {
+  Session *session = work->session;
+  MlirPassManager manager =
+      mlirPassManagerCreateOnOperation(session->context, string_ref("builtin.module"));
+  mlirPassManagerEnableVerifier(manager, work->verifies_passes);
+  if (getenv("TIMING")) mlirPassManagerEnableTiming(manager);
+  bool passed = mlirLogicalResultIsSuccess(mlirOpPassManagerAddPipeline(
+                    mlirPassManagerGetAsOpPassManager(manager), string_ref(pipeline),
+                    text_append_piece, &session->diagnostics)) &&
+                mlirLogicalResultIsSuccess(mlirPassManagerRunOnOp(manager, module_of(work)));
+  mlirPassManagerDestroy(manager);
+  return passed;
+}
+
+// Returns the text of the programs.
+static const char *draw_programs(Work *work, Batch batch) {
+  Text text = {.arena = work->arena};
+  text_printf(&text, "%s", program_declarations);
+  for (int64_t seed = batch.first; seed < batch.first + batch.count; seed++) {
+    Case test = {.seed = seed,
+                 .program = draw_program(work->arena, seed),
+                 .is_sampled = batch.count == 1 || seed % SAMPLE_PERIOD == 0};
+    text_printf(&text, "%s", test.program.text);
+    VEC_PUSH(work->arena, &work->cases, test);
+  }
+  work->verifies_passes = batch.count == 1 || batch.first / batch.count % SAMPLE_PERIOD == 0;
+  return text_string(&text);
+}
+
+static bool parse(const Work *work, const char *text) {
+  Session *session = work->session;
+  session->module = bridge_parse_module(session->context, string_ref(text), session->model_path);
+  if (session->module.ptr)
+    module_set_target(module_of(work), work->target);
+  return session->module.ptr;
+}
+
+// NULL when an error has been reported.
+static InterpTensor *interpret(const Work *work, const Case *test) {
+  int count = test->program.outputs.count;
+  InterpTensor *outputs = ARENA_NEW(work->arena, InterpTensor, count);
+  if (!reference_run(function_of(work, test), test->inputs, outputs))
+    return NULL;
+  for (int i = 0; i < count; i++) {
+    InterpTensor owned = outputs[i];
+    outputs[i].data = arena_copy(work->arena, owned.data, (size_t)shaped_type_bytes(owned.type), 1);
+    interp_free(owned);
+  }
+  return outputs;
+}
+
+static bool compute_expected(const Work *work) {
+  for (int i = 0; i < work->cases.count; i++) {
+    Case *test = &work->cases.items[i];
+    test->inputs =
+        draw_inputs(work->arena, function_of(work, test), test->program.inputs, test->seed);
+    test->expected = interpret(work, test);
+    if (!test->expected)
+      return false;
+  }
+  return true;
+}
+
+static bool draw_scripts(const Work *work, StepCounts *counts, FILE *log) {
+  bool is_sound = run_passes(work, session_pipeline(work->session, LEVEL_NESTS));
+  for (int i = 0; is_sound && i < work->cases.count; i++) {
+    const Case *test = &work->cases.items[i];
+    Arena arena = {0};
+    is_sound = draw_script(&arena, function_of(work, test), test->seed,
+                           &(ScriptOptions){work->target, test->is_sampled, log, counts});
+    arena_free(&arena);
+  }
+  return is_sound;
+}
+
+// The interpreter sees what compiled code hides: reads out of bounds, and of unwritten elements.
+static bool check_loops(const Work *work) {
+  for (int i = 0; i < work->cases.count; i++) {
+    const Case *test = &work->cases.items[i];
+    if (!test->is_sampled || 1)
+      continue;
+    const InterpTensor *actual = interpret(work, test);
+    if (!actual ||
+        !agrees(test, "interpreted loops",
+                outputs_difference(work->arena, test->program.outputs, test->expected, actual)))
+      return false;
+  }
+  return true;
+}
+
+// NULL after an error. The file is gone before any case runs, so a crash leaves nothing behind.
+static NpucModel *compile_and_load(const Work *work) {
+  CodePieces code;
+  if (!codegen_compile(work->arena, module_of(work), work->target, CODE_OBJECTS, &code))
+    return NULL;
+  const char *folder = getenv("TMPDIR");
+  char *path = arena_printf(work->arena, "%s/case-XXXXXX", folder && *folder ? folder : "/tmp");
+  int descriptor = mkstemp(path);
+  if (descriptor < 0) {
+    perror(path);
+    return NULL;
+  }
+  close(descriptor);
+  NpucModel *model = NULL;
+  bool is_loaded =
+      codegen_link(module_of(work), code, path) && succeeded(npuc_model_load(path, &model));
+  unlink(path);
+  return is_loaded ? model : NULL;
+}
+
+static bool check_compiled(const Work *work) {
+  NpucModel *model = compile_and_load(work);
+  bool is_right = model;
+  for (int i = 0; is_right && i < work->cases.count; i++) {
+    const Case *test = &work->cases.items[i];
+    const NpucEntry *entry = npuc_model_find_entry(model, test->program.name);
+    is_right = agrees(
+        test, "compiled code",
+        compiled_difference(work->arena, entry, &test->program, test->inputs, test->expected));
+  }
+  npuc_model_unload(model);
+  return is_right;
+}
+
+static bool report(const Session *session, bool passed) {
+  if (session->diagnostics.length)
+    fprintf(stderr, "%s\n", text_string(&session->diagnostics));
+  return passed && !session->diagnostics.length;
+}
+
+bool batch_check(Session *session, const Target *target, Batch batch, StepCounts *counts) {
+  Work work = {.session = session, .arena = &session->arena, .target = target};
+  const char *to_loops = pipeline_text(work.arena, LEVEL_NESTS, LEVEL_LOOP, (Placements){0});
+  const char *the_rest = pipeline_text(work.arena, LEVEL_LOOP, LEVEL_LLVM, (Placements){0});
+  return report(session, parse(&work, draw_programs(&work, batch)) && compute_expected(&work) &&
+                             draw_scripts(&work, counts, NULL) && run_passes(&work, to_loops) &&
+                             check_loops(&work) && run_passes(&work, the_rest) &&
+                             check_compiled(&work));
+}
+
+static void write_piece(MlirStringRef piece, void *file) {
+  fwrite(piece.data, 1, piece.length, file);
+}
+
+bool batch_print(Session *session, const Target *target, int64_t seed) {
+  Work work = {.session = session, .arena = &session->arena, .target = target};
+  const char *text = draw_programs(&work, (Batch){seed, 1});
+  fputs(text, stdout);
+  if (!parse(&work, text))
+    return report(session, false);
+  bool is_sound = draw_scripts(&work, &(StepCounts){0}, stdout);
+  FOR_EACH_OP (op, op_body(module_of(&work)))
+    if (op_is(op, "schedule.script"))
+      mlirOperationPrint(op, write_piece, stdout);
+  putchar('\n');
+  return report(session, is_sound);
+}

@@ -1,0 +1,112 @@
+#include "script.h"
+
+#include "schedule/rules/rules.h"
+#include "steps.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <string.h>
+
+const char *step_kind_name(int position) {
+  assert(step_kind_count <= MOST_KINDS_OF_STEP);
+  return position < step_kind_count ? step_kinds[position].primitive : NULL;
+}
+
+static bool is_drawn(const char *primitive) {
+  // Every script has these.
+  bool found = strcmp(primitive, "script") == 0 || strcmp(primitive, "stage") == 0 ||
+               strcmp(primitive, "loops") == 0;
+  for (int i = 0; i < step_kind_count; i++)
+    found |= strcmp(step_kinds[i].primitive, primitive) == 0;
+  return found;
+}
+
+const char *primitive_never_drawn(void) {
+  for (const OpTable *const *table = schedule_dialect.tables; *table; table++)
+    for (int i = 0; i < (*table)->count; i++) {
+      const char *name = op_table_row(*table, i)->name;
+      if (!is_drawn(name + strlen("schedule.")))
+        return name;
+    }
+  return NULL;
+}
+
+static int draw_kind(Random *random, bool is_late) {
+  int total = 0, kind = 0;
+  for (int i = 0; i < step_kind_count; i++)
+    total += is_late ? step_kinds[i].late : step_kinds[i].early;
+  for (int left = random_below(random, total);; kind++) {
+    left -= is_late ? step_kinds[kind].late : step_kinds[kind].early;
+    if (left < 0)
+      return kind;
+  }
+}
+
+// Returns the kind of the step that it has filled in.
+static int draw_step(Drawing *drawing, bool is_late) {
+  for (int attempt = 0, kind = 0;; attempt++) {
+    // A kind gets a second stage to try before another is drawn.
+    kind = attempt % 2 ? kind : draw_kind(&drawing->random, is_late);
+    drawing->step = (Step){0};
+    drawing->indices = (IndexContext){.arena = drawing->arena};
+    drawing->stage = any_stage(drawing);
+    drawing->loops = loops_around(drawing->arena, drawing->stage);
+    drawing->is_careless = random_chance(&drawing->random, 8);
+    if (step_kinds[kind].draw(drawing))
+      return kind;
+  }
+}
+
+static void log_step(FILE *log, const char *primitive, const Step *step) {
+  fprintf(log, "// %s", primitive);
+  for (int i = 0; i < step->handles.count; i++)
+    fprintf(log, " %s", step->handles.items[i]);
+  for (int i = 0; i < step->numbers.count; i++)
+    fprintf(log, " %" PRId64, step->numbers.items[i]);
+  fprintf(log, " %s\n", step->text ? step->text : "");
+  fflush(log);
+}
+
+static const char *kernel_text(Drawing *drawing) {
+  Text text = {.arena = drawing->arena};
+  MlirOpPrintingFlags flags = mlirOpPrintingFlagsCreate();
+  mlirOpPrintingFlagsAssumeVerified(flags);
+  mlirOpPrintingFlagsUseLocalScope(flags);
+  mlirOperationPrintWithFlags(drawing->recorder.schedule.kernel, flags, text_append_piece, &text);
+  mlirOpPrintingFlagsDestroy(flags);
+  return text_string(&text);
+}
+
+static bool try_step(Drawing *drawing, int kind, const ScriptOptions *options) {
+  const char *primitive = step_kinds[kind].primitive;
+  const Schedule *schedule = &drawing->recorder.schedule;
+  const char *before = options->checks_steps ? kernel_text(drawing) : NULL;
+  if (options->log)
+    log_step(options->log, primitive, &drawing->step);
+  options->counts->tried[kind]++;
+  if (recorder_try(&drawing->recorder, primitive, &drawing->step)) {
+    options->counts->accepted[kind]++;
+    return !options->checks_steps || mlirOperationVerify(schedule->kernel) ||
+           op_error(schedule->kernel, "does not verify after %s", primitive);
+  }
+  if (options->log)
+    fprintf(options->log, "//   refused: %s\n", schedule->refusal);
+  return !before || strcmp(before, kernel_text(drawing)) == 0 ||
+         op_error(schedule->kernel, "was changed by a refused %s", primitive);
+}
+
+bool draw_script(Arena *arena, MlirOperation kernel, int64_t seed, const ScriptOptions *options) {
+  Drawing drawing = {.arena = arena, .random = random_new(seed, STREAM_SCRIPT)};
+  Builder b = builder_new(arena, op_context(kernel));
+  if (!recorder_open(&drawing.recorder, &b, kernel))
+    return op_error(kernel, "cannot be scheduled: %s", drawing.recorder.schedule.refusal);
+  bool ends_with_rules = random_chance(&drawing.random, 6), is_sound = true;
+  int steps = ends_with_rules ? random_between(&drawing.random, -2, 4)
+                              : random_between(&drawing.random, 3, 14);
+  for (int i = 0; is_sound && i < steps && any_stage(&drawing).ptr; i++)
+    is_sound = try_step(&drawing, draw_step(&drawing, 2 * i >= steps), options);
+  if (is_sound && ends_with_rules)
+    schedule_by_rules(&drawing.recorder, options->target);
+  recorder_close(&drawing.recorder);
+  return is_sound;
+}
