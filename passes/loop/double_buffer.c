@@ -82,6 +82,15 @@ static void pipeline(Builder *builder, MlirOperation loop) {
       mlirOperationDestroy(producers.items[i]);
 }
 
+static MlirOperation first_marked_loop(Arena *arena, MlirOperation function) {
+  OpList loops = op_collect(arena, function, "loop.for");
+  for (int i = 0; i < loops.count; i++)
+    FOR_EACH_OP (op, op_body(loops.items[i]))
+      if (op_is(op, "loop.alloc") && alloc_is_double_buffered(op))
+        return loops.items[i];
+  return NO_OP;
+}
+
 static bool visit(Builder *b, MlirOperation function, void *data) {
   (void)data;
   OpList allocs = op_collect(b->arena, function, "loop.alloc"), marked = {0};
@@ -91,10 +100,10 @@ static bool visit(Builder *b, MlirOperation function, void *data) {
   for (int i = 0; i < marked.count; i++)
     if (!check(b->arena, marked.items[i]))
       return false;
-  // Inner loops first, since a producer that holds one is copied.
-  OpList loops = marked.count ? op_collect(b->arena, function, "loop.for") : (OpList){0};
-  for (int i = loops.count - 1; i >= 0; i--)
-    pipeline(b, loops.items[i]);
+  // Outer loops first: the halves of an inner loop's buffer stand outside that loop, where a copy
+  // of it as a producer would not have them.
+  for (MlirOperation loop; marked.count && (loop = first_marked_loop(b->arena, function)).ptr;)
+    pipeline(b, loop);
   return true;
 }
 
