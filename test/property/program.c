@@ -55,7 +55,7 @@ typedef struct {
 } Draft;
 
 static Element draw_element(Draft *draft) {
-  static const Element choices[] = {F32, F32, I32, I32, I8, U8, BOOL, I64, F64};
+  static const Element choices[] = {F32, F32, I32, I32, I8, U8, BOOL, I64, F64, F16, BF16};
   return random_chance(&draft->random, 80) ? draft->usual : RANDOM_ITEM(&draft->random, choices);
 }
 
@@ -368,7 +368,7 @@ static const char *function_text(const Draft *draft, const Program *program) {
 }
 
 Program draw_program(Arena *arena, int64_t seed) {
-  static const Element usual[] = {F32, F32, F32, F32, F32, I32, I32, I32, I8, U8};
+  static const Element usual[] = {F32, F32, F32, F32, F32, F32, F32, F32, F32, I32, I32, I32, I32, I32, I8, I8, U8, U8, F16, BF16};
   static const int stage_counts[] = {1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 4, 5};
   Draft draft = {
       .arena = arena, .random = random_new(seed, STREAM_PROGRAM), .body = {.arena = arena}};

@@ -223,8 +223,9 @@ static bool draw_storage_align(Drawing *drawing) {
 
 static bool draw_double_buffer(Drawing *drawing) {
   add_stage(drawing, drawing->stage);
+  MlirOperation alloc = value_owner(stage_output(drawing->stage));
   return drawing->is_careless ||
-         op_is(op_parent(value_owner(stage_output(drawing->stage))), "loop.for");
+         (op_is(op_parent(alloc), "loop.for") && !alloc_is_double_buffered(alloc));
 }
 
 static bool draw_prefetch(Drawing *drawing) {
@@ -287,9 +288,9 @@ const StepKind step_kinds[] = {
     {"bind", draw_bind, 1, 3},
     {"set_scope", draw_set_scope, 2, 2},
     {"storage_align", draw_storage_align, 2, 6},
-    {"double_buffer", draw_double_buffer, 12, 24},
+    {"double_buffer", draw_double_buffer, 4, 10},
     {"prefetch", draw_prefetch, 1, 3},
-    {"transform_layout", draw_transform_layout, 8, 4},
+    {"transform_layout", draw_transform_layout, 6, 3},
 //    {"rfactor", draw_rfactor, 8, 6},
 //    {"decompose_reduction", draw_decompose_reduction, 3, 8},
 };
