@@ -14,8 +14,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define reference_run interp_function
-
 // The slower checks are made on one case, or one batch, in so many; and on a case that runs alone.
 enum { SAMPLE_PERIOD = 8 };
 
@@ -61,7 +59,6 @@ static bool run_passes(const Work *work, const char *pipeline) {
   MlirPassManager manager =
       mlirPassManagerCreateOnOperation(session->context, string_ref("builtin.module"));
   mlirPassManagerEnableVerifier(manager, work->verifies_passes);
-  if (getenv("TIMING")) mlirPassManagerEnableTiming(manager);
   bool passed = mlirLogicalResultIsSuccess(mlirOpPassManagerAddPipeline(
                     mlirPassManagerGetAsOpPassManager(manager), string_ref(pipeline),
                     text_append_piece, &session->diagnostics)) &&
@@ -135,7 +132,7 @@ static bool draw_scripts(const Work *work, StepCounts *counts, FILE *log) {
 static bool check_loops(const Work *work) {
   for (int i = 0; i < work->cases.count; i++) {
     const Case *test = &work->cases.items[i];
-    if (!test->is_sampled || 1)
+    if (!test->is_sampled)
       continue;
     const InterpTensor *actual = interpret(work, test);
     if (!actual ||

@@ -4,12 +4,9 @@
 
 #include <inttypes.h>
 
-#define NEW_IR 0
-
 enum { MOST_POINTS = 2500, MOST_STAGE_ELEMENTS = 700 };
 
 const char program_declarations[] =
-#if NEW_IR
     "te.reducer @argmax (%best, %at, %x, %i) identity [-2147483648 : i32, 2147483647 : i32] {\n"
     "  %above = arith.cmpi sgt, %x, %best : i32\n"
     "  %tied = arith.cmpi eq, %x, %best : i32\n"
@@ -29,9 +26,7 @@ const char program_declarations[] =
     "  %shifted = arith.muli %total, %base : i32\n"
     "  %next = arith.addi %shifted, %x : i32\n"
     "  te.yield %next : i32\n"
-    "}\n"
-#endif
-    "";
+    "}\n";
 
 // The results of a stage, and how its terms are combined.
 typedef struct {
@@ -205,9 +200,9 @@ static const char *draw_reducer(Random *random, Element element) {
 
 static Results draw_results(Draft *draft, const Space *space) {
   Random *random = &draft->random;
-  if (NEW_IR && space->reduced.count && random_chance(random, 20))
+  if (space->reduced.count && random_chance(random, 20))
     return RANDOM_ITEM(random, defined_reducers);
-  Results results = {.count = NEW_IR && !space->reduced.count && random_chance(random, 8) ? 2 : 1};
+  Results results = {.count = !space->reduced.count && random_chance(random, 8) ? 2 : 1};
   for (int i = 0; i < results.count; i++)
     results.elements[i] = wide_enough(space, draw_element(draft));
   if (space->reduced.count)
@@ -339,7 +334,7 @@ static void draw_scan(Draft *draft) {
     draw_stage(draft);
   for (int i = 0; i < states.count; i++)
     list_add(&next, "%s", draw_next_state(draft, states.items[i]).name);
-  text_printf(&draft->body, "  te.next %s\n  }\n", text_string(&next));
+  text_printf(&draft->body, "  te.next %s : %s\n  }\n", text_string(&next), text_string(&types));
   draft->time = (Variable){0};
   draft->visible.count = outside;
   for (int i = 0; i < states.count; i++) {
@@ -375,7 +370,7 @@ Program draw_program(Arena *arena, int64_t seed) {
   Random *random = &draft.random;
   draft.usual = RANDOM_ITEM(random, usual);
   for (int wanted = RANDOM_ITEM(random, stage_counts); draft.stages < wanted;)
-    if (NEW_IR && random_chance(random, 5))
+    if (random_chance(random, 5))
       draw_scan(&draft);
     else
       draw_stage(&draft);

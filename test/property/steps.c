@@ -1,5 +1,7 @@
 #include "steps.h"
 
+#include "analysis/requests.h"
+
 #include <mlir-c/AffineExpr.h>
 #include <mlir-c/AffineMap.h>
 
@@ -149,7 +151,7 @@ static bool can_move(Drawing *drawing, MlirOperation stage) {
 }
 
 static bool can_move_whole_elements(Drawing *drawing, MlirOperation stage) {
-  return can_move(drawing, stage) && (drawing->is_careless || !op_attribute(stage, "reducer").ptr);
+  return can_move(drawing, stage) && (drawing->is_careless || !stage_reduces(stage));
 }
 
 static bool draw_compute_inline(Drawing *drawing) {
