@@ -24,8 +24,9 @@ struct Instruction {
   Lane *result;
   const Lane *operands[MAX_SCALAR_OPERANDS];
   int operand_bits, result_bits;
-  int64_t immediate;  // a predicate, a divisor or a number of elements
-  const void *source; // of a read
+  bool operand_is_brain, result_is_brain; // a float of 16 bits is bf16, not f16
+  int64_t immediate;                      // a predicate, a divisor or a number of elements
+  const void *source;                     // of a read
   // Of a sum: terms that have one value for the whole chunk, and terms that have one for each lane.
   VEC(LaneTerm) uniform_terms, varying_terms;
 };

@@ -29,8 +29,45 @@ static inline Lane from_double(double value) {
   return bits;
 }
 
-static inline double widen(Lane lane, int bits) {
-  return bits == 32 ? (double)to_float(lane) : to_double(lane);
+// f16 and bf16 differ in how they share 15 bits between the exponent and the fraction.
+typedef struct {
+  int fraction_bits, bias;
+  Lane infinity;
+} HalfFormat;
+
+enum { HALF_SIGN = 0x8000 };
+
+static HalfFormat half_format(bool is_brain) {
+  return is_brain ? (HalfFormat){7, 127, 0x7F80} : (HalfFormat){10, 15, 0x7C00};
+}
+
+static double from_half(Lane lane, HalfFormat format) {
+  Lane magnitude = lane & (HALF_SIGN - 1), one = (Lane)1 << format.fraction_bits;
+  double sign = lane & HALF_SIGN ? -1 : 1;
+  if (magnitude >= format.infinity)
+    return copysign(magnitude == format.infinity ? INFINITY : NAN, sign);
+  int exponent = magnitude < one ? 1 : (int)(magnitude / one);
+  Lane digits = magnitude - ((Lane)(exponent - 1) * one);
+  return sign * ldexp((double)digits, exponent - format.bias - format.fraction_bits);
+}
+
+// A long double holds any 64-bit integer, so that nothing is rounded twice.
+static Lane to_half(long double value, HalfFormat format) {
+  Lane sign = signbit(value) ? HALF_SIGN : 0, one = (Lane)1 << format.fraction_bits;
+  long double magnitude = fabsl(value);
+  if (isnan(value))
+    return sign | format.infinity | (one / 2);
+  if (magnitude >= ldexpl(1, format.bias + 1))
+    return sign | format.infinity;
+  int exponent = magnitude < ldexpl(1, 1 - format.bias) ? 1 : ilogbl(magnitude) + format.bias;
+  Lane digits = (Lane)nearbyintl(ldexpl(magnitude, format.bias + format.fraction_bits - exponent));
+  return sign | (((Lane)(exponent - 1) * one) + digits);
+}
+
+static inline double widen(Lane lane, const Instruction *instruction) {
+  if (instruction->operand_bits == 16)
+    return from_half(lane, half_format(instruction->operand_is_brain));
+  return instruction->operand_bits == 32 ? (double)to_float(lane) : to_double(lane);
 }
 
 static inline Lane sign_bit(int bits) { return (Lane)1 << (bits - 1); }
@@ -103,7 +140,7 @@ static bool compare_floats(int64_t predicate, double x, double y) {
 }
 
 // A formula sees the operands' bits as x, y and z, their signed values as sx and sy, and their
-// float values as fx and fy. A double holds the sum, product, quotient or root of floats so closely
+// float values as FX and FY. A double holds the sum, product, quotient or root of floats so closely
 // that rounding it to float gives the correctly rounded result.
 #define UNUSED __attribute__((unused))
 #define INSTRUCTION(name, formula)                                                                 \
@@ -114,12 +151,15 @@ static bool compare_floats(int64_t predicate, double x, double y) {
     for (int i = 0; i < count; i++) {                                                              \
       UNUSED Lane x = operands[0][i], y = operands[1][i], z = operands[2][i];                      \
       UNUSED int64_t sx = to_signed(x, bits), sy = to_signed(y, bits);                             \
-      UNUSED double fx = widen(x, bits), fy = widen(y, bits);                                      \
       result[i] = (Lane)(formula) & (UINT64_MAX >> (64 - result_bits));                            \
     }                                                                                              \
   }
+#define FX widen(x, instruction)
+#define FY widen(y, instruction)
 #define ROUNDED(value)                                                                             \
-  (result_bits == 32 ? from_float((float)(value)) : from_double((double)(value)))
+  (result_bits == 16   ? to_half((long double)(value), half_format(instruction->result_is_brain))  \
+   : result_bits == 32 ? from_float((float)(value))                                                \
+                       : from_double((double)(value)))
 
 // X(function, op, result, formula)
 // clang-format off
@@ -152,7 +192,7 @@ static bool compare_floats(int64_t predicate, double x, double y) {
   X(ctlz, "math.ctlz", 0, x ? __builtin_clzll(x) - (64 - bits) : bits) \
   X(cttz, "math.cttz", 0, x ? __builtin_ctzll(x) : bits) \
   X(cmpi, "arith.cmpi", 0, compare_integers(instruction->immediate, x, y, bits)) \
-  X(cmpf, "arith.cmpf", 0, compare_floats(instruction->immediate, fx, fy)) \
+  X(cmpf, "arith.cmpf", 0, compare_floats(instruction->immediate, FX, FY)) \
   X(choose, "arith.select", 0, x ? y : z) \
   X(extsi, "arith.extsi", 0, sx) \
   X(extui, "arith.extui", 0, x) \
@@ -160,28 +200,28 @@ static bool compare_floats(int64_t predicate, double x, double y) {
   X(index_cast, "arith.index_cast", 0, sx) \
   X(index_castui, "arith.index_castui", 0, x) \
   X(bitcast, "arith.bitcast", 0, x) \
-  X(extf, "arith.extf", 0, ROUNDED(fx)) \
-  X(narrowf, "arith.truncf", 0, ROUNDED(fx)) \
+  X(extf, "arith.extf", 0, ROUNDED(FX)) \
+  X(narrowf, "arith.truncf", 0, ROUNDED(FX)) \
   X(sitofp, "arith.sitofp", 0, ROUNDED(sx)) \
   X(uitofp, "arith.uitofp", 0, ROUNDED(x)) \
-  X(fptosi, "arith.fptosi", 0, saturate_signed(fx, result_bits)) \
-  X(fptoui, "arith.fptoui", 0, saturate_unsigned(fx, result_bits)) \
-  X(addf, "arith.addf", 0, ROUNDED(fx + fy)) \
-  X(subf, "arith.subf", 0, ROUNDED(fx - fy)) \
-  X(mulf, "arith.mulf", 0, ROUNDED(fx * fy)) \
-  X(divf, "arith.divf", 0, ROUNDED(fx / fy)) \
+  X(fptosi, "arith.fptosi", 0, saturate_signed(FX, result_bits)) \
+  X(fptoui, "arith.fptoui", 0, saturate_unsigned(FX, result_bits)) \
+  X(addf, "arith.addf", 0, ROUNDED(FX + FY)) \
+  X(subf, "arith.subf", 0, ROUNDED(FX - FY)) \
+  X(mulf, "arith.mulf", 0, ROUNDED(FX * FY)) \
+  X(divf, "arith.divf", 0, ROUNDED(FX / FY)) \
   X(negf, "arith.negf", 0, x ^ sign_bit(bits)) \
-  X(maximumf, "arith.maximumf", 0, ROUNDED(larger(fx, fy))) \
-  X(minimumf, "arith.minimumf", 0, ROUNDED(smaller(fx, fy))) \
+  X(maximumf, "arith.maximumf", 0, ROUNDED(larger(FX, FY))) \
+  X(minimumf, "arith.minimumf", 0, ROUNDED(smaller(FX, FY))) \
   X(absf, "math.absf", 0, x & ~sign_bit(bits)) \
   X(copy_sign, "math.copysign", 0, (x & ~sign_bit(bits)) | (y & sign_bit(bits))) \
-  X(root, "math.sqrt", 0, ROUNDED(sqrt(fx))) \
-  X(round_down, "math.floor", 0, ROUNDED(floor(fx))) \
-  X(round_upward, "math.ceil", 0, ROUNDED(ceil(fx))) \
-  X(round_even, "math.roundeven", 0, ROUNDED(nearbyint(fx))) \
-  X(round_inward, "math.trunc", 0, ROUNDED(trunc(fx))) \
+  X(root, "math.sqrt", 0, ROUNDED(sqrt(FX))) \
+  X(round_down, "math.floor", 0, ROUNDED(floor(FX))) \
+  X(round_upward, "math.ceil", 0, ROUNDED(ceil(FX))) \
+  X(round_even, "math.roundeven", 0, ROUNDED(nearbyint(FX))) \
+  X(round_inward, "math.trunc", 0, ROUNDED(trunc(FX))) \
   X(fused, "math.fma", 0, bits == 32 ? from_float(fmaf(to_float(x), to_float(y), to_float(z))) \
-                                     : from_double(fma(fx, fy, to_double(z))))
+                                     : ROUNDED(fma(FX, FY, widen(z, instruction))))
 // clang-format on
 
 #define DEFINE(function, op, result, formula) INSTRUCTION(function, formula)

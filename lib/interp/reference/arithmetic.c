@@ -27,8 +27,11 @@ static int type_bits(MlirType type) {
 }
 
 static Instruction typed_instruction(Execute *execute, MlirType operand, MlirType result) {
-  return (Instruction){
-      .execute = execute, .operand_bits = type_bits(operand), .result_bits = type_bits(result)};
+  return (Instruction){.execute = execute,
+                       .operand_bits = type_bits(operand),
+                       .result_bits = type_bits(result),
+                       .operand_is_brain = mlirTypeIsABF16(operand),
+                       .result_is_brain = mlirTypeIsABF16(result)};
 }
 
 Lane float_lane(MlirType type, double value) {
