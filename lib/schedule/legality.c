@@ -58,6 +58,14 @@ static bool require_stable_inputs(Schedule *schedule, MlirOperation stage) {
   return true;
 }
 
+bool require_unpadded(Schedule *schedule, MlirOperation stage) {
+  return !stage.ptr || !map_get_string(&schedule->padded_stages, stage_name(stage)) ||
+         refuse(schedule,
+                "the layout of stage '%s' has padding that nothing writes, so it cannot be copied "
+                "whole; transform the layout last",
+                stage_name(stage));
+}
+
 bool require_scope(Schedule *schedule, const char *name, const char **scope) {
   *scope = strcmp(name, "global") == 0 ? NULL : name;
   return !*scope || strcmp(name, "shared") == 0 || strcmp(name, "local") == 0 ||

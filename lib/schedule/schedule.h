@@ -13,6 +13,7 @@ typedef struct {
   Builder builder;
   MlirOperation kernel;
   Map loop_names, stage_names; // all that were ever used, so that an old handle finds nothing
+  Map padded_stages;           // by name: those whose buffers have elements that nothing writes
   const char *refusal;         // why the last call failed
 } Schedule;
 
@@ -61,6 +62,8 @@ bool require_own_buffers(Schedule *schedule, MlirOperation stage);
 bool require_alone(Schedule *schedule, MlirOperation stage);
 // Refuses unless the stage's buffers are the kernel's own. `property` is what the step changes.
 bool require_internal_buffers(Schedule *schedule, MlirOperation stage, const char *property);
+// Refuses when transform_layout has padded the buffers of the stage, which may be null.
+bool require_unpadded(Schedule *schedule, MlirOperation stage);
 // Refuses an unknown scope. `scope` becomes what buffer_type takes.
 bool require_scope(Schedule *schedule, const char *name, const char **scope);
 // Runs the primitive, and undoes and refuses it if it spoils what an earlier step has asked of a

@@ -78,6 +78,8 @@ static bool transform_layout(Schedule *schedule, OpList targets, Step *step) {
                     stage_name(stage));
 
   Shape shape = value_shape(buffers.items[0]), storage = layout_storage_shape(&layout, shape);
+  if (shape_elements(storage) > shape_elements(shape))
+    map_put_string(b->arena, &schedule->padded_stages, stage_name(stage), schedule);
   OpList users = value_users(b->arena, buffers.items[0]);
   for (int i = 0; i < users.count; i++)
     if (op_is(users.items[i], "loop.stage"))
