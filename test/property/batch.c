@@ -7,7 +7,6 @@
 #include "passes/module_target.h"
 #include "passes/pipelines.h"
 
-
 #include <inttypes.h>
 #include <mlir-c/Pass.h>
 #include <stdlib.h>

@@ -38,9 +38,9 @@ InterpTensor *draw_inputs(Arena *arena, MlirOperation function, Tensors inputs, 
     int bound = (int)input.bound;
     char *data = arena_alloc(arena, tensor_bytes(input), 1);
     for (size_t at = 0; at < tensor_bytes(input); at += size) {
-      uint64_t bits = encode(input.element, input.element == BOOL
-                                                ? random_below(&random, 2)
-                                                : random_between(&random, -bound, bound));
+      uint64_t bits =
+          encode(input.element, input.element == BOOL ? random_below(&random, 2)
+                                                      : random_between(&random, -bound, bound));
       memcpy(data + at, &bits, size);
     }
     tensors[i] = (InterpTensor){.type = value_type(op_argument(function, i)), .data = data};

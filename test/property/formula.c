@@ -1,10 +1,14 @@
 #include "formula.h"
 
 const ElementFacts elements[] = {
-    [F32] = {"f32", "f32", 32, false, 0x1p24}, [I32] = {"i32", "i32", 32, false, 0},
-    [I8] = {"i8", "i8", 8, false, 0},          [U8] = {"ui8", "i8", 8, true, 0},
-    [BOOL] = {"i1", "i1", 1, true, 0},         [I64] = {"i64", "i64", 64, false, 0},
-    [F64] = {"f64", "f64", 64, false, 0x1p53}, [F16] = {"f16", "f16", 16, false, 0x1p11},
+    [F32] = {"f32", "f32", 32, false, 0x1p24},
+    [I32] = {"i32", "i32", 32, false, 0},
+    [I8] = {"i8", "i8", 8, false, 0},
+    [U8] = {"ui8", "i8", 8, true, 0},
+    [BOOL] = {"i1", "i1", 1, true, 0},
+    [I64] = {"i64", "i64", 64, false, 0},
+    [F64] = {"f64", "f64", 64, false, 0x1p53},
+    [F16] = {"f16", "f16", 16, false, 0x1p11},
     [BF16] = {"bf16", "bf16", 16, false, 0x1p8},
 };
 

@@ -111,7 +111,8 @@ static void walk_dimension(Space *space, Position *position, int extent, bool is
                 extent);
     break;
   case 4:
-    list_add(indices, "%s floordiv %d", space_add(space, is_reduced, (2 * extent) - 1).name, factor);
+    list_add(indices, "%s floordiv %d", space_add(space, is_reduced, (2 * extent) - 1).name,
+             factor);
     break;
   case 5:
     list_add(indices, "(%s - %d) mod %d", space_add(space, is_reduced, extent + offset).name,
@@ -123,7 +124,8 @@ static void walk_dimension(Space *space, Position *position, int extent, bool is
   case 7: {
     factor = factor < extent ? factor : extent;
     Variable outer = space_add(space, false, extent / factor);
-    list_add(indices, "%s * %d + %s", outer.name, factor, space_add(space, is_reduced, factor).name);
+    list_add(indices, "%s * %d + %s", outer.name, factor,
+             space_add(space, is_reduced, factor).name);
     break;
   }
   default:
@@ -209,7 +211,8 @@ void draw_where(Space *space) {
   Random *random = space->random;
   Variables all = space_variables(space);
   const char *term = space->reduced.items[random_below(random, space->reduced.count)].name;
-  const char *other = all.items[random_below(random, all.count)].name;
+  int axes = space->spatial.count + space->reduced.count; // `where` cannot use the time
+  const char *other = all.items[random_below(random, axes)].name;
   int number = random_between(random, 0, 3);
   if (random_chance(random, 25))
     list_add(&space->where, "(%s + %s) mod %d >= 1", term, other, number + 2);

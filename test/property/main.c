@@ -33,7 +33,8 @@ static const CommandOption options[] = {
                       .maximum = INT32_MAX},
     [OPTION_JOBS] = {"jobs", 0, "N", "How many batches to run at once; 1 by default.", .minimum = 1,
                      .maximum = MOST_JOBS},
-    [OPTION_TARGET] = {"target", 0, "TARGET", .help = "One that this machine can run; host by default."},
+    [OPTION_TARGET] = {"target", 0, "TARGET",
+                       .help = "One that this machine can run; host by default."},
     [OPTION_PRINT] = {"print", .help = "Print the first case as a module, and run nothing."},
 };
 
@@ -115,7 +116,8 @@ static void run_cases(Run *run, int64_t next, int64_t end) {
       if (!run->jobs[job].child && run->queue.count) {
         start_job(run, job, run->queue.items[--run->queue.count]);
       } else if (!run->jobs[job].child && next < end) {
-        start_job(run, job, (Batch){next, end - next < BATCH_CASES ? (int)(end - next) : BATCH_CASES});
+        start_job(run, job,
+                  (Batch){next, end - next < BATCH_CASES ? (int)(end - next) : BATCH_CASES});
         next += BATCH_CASES;
       }
       running += run->jobs[job].child != 0;
@@ -171,7 +173,8 @@ static int run_command(Run *run, int argc, char **argv) {
     fputs(line.text, line.outcome == COMMAND_INFORM ? stdout : stderr);
     return line.outcome == COMMAND_INFORM ? EXIT_SUCCESS : EXIT_USAGE;
   }
-  if (!succeeded(target_load(command_line_string(&line, OPTION_TARGET, "host"), NULL, 0, &run->target)))
+  if (!succeeded(
+          target_load(command_line_string(&line, OPTION_TARGET, "host"), NULL, 0, &run->target)))
     return EXIT_FAILURE;
   bool passed =
       command_line_has(&line, OPTION_PRINT)

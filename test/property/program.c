@@ -339,8 +339,8 @@ static void draw_scan(Draft *draft) {
   draft->visible.count = outside;
   for (int i = 0; i < states.count; i++) {
     Tensor state = states.items[i];
-    Tensor stacked = {arena_printf(arena, "%s#%d", name, i), {1, {steps}}, state.element,
-                      state.bound, false};
+    Tensor stacked = {
+        arena_printf(arena, "%s#%d", name, i), {1, {steps}}, state.element, state.bound, false};
     for (int k = 0; k < state.shape.rank; k++)
       stacked.shape.dims[stacked.shape.rank++] = state.shape.dims[k];
     VEC_PUSH(arena, &draft->visible, stacked);
@@ -363,7 +363,8 @@ static const char *function_text(const Draft *draft, const Program *program) {
 }
 
 Program draw_program(Arena *arena, int64_t seed) {
-  static const Element usual[] = {F32, F32, F32, F32, F32, F32, F32, F32, F32, I32, I32, I32, I32, I32, I8, I8, U8, U8, F16, BF16};
+  static const Element usual[] = {F32, F32, F32, F32, F32, F32, F32, F32, F32, I32,
+                                  I32, I32, I32, I32, I8,  I8,  U8,  U8,  F16, BF16};
   static const int stage_counts[] = {1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 4, 5};
   Draft draft = {
       .arena = arena, .random = random_new(seed, STREAM_PROGRAM), .body = {.arena = arena}};

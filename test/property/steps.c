@@ -293,8 +293,8 @@ const StepKind step_kinds[] = {
     {"double_buffer", draw_double_buffer, 4, 10},
     {"prefetch", draw_prefetch, 1, 3},
     {"transform_layout", draw_transform_layout, 6, 3},
-//    {"rfactor", draw_rfactor, 8, 6},
-//    {"decompose_reduction", draw_decompose_reduction, 3, 8},
+    //    {"rfactor", draw_rfactor, 8, 6},
+    //    {"decompose_reduction", draw_decompose_reduction, 3, 8},
 };
 
 const int step_kind_count = COUNT_OF(step_kinds);
