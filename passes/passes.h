@@ -19,11 +19,13 @@
   X(te_fold_constants_pass) \
   X(te_deduplicate_kernels_pass) \
   X(expand_math_pass) \
+  X(load_intrinsics_pass) \
   /* loop */ \
   X(te_to_loop_pass) \
   X(default_schedule_pass) \
   X(apply_schedule_pass) \
   X(tile_pass) \
+  X(tensorize_pass) \
   X(outline_kernels_pass) \
   X(insert_prefetches_pass) \
   X(collapse_parallel_pass) \
@@ -34,6 +36,7 @@
   X(plan_memory_pass) \
   X(loop_to_manifest_pass) \
   X(flatten_buffers_pass) \
+  X(lower_intrinsics_pass) \
   X(specialize_pass) \
   X(vectorize_pass) \
   X(loop_to_scf_pass) \

@@ -51,6 +51,8 @@ static const char *const loop_to_llvm[] = {
     // Before copies are made, while the digits of a fused loop can still be seen to belong
     // together.
     "loop-flatten-buffers",
+    // Strides are final now, and each tile is still one nest.
+    "loop-lower-intrinsics",
     "loop-specialize",
     "loop-vectorize",
     "convert-loop-to-scf",

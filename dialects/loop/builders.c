@@ -8,7 +8,7 @@
 const DialectDef loop_dialect = {
     .name = "loop",
     .summary = "Loop nests over buffers, with the stages that a schedule arranges.",
-    .tables = (const OpTable *const[]){&loop_nest_ops, &loop_buffer_ops, NULL},
+    .tables = (const OpTable *const[]){&loop_nest_ops, &loop_buffer_ops, &loop_call_ops, NULL},
 };
 
 #define BOUND_TO "bound to "
@@ -56,6 +56,19 @@ const char *loop_name(MlirOperation loop) {
 
 void loop_set_name(MlirOperation loop, const char *name) {
   op_set_attribute(loop, "axes", strings_attribute(op_context(loop), &name, 1));
+}
+
+void loop_set_intrinsic(MlirOperation loop, const char *name) {
+  op_set_attribute(loop, "intrinsic",
+                   name ? symbol_attribute(op_context(loop), name) : NO_ATTRIBUTE);
+}
+
+OpList tensorized_loops(Arena *arena, MlirOperation root) {
+  OpList loops = op_collect(arena, root, "loop.for"), marked = {0};
+  for (int i = 0; i < loops.count; i++)
+    if (loop_intrinsic(loops.items[i]))
+      VEC_PUSH(arena, &marked, loops.items[i]);
+  return marked;
 }
 
 int64_t loop_extent(MlirOperation loop) {

@@ -40,6 +40,15 @@ int64_t loop_extent(MlirOperation loop);
 LoopKind loop_kind(MlirOperation loop);
 void loop_set_name(MlirOperation loop, const char *name);
 void loop_set_kind(MlirOperation loop, LoopKind kind);
+// The intrinsic that computes the nest from this loop inward, or NULL.
+static inline const char *loop_intrinsic(MlirOperation loop) {
+  return op_string(loop, "intrinsic");
+}
+void loop_set_intrinsic(MlirOperation loop, const char *name);
+// The loops inside `root` that have one.
+OpList tensorized_loops(Arena *arena, MlirOperation root);
+// Whether a loop.invoke runs the reset rather than the update.
+bool invoke_resets(MlirOperation invoke);
 // The loops around an op, outermost first.
 OpList loops_around(Arena *arena, MlirOperation op);
 
@@ -98,5 +107,5 @@ MlirValue kernel_add_argument(Arena *arena, MlirOperation kernel, MlirType type,
 // Whether the function takes only buffers and returns nothing.
 bool function_is_on_buffers(MlirOperation function);
 
-// The two halves of the dialect's table.
-extern const OpTable loop_nest_ops, loop_buffer_ops;
+// The parts of the dialect's table.
+extern const OpTable loop_nest_ops, loop_buffer_ops, loop_call_ops;

@@ -31,6 +31,8 @@ static void parse_for(Parser *parser) {
   if (kind != LOOP_SERIAL)
     parser_add_attribute(parser, "kind", string_attribute(parser->context, loop_kind_name(kind)));
   parse_loop_requests(parser);
+  if (parse_accept(parser, "tensorized"))
+    parser_add_attribute(parser, "intrinsic", parse_symbol(parser, "an intrinsic, such as @dot"));
   parse_attributes_clause(parser);
   parse_region(parser, (OperandList){.items = &variable, .count = 1});
 }
@@ -42,6 +44,10 @@ static void print_for(Printer *printer, MlirOperation loop) {
   if (loop_kind(loop) != LOOP_SERIAL)
     print_text(printer, " %s", loop_kind_name(loop_kind(loop)));
   print_loop_requests(printer, loop);
+  if (loop_intrinsic(loop)) {
+    print_text(printer, " tensorized ");
+    print_attribute(printer, op_attribute(loop, "intrinsic"));
+  }
   print_extra_attributes(printer, loop, true);
   print_region(printer, loop, 0);
 }
@@ -188,6 +194,8 @@ static const OpDef ops[] = {
      ATTRIBUTE_DEFS(
          {"axes", ATTRIBUTE_STRINGS, false, "The loop's name."},
          {"extents", ATTRIBUTE_MAP, false, "The number of iterations."},
+         {"intrinsic", ATTRIBUTE_SYMBOL, true,
+          "After `tensorized`: what computes the nest from this loop inward."},
          {"kind", ATTRIBUTE_STRING, true,
           "`parallel`, `vectorized`, `unrolled`, or `bound to` a thread axis: " THREAD_AXES "."},
          LOOP_REQUEST_DEFS),

@@ -37,6 +37,13 @@ int step_handle_count(MlirOperation step) {
   return count;
 }
 
+MlirAttribute step_text_attribute(MlirContext context, const StepDef *def, const char *text) {
+  for (const AttributeDef *known = def->op.attributes; known && known->name; known++)
+    if (strcmp(known->name, "text") == 0 && known->kind == ATTRIBUTE_SYMBOL)
+      return symbol_attribute(context, text);
+  return string_attribute(context, text);
+}
+
 const char *step_result_name(MlirOperation step, int position) {
   MlirAttribute names = op_attribute(step, "names");
   if (!names.ptr || !mlirAttributeIsAArray(names) || position >= mlirArrayAttrGetNumElements(names))
@@ -126,7 +133,10 @@ void parse_step(Parser *parser) {
   for (const AttributeDef *attribute = def->op.attributes; attribute && attribute->name;
        attribute++)
     if (strcmp(attribute->name, "text") == 0)
-      parser_add_attribute(parser, "text", parse_string(parser, "a name in quotes"));
+      parser_add_attribute(parser, "text",
+                           attribute->kind == ATTRIBUTE_SYMBOL
+                               ? parse_symbol(parser, "a name that begins with '@'")
+                               : parse_string(parser, "a name in quotes"));
     else if (strcmp(attribute->name, "map") == 0)
       parser_add_attribute(parser, "map", parse_attribute(parser));
   parse_attribute_dictionary(parser);

@@ -19,6 +19,8 @@ typedef struct {
 #define STEP_NUMBERS(summary) {"numbers", ATTRIBUTE_ANY, false, summary}
 #define STEP_TEXT(summary) {"text", ATTRIBUTE_STRING, false, summary}
 #define STEP_MAP(summary) {"map", ATTRIBUTE_MAP, false, summary}
+// A text that is written as `@name`.
+#define STEP_SYMBOL(summary) {"text", ATTRIBUTE_SYMBOL, false, summary}
 #define STEP_NAMES                                                                                 \
   {"names", ATTRIBUTE_STRINGS, true, "The results' names, which new loops and stages take."}
 
@@ -36,6 +38,8 @@ MlirType handle_type(MlirContext context, HandleKind kind);
 HandleKind step_handle_kind(const StepDef *def, int position);
 // The operands after the handles are the numbers that are SSA values.
 int step_handle_count(MlirOperation step);
+// A string or a symbol, whichever the step takes.
+MlirAttribute step_text_attribute(MlirContext context, const StepDef *def, const char *text);
 // Each is an integer attribute, or a unit where the next of those operands stands.
 static inline MlirAttribute step_numbers(MlirOperation step) {
   return op_attribute(step, "numbers");

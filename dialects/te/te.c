@@ -1,5 +1,6 @@
 #include "dialects/te/te.h"
 
+#include "dialects/te/intrinsic.h"
 MlirOperation te_compute(Builder *b, Domain domain, MlirType element) {
   Shape shape = {.rank = domain.spatial_count};
   for (int i = 0; i < shape.rank; i++)
@@ -112,7 +113,8 @@ static const char *name_by_attribute(MlirOperation op, int position) {
 static bool verify_yield(MlirOperation yield, Arena *arena) {
   (void)arena;
   return op_is(op_parent(yield), "te.compute") || op_is(op_parent(yield), "te.reducer") ||
-         op_error(yield, "must be directly inside 'te.compute' or 'te.reducer'");
+         op_is(op_parent(yield), "te.intrinsic") ||
+         op_error(yield, "must be directly inside 'te.compute', 'te.reducer' or 'te.intrinsic'");
 }
 
 static void parse_dim(Parser *parser) {
@@ -191,5 +193,6 @@ static const OpTable table = OP_TABLE(ops);
 const DialectDef te_dialect = {
     .name = "te",
     .summary = "Tensor expressions: how each element is defined, and nothing about order.",
-    .tables = (const OpTable *const[]){&table, &te_reducer_ops, &te_scan_ops, NULL},
+    .tables =
+        (const OpTable *const[]){&table, &te_reducer_ops, &te_scan_ops, &te_intrinsic_ops, NULL},
 };

@@ -46,6 +46,10 @@ void npuc_compile_options_add_input_shape(NpucCompileOptions *options, const cha
 void npuc_compile_options_add_const(NpucCompileOptions *options, const char *constant);
 // --output: the name of an inner tensor
 void npuc_compile_options_add_output(NpucCompileOptions *options, const char *name);
+// --intrinsics: the path of an MLIR file of intrinsics
+void npuc_compile_options_add_intrinsics(NpucCompileOptions *options, const char *path);
+// --link: the path of an object file or a static library
+void npuc_compile_options_add_link(NpucCompileOptions *options, const char *path);
 // --plugin: the path of a shared library; see npuc/plugin.h
 void npuc_compile_options_add_plugin(NpucCompileOptions *options, const char *path);
 

@@ -19,9 +19,16 @@ typedef VEC(MlirStringRef) CodePieces;
 // Whether LLVM can compile for the target.
 bool codegen_check_target(MlirContext context, const Target *target);
 
+// For a target that has passed that check. `feature` is LLVM's name, without a sign.
+bool codegen_knows_feature(const Target *target, const char *feature);
+// The feature is known.
+bool codegen_has_feature(const Target *target, const char *feature);
+
 // Optimises and compiles the code, without the weights. The result lives in the arena.
 bool codegen_compile(Arena *arena, MlirOperation module, const Target *target, CodeKind kind,
                      CodePieces *code);
 
-// Links the objects and the module's weights into a shared object at `path`.
-bool codegen_link(MlirOperation module, CodePieces objects, const char *path);
+// Links the objects, the module's weights and the user's object files and archives into a shared
+// object at `path`.
+bool codegen_link(MlirOperation module, CodePieces objects, const char *const *files,
+                  int file_count, const char *path);

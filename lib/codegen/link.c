@@ -4,6 +4,7 @@
 #include "codegen/weights.h"
 #include "support/file.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -31,7 +32,8 @@ typedef struct {
   Arena arena;
   MlirLocation location;
   VEC(int) inputs;
-  int log; // takes what the linker prints
+  VEC(const char *) files; // the user's
+  int log;                 // takes what the linker prints
 } Link;
 
 // -1 after an error has been reported.
@@ -76,6 +78,28 @@ static bool write_inputs(Link *link, MlirOperation module, CodePieces objects) {
   return true;
 }
 
+// The linker would take a shared library as a dependency, and any text as a script.
+static bool add_file(Link *link, const char *path) {
+  MappedFile file;
+  NpucError *error = file_map(path, &file);
+  if (error) {
+    ir_error(link->location, "--link: %s", npuc_error_message(error));
+    npuc_error_free(error);
+    return false;
+  }
+  bool usable = file_starts_with(&file, "!<arch>\n") ||
+                (file_starts_with(&file, ELFMAG) && file.size >= sizeof(Elf64_Ehdr) &&
+                 ((const Elf64_Ehdr *)(const void *)file.bytes)->e_type == ET_REL);
+  file_unmap(&file);
+  // So that no name is taken for an option.
+  VEC_PUSH(&link->arena, &link->files,
+           arena_printf(&link->arena, "%s%s", *path == '/' ? "" : "./", path));
+  return usable || ir_error(link->location,
+                            "--link: '%s' is no ELF object file and no static library; make one "
+                            "with 'cc -c -fPIC -ffreestanding'",
+                            path);
+}
+
 // Returns 0 or an errno value.
 static int spawn_linker(Link *link, const char *path, pid_t *child) {
   Arena *arena = &link->arena;
@@ -94,6 +118,8 @@ static int spawn_linker(Link *link, const char *path, pid_t *child) {
     // Duplicating a descriptor onto itself keeps it open in the child.
     code = posix_spawn_file_actions_adddup2(&actions, descriptor, descriptor);
   }
+  for (int i = 0; i < link->files.count; i++)
+    VEC_PUSH(arena, &arguments, link->files.items[i]);
   VEC_PUSH(arena, &arguments, NULL);
   for (int stream = STDOUT_FILENO; !code && stream <= STDERR_FILENO; stream++)
     code = posix_spawn_file_actions_adddup2(&actions, link->log, stream);
@@ -101,6 +127,25 @@ static int spawn_linker(Link *link, const char *path, pid_t *child) {
     code = posix_spawnp(child, linkers[i], &actions, NULL, (char *const *)arguments.items, environ);
   posix_spawn_file_actions_destroy(&actions);
   return code;
+}
+
+static void report_failure(Link *link, const char *log) {
+  static const char marker[] = "undefined symbol: ";
+  Text missing = {.arena = &link->arena};
+  for (const char *at = log; (at = strstr(at, marker));) {
+    at += strlen(marker);
+    text_printf(&missing, "%s'%.*s'", missing.length ? ", " : "", (int)strcspn(at, "\n"), at);
+  }
+  if (missing.length)
+    ir_error(link->location,
+             "linking failed: nothing defines %s; an artifact uses no library, not even C's, so "
+             "give an object file with each definition to --link%s",
+             text_string(&missing),
+             strstr(missing.bytes, "'mem")
+                 ? ", or compile with -ffreestanding so that the C compiler adds no such call"
+                 : "");
+  else
+    ir_error(link->location, "linking failed:\n%s", log);
 }
 
 static bool run_linker(Link *link, const char *path) {
@@ -128,18 +173,22 @@ static bool run_linker(Link *link, const char *path) {
     return true;
   MappedFile log;
   npuc_error_free(file_map_descriptor(link->log, "the linker's messages", &log));
-  ir_error(link->location, "linking failed:\n%.*s", log.size ? (int)log.size - 1 : 0,
-           log.size ? (const char *)log.bytes : "");
+  report_failure(link,
+                 log.size ? arena_string(&link->arena, (const char *)log.bytes, log.size - 1) : "");
   file_unmap(&log);
   return false;
 }
 
-bool codegen_link(MlirOperation module, CodePieces objects, const char *path) {
+bool codegen_link(MlirOperation module, CodePieces objects, const char *const *files,
+                  int file_count, const char *path) {
   Link link = {.location = mlirLocationUnknownGet(op_context(module))};
   link.log = open_scratch_file(&link);
   if (link.log < 0)
     return false;
-  bool succeeded = write_inputs(&link, module, objects) && run_linker(&link, path);
+  bool succeeded = true;
+  for (int i = 0; succeeded && i < file_count; i++)
+    succeeded = add_file(&link, files[i]);
+  succeeded = succeeded && write_inputs(&link, module, objects) && run_linker(&link, path);
   close(link.log);
   for (int i = 0; i < link.inputs.count; i++)
     close(link.inputs.items[i]);

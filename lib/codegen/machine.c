@@ -78,6 +78,18 @@ bool codegen_check_target(MlirContext context, const Target *target) {
   return !problem;
 }
 
+bool codegen_knows_feature(const Target *target, const char *feature) {
+  return bridge_knows_feature(target->llvm.triple, feature);
+}
+
+bool codegen_has_feature(const Target *target, const char *feature) {
+  Arena arena = {0};
+  bool has = bridge_processor_has(target->llvm.triple, target->llvm.cpu, target->llvm.features,
+                                  arena_printf(&arena, "+%s", feature));
+  arena_free(&arena);
+  return has;
+}
+
 LLVMTargetMachineRef machine_create(const Target *target) {
   return LLVMCreateTargetMachine(find_backend(target->llvm.triple), target->llvm.triple,
                                  target->llvm.cpu, target->llvm.features, LLVMCodeGenLevelDefault,

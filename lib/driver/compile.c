@@ -6,6 +6,7 @@
 #include "driver/session.h"
 #include "passes/module_target.h"
 #include "passes/pipelines.h"
+#include "schedule/intrinsics/library.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -35,6 +36,11 @@ static bool is_option_input(const char *path, const NpucCompileOptions *options)
   for (int i = 0; i < options->plugins.count; i++)
     if (is_same_file(path, options->plugins.items[i]))
       return true;
+  OptionValues lists[] = {options->intrinsic_files, options->linked_files};
+  for (int list = 0; list < COUNT_OF(lists); list++)
+    for (int i = 0; i < lists[list].count; i++)
+      if (is_same_file(path, lists[list].items[i]))
+        return true;
   return options->target && is_same_file(path, options->target);
 }
 
@@ -84,7 +90,7 @@ static NpucError *write_module(MlirOperation module, const char *path) {
 }
 
 static NpucError *write_code(Session *session, const Target *target, CodeKind kind,
-                             const char *path) {
+                             OptionValues linked, const char *path) {
   MlirOperation module = mlirModuleGetOperation(session->module);
   CodePieces code;
   if (!codegen_compile(&session->arena, module, target, kind, &code))
@@ -94,8 +100,8 @@ static NpucError *write_code(Session *session, const Target *target, CodeKind ki
   if (error)
     return error;
   if (kind == CODE_OBJECTS)
-    error = session_result(session,
-                           codegen_link(module, code, output_file_temporary_path(output.file)));
+    error = session_result(session, codegen_link(module, code, linked.items, linked.count,
+                                                 output_file_temporary_path(output.file)));
   else
     output_append(code.items[0], &output);
   return output_close(&output, error);
@@ -105,13 +111,17 @@ static NpucError *lower_and_write(Session *session, const Target *target, const 
                                   const NpucCompileOptions *options) {
   MlirOperation module = mlirModuleGetOperation(session->module);
   Level level = products[options->emit].level;
+  for (int i = 0; i < options->intrinsic_files.count; i++)
+    if (!intrinsics_load_file(module, options->intrinsic_files.items[i]))
+      return session_result(session, false);
   // A graph as it was read suits any target.
   if (level != LEVEL_GRAPH || options->target || options->settings.count)
     module_set_target(module, target);
   NpucError *error = session_run_passes(session, session_pipeline(session, level));
   if (error)
     return error;
-  return level == LEVEL_LLVM ? write_code(session, target, products[options->emit].code, path)
+  return level == LEVEL_LLVM ? write_code(session, target, products[options->emit].code,
+                                          options->linked_files, path)
                              : write_module(module, path);
 }
 

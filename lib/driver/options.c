@@ -55,3 +55,11 @@ void npuc_compile_options_add_output(NpucCompileOptions *options, const char *na
 void npuc_compile_options_add_plugin(NpucCompileOptions *options, const char *path) {
   add(options, &options->plugins, path);
 }
+
+void npuc_compile_options_add_intrinsics(NpucCompileOptions *options, const char *path) {
+  add(options, &options->intrinsic_files, path);
+}
+
+void npuc_compile_options_add_link(NpucCompileOptions *options, const char *path) {
+  add(options, &options->linked_files, path);
+}

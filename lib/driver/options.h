@@ -10,5 +10,6 @@ struct NpucCompileOptions {
   Arena arena;
   NpucEmit emit;
   const char *target;
-  OptionValues settings, dims, input_shapes, constants, outputs, plugins;
+  OptionValues settings, dims, input_shapes, constants, outputs, intrinsic_files, linked_files,
+      plugins;
 };

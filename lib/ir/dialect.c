@@ -151,7 +151,9 @@ static void print(const void *op_data, const void *dialect_data, BridgePrinter *
 static MlirStringRef name_value(const void *op_data, MlirOperation op, MlirValue value) {
   const OpDef *def = op_data;
   const char *name = NULL;
-  if (mlirValueIsABlockArgument(value)) {
+  if (mlirValueIsABlockArgument(value) && def->name_argument) {
+    name = def->name_argument(op, value);
+  } else if (mlirValueIsABlockArgument(value)) {
     MlirAttribute axes = op_attribute(op, "axes");
     intptr_t position = mlirBlockArgumentGetArgNumber(value);
     if (axes.ptr && mlirAttributeIsAArray(axes) && position < mlirArrayAttrGetNumElements(axes))

@@ -48,6 +48,8 @@ typedef struct {
   void (*print)(Printer *printer, MlirOperation op);
   // The name that a result has in printed text; may return NULL.
   const char *(*name_result)(MlirOperation op, int position);
+  // Likewise for an argument of a region. Without it, those are named by the attribute `axes`.
+  const char *(*name_argument)(MlirOperation op, MlirValue argument);
 } OpDef;
 
 // Rows of any type that begins with an OpDef, so that a dialect can keep more in each.

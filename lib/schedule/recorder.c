@@ -13,6 +13,7 @@ bool recorder_open(Recorder *recorder, const Builder *builder, MlirOperation ker
     mlirOperationDestroy(copy);
     return false;
   }
+  recorder->schedule.module = op_parent(kernel);
   Builder after = builder_after(builder, kernel);
   MlirOperation script = schedule_script(&after, function_name(kernel));
   recorder->script = builder_at_end(&after, op_body(script));
@@ -47,7 +48,7 @@ static void append(Recorder *recorder, const StepDef *def, const Step *step) {
     op_set_attribute(op, "numbers",
                      ints_attribute(b->context, step->numbers.items, step->numbers.count));
   if (step->text)
-    op_set_attribute(op, "text", string_attribute(b->context, step->text));
+    op_set_attribute(op, "text", step_text_attribute(b->context, def, step->text));
   op_set_attribute(op, "map", step->map);
   if (names.count)
     op_set_attribute(op, "names", strings_attribute(b->context, names.items, names.count));

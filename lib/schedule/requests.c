@@ -73,14 +73,16 @@ bool apply_keeping_requests(Schedule *schedule, const Primitive *primitive, OpLi
   OpList allocs = {0};
   PromiseList promises = {0};
   collect(arena, schedule->kernel, &allocs, &promises);
-  if (!allocs.count && !promises.count)
+  TensorizedNests nests = tensorized_nests(schedule);
+  if (!allocs.count && !promises.count && !nests.count)
     return primitive->apply(schedule, targets, step);
 
   MlirOperation before = mlirOperationClone(schedule->kernel);
   Map loop_names = map_copy(arena, &schedule->loop_names);
   Map stage_names = map_copy(arena, &schedule->stage_names);
   bool applied = primitive->apply(schedule, targets, step);
-  if (applied && !require_requests_kept(schedule, promises)) {
+  if (applied &&
+      !(require_requests_kept(schedule, promises) && require_still_tensorized(schedule, nests))) {
     mlirRegionTakeBody(mlirOperationGetRegion(schedule->kernel, 0),
                        mlirOperationGetRegion(before, 0));
     schedule->loop_names = loop_names;

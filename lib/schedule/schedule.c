@@ -7,10 +7,10 @@
 const DialectDef schedule_dialect = {
     .name = "schedule",
     .summary = "Scripts that say in what order, and where, a kernel's stages are computed.",
-    .tables =
-        (const OpTable *const[]){&schedule_script_ops, &handle_primitives, &loop_primitives,
-                                 &mark_primitives, &placement_primitives, &inline_primitives,
-                                 &cache_primitives, &memory_primitives, &layout_primitives, NULL},
+    .tables = (const OpTable *const[]){&schedule_script_ops, &handle_primitives, &loop_primitives,
+                                       &mark_primitives, &placement_primitives, &inline_primitives,
+                                       &cache_primitives, &tensorize_primitives, &memory_primitives,
+                                       &layout_primitives, NULL},
     .types = schedule_types,
     .verify = verify_step,
     .parse = parse_step,
@@ -100,7 +100,7 @@ static void free_stages_to_move(Schedule *schedule, OpList stages) {
 }
 
 bool schedule_open(Schedule *schedule, const Builder *builder, MlirOperation kernel) {
-  *schedule = (Schedule){.builder = *builder, .kernel = kernel};
+  *schedule = (Schedule){.builder = *builder, .kernel = kernel, .module = op_parent(kernel)};
   OpList stages = stages_within(builder->arena, kernel);
   if (!check_structure(schedule, kernel) || !check_stages(schedule, stages))
     return false;

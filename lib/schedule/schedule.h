@@ -12,6 +12,7 @@ typedef VEC(const char *) NameList;
 typedef struct {
   Builder builder;
   MlirOperation kernel;
+  MlirOperation module; // where its intrinsics are, also when it is a copy outside the module
   Map loop_names, stage_names; // all that were ever used, so that an old handle finds nothing
   Map padded_stages;           // by name: those whose buffers have elements that nothing writes
   const char *refusal;         // why the last call failed
@@ -70,9 +71,14 @@ bool require_scope(Schedule *schedule, const char *name, const char **scope);
 // later pass.
 bool apply_keeping_requests(Schedule *schedule, const Primitive *primitive, OpList targets,
                             Step *step);
+// The loops of each tensorized nest, by name, outermost first.
+typedef VEC(NameList) TensorizedNests;
+TensorizedNests tensorized_nests(const Schedule *schedule);
+// Refuses unless each still has those loops, and matches its intrinsic.
+bool require_still_tensorized(Schedule *schedule, TensorizedNests nests);
 // Whether nothing writes the buffer at or after `nest`, an op of its scope's body.
 bool buffer_is_complete_before(Arena *arena, MlirValue buffer, MlirOperation nest);
 
 // The rows, by family.
 extern const OpTable handle_primitives, loop_primitives, mark_primitives, placement_primitives,
-    inline_primitives, cache_primitives, memory_primitives, layout_primitives;
+    inline_primitives, cache_primitives, memory_primitives, layout_primitives, tensorize_primitives;

@@ -17,8 +17,11 @@ static MlirValue reinterpret(Builder *b, MlirValue value, MlirType type) {
 }
 
 MlirValue abi_offset(Builder *b, MlirValue pointer, int64_t bytes) {
+  return abi_advance(b, pointer, ir_integer(b, word_type(b), bytes));
+}
+
+MlirValue abi_advance(Builder *b, MlirValue pointer, MlirValue distance) {
   static const int32_t index_is_an_operand = INT32_MIN;
-  MlirValue distance = ir_integer(b, word_type(b), bytes);
   return IR_VALUE(
       b, "llvm.getelementptr", OPERANDS(pointer, distance), RESULT(value_type(pointer)),
       ATTRIBUTES({"rawConstantIndices", mlirDenseI32ArrayGet(b->context, 1, &index_is_an_operand)},
@@ -35,15 +38,30 @@ MlirValue abi_stack_memory(Builder *b, int64_t bytes) {
 }
 
 // Of a memref's descriptor, static shapes need only the aligned pointer, which is field 1.
-MlirValue abi_memref(Builder *b, MlirValue pointer, MlirType memref) {
+static MlirValue describe(Builder *b, MlirValue pointer) {
   MlirType sizes = mlirLLVMArrayTypeGet(word_type(b), 1);
   MlirType fields[] = {value_type(pointer), value_type(pointer), word_type(b), sizes, sizes};
   MlirType type = mlirLLVMStructTypeLiteralGet(b->context, COUNT_OF(fields), fields, false);
   MlirValue empty = IR_VALUE(b, "llvm.mlir.zero", RESULT(type));
-  MlirValue descriptor =
-      IR_VALUE(b, "llvm.insertvalue", OPERANDS(empty, pointer), RESULT(type),
-               ATTRIBUTES({"position", mlirDenseI64ArrayGet(b->context, 1, (int64_t[]){1})}));
-  return reinterpret(b, descriptor, memref);
+  return IR_VALUE(b, "llvm.insertvalue", OPERANDS(empty, pointer), RESULT(type),
+                  ATTRIBUTES({"position", mlirDenseI64ArrayGet(b->context, 1, (int64_t[]){1})}));
+}
+
+MlirValue abi_memref(Builder *b, MlirValue pointer, MlirType memref) {
+  return reinterpret(b, describe(b, pointer), memref);
+}
+
+static MlirValue with_field(Builder *b, MlirValue descriptor, int64_t field, int64_t value) {
+  MlirValue word = ir_integer(b, word_type(b), value);
+  return IR_VALUE(
+      b, "llvm.insertvalue", OPERANDS(descriptor, word), RESULT(value_type(descriptor)),
+      ATTRIBUTES({"position", mlirDenseI64ArrayGet(b->context, 2, (int64_t[]){field, 0})}));
+}
+
+MlirValue abi_sized_memref(Builder *b, MlirValue pointer, MlirType memref, int64_t size) {
+  enum { SIZES_FIELD = 3, STRIDES_FIELD = 4 };
+  MlirValue sized = with_field(b, describe(b, pointer), SIZES_FIELD, size);
+  return reinterpret(b, with_field(b, sized, STRIDES_FIELD, 1), memref);
 }
 
 static MlirOperation new_function(Builder *b, const char *name, TypeList arguments,

@@ -6,10 +6,14 @@
 MlirType pointer_type(MlirContext context);
 // `pointer` + `bytes`
 MlirValue abi_offset(Builder *b, MlirValue pointer, int64_t bytes);
+// The same with an i64 value.
+MlirValue abi_advance(Builder *b, MlirValue pointer, MlirValue distance);
 // Stack memory. The builder must be in the function's entry block.
 MlirValue abi_stack_memory(Builder *b, int64_t bytes);
 // The memory at `pointer` as a one-dimensional memref.
 MlirValue abi_memref(Builder *b, MlirValue pointer, MlirType memref);
+// The same for a type whose size is dynamic.
+MlirValue abi_sized_memref(Builder *b, MlirValue pointer, MlirType memref, int64_t size);
 
 // An internal function that does the work of a kernel or a task. Its first `fixed` arguments come
 // from the runtime; those that are added later come from an array of eight-byte slots.

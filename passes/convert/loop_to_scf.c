@@ -6,6 +6,7 @@
 //   }                                                ... scf.for %i = %begin to %end ...
 #include "dialects/loop/loop.h"
 #include "ir/function.h"
+#include "passes/convert/inline_intrinsic.h"
 #include "passes/convert/kernel_abi.h"
 #include "passes/loop/index_code.h"
 #include "passes/passes.h"
@@ -176,6 +177,20 @@ static MlirValue convert_alloc(Frame *frame, Builder *b, MlirOperation alloc) {
 
 static bool is_view(MlirValue buffer) { return op_is(value_owner(buffer), "loop.view"); }
 
+static bool convert_invoke(Frame *frame, Builder *b, MlirOperation invoke) {
+  ValueList pointers = {0}, values = {0};
+  for (int i = 0; i < access_leading_operands(invoke); i++) {
+    MlirValue buffer = op_operand(invoke, i);
+    while (is_view(buffer))
+      buffer = op_operand(value_owner(buffer), 0);
+    VEC_PUSH(b->arena, &pointers, lookup(b, buffer, frame));
+  }
+  IndexList indices = access_of(b->indices, invoke).indices;
+  for (int i = 0; i < indices.count; i++)
+    VEC_PUSH(b->arena, &values, emit_index(b, &frame->code, indices.items[i]));
+  return inline_intrinsic(b, invoke, pointers, values);
+}
+
 static bool convert_upstream_op(Frame *frame, Builder *b, MlirOperation op) {
   for (int i = 0; i < op_operand_count(op); i++) {
     if (mlirTypeIsAMemRef(value_type(op_operand(op, i))) && !is_view(op_operand(op, i)))
@@ -192,6 +207,8 @@ static bool convert_op(Frame *frame, Builder *b, MlirOperation op) {
     return convert_loop(frame, b, op);
   if (op_is(op, "loop.if"))
     return convert_if(frame, b, op);
+  if (op_is(op, "loop.invoke"))
+    return convert_invoke(frame, b, op);
   if (op_is(op, "loop.store") && is_view(accessed_buffer(op))) {
     convert_store(frame, b, op);
     return true;
@@ -249,7 +266,14 @@ static bool convert_kernel(Builder *builder, MlirOperation kernel, void *data) {
   return true;
 }
 
-static bool run(PassRun *run) { return pass_each_function(run, convert_kernel, NULL); }
+static bool run(PassRun *run) {
+  if (!pass_each_function(run, convert_kernel, NULL))
+    return false;
+  FOR_EACH_OP (op, op_body(run->module))
+    if (op_is(op, "te.intrinsic"))
+      mlirOperationDestroy(op);
+  return true;
+}
 
 const PassDef loop_to_scf_pass = {
     .name = "convert-loop-to-scf",

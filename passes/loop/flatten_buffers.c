@@ -6,6 +6,7 @@
 #include "analysis/region.h"
 #include "dialects/loop/loop.h"
 #include "ir/arith.h"
+#include "passes/loop/intrinsic_tags.h"
 #include "passes/passes.h"
 
 static MlirValue view_of(const Builder *builder, Map *views, MlirValue buffer) {
@@ -58,6 +59,7 @@ static void flatten(const Builder *builder, Map *views, MlirOperation op) {
     return;
   }
   MlirValue value = loop_load(&b, view, access, to_storage(&b, read_fallback(op), view));
+  op_set_attribute(value_definition(value), OPERANDS_TAG, op_attribute(op, OPERANDS_TAG));
   if (type_is_bool(value_scalar_type(buffer)))
     value = ir_compare(&b, COMPARE_NE, value, ir_constant_like(&b, value, 0), false);
   if (type_is_half(value_scalar_type(buffer)))

@@ -7,6 +7,7 @@
 //       ... loop.yield %term }}                    loop.store (%total + %term), %S[%i] }
 #include "analysis/stages.h"
 #include "ir/arith.h"
+#include "passes/loop/intrinsic_tags.h"
 #include "passes/passes.h"
 #include "support/integer.h"
 
@@ -107,7 +108,8 @@ static bool check_start(IndexContext *context, MlirOperation stage, OpList loops
 // Makes the stage that starts a reduction. Null after an error.
 static MlirOperation add_start(const Builder *builder, MlirOperation stage) {
   OpList loops = loops_around(builder->arena, stage);
-  while (loops.count && loop_role(builder->indices, stage, loops.items[0]) != ROLE_REDUCED) {
+  while (loops.count && !loop_intrinsic(loops.items[0]) &&
+         loop_role(builder->indices, stage, loops.items[0]) != ROLE_REDUCED) {
     loops.items++;
     loops.count--;
   }
@@ -130,6 +132,7 @@ static MlirOperation add_start(const Builder *builder, MlirOperation stage) {
   for (int i = 1; i < outputs.count; i++)
     stage_add_output(b.arena, start, outputs.items[i]);
   loop_yield_all(&b, stage_identity(&b, stage));
+  tag_reset(builder, stage, start);
   return start;
 }
 
@@ -159,6 +162,8 @@ static void replace_scan(const Builder *builder, MlirOperation scan) {
 
 static bool lower_function(Builder *b, MlirOperation function, void *data) {
   (void)data;
+  if (!tag_tensorized_stages(b, function))
+    return false;
   OpList stages = stages_within(b->arena, function);
   int64_t operations = 0;
   for (int i = 0, count = stages.count; i < count; i++) {

@@ -37,6 +37,9 @@ static bool is_expanded(MlirOperation op) {
 
 // Whether a test of the condition would run once for each copy or lane within `loop`.
 static bool is_hot(MlirOperation op, Index condition, MlirOperation loop) {
+  // The choice between an intrinsic and the loops for its leftovers.
+  if (op_is(op, "loop.if") && op_is(block_only_op(op_body(op)), "loop.invoke"))
+    return true;
   for (MlirOperation around = op_parent(op); !op_same(around, loop); around = op_parent(around))
     if (is_expanded(around) &&
         (op_is(op, "loop.load") || index_uses(condition, loop_variable(around))))

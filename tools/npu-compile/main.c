@@ -20,6 +20,8 @@ enum {
   OPTION_INPUT_SHAPE,
   OPTION_CONST,
   OPTION_OUTPUT,
+  OPTION_INTRINSICS,
+  OPTION_LINK,
   OPTION_PLUGIN,
 };
 
@@ -57,6 +59,15 @@ static const CommandOption options[] = {
                        .value_name = "NAME",
                        .repeatable = true,
                        .help = "make an inner tensor a further output"},
+    [OPTION_INTRINSICS] = {.name = "intrinsics",
+                           .value_name = "FILE",
+                           .repeatable = true,
+                           .help = "an MLIR file of intrinsics for schedule.tensorize"},
+    [OPTION_LINK] = {.name = "link",
+                     .value_name = "FILE",
+                     .repeatable = true,
+                     .help =
+                         "an object file or static library with functions that intrinsics call"},
     [OPTION_PLUGIN] = {.name = "plugin",
                        .value_name = "FILE",
                        .repeatable = true,
@@ -94,6 +105,8 @@ static const struct {
     {OPTION_INPUT_SHAPE, npuc_compile_options_add_input_shape},
     {OPTION_CONST, npuc_compile_options_add_const},
     {OPTION_OUTPUT, npuc_compile_options_add_output},
+    {OPTION_INTRINSICS, npuc_compile_options_add_intrinsics},
+    {OPTION_LINK, npuc_compile_options_add_link},
     {OPTION_PLUGIN, npuc_compile_options_add_plugin},
 };
 

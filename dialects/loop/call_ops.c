@@ -1,0 +1,183 @@
+// The ops by which a kernel runs an intrinsic, and an intrinsic a C function.
+#include "dialects/loop/bounds.h"
+#include "dialects/loop/loop.h"
+
+#include <ctype.h>
+
+static void parse_invoke(Parser *parser) {
+  parser_add_attribute(parser, "intrinsic", parse_symbol(parser, "an intrinsic, such as @dot"));
+  if (parse_accept(parser, "reset"))
+    parser_add_attribute(parser, "reset", mlirBoolAttrGet(parser->context, true));
+  IndexScope scope = {0};
+  Access access = {0};
+  OperandList buffers = {0};
+  parse_expect(parser, "(");
+  while (parse_next_item(parser, ")", buffers.count)) {
+    VEC_PUSH(parser->arena, &buffers, parse_operand(parser));
+    parse_expect(parser, "[");
+    VEC_PUSH(parser->arena, &access.indices, parse_index(parser, &scope));
+    parse_expect(parser, "]");
+  }
+  IndexList parameters =
+      parse_accept(parser, "with") ? parse_subscripts(parser, &scope) : (IndexList){0};
+  for (int i = 0; i < parameters.count; i++)
+    VEC_PUSH(parser->arena, &access.indices, parameters.items[i]);
+  parse_attribute_dictionary(parser);
+  for (int i = 0; i < buffers.count; i++) {
+    parse_expect(parser, i ? "," : ":");
+    parser_add_operand(parser, buffers.items[i], parse_type(parser));
+  }
+  parser_add_access(parser, &scope, access);
+}
+
+bool invoke_resets(MlirOperation invoke) {
+  MlirAttribute reset = op_attribute(invoke, "reset");
+  return reset.ptr && mlirBoolAttrGetValue(reset);
+}
+
+static void print_invoke(Printer *printer, MlirOperation invoke) {
+  IndexList indices = printable_access(printer, invoke).indices;
+  int buffers = access_leading_operands(invoke);
+  print_text(printer, " ");
+  print_attribute(printer, op_attribute(invoke, "intrinsic"));
+  print_text(printer, "%s(", invoke_resets(invoke) ? " reset " : "");
+  for (int i = 0; i < buffers; i++) {
+    print_value(printer, op_operand(invoke, i));
+    print_subscripts(printer, (IndexList){indices.items + i, 1, 1});
+    print_text(printer, "%s", i + 1 < buffers ? ", " : ")");
+  }
+  if (indices.count > buffers) {
+    print_text(printer, " with ");
+    print_subscripts(
+        printer, (IndexList){.items = indices.items + buffers, .count = indices.count - buffers});
+  }
+  print_extra_attributes(printer, invoke, false);
+  for (int i = 0; i < buffers; i++) {
+    print_text(printer, "%s", i ? ", " : " : ");
+    print_type(printer, value_type(op_operand(invoke, i)));
+  }
+}
+
+// The intrinsic is looked up when its lowering is put in this op's place.
+static bool verify_invoke(MlirOperation invoke, Arena *arena) {
+  (void)arena;
+  if (!access_verify(invoke))
+    return false;
+  int buffers = access_leading_operands(invoke);
+  bool valid = buffers > 0 && buffers <= access_index_count(invoke);
+  for (int i = 0; valid && i < buffers; i++)
+    valid = op_is(value_owner(op_operand(invoke, i)), "loop.view");
+  if (!valid)
+    return op_error(invoke, "takes one 'loop.view' or more, each with an offset");
+  return verify_writable(invoke, op_operand(invoke, 0));
+}
+
+static void parse_call(Parser *parser) {
+  parser_add_attribute(parser, "function", parse_string(parser, "a C function's name, in quotes"));
+  OperandList arguments = {0}, offsets = {0};
+  parse_expect(parser, "(");
+  while (parse_next_item(parser, ")", arguments.count)) {
+    VEC_PUSH(parser->arena, &arguments, parse_operand(parser));
+    BridgeOperand offset = {0};
+    if (parse_accept(parser, "[")) {
+      offset = parse_operand(parser);
+      parse_expect(parser, "]");
+    }
+    VEC_PUSH(parser->arena, &offsets, offset);
+  }
+  parse_attribute_dictionary(parser);
+  for (int i = 0; i < arguments.count; i++) {
+    parse_expect(parser, i ? "," : ":");
+    MlirType type = parse_type(parser);
+    bool has_offset = offsets.items[i].name.length > 0;
+    if (type.ptr && mlirTypeIsAMemRef(type) != has_offset)
+      parse_error(parser, "memory is passed with an offset, as in '%%A[%%a]', and nothing else is");
+    parser_add_operand(parser, arguments.items[i], type);
+    if (has_offset)
+      parser_add_operand(parser, offsets.items[i], mlirIndexTypeGet(parser->context));
+  }
+}
+
+static bool is_memory(MlirOperation call, int position) {
+  return mlirTypeIsAMemRef(value_type(op_operand(call, position)));
+}
+
+static void print_call(Printer *printer, MlirOperation call) {
+  print_text(printer, " ");
+  print_attribute(printer, op_attribute(call, "function"));
+  print_text(printer, "(");
+  for (int i = 0; i < op_operand_count(call); i++) {
+    print_text(printer, "%s", i ? ", " : "");
+    print_value(printer, op_operand(call, i));
+    if (is_memory(call, i)) {
+      print_text(printer, "[");
+      print_value(printer, op_operand(call, ++i));
+      print_text(printer, "]");
+    }
+  }
+  print_text(printer, ")");
+  print_extra_attributes(printer, call, false);
+  for (int i = 0; i < op_operand_count(call); i += 1 + is_memory(call, i)) {
+    print_text(printer, "%s", i ? ", " : " : ");
+    print_type(printer, value_type(op_operand(call, i)));
+  }
+}
+
+static bool is_c_name(const char *name) {
+  for (const char *at = name; *at; at++)
+    if (!isalnum((unsigned char)*at) && *at != '_')
+      return false;
+  return *name && !isdigit((unsigned char)*name);
+}
+
+// Narrower integers would need a sign, which C's calling conventions differ about.
+static bool is_c_scalar(MlirType type) {
+  return mlirTypeIsAIndex(type) || mlirTypeIsAF32(type) || mlirTypeIsAF64(type) ||
+         (mlirTypeIsAInteger(type) && mlirIntegerTypeIsSignless(type) &&
+          (mlirIntegerTypeGetWidth(type) == 32 || mlirIntegerTypeGetWidth(type) == 64));
+}
+
+static bool verify_call(MlirOperation call, Arena *arena) {
+  MlirOperation intrinsic = op_enclosing(call, "te.intrinsic");
+  if (!intrinsic.ptr)
+    return op_error(call, "must be in the lowering of a 'te.intrinsic'");
+  if (!is_c_name(op_string(call, "function")))
+    return op_error(call, "'%s' is no name of a C function", op_string(call, "function"));
+  for (int i = 0; i < op_operand_count(call); i++) {
+    MlirValue argument = op_operand(call, i);
+    if (!is_memory(call, i) && !is_c_scalar(value_type(argument)))
+      return op_error(call, "can pass memory, index, i32, i64, f32 and f64, but not %s",
+                      type_text(arena, value_type(argument)));
+    if (is_memory(call, i) &&
+        (!op_same(value_owner(argument), intrinsic) || ++i == op_operand_count(call) ||
+         !mlirTypeIsAIndex(value_type(op_operand(call, i)))))
+      return op_error(call, "can pass only the intrinsic's own memories, each with an offset");
+  }
+  return true;
+}
+
+static const OpDef ops[] = {
+    {.name = "loop.invoke",
+     .summary = "Runs an intrinsic's update, or its reset, on one tile. Tensorized loops become "
+                "this once the strides are final.",
+     .example = "loop.invoke @dot(%C[%i], %A[%i * 64], %B[0]) with [64, 1]\n"
+                "    : memref<8xf32>, memref<512xf32>, memref<64xf32>",
+     .operands = "views indices...",
+     ATTRIBUTE_DEFS({"intrinsic", ATTRIBUTE_SYMBOL, false, "A `te.intrinsic` of the module."},
+                    {"reset", ATTRIBUTE_BOOL, true, "Runs the reset, which takes only one view."},
+                    {"indices", ATTRIBUTE_MAP, true, "Each offset, and then each parameter."}),
+     .verify = verify_invoke,
+     .parse = parse_invoke,
+     .print = print_invoke},
+    {.name = "loop.call",
+     .summary = "In an intrinsic's lowering, calls a C function that returns nothing. Memory "
+                "becomes a pointer to the element at the offset, and an index an `int64_t`.",
+     .example = "loop.call \"clear\"(%C[%c], %n) : memref<?xf32>, index",
+     .operands = "arguments...",
+     ATTRIBUTE_DEFS({"function", ATTRIBUTE_STRING, false, "Defined by a file given to `--link`."}),
+     .verify = verify_call,
+     .parse = parse_call,
+     .print = print_call},
+};
+
+const OpTable loop_call_ops = OP_TABLE(ops);

@@ -1,0 +1,81 @@
+#include "schedule/intrinsics/library.h"
+
+#include "ir/function.h"
+#include "ir/structure.h"
+#include "support/file.h"
+
+#include <string.h>
+
+// Each file holds the one intrinsic that it is named after.
+static const struct {
+  const char *name, *text;
+} builtins[] = {
+#include "builtin_intrinsics.inc"
+};
+
+static bool are_equal(Arena *arena, MlirOperation a, MlirOperation b) {
+  Text first = structure_text(arena, a), second = structure_text(arena, b);
+  return first.length == second.length && memcmp(first.bytes, second.bytes, first.length) == 0;
+}
+
+static bool copy_intrinsics(Arena *arena, MlirOperation module, MlirOperation source) {
+  Map symbols = module_symbols(arena, module);
+  FOR_EACH_OP (op, op_body(source)) {
+    if (!op_is(op, "te.intrinsic"))
+      return op_error(op, "cannot stand in a file of intrinsics, which holds only 'te.intrinsic'");
+    MlirOperation known = symbols_find(&symbols, op_string(op, "sym_name"));
+    if (!known.ptr)
+      mlirBlockAppendOwnedOperation(op_body(module), mlirOperationClone(op));
+    else if (!are_equal(arena, known, op))
+      return op_error(op, "@%s is already defined, and differently", op_string(op, "sym_name"));
+  }
+  return true;
+}
+
+bool intrinsics_load_file(MlirOperation module, const char *path) {
+  static const char byte_order_mark[] = "\xEF\xBB\xBF";
+  MappedFile file;
+  NpucError *error = file_map(path, &file);
+  if (error) {
+    ir_error(mlirLocationUnknownGet(op_context(module)), "%s", npuc_error_message(error));
+    npuc_error_free(error);
+    return false;
+  }
+  size_t start = file_starts_with(&file, byte_order_mark) ? strlen(byte_order_mark) : 0;
+  MlirModule source = bridge_parse_module(
+      op_context(module), mlirStringRefCreate((const char *)file.bytes + start, file.size - start),
+      path);
+  file_unmap(&file);
+  if (!source.ptr)
+    return false;
+  Arena arena = {0};
+  bool copied = copy_intrinsics(&arena, module, mlirModuleGetOperation(source));
+  arena_free(&arena);
+  mlirModuleDestroy(source);
+  return copied;
+}
+
+MlirOperation intrinsic_builtin(MlirContext context, const char *name) {
+  for (int i = 0; i < COUNT_OF(builtins); i++) {
+    if (strcmp(builtins[i].name, name) != 0)
+      continue;
+    MlirModule source = bridge_parse_module(context, string_ref(builtins[i].text), name);
+    if (!source.ptr)
+      break;
+    MlirOperation copy = mlirOperationClone(intrinsic_lookup(mlirModuleGetOperation(source), name));
+    mlirModuleDestroy(source);
+    return copy;
+  }
+  return NO_OP;
+}
+
+const char *intrinsic_names(Arena *arena, MlirOperation module) {
+  Text names = {.arena = arena};
+  FOR_EACH_OP (op, op_body(module))
+    if (op_is(op, "te.intrinsic"))
+      text_printf(&names, "%s@%s", names.length ? ", " : "", op_string(op, "sym_name"));
+  for (int i = 0; i < COUNT_OF(builtins); i++)
+    if (!intrinsic_lookup(module, builtins[i].name).ptr)
+      text_printf(&names, "%s@%s", names.length ? ", " : "", builtins[i].name);
+  return text_string(&names);
+}
