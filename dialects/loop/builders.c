@@ -127,6 +127,11 @@ MlirOperation loop_stage(Builder *b, Domain domain, MlirValue output, Access pla
   return stage;
 }
 
+bool stage_continues(MlirOperation stage) {
+  MlirAttribute mark = op_attribute(stage, "continuing");
+  return mark.ptr && mlirBoolAttrGetValue(mark);
+}
+
 void stage_add_output(Arena *arena, MlirOperation stage, MlirValue buffer) {
   ValueList operands = stage_outputs(arena, stage);
   VEC_PUSH(arena, &operands, buffer);

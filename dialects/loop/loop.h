@@ -63,6 +63,8 @@ MlirOperation loop_if(Builder *b, IndexList conditions);
 // Makes a stage with an empty body. `placement` has the value of each axis, and the conditions
 // under which this iteration exists.
 MlirOperation loop_stage(Builder *b, Domain domain, MlirValue output, Access placement);
+// Whether a reduction goes on from what its buffers hold, instead of starting from the identity.
+bool stage_continues(MlirOperation stage);
 // Gives a stage one more buffer to write.
 void stage_add_output(Arena *arena, MlirOperation stage, MlirValue buffer);
 // The same inside a new serial loop for each axis. `loop_names` holds the names that are taken.

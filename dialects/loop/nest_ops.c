@@ -117,6 +117,8 @@ static void parse_stage(Parser *parser) {
   OperandList axes = parse_domain(parser, &shape, &scope, &placement.indices);
   if (parse_accept(parser, "if"))
     placement.guard = parse_conditions(parser, &scope);
+  if (parse_accept(parser, "continuing"))
+    parser_add_attribute(parser, "continuing", mlirBoolAttrGet(parser->context, true));
   parse_expect(parser, "into");
   parse_operand_types(parser, parse_operands(parser));
   parser_add_access(parser, &scope, placement);
@@ -128,7 +130,7 @@ static void print_stage(Printer *printer, MlirOperation stage) {
   Access placement = printable_access(printer, stage);
   print_domain(printer, stage, placement.indices.items);
   print_conditions(printer, " if", placement.guard);
-  print_text(printer, " into ");
+  print_text(printer, "%s into ", stage_continues(stage) ? " continuing" : "");
   print_operands(printer, stage, 0, access_leading_operands(stage));
   print_operand_types(printer, stage, 0, access_leading_operands(stage));
   print_extra_attributes(printer, stage, true);
@@ -168,6 +170,8 @@ static bool verify_stage(MlirOperation stage, Arena *arena) {
       return false;
   if (!verify_domain(stage, arena))
     return false;
+  if (stage_continues(stage) && !stage_reduces(stage))
+    return op_error(stage, "is 'continuing', but reduces nothing");
   if (access_index_count(stage) != op_argument_count(stage))
     return op_error(stage, "needs a value for each of its axes");
   return verify_loop_roles(stage, arena) &&
@@ -228,17 +232,19 @@ static const OpDef ops[] = {
     {.name = "loop.stage",
      .summary = "One point of a formula, placed in loops. It writes its buffer at its spatial "
                 "axes. A reduction starts from the reducer's identity before the outermost loop "
-                "that feeds a reduced axis.",
+                "that feeds a reduced axis. One that is `continuing` has no start: it combines its "
+                "terms with what its buffers hold, which an earlier stage must have written.",
      .example = "loop.stage \"sum\" (%vi < 100 = %io * 8 + %ii) reduce add (%vk < 32 = %k)\n"
                 "    if %io * 8 + %ii < 100 into %S : memref<100xf32> {\n"
                 "  %a = loop.load %A[%vi, %vk] : memref<100x32xf32>\n"
                 "  loop.yield %a : f32\n"
                 "}",
      .operands = "buffer others... indices...",
-     ATTRIBUTE_DEFS(DOMAIN_ATTRIBUTE_DEFS,
-                    {"indices", ATTRIBUTE_MAP, true, "The value of each axis."},
-                    {"guard", ATTRIBUTE_MAP, true,
-                     "The conditions without which this iteration does not exist."}),
+     ATTRIBUTE_DEFS(
+         DOMAIN_ATTRIBUTE_DEFS, {"indices", ATTRIBUTE_MAP, true, "The value of each axis."},
+         {"guard", ATTRIBUTE_MAP, true,
+          "The conditions without which this iteration does not exist."},
+         {"continuing", ATTRIBUTE_BOOL, true, "The reduction goes on from what its buffers hold."}),
      .regions = 1,
      .verify = verify_stage,
      .verify_regions = verify_stage_body,

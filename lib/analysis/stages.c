@@ -94,8 +94,18 @@ bool outputs_live_within(Arena *arena, MlirOperation stage, MlirOperation op) {
 
 MlirOperation buffer_writer(Arena *arena, MlirValue buffer) {
   OpList users = value_users(arena, buffer);
+  MlirOperation writer = NO_OP;
   for (int i = 0; i < users.count; i++)
-    if (op_is(users.items[i], "loop.stage"))
+    if (op_is(users.items[i], "loop.stage") && (!writer.ptr || stage_continues(users.items[i])))
+      writer = users.items[i];
+  return writer;
+}
+
+MlirOperation other_writer(Arena *arena, MlirOperation stage) {
+  // Stages that share one buffer share all.
+  OpList users = value_users(arena, stage_output(stage));
+  for (int i = 0; i < users.count; i++)
+    if (op_is(users.items[i], "loop.stage") && !op_same(users.items[i], stage))
       return users.items[i];
   return NO_OP;
 }
@@ -120,6 +130,20 @@ bool stage_is_alone(Arena *arena, MlirOperation stage) {
   for (int i = 0; i < loops.count; i++)
     if (!block_only_op(op_body(loops.items[i])).ptr)
       return false;
+  return true;
+}
+
+bool guard_admits_first_step(IndexContext *context, MlirOperation stage, OpList loops) {
+  Substitution first_step = {0};
+  for (int i = 0; i < loops.count; i++)
+    if (loop_role(context, stage, loops.items[i]) != ROLE_SPATIAL)
+      substitution_set(context, &first_step, loop_variable(loops.items[i]), index_constant(0));
+  IndexList guard = access_of(context, stage).guard;
+  for (int i = 0; i < guard.count && !conditions_impossible(guard); i++) {
+    Index at_first = index_substitute(context, guard.items[i], &first_step);
+    if (!index_equal(at_first, guard.items[i]) && !index_proves(context, at_first, guard))
+      return false;
+  }
   return true;
 }
 

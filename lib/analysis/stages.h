@@ -31,8 +31,10 @@ OpList output_loads(Arena *arena, MlirOperation stage, MlirOperation within);
 bool outputs_are_internal(Arena *arena, MlirOperation stage);
 // Whether all of them are allocated inside `op`.
 bool outputs_live_within(Arena *arena, MlirOperation stage, MlirOperation op);
-// The stage that writes the buffer, or null.
+// The stage that writes the buffer, or null. Of a decomposed reduction, the one that finishes it.
 MlirOperation buffer_writer(Arena *arena, MlirValue buffer);
+// Another stage that writes one of this one's buffers, or null.
+MlirOperation other_writer(Arena *arena, MlirOperation stage);
 // Whether the load is unguarded and reads the position of its stage's axes in a buffer of the
 // stage's own shape.
 bool load_is_pointwise(IndexContext *context, MlirOperation load);
@@ -42,6 +44,9 @@ MlirOperation root_nest(MlirOperation op);
 // Whether the stage's root nest holds nothing but loops and the stage.
 bool stage_is_alone(Arena *arena, MlirOperation stage);
 
+// Whether the stage's guard, wherever it holds, also does with those of `loops` that are not
+// spatial at 0. A reduction's start covers just the elements for which it holds there.
+bool guard_admits_first_step(IndexContext *context, MlirOperation stage, OpList loops);
 // Makes loops that visit once each element that the stage computes within `loops`, which are its
 // innermost: copies of the spatial ones. Moves the builder into them, and returns the position
 // and the guard there. `loop_names` holds the names that are taken; NULL keeps the stage's own.

@@ -20,6 +20,15 @@ bool require_independent_iterations(Schedule *schedule, MlirOperation loop) {
   return true;
 }
 
+bool require_only_writer(Schedule *schedule, MlirOperation stage) {
+  MlirOperation other = other_writer(schedule->builder.arena, stage);
+  return (!other.ptr && !stage_continues(stage)) ||
+         refuse(schedule,
+                "stage '%s' is part of a decomposed reduction; decompose it after it is placed, "
+                "cached and factored",
+                stage_name(stage));
+}
+
 bool require_own_buffers(Schedule *schedule, MlirOperation stage) {
   return outputs_live_within(schedule->builder.arena, stage, op_scope(stage)) ||
          refuse(schedule, "stage '%s' writes what outlives one step of its scan",
@@ -58,14 +67,6 @@ static bool require_stable_inputs(Schedule *schedule, MlirOperation stage) {
   return true;
 }
 
-bool require_unpadded(Schedule *schedule, MlirOperation stage) {
-  return !stage.ptr || !map_get_string(&schedule->padded_stages, stage_name(stage)) ||
-         refuse(schedule,
-                "the layout of stage '%s' has padding that nothing writes, so it cannot be copied "
-                "whole; transform the layout last",
-                stage_name(stage));
-}
-
 bool require_scope(Schedule *schedule, const char *name, const char **scope) {
   *scope = strcmp(name, "global") == 0 ? NULL : name;
   return !*scope || strcmp(name, "shared") == 0 || strcmp(name, "local") == 0 ||
@@ -73,6 +74,8 @@ bool require_scope(Schedule *schedule, const char *name, const char **scope) {
 }
 
 bool require_alone(Schedule *schedule, MlirOperation stage) {
+  if (!require_only_writer(schedule, stage))
+    return false;
   if (!stage_is_alone(schedule->builder.arena, stage))
     return refuse(schedule,
                   "stage '%s' shares its loops with another; move or inline a stage before others "

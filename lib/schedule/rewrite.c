@@ -50,3 +50,11 @@ void stage_remove_old_axes(const Builder *b, MlirOperation stage, IndexList valu
     describe_axes(b, stage, all.items + values.count, all.count - values.count);
   stage_set_where(b->indices, stage, where);
 }
+
+void move_stage(Builder *b, MlirOperation stage, Access placement) {
+  MlirOperation old_nest = root_nest(stage);
+  ir_move(b, stage);
+  access_set(b->indices, stage, placement);
+  if (!op_same(old_nest, stage))
+    mlirOperationDestroy(old_nest);
+}

@@ -1,7 +1,10 @@
-// Changes to a stage's formula that several primitives make.
+// Changes to a stage that several primitives make.
 #pragma once
 
 #include "analysis/stages.h"
+
+// Puts the stage at the builder, and erases the loops that it had.
+void move_stage(Builder *b, MlirOperation stage, Access placement);
 
 // Makes each load of the stage give its fallback, and touch no memory, unless the conditions hold.
 void stage_guard_loads(const Builder *builder, MlirOperation stage, IndexList conditions);

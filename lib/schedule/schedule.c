@@ -10,7 +10,7 @@ const DialectDef schedule_dialect = {
     .tables = (const OpTable *const[]){&schedule_script_ops, &handle_primitives, &loop_primitives,
                                        &mark_primitives, &placement_primitives, &inline_primitives,
                                        &cache_primitives, &tensorize_primitives, &memory_primitives,
-                                       &layout_primitives, NULL},
+                                       &layout_primitives, &reduction_primitives, NULL},
     .types = schedule_types,
     .verify = verify_step,
     .parse = parse_step,
@@ -53,6 +53,17 @@ static bool check_structure(Schedule *schedule, MlirOperation parent) {
   return true;
 }
 
+// Whether the two are a reduction as decompose_reduction leaves it.
+static bool is_start_of(Arena *arena, MlirOperation start, MlirOperation stage) {
+  ValueList started = stage_outputs(arena, start), continued = stage_outputs(arena, stage);
+  bool matches = stage_continues(stage) && !stage_reduces(start) &&
+                 !stage_inputs(arena, start).count && op_same(op_scope(start), op_scope(stage)) &&
+                 started.count == continued.count;
+  for (int i = 0; matches && i < started.count; i++)
+    matches = value_same(started.items[i], continued.items[i]);
+  return matches;
+}
+
 static bool check_stages(Schedule *schedule, OpList stages) {
   Arena *arena = schedule->builder.arena;
   Map writers = {0};
@@ -65,10 +76,11 @@ static bool check_stages(Schedule *schedule, OpList stages) {
     unique_name(arena, &schedule->stage_names, name);
     ValueList outputs = stage_outputs(arena, stage);
     for (int k = 0; k < outputs.count; k++) {
-      const char *earlier = map_get(&writers, outputs.items[k].ptr);
-      if (earlier)
-        return refuse(schedule, "stages '%s' and '%s' write the same buffer", earlier, name);
-      map_put(arena, &writers, outputs.items[k].ptr, (void *)name);
+      MlirOperation earlier = {map_get(&writers, outputs.items[k].ptr)};
+      if (earlier.ptr && !is_start_of(arena, earlier, stage))
+        return refuse(schedule, "stages '%s' and '%s' write the same buffer", stage_name(earlier),
+                      name);
+      map_put(arena, &writers, outputs.items[k].ptr, stage.ptr);
     }
   }
   return true;

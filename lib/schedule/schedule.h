@@ -14,7 +14,6 @@ typedef struct {
   MlirOperation kernel;
   MlirOperation module; // where its intrinsics are, also when it is a copy outside the module
   Map loop_names, stage_names; // all that were ever used, so that an old handle finds nothing
-  Map padded_stages;           // by name: those whose buffers have elements that nothing writes
   const char *refusal;         // why the last call failed
 } Schedule;
 
@@ -57,14 +56,14 @@ const char *step_new_name(Schedule *schedule, Step *step, HandleKind kind, const
 
 // Refuses when a stage in the loop reads what another iteration of it may have written.
 bool require_independent_iterations(Schedule *schedule, MlirOperation loop);
+// Refuses both stages of a decomposed reduction.
+bool require_only_writer(Schedule *schedule, MlirOperation stage);
 // Refuses a stage in a scan whose buffers outlive one step.
 bool require_own_buffers(Schedule *schedule, MlirOperation stage);
 // Refuses unless the stage has a root nest to itself and can be computed elsewhere in its scope.
 bool require_alone(Schedule *schedule, MlirOperation stage);
 // Refuses unless the stage's buffers are the kernel's own. `property` is what the step changes.
 bool require_internal_buffers(Schedule *schedule, MlirOperation stage, const char *property);
-// Refuses when transform_layout has padded the buffers of the stage, which may be null.
-bool require_unpadded(Schedule *schedule, MlirOperation stage);
 // Refuses an unknown scope. `scope` becomes what buffer_type takes.
 bool require_scope(Schedule *schedule, const char *name, const char **scope);
 // Runs the primitive, and undoes and refuses it if it spoils what an earlier step has asked of a
@@ -81,4 +80,5 @@ bool buffer_is_complete_before(Arena *arena, MlirValue buffer, MlirOperation nes
 
 // The rows, by family.
 extern const OpTable handle_primitives, loop_primitives, mark_primitives, placement_primitives,
-    inline_primitives, cache_primitives, memory_primitives, layout_primitives, tensorize_primitives;
+    inline_primitives, cache_primitives, memory_primitives, layout_primitives, reduction_primitives,
+    tensorize_primitives;

@@ -81,13 +81,10 @@ static void replace_stage(const Builder *builder, MlirOperation stage) {
 // A reduction starts where the stage's 'if' holds at the first step. That must cover every element
 // that a later step updates, and no other. `loops` begins with the outermost reduced loop.
 static bool check_start(IndexContext *context, MlirOperation stage, OpList loops) {
-  Substitution first_step = {0};
   for (int i = 0; i < loops.count; i++) {
     MlirOperation loop = loops.items[i];
-    if (loop_role(context, stage, loop) != ROLE_SPATIAL) {
-      substitution_set(context, &first_step, loop_variable(loop), index_constant(0));
+    if (loop_role(context, stage, loop) != ROLE_SPATIAL)
       continue;
-    }
     for (MlirOperation at = op_parent(stage); !op_same(at, loop); at = op_parent(at))
       if (op_is(at, "loop.if") && indices_use(access_of(context, at).guard, loop_variable(loop)))
         return op_error(stage,
@@ -95,14 +92,9 @@ static bool check_start(IndexContext *context, MlirOperation stage, OpList loops
                         "condition in the stage's own 'if'",
                         loop_name(loop));
   }
-  IndexList guard = access_of(context, stage).guard;
-  for (int i = 0; i < guard.count && !conditions_impossible(guard); i++) {
-    Index at_first = index_substitute(context, guard.items[i], &first_step);
-    if (!index_equal(at_first, guard.items[i]) && !index_proves(context, at_first, guard))
-      return op_error(
-          stage, "its 'if' excludes the first step of its reduction; use 'where' to skip terms");
-  }
-  return true;
+  return guard_admits_first_step(context, stage, loops) ||
+         op_error(stage,
+                  "its 'if' excludes the first step of its reduction; use 'where' to skip terms");
 }
 
 // Makes the stage that starts a reduction. Null after an error.
@@ -168,7 +160,7 @@ static bool lower_function(Builder *b, MlirOperation function, void *data) {
   int64_t operations = 0;
   for (int i = 0, count = stages.count; i < count; i++) {
     operations = add_operations(b->arena, operations, stages.items[i]);
-    if (!op_string(stages.items[i], "reducer"))
+    if (!stage_reduces(stages.items[i]) || stage_continues(stages.items[i]))
       continue;
     MlirOperation start = add_start(b, stages.items[i]);
     if (!start.ptr)

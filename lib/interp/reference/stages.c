@@ -281,7 +281,7 @@ void translate_reduction_starts(Translator *t, MlirOperation op) {
   if (op_is(op, "loop.stage"))
     VEC_PUSH(t->arena, &stages, op);
   for (int i = 0; i < stages.count; i++) {
-    if (!op_string(stages.items[i], "reducer"))
+    if (!op_string(stages.items[i], "reducer") || stage_continues(stages.items[i]))
       continue;
     StageParts stage = parts_of(t, stages.items[i]);
     OpList loops = reduction_loops(t, &stage);

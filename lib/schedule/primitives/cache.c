@@ -30,7 +30,7 @@ static bool cache_read(Schedule *schedule, OpList targets, Step *step) {
                   "stage '%s' reads what its scan is still writing, which cannot be copied whole",
                   stage_name(stage));
   const char *scope;
-  if (!require_unpadded(schedule, writer) || !require_scope(schedule, step->text, &scope))
+  if (!require_scope(schedule, step->text, &scope))
     return false;
 
   const char *name = step_new_name(
@@ -56,7 +56,7 @@ static bool cache_write(Schedule *schedule, OpList targets, Step *step) {
     return refuse(schedule, "stage '%s' is read in its own loops; cache it before placing stages",
                   stage_name(stage));
   const char *scope;
-  if (!require_own_buffers(schedule, stage) || !require_unpadded(schedule, stage) ||
+  if (!require_only_writer(schedule, stage) || !require_own_buffers(schedule, stage) ||
       !require_scope(schedule, step->text, &scope))
     return false;
 

@@ -81,6 +81,8 @@ static bool compute_inline(Schedule *schedule, OpList targets, Step *step) {
   if (op_string(stage, "reducer"))
     return refuse(schedule, "stage '%s' is a reduction, which has no formula for one element",
                   stage_name(stage));
+  if (!require_only_writer(schedule, stage))
+    return false;
   if (!outputs_are_internal(arena, stage))
     return refuse(schedule, "stage '%s' writes a result, which must be stored", stage_name(stage));
   OpList loads = output_loads(arena, stage, schedule->kernel);

@@ -2,6 +2,7 @@
 #include "dialects/graph/layout.h"
 
 #include "analysis/requests.h"
+#include "ir/function.h"
 #include "schedule/rewrite.h"
 #include "schedule/schedule.h"
 
@@ -30,9 +31,24 @@ static const char *digit_name(Arena *arena, const char *axis, Digit digit) {
   return arena_printf(arena, "%s_%s", axis, digit.radix ? "m" : "o");
 }
 
-// The stage keeps its loops, and gets an axis for each stored dimension. Loops that compute_at
-// makes later also visit the padding, so the formula must read nothing there.
-static void rewrite_writer(Builder *b, MlirOperation stage, const Layout *layout, Shape shape) {
+static void renew_loops(Schedule *schedule, MlirOperation stage, AxisList axes) {
+  MlirOperation old_nest = root_nest(stage);
+  Builder b = builder_before(&schedule->builder, old_nest);
+  Access placement = {0};
+  for (int i = 0; i < axes.count; i++) {
+    const char *name =
+        unique_name(b.arena, &schedule->loop_names, axis_loop_name(axes.items[i].name));
+    VEC_PUSH(b.arena, &placement.indices, loop_enter(&b, name, axes.items[i].extent, LOOP_SERIAL));
+  }
+  if (axes.count)
+    move_stage(&b, stage, placement);
+}
+
+// The stage gets an axis for each stored dimension. It writes the padding too, so that the buffer
+// can be copied whole, but reads nothing for it.
+static void rewrite_writer(Schedule *schedule, MlirOperation stage, const Layout *layout,
+                           Shape shape) {
+  Builder *b = &schedule->builder;
   AxisList old = stage_domain(b->arena, stage).axes, axes = {0};
   Shape storage = layout_storage_shape(layout, shape);
   for (int i = 0; i < storage.rank; i++) {
@@ -40,12 +56,8 @@ static void rewrite_writer(Builder *b, MlirOperation stage, const Layout *layout
     VEC_PUSH(b->arena, &axes,
              (Axis){digit_name(b->arena, old.items[digit.dimension].name, digit), storage.dims[i]});
   }
-  Access placement = access_of(b->indices, stage);
-  IndexList bindings = layout_to_storage(b->indices, layout, placement.indices.items);
-  for (int i = shape.rank; i < old.count; i++) {
+  for (int i = shape.rank; i < old.count; i++)
     VEC_PUSH(b->arena, &axes, old.items[i]);
-    VEC_PUSH(b->arena, &bindings, placement.indices.items[i]);
-  }
   IndexList variables = stage_add_axes(b, stage, axes), inside = {0};
   IndexList values = layout_to_logical(b->indices, layout, variables.items);
   for (int i = 0; i < shape.rank; i++)
@@ -53,7 +65,7 @@ static void rewrite_writer(Builder *b, MlirOperation stage, const Layout *layout
   for (int i = storage.rank; i < variables.count; i++)
     VEC_PUSH(b->arena, &values, variables.items[i]);
   stage_remove_old_axes(b, stage, values);
-  access_set(b->indices, stage, (Access){bindings, placement.guard});
+  renew_loops(schedule, stage, axes);
   if (!op_attribute(stage, "reducer").ptr) {
     stage_guard_loads(b, stage, inside);
     return;
@@ -68,7 +80,7 @@ static bool transform_layout(Schedule *schedule, OpList targets, Step *step) {
   Builder *b = &schedule->builder;
   MlirOperation stage = targets.items[0];
   Layout layout = {0};
-  if (!require_internal_buffers(schedule, stage, "layout") ||
+  if (!require_internal_buffers(schedule, stage, "layout") || !require_alone(schedule, stage) ||
       !read_layout(schedule, stage, step->map, &layout))
     return false;
   ValueList buffers = stage_outputs(b->arena, stage);
@@ -78,12 +90,7 @@ static bool transform_layout(Schedule *schedule, OpList targets, Step *step) {
                     stage_name(stage));
 
   Shape shape = value_shape(buffers.items[0]), storage = layout_storage_shape(&layout, shape);
-  if (shape_elements(storage) > shape_elements(shape))
-    map_put_string(b->arena, &schedule->padded_stages, stage_name(stage), schedule);
-  OpList users = value_users(b->arena, buffers.items[0]);
-  for (int i = 0; i < users.count; i++)
-    if (op_is(users.items[i], "loop.stage"))
-      rewrite_writer(b, users.items[i], &layout, shape);
+  rewrite_writer(schedule, stage, &layout, shape);
   for (int i = 0; i < buffers.count; i++) {
     MlirType type = value_type(buffers.items[i]);
     mlirValueSetType(buffers.items[i], buffer_type(storage, element_of(type), buffer_scope(type)));
@@ -100,8 +107,7 @@ static bool transform_layout(Schedule *schedule, OpList targets, Step *step) {
 static const Primitive rows[] = {
     {{{.name = "schedule.transform_layout",
        .summary = "Stores a stage's buffer in another order, padded where a block does not divide "
-                  "its dimension. The stage keeps its loops; those that compute_at gives it later "
-                  "follow the new order.",
+                  "its dimension. The stage gets new loops, one for each stored dimension.",
        .example =
            "schedule.transform_layout %packed affine_map<(k, j) -> (j floordiv 8, k, j mod 8)>",
        .operands = "stage",

@@ -3,6 +3,7 @@
 
 #include "analysis/region.h"
 #include "ir/function.h"
+#include "schedule/rewrite.h"
 
 static OpList loops_down_to(Arena *arena, MlirOperation loop) {
   OpList loops = loops_around(arena, loop);
@@ -23,15 +24,6 @@ static bool check_destination(Schedule *schedule, MlirOperation stage, MlirOpera
       return refuse(schedule, "no stage can be placed inside the vectorized loop '%s'",
                     loop_name(loops.items[i]));
   return require_alone(schedule, stage);
-}
-
-// Puts the stage at the builder, and erases the loops that it had.
-static void move_stage(Builder *b, MlirOperation stage, Access placement) {
-  MlirOperation old_nest = root_nest(stage);
-  ir_move(b, stage);
-  access_set(b->indices, stage, placement);
-  if (!op_same(old_nest, stage))
-    mlirOperationDestroy(old_nest);
 }
 
 static bool check_output_can_move(Schedule *schedule, MlirOperation stage, MlirValue buffer,

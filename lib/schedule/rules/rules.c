@@ -103,7 +103,7 @@ static bool is_untouched(Builder *b, MlirOperation stage) {
   OpList loops = loops_around(b->arena, stage);
   Access placement = access_of(b->indices, stage);
   if (!stage_is_alone(b->arena, stage) || loops.count != placement.indices.count ||
-      placement.guard.count)
+      placement.guard.count || stage_continues(stage) || other_writer(b->arena, stage).ptr)
     return false;
   IntList extents = op_extents(b->arena, stage);
   MlirOperation scan = op_enclosing(stage, "loop.scan");
@@ -185,11 +185,17 @@ void schedule_by_rules(Recorder *recorder, const Target *target) {
   names = stage_names(b, schedule->kernel);
   for (int i = 0; i < names.count; i++) {
     MlirOperation stage = schedule_find_stage(schedule, names.items[i]);
-    if (!is_untouched(b, stage) || !stage_points(b->arena, stage) ||
-        elements_in_loops(b->arena, stage) <= 1)
+    if (!is_untouched(b, stage) || !stage_points(b->arena, stage))
+      continue;
+    bool is_one_element = elements_in_loops(b->arena, stage) <= 1;
+    if (is_one_element && !stage_reduces(stage))
       continue;
     StageFacts facts = gather_facts(recorder, target, stage);
-    if (facts.domain.reducer)
+    if (outputs_live_within(b->arena, stage, op_scope(stage)) && is_row_reduction(&facts))
+      schedule_row_reduction(&facts);
+    else if (is_one_element)
+      continue;
+    else if (facts.domain.reducer)
       schedule_reduction(&facts);
     else
       schedule_elementwise(&facts);

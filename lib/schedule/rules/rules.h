@@ -47,3 +47,5 @@ const char *spread_over_threads(const StageFacts *facts, NameList loops);
 
 void schedule_elementwise(const StageFacts *facts);
 void schedule_reduction(const StageFacts *facts);
+bool is_row_reduction(const StageFacts *facts);
+void schedule_row_reduction(const StageFacts *facts);

@@ -1,0 +1,128 @@
+// The rule for a reduction that runs along memory, such as a row's sum or a dot product. Its lanes
+// are neighbouring terms of one element, since those of neighbouring elements lie far apart:
+//
+//   parallel (element, or piece of a long row)
+//     steps along the row
+//       vectorized partial results, a few vectors wide
+//     the vectors combined into one
+//     its lanes combined into the element
+#include "schedule/rules/rules.h"
+
+#include "support/integer.h"
+
+enum {
+  MOST_ACCUMULATORS = 4, // enough to cover the latency of an addition
+  LEAST_STEPS = 2,       // with fewer, combining the lanes costs more than they save
+  TERMS_IN_A_PIECE = 16384,
+  LEAST_ELEMENTS_TO_SHARE = 8, // with fewer, threads share pieces of each row instead
+};
+
+// The first axis of the run of reduced axes, up to the last, that every load walks as one.
+static int row_start(const StageFacts *facts) {
+  int last = last_long_axis(facts, facts->domain.axes.count);
+  return (int)max_i64(contiguous_run_start(facts, last), facts->domain.spatial_count);
+}
+
+static int64_t extent_product(const StageFacts *facts, int first, int end) {
+  int64_t product = 1;
+  for (int axis = first; axis < end; axis++)
+    if (!checked_mul(product, axis_extent(facts, axis), &product))
+      return INT64_MAX;
+  return product;
+}
+
+// A load that several elements share makes a contraction, and one that is contiguous across them
+// gives vectors already.
+static bool is_private_row(const StageFacts *facts, Index address, int row) {
+  int lane = last_long_axis(facts, facts->domain.spatial_count);
+  for (int axis = lane; axis >= 0; axis = last_long_axis(facts, axis))
+    if (!uses_axis(facts, address, axis))
+      return false;
+  return axis_stride(facts, address, row) == 1 &&
+         (lane < 0 || axis_stride(facts, address, lane) >= axis_extent(facts, row));
+}
+
+bool is_row_reduction(const StageFacts *facts) {
+  int count = facts->domain.axes.count, row = last_long_axis(facts, count);
+  if (facts->is_ordered || row < facts->domain.spatial_count ||
+      facts->domain.spatial_count + 2 > MAX_RANK || facts->points > MAX_ELEMENTS ||
+      facts->lanes < 2 ||
+      extent_product(facts, row_start(facts), count) < LEAST_STEPS * facts->lanes)
+    return false;
+  // With one element there is no other way to use lanes, whatever the loads do.
+  if (last_long_axis(facts, facts->domain.spatial_count) < 0)
+    return true;
+  bool reads_a_row = false;
+  for (int i = 0; i < facts->addresses.count; i++) {
+    if (!uses_axis(facts, facts->addresses.items[i], row))
+      continue;
+    if (!is_private_row(facts, facts->addresses.items[i], row))
+      return false;
+    reads_a_row = true;
+  }
+  return reads_a_row && !any_uses_axis(facts, facts->conditions, row);
+}
+
+static NameList loops_of(const StageFacts *facts, const char *stage) {
+  return record(facts->recorder, "loops", (Step){.handles = NAMES(stage)});
+}
+
+static const char *last_of(NameList loops) { return loops.items[loops.count - 1]; }
+
+// Splits the loop, and factors one part into a last axis. Returns the stage of partial results.
+static const char *factor(const StageFacts *facts, const char *loop, int64_t size, int part,
+                          int rank) {
+  NameList parts =
+      record(facts->recorder, "split", (Step){.handles = NAMES(loop), .numbers = NUMBERS(size)});
+  return record(facts->recorder, "rfactor",
+                (Step){.handles = NAMES(parts.items[part]), .numbers = NUMBERS(rank)})
+      .items[0];
+}
+
+// Computes partial results in `around`, if there is such a loop, with their last axis as lanes.
+static void place_lanes(const StageFacts *facts, const char *partial, const char *around) {
+  Recorder *recorder = facts->recorder;
+  bool is_placed =
+      around && recorder_try(recorder, "compute_at", &(Step){.handles = NAMES(partial, around)});
+  NameList loops = loops_of(facts, partial);
+  const char *lanes = last_of(loops);
+  if (is_placed) {
+    Domain domain = stage_domain(facts->arena, schedule_find_stage(&recorder->schedule, partial));
+    int reduced = domain.axes.count - domain.spatial_count;
+    lanes = loops.items[loops.count - reduced - 1];
+    NameList order = {0};
+    for (int i = loops.count - reduced; i < loops.count; i++)
+      VEC_PUSH(facts->arena, &order, loops.items[i]);
+    VEC_PUSH(facts->arena, &order, lanes);
+    record(recorder, "reorder", (Step){.handles = order});
+  }
+  record(recorder, "vectorize", (Step){.handles = NAMES(lanes)});
+}
+
+void schedule_row_reduction(const StageFacts *facts) {
+  int rank = facts->domain.spatial_count, count = facts->domain.axes.count;
+  int first = row_start(facts);
+  int64_t length = extent_product(facts, first, count);
+  const char *stage = facts->domain.name, *row = fuse_axes(facts, first, count - 1);
+  if (extent_product(facts, 0, rank) < LEAST_ELEMENTS_TO_SHARE &&
+      length > 2 * (int64_t)TERMS_IN_A_PIECE) {
+    stage = factor(facts, row, TERMS_IN_A_PIECE, 0, rank++);
+    row = last_of(loops_of(facts, stage));
+    length = TERMS_IN_A_PIECE;
+  }
+
+  int64_t vectors = MOST_ACCUMULATORS;
+  while (vectors > 1 && (vectors * facts->lanes > min_i64(length / LEAST_STEPS, MOST_LANES) ||
+                         vectors * facts->outputs > facts->target->vector.registers / 2))
+    vectors /= 2;
+  const char *wide = factor(facts, row, vectors * facts->lanes, 1, rank), *narrow = NULL;
+  if (vectors > 1)
+    narrow = factor(facts, last_of(loops_of(facts, stage)), facts->lanes, 1, rank);
+
+  NameList elements = loops_of(facts, stage);
+  elements.count = rank;
+  const char *around = rank ? spread_over_threads(facts, elements) : NULL;
+  if (narrow)
+    place_lanes(facts, narrow, around);
+  place_lanes(facts, wide, around);
+}
