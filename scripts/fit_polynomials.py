@@ -1,7 +1,8 @@
-"""Prints the polynomial coefficients of lib/ops/math/functions.c, lowest power first."""
+"""Prints the tables of lib/ops/math. Coefficients have the lowest power first."""
 
 import math
 from collections.abc import Callable
+from decimal import Decimal, getcontext
 
 import numpy as np
 
@@ -9,6 +10,8 @@ Function = Callable[[float], float]
 
 SAMPLES = 4000
 ROUNDS = 200
+DIGITS = 400
+CHUNK_BITS, CHUNKS = 26, 45
 
 
 def fit(
@@ -38,6 +41,47 @@ def fit(
     print(f"static const double {name}[] = {{{listed}}};")
 
 
+def interpolate(
+    name: str, function: Callable[[Decimal], Decimal], span: tuple[float, float], count: int
+) -> None:
+    """For float64: the polynomial through Chebyshev's nodes, by Newton's divided differences."""
+    low, high = span
+    cosines = [math.cos((k + 0.5) * math.pi / count) for k in range(count)]
+    nodes = [Decimal(low + (high - low) * (1 - cosine) / 2) for cosine in cosines]
+    slopes = [function(node) for node in nodes]
+    for order in range(1, count):
+        for k in reversed(range(order, count)):
+            slopes[k] = (slopes[k] - slopes[k - 1]) / (nodes[k] - nodes[k - order])
+    terms: list[Decimal] = []
+    for node, slope in zip(nodes[::-1], slopes[::-1], strict=True):
+        terms = [a - node * b for a, b in zip([slope, *terms], [*terms, Decimal(0)], strict=True)]
+    print(f"static const double {name}[] = {{{', '.join(repr(float(t)) for t in terms)}}};")
+
+
+def atan_ratio(z: Decimal) -> Decimal:
+    """atan(x) / x, where z is the square of x."""
+    return sum(((-z) ** k / (2 * k + 1) for k in range(DIGITS)), Decimal(0))
+
+
+def print_wide_tables() -> None:
+    getcontext().prec = DIGITS
+    pi = 16 * atan_ratio(Decimal(1) / 25) / 5 - 4 * atan_ratio(Decimal(1) / 239**2) / 239
+
+    def erf_ratio(z: Decimal) -> Decimal:
+        series = sum((-z) ** k / (math.factorial(k) * (2 * k + 1)) for k in range(DIGITS))
+        return 2 / pi.sqrt() * series
+
+    def scaled_erfc(t: Decimal) -> Decimal:
+        x = 2 * (1 + t) / (1 - t)
+        return (1 - x * erf_ratio(x * x)) * (x * x).exp()
+
+    interpolate("wide_erf_terms", lambda z: erf_ratio(z) - 1, (0, 1), 13)
+    interpolate("wide_erfc_terms", scaled_erfc, (-1 / 3, 1 / 2), 17)
+    interpolate("atan_terms", lambda z: (atan_ratio(z) - 1) / z, (0, 0.4375**2), 12)
+    chunks = (int(2 / pi * 2 ** (CHUNK_BITS * (k + 1))) % 2**CHUNK_BITS for k in range(CHUNKS))
+    print(f"static const int32_t two_over_pi[] = {{{', '.join(map(hex, chunks))}}};")
+
+
 def main() -> None:
     fit(
         "exp_terms",
@@ -56,6 +100,7 @@ def main() -> None:
     fit("tanh_terms", lambda z: (math.tanh(z**0.5) / z**0.5 - 1) / z, lambda z: z, (0, 0.625**2), 5)
     fit("erf_terms", lambda z: math.erf(z**0.5) / z**0.5 - 1, lambda _: 1, (0, 1), 7)
     fit("erfc_terms", lambda t: math.log(math.erfc(1 + t)), lambda t: math.erfc(1 + t), (0, 3), 7)
+    print_wide_tables()
 
 
 if __name__ == "__main__":

@@ -124,10 +124,23 @@ static const Lane *compile_index(Compiler *compiler, Index index) {
   return index.count ? emit(compiler, sum) : pattern;
 }
 
+// Lanes with the sign of the condition, which must not wrap for any value from data.
+static const Lane *compile_condition(Compiler *compiler, Index condition) {
+  Range range = index_range(condition);
+  if (range.low > -INDEX_UNBOUNDED && range.high < INDEX_UNBOUNDED)
+    return compile_index(compiler, condition);
+  Instruction sign = {.execute = execute_sign_of_sum, .immediate = condition.constant};
+  for (int i = 0; i < condition.count; i++)
+    VEC_PUSH(compiler->arena, &sign.varying_terms,
+             (LaneTerm){compile_atom(compiler, condition.terms[i].atom),
+                        (Lane)condition.terms[i].coefficient});
+  return emit(compiler, sign);
+}
+
 static const Lane *compile_guard(Compiler *compiler, IndexList conditions, const Lane *value,
                                  const Lane *fallback) {
   for (int i = 0; i < conditions.count; i++) {
-    const Lane *condition = compile_index(compiler, conditions.items[i]);
+    const Lane *condition = compile_condition(compiler, conditions.items[i]);
     value = emit(compiler,
                  (Instruction){.execute = execute_guard, .operands = {condition, value, fallback}});
   }

@@ -56,6 +56,8 @@ Execute *scalar_instruction(const char *op_name, int result);
 
 // operands[0] plus the terms, modulo 2^64.
 Execute execute_sum;
+// -1 where the exact sum of the immediate and the varying terms is negative, otherwise 0.
+Execute execute_sign_of_sum;
 // Of operands[0] by the immediate, rounding down.
 Execute execute_floordiv, execute_mod;
 // The element at the offset operands[0]. Outside the tensor, where a guard discards it, zero.

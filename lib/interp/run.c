@@ -21,6 +21,17 @@ void execute_sum(const Instruction *instruction, int count) {
   }
 }
 
+void execute_sign_of_sum(const Instruction *instruction, int count) {
+  for (int i = 0; i < count; i++) {
+    unsigned __int128 sum = (unsigned __int128)instruction->immediate;
+    for (int k = 0; k < instruction->varying_terms.count; k++) {
+      LaneTerm term = instruction->varying_terms.items[k];
+      sum += (unsigned __int128)((__int128)(int64_t)term.lanes[i] * (int64_t)term.factor);
+    }
+    instruction->result[i] = -(Lane)(sum >> 127);
+  }
+}
+
 static void divide(const Instruction *instruction, int count, bool wants_remainder) {
   Lane *restrict result = instruction->result;
   const Lane *values = instruction->operands[0];

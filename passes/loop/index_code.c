@@ -1,5 +1,7 @@
 #include "passes/loop/index_code.h"
 
+#include <stdlib.h>
+
 static MlirValue emit_atom(Builder *b, const IndexCode *code, const Atom *atom) {
   if (atom->kind == ATOM_VARIABLE)
     return code->variable(b, atom->variable, code->data);
@@ -30,16 +32,61 @@ MlirValue emit_index(Builder *b, const IndexCode *code, Index index) {
   return sum.ptr ? ir_add(b, sum, constant) : constant;
 }
 
+static bool is_bounded(Index index) {
+  Range range = index_range(index);
+  return range.low > -INDEX_UNBOUNDED && range.high < INDEX_UNBOUNDED;
+}
+
+// For a sum that cannot wrap, or a lone atom.
+static MlirValue emit_comparison(Builder *b, const IndexCode *code, Index terms) {
+  int64_t constant = terms.constant;
+  terms.constant = 0;
+  bool upper = terms.count && terms.terms[0].coefficient < 0;
+  MlirValue value = emit_index(b, code, upper ? index_scale(b->indices, terms, -1) : terms);
+  MlirValue bound = ir_integer(b, code->type, upper ? constant : -constant);
+  return ir_compare(b, upper ? COMPARE_LE : COMPARE_GE, value, bound, false);
+}
+
+// Once the term outweighs any bounded rest, its size no longer matters.
+static MlirValue emit_clamped_sum(Builder *b, const IndexCode *code, Term term, Index rest) {
+  int64_t limit = (INDEX_UNBOUNDED / llabs(term.coefficient)) + 1;
+  MlirValue value = emit_atom(b, code, term.atom);
+  value = ir_max(b, value, ir_integer(b, code->type, -limit), false);
+  value = ir_min(b, value, ir_integer(b, code->type, limit), false);
+  value = ir_mul(b, value, ir_integer(b, code->type, term.coefficient));
+  return ir_add(b, value, emit_index(b, code, rest));
+}
+
+static MlirValue emit_wide_sum(Builder *b, const IndexCode *code, Index index) {
+  MlirType wide = type_shaped_like(mlirIntegerTypeGet(b->context, 128), code->type);
+  MlirValue sum =
+      ir_convert(b, "arith.index_cast", ir_integer(b, code->type, index.constant), wide);
+  for (int i = 0; i < index.count; i++) {
+    MlirValue atom =
+        ir_convert(b, "arith.index_cast", emit_atom(b, code, index.terms[i].atom), wide);
+    MlirValue factor = ir_integer(b, code->type, index.terms[i].coefficient);
+    sum = ir_add(b, sum, ir_mul(b, atom, ir_convert(b, "arith.index_cast", factor, wide)));
+  }
+  return sum;
+}
+
+// A value from data may be anything, and the proofs of bounds assume that no condition wraps.
+static MlirValue emit_condition(Builder *b, const IndexCode *code, Index condition) {
+  if (is_bounded(condition) || (condition.count == 1 && llabs(condition.terms[0].coefficient) == 1))
+    return emit_comparison(b, code, condition);
+  MlirValue sum = NO_VALUE;
+  for (int i = 0; i < condition.count && !sum.ptr; i++) {
+    Index rest = index_without(b->indices, condition, condition.terms[i].atom);
+    if (is_bounded(rest))
+      sum = emit_clamped_sum(b, code, condition.terms[i], rest);
+  }
+  sum = sum.ptr ? sum : emit_wide_sum(b, code, condition);
+  return ir_compare(b, COMPARE_GE, sum, ir_constant_like(b, sum, 0), false);
+}
+
 MlirValue emit_conditions(Builder *b, const IndexCode *code, IndexList conditions, MlirValue also) {
   for (int i = 0; i < conditions.count; i++) {
-    // A value from data may be anything, so compare it with the bound rather than subtract.
-    Index terms = conditions.items[i];
-    int64_t constant = terms.constant;
-    terms.constant = 0;
-    bool upper = terms.count && terms.terms[0].coefficient < 0;
-    MlirValue value = emit_index(b, code, upper ? index_scale(b->indices, terms, -1) : terms);
-    MlirValue bound = ir_integer(b, code->type, upper ? constant : -constant);
-    MlirValue holds = ir_compare(b, upper ? COMPARE_LE : COMPARE_GE, value, bound, false);
+    MlirValue holds = emit_condition(b, code, conditions.items[i]);
     also = also.ptr ? ir_binary(b, "arith.andi", also, holds) : holds;
   }
   return also;

@@ -269,5 +269,5 @@ def test_conversion(npuc, name, source, dtype):
 
 
 def test_function_without_an_expansion_is_refused(npuc):
-    module = elementwise("math.exp %x0 : f64", [np.zeros(4)], np.float64, folded=False)
-    npuc.compile_refuses(module, ".mlir:6:", "math.exp", "f32")
+    module = elementwise("math.erfc %x0 : f64", [np.zeros(4)], np.float64, folded=False)
+    npuc.compile_refuses(module, ".mlir:6:", "math.erfc", "not supported")

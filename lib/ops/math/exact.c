@@ -7,18 +7,34 @@ Pair exact_sum(Builder *b, MlirValue x, MlirValue y) {
   return (Pair){sum, ir_add(b, lost_of_x, ir_sub(b, y, of_y))};
 }
 
-// Two numbers of 26 bits each, whose products are exact.
-static Pair split(Builder *b, MlirValue x) {
+Pair split_digits(Builder *b, MlirValue x) {
   MlirValue large = times(b, x, 0x1p27 + 1), high = ir_sub(b, large, ir_sub(b, large, x));
   return (Pair){high, ir_sub(b, x, high)};
 }
 
 Pair exact_product(Builder *b, MlirValue x, MlirValue y) {
-  Pair p = split(b, x), q = split(b, y);
+  Pair p = split_digits(b, x), q = split_digits(b, y);
   MlirValue product = ir_mul(b, x, y), lost = ir_sub(b, ir_mul(b, p.high, q.high), product);
   lost = ir_add(b, lost, ir_mul(b, p.high, q.low));
   lost = ir_add(b, lost, ir_mul(b, p.low, q.high));
   return (Pair){product, ir_add(b, lost, ir_mul(b, p.low, q.low))};
+}
+
+Pair pair_constant(Builder *b, MlirValue like, double high, double low) {
+  MlirValue first = ir_constant_like(b, like, high);
+  return (Pair){first, ir_constant_like(b, like, low)};
+}
+
+Pair pair_plus(Builder *b, Pair x, MlirValue y) {
+  Pair sum = exact_sum(b, x.high, y);
+  return (Pair){sum.high, ir_add(b, sum.low, x.low)};
+}
+
+Pair pair_product(Builder *b, Pair x, Pair y) {
+  Pair product = exact_product(b, x.high, y.high);
+  product.low = ir_add(b, product.low, ir_mul(b, x.high, y.low));
+  product.low = ir_add(b, product.low, ir_mul(b, x.low, y.high));
+  return product;
 }
 
 MlirValue rounded_to_odd(Builder *b, MlirValue nearest, MlirValue excess) {

@@ -1,6 +1,6 @@
 #include "ops/math/expand.h"
 
-#include "ops/math/expansion.h"
+#include "ops/math/floats.h"
 #include "ops/math/halves.h"
 
 #include <string.h>
@@ -12,7 +12,8 @@ static const char *const instructions[] = {
 };
 
 static const Expansion *find_expansion(MlirOperation op) {
-  const Expansion *tables[] = {function_expansions, integer_expansions};
+  const Expansion *tables[] = {function_expansions, trigonometric_expansions, remainder_expansions,
+                               integer_expansions};
   const char *name = op_name(op);
   for (int i = 0; i < COUNT_OF(tables); i++)
     for (const Expansion *row = tables[i]; row->op; row++)
@@ -72,16 +73,19 @@ static bool expand(Builder *b, MlirOperation op, bool has_fma) {
   const Expansion *expansion = find_expansion(op);
   if (!expansion && is_instruction(op, has_fma))
     return true;
-  if (op_is(op, "math.fma"))
-    return op_error(op, "needs an instruction that the target lacks; write a product and a sum");
+  MlirValue x = op_operand(op, 0);
+  if (op_is(op, "math.fma")) {
+    if (is_wide(x))
+      return op_error(
+          op, "needs an instruction that the target lacks for f64; write a product and a sum");
+    op_replace(op, narrow(b, wide_multiply_add(b, x, op_operand(op, 1), op_operand(op, 2))));
+    return true;
+  }
   if (!expansion)
     return op_error(op, "is not supported: it needs a math library, which an artifact cannot call");
-  MlirValue x = op_operand(op, 0);
-  if (expansion->is_f32_only && !mlirTypeIsAF32(lane_type(value_type(x))))
-    return op_error(op, "is supported only on f32, not on %s; convert its operands",
-                    type_text(b->arena, lane_type(value_type(x))));
   MlirValue result = expansion->unary    ? expansion->unary(b, x)
                      : expansion->binary ? expansion->binary(b, x, op_operand(op, 1))
+                     : expansion->in_f64 ? narrow_like(b, expansion->in_f64(b, widen(b, x)), x)
                                          : expansion->rewrite(b, op);
   if (result.ptr)
     op_replace(op, result);

@@ -9,10 +9,11 @@ typedef struct {
   MlirValue (*unary)(Builder *b, MlirValue x);
   MlirValue (*binary)(Builder *b, MlirValue x, MlirValue y);
   MlirValue (*rewrite)(Builder *b, MlirOperation op);
-  bool is_f32_only;
+  MlirValue (*in_f64)(Builder *b, MlirValue x); // an f32 is widened for it
 } Expansion;
 
-extern const Expansion function_expansions[], integer_expansions[];
+extern const Expansion function_expansions[], trigonometric_expansions[], remainder_expansions[],
+    integer_expansions[];
 
 // Whether every lane of the value is one known constant, which is then given.
 static inline bool constant_lane_of(MlirValue value, MlirAttribute *lane) {

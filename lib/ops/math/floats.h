@@ -97,6 +97,12 @@ typedef struct {
 Pair exact_sum(Builder *b, MlirValue x, MlirValue y);
 // Of f64 values whose product is far from overflow and underflow.
 Pair exact_product(Builder *b, MlirValue x, MlirValue y);
+// An f64 as two numbers of 26 bits each.
+Pair split_digits(Builder *b, MlirValue x);
+// These keep nearly twice the bits of an f64.
+Pair pair_constant(Builder *b, MlirValue like, double high, double low);
+Pair pair_plus(Builder *b, Pair x, MlirValue y);
+Pair pair_product(Builder *b, Pair x, Pair y);
 // Of the two floats around an inexact number, the one whose last bit is set. Rounding that to a
 // type with at least two bits fewer is like rounding the number. `excess` has the sign of the
 // number minus `nearest`; it is zero or NaN when nothing was lost.

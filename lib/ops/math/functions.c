@@ -1,9 +1,6 @@
 // Float functions as arithmetic without branches. Each step is one IEEE operation and none is
 // fused, so all targets and the constant folder give the same bits.
-#include "ops/math/expansion.h"
-
-#include <float.h>
-#include <math.h>
+#include "ops/math/floats.h"
 
 // From scripts/fit_polynomials.py, lowest power first:
 //   exp(r) = 1 + r + r^2 exp_terms(r)                 for |r| <= ln 2 / 2
@@ -21,76 +18,34 @@ static const double erf_terms[] = {0.128379166,   -0.376126289,    0.112836182, 
 static const double erfc_terms[] = {-1.84960556,   -2.63896275,    -0.843172371,  -0.0412621647,
                                     0.00945243984, -0.00148067914, 8.99247971e-05};
 
-// Taylor's series of the first two, with the precision that pow needs in f64.
-static const double wide_exp_terms[] = {1.0 / 2,   1.0 / 6,    1.0 / 24,    1.0 / 120,
-                                        1.0 / 720, 1.0 / 5040, 1.0 / 40320, 1.0 / 362880};
-static const double wide_log_terms[] = {2.0 / 3,  2.0 / 5,  2.0 / 7, 2.0 / 9,
-                                        2.0 / 11, 2.0 / 13, 2.0 / 15};
+// For f64: Taylor's series of the first two, and with t = (x - 2) / (x + 2),
+//   erf(x) = 1 - exp(-x^2) wide_erfc_terms(t)         for 1 <= x <= 6
+static const double wide_exp_terms[] = {
+    1.0 / 2,     1.0 / 6,      1.0 / 24,      1.0 / 120,      1.0 / 720,       1.0 / 5040,
+    1.0 / 40320, 1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600, 1.0 / 6227020800};
+static const double wide_log_terms[] = {2.0 / 3,  2.0 / 5,  2.0 / 7,  2.0 / 9,  2.0 / 11, 2.0 / 13,
+                                        2.0 / 15, 2.0 / 17, 2.0 / 19, 2.0 / 21, 2.0 / 23, 2.0 / 25};
+static const double wide_erf_terms[] = {
+    0.1283791670955126,      -0.3761263890318375,     0.11283791670954879,
+    -0.026866170645076792,   0.0052239776248180145,   -0.000854832698083379,
+    0.0001205533111164271,   -1.4925595266831182e-05, 1.6461000484121368e-06,
+    -1.6350312701054695e-07, 1.4659775274047436e-08,  -1.1372848856791674e-09,
+    5.957176147748911e-11};
+static const double wide_erfc_terms[] = {
+    0.25539567631050575,     -0.4271858474139585,    0.24165819424246585,
+    -0.07897858101570611,    0.0037328924043978336,  0.006997461736971578,
+    -0.00084714325299195,    -0.0009819769411038642, 4.355558686575482e-05,
+    0.00017435947400205157,  2.7527175557227246e-05, -2.7562209161129353e-05,
+    -1.3998283772784976e-05, 1.3058577122278019e-06, 4.011749647325067e-06,
+    1.2725676618402277e-06,  -1.1352571477273625e-06};
 
 // ln 2 in two parts. The first is so short that its product with an exponent is exact.
 #define LN2_HIGH 0x1.62e4p-1
-#define LN2_LOW (M_LN2 - LN2_HIGH)
+#define LN2_LOW 0x1.7f7d1cf79abcap-20
 
-// Beyond these, exp in f32 is zero or infinite.
-#define EXP_LOWEST (-104.0)
-#define EXP_HIGHEST 89.0
-
-static bool is_wide(MlirValue x) { return element_bytes(lane_type(value_type(x))) == 8; }
-static int fraction_bits(MlirValue x) { return is_wide(x) ? DBL_MANT_DIG - 1 : FLT_MANT_DIG - 1; }
-static int exponent_bias(MlirValue x) { return is_wide(x) ? DBL_MAX_EXP - 1 : FLT_MAX_EXP - 1; }
-
-static MlirValue convert(Builder *b, const char *op, MlirValue x, MlirType lane) {
-  return ir_convert(b, op, x, type_shaped_like(lane, value_type(x)));
-}
-
-static MlirValue to_bits(Builder *b, MlirValue x) {
-  return convert(b, "arith.bitcast", x, mlirIntegerTypeGet(b->context, is_wide(x) ? 64 : 32));
-}
-
-static MlirValue from_bits(Builder *b, MlirValue bits) {
-  return convert(b, "arith.bitcast", bits,
-                 is_wide(bits) ? mlirF64TypeGet(b->context) : mlirF32TypeGet(b->context));
-}
-
-static MlirValue widen(Builder *b, MlirValue x) {
-  return convert(b, "arith.extf", x, mlirF64TypeGet(b->context));
-}
-
-static MlirValue narrow(Builder *b, MlirValue x) {
-  return convert(b, "arith.truncf", x, mlirF32TypeGet(b->context));
-}
-
-static MlirValue divide(Builder *b, MlirValue x, MlirValue y) {
-  return ir_binary(b, "arith.divf", x, y);
-}
-
-static MlirValue magnitude(Builder *b, MlirValue x) { return ir_unary(b, "math.absf", x); }
-
-static MlirValue with_sign_of(Builder *b, MlirValue x, MlirValue sign) {
-  return ir_binary(b, "math.copysign", x, sign);
-}
-
-static MlirValue one_minus(Builder *b, MlirValue x) {
-  return ir_sub(b, ir_constant_like(b, x, 1), x);
-}
-
-// These two keep a NaN.
-static MlirValue at_most(Builder *b, MlirValue x, double limit) {
-  return ir_min(b, x, ir_constant_like(b, x, limit), false);
-}
-
-static MlirValue clamp(Builder *b, MlirValue x, double low, double high) {
-  return at_most(b, ir_max(b, x, ir_constant_like(b, x, low), false), high);
-}
-
-static MlirValue horner(Builder *b, MlirValue x, const double *terms, int count) {
-  MlirValue sum = ir_constant_like(b, x, terms[count - 1]);
-  for (int i = count - 2; i >= 0; i--)
-    sum = plus(b, ir_mul(b, sum, x), terms[i]);
-  return sum;
-}
-
-#define POLYNOMIAL(b, x, terms) horner(b, x, terms, COUNT_OF(terms))
+// Beyond these, exp in the type of x is zero or infinite, and so is half of it.
+static double exp_lowest(MlirValue x) { return is_wide(x) ? -746 : -104; }
+static double exp_highest(MlirValue x) { return is_wide(x) ? 711 : 90; }
 
 //===--- Exponentials ---===//
 
@@ -112,7 +67,7 @@ static MlirValue small_expm1(Builder *b, MlirValue r) {
   return ir_add(b, r, ir_mul(b, ir_mul(b, r, r), terms));
 }
 
-// exp(x), for x between EXP_LOWEST and EXP_HIGHEST or NaN.
+// exp(x), for x between exp_lowest and exp_highest or NaN.
 static Power split_exp(Builder *b, MlirValue x) {
   Power power;
   MlirValue n = nearest_integer(b, times(b, x, M_LOG2E), &power.exponent);
@@ -140,11 +95,11 @@ static MlirValue any_value(Builder *b, Power power) {
 }
 
 static MlirValue expand_exp(Builder *b, MlirValue x) {
-  return any_value(b, split_exp(b, clamp(b, x, EXP_LOWEST, EXP_HIGHEST)));
+  return any_value(b, split_exp(b, clamp(b, x, exp_lowest(x), exp_highest(x))));
 }
 
 static MlirValue expand_exp2(Builder *b, MlirValue x) {
-  x = clamp(b, x, EXP_LOWEST * M_LOG2E, EXP_HIGHEST * M_LOG2E);
+  x = clamp(b, x, exp_lowest(x) * M_LOG2E, exp_highest(x) * M_LOG2E);
   Power power;
   MlirValue n = nearest_integer(b, x, &power.exponent);
   power.excess = small_expm1(b, times(b, ir_sub(b, x, n), M_LN2));
@@ -153,8 +108,8 @@ static MlirValue expand_exp2(Builder *b, MlirValue x) {
 
 static MlirValue expand_expm1(Builder *b, MlirValue x) {
   // Further from zero, one of exp(x) and 1 vanishes beside the other.
-  const double far = 20;
-  Power power = split_exp(b, clamp(b, x, -far, EXP_HIGHEST));
+  const double far = is_wide(x) ? 40 : 20;
+  Power power = split_exp(b, clamp(b, x, -far, exp_highest(x)));
   MlirValue scale = two_to_the(b, power.exponent), large = any_value(b, power);
   MlirValue scaled = ir_mul(b, scale, power.excess);
   MlirValue near = ir_add(b, scaled, plus(b, scale, -1));
@@ -168,14 +123,12 @@ typedef struct {
   MlirValue exponent, fraction, correction;
 } Logarithm;
 
-// For a positive, finite x that an f32 can hold.
+// For a positive, finite x.
 static Logarithm split_log(Builder *b, MlirValue x) {
-  MlirValue shift = ir_constant_like(b, x, 0);
-  if (!is_wide(x)) {
-    MlirValue is_denormal = is(b, x, COMPARE_LT, FLT_MIN);
-    x = ir_select(b, is_denormal, times(b, x, ldexp(1, FLT_MANT_DIG)), x);
-    shift = except(b, shift, is_denormal, FLT_MANT_DIG);
-  }
+  int digits = fraction_bits(x) + 1;
+  MlirValue is_denormal = is(b, x, COMPARE_LT, is_wide(x) ? DBL_MIN : FLT_MIN);
+  x = ir_select(b, is_denormal, times(b, x, ldexp(1, digits)), x);
+  MlirValue shift = except(b, ir_constant_like(b, x, 0), is_denormal, digits);
   MlirValue bits = to_bits(b, x);
   MlirValue above = ir_sub(b, bits, to_bits(b, ir_constant_like(b, x, M_SQRT1_2)));
   MlirValue exponent = with_integer(b, "arith.shrsi", above, fraction_bits(x));
@@ -224,10 +177,53 @@ static MlirValue expand_log1p(Builder *b, MlirValue x) {
   return with_sign_of(b, with_log_limits(b, sum, natural_log(b, parts)), x);
 }
 
-//===--- Powers and remainders, through f64 ---===//
+// To about 64 bits, for a positive, finite f64. The series is that of split_log.
+static Pair precise_log(Builder *b, MlirValue x) {
+  Logarithm parts = split_log(b, x);
+  Pair divisor = exact_sum(b, ir_constant_like(b, x, 2), parts.fraction);
+  Pair s = {divide(b, parts.fraction, divisor.high), ir_constant_like(b, x, 0)};
+  Pair back = pair_product(b, s, divisor);
+  s.low = divide(b, ir_sub(b, ir_sub(b, parts.fraction, back.high), back.low), divisor.high);
+
+  Pair z = pair_product(b, s, s);
+  MlirValue tail = horner(b, z.high, wide_log_terms + 1, COUNT_OF(wide_log_terms) - 1);
+  Pair terms = pair_plus(b, pair_constant(b, x, 2.0 / 3, 0x1p-53 / 3), ir_mul(b, z.high, tail));
+  terms = pair_product(b, z, terms);
+  Pair sum = pair_product(b, s, pair_plus(b, terms, ir_constant_like(b, x, 2)));
+  sum = pair_plus(b, sum, times(b, parts.exponent, LN2_LOW));
+  sum = pair_plus(b, sum, times(b, parts.exponent, LN2_HIGH));
+  return exact_sum(b, sum.high, sum.low);
+}
+
+static MlirValue expand_log10(Builder *b, MlirValue x) {
+  if (!is_wide(x))
+    return narrow(b, times(b, expand_log(b, widen(b, x)), M_LOG10E));
+  Pair logarithm = precise_log(b, x);
+  Pair scaled = pair_product(b, logarithm, pair_constant(b, x, M_LOG10E, 1.098319650216765e-17));
+  return with_log_limits(b, x, ir_add(b, scaled.high, scaled.low));
+}
+
+//===--- Powers ---===//
 
 static MlirValue is_whole(Builder *b, MlirValue x) {
   return ir_compare(b, COMPARE_EQ, ir_unary(b, "math.trunc", x), x, false);
+}
+
+// For a base without a sign. The exponential magnifies the logarithm's error, so that needs more
+// bits than the result has.
+static MlirValue positive_power(Builder *b, MlirValue x, MlirValue y) {
+  if (!is_wide(x)) {
+    MlirValue logarithm = expand_log(b, widen(b, x));
+    MlirValue exponent = clamp(b, ir_mul(b, widen(b, y), logarithm), exp_lowest(x), exp_highest(x));
+    return narrow(b, normal_value(b, split_exp(b, exponent)));
+  }
+  Pair logarithm = precise_log(b, x);
+  Pair exponent = exact_product(b, y, with_log_limits(b, x, logarithm.high));
+  MlirValue low = ir_add(b, exponent.low, ir_mul(b, y, logarithm.low));
+  low = except(b, low, is(b, magnitude(b, exponent.high), COMPARE_GT, -exp_lowest(x)), 0);
+  Power power = split_exp(b, clamp(b, exponent.high, exp_lowest(x), exp_highest(x)));
+  power.excess = ir_add(b, power.excess, ir_mul(b, low, plus(b, power.excess, 1)));
+  return any_value(b, power);
 }
 
 static MlirValue expand_pow(Builder *b, MlirValue x, MlirValue y) {
@@ -237,9 +233,7 @@ static MlirValue expand_pow(Builder *b, MlirValue x, MlirValue y) {
   if (constant_lane_of(y, &constant) && mlirFloatAttrGetValueDouble(constant) == 2)
     return square;
 
-  MlirValue base = magnitude(b, x), logarithm = expand_log(b, widen(b, base));
-  MlirValue exponent = clamp(b, ir_mul(b, widen(b, y), logarithm), EXP_LOWEST, EXP_HIGHEST);
-  MlirValue result = narrow(b, normal_value(b, split_exp(b, exponent)));
+  MlirValue base = magnitude(b, x), result = positive_power(b, base, y);
 
   // The special cases of C's pow. An infinite exponent counts as whole and even.
   MlirValue whole = is_whole(b, y), even = is_whole(b, times(b, y, 0.5));
@@ -254,52 +248,113 @@ static MlirValue expand_pow(Builder *b, MlirValue x, MlirValue y) {
   return ir_select(b, is(b, y, COMPARE_EQ, 2), square, result);
 }
 
-// Long division. A digit of the quotient times the 24 bits of the divisor is exact in f64, and the
-// digits together span the 277 binades of f32.
-static MlirValue expand_remainder(Builder *b, MlirValue x, MlirValue y) {
-  enum { DIGIT_BITS = 28, DIGITS = 10 };
-  MlirValue dividend = magnitude(b, x), divisor = magnitude(b, y);
-  MlirValue rest = widen(b, dividend), wide_divisor = widen(b, divisor);
-  for (int place = DIGITS - 1; place >= 0; place--) {
-    MlirValue unit = times(b, wide_divisor, ldexp(1, place * DIGIT_BITS));
-    MlirValue digit = ir_unary(b, "math.trunc", divide(b, rest, unit));
-    rest = ir_sub(b, rest, ir_mul(b, digit, unit));
-  }
-  MlirValue result = with_sign_of(b, narrow(b, rest), x);
-  return ir_select(b, ir_compare(b, COMPARE_LT, dividend, divisor, false), x, result);
+// A long exponent may lose its last bit as a float, so the sign comes from the integer.
+static MlirValue expand_fpowi(Builder *b, MlirValue x, MlirValue n) {
+  MlirValue wide = widen(b, x), y = ir_convert(b, "arith.sitofp", n, value_type(wide));
+  MlirValue size = narrow_like(b, expand_pow(b, magnitude(b, wide), y), x);
+  MlirValue is_odd = is(b, with_integer(b, "arith.andi", n, 1), COMPARE_NE, 0);
+  return ir_select(b, is_odd, with_sign_of(b, size, x), size);
+}
+
+// One step of Newton's method mends the estimate.
+static MlirValue wide_cbrt(Builder *b, MlirValue x) {
+  MlirValue a = magnitude(b, x);
+  MlirValue y = normal_value(b, split_exp(b, times(b, natural_log(b, split_log(b, a)), 1.0 / 3)));
+  y = ir_sub(b, y, times(b, ir_sub(b, y, divide(b, a, ir_mul(b, y, y))), 1.0 / 3));
+  MlirValue is_finite = is(b, a, COMPARE_LT, INFINITY);
+  MlirValue is_ordinary = both(b, is_finite, is(b, a, COMPARE_GT, 0));
+  return ir_select(b, is_ordinary, with_sign_of(b, y, x), x);
+}
+
+//===--- Hyperbolic functions, in f64 ---===//
+
+// Beyond this, 1 vanishes beside a square.
+#define HUGE_ROOT 0x1p28
+
+static MlirValue half_exp(Builder *b, MlirValue a) {
+  Power power = split_exp(b, at_most(b, a, exp_highest(a)));
+  power.exponent = plus(b, power.exponent, -1);
+  return any_value(b, power);
+}
+
+static MlirValue wide_sinh(Builder *b, MlirValue x) {
+  MlirValue a = magnitude(b, x), e = expand_expm1(b, a), far = half_exp(b, a);
+  MlirValue near = times(b, ir_add(b, e, divide(b, e, plus(b, e, 1))), 0.5);
+  return with_sign_of(b, ir_select(b, is(b, e, COMPARE_GT, HUGE_ROOT), far, near), x);
+}
+
+static MlirValue wide_cosh(Builder *b, MlirValue x) {
+  MlirValue half = half_exp(b, magnitude(b, x));
+  return ir_add(b, half, times(b, reciprocal(b, half), 0.25));
+}
+
+static MlirValue wide_tanh(Builder *b, MlirValue x) {
+  MlirValue e = expand_expm1(b, times(b, at_most(b, magnitude(b, x), 20), 2));
+  return with_sign_of(b, divide(b, e, plus(b, e, 2)), x);
+}
+
+// log(1 + a + rest), where `rest` may have overflowed once `a` is too large for 1 to count.
+static MlirValue log1p_of_sum(Builder *b, MlirValue a, MlirValue rest) {
+  MlirValue is_huge = is(b, a, COMPARE_GT, 0x1p60);
+  MlirValue result = expand_log1p(b, ir_select(b, is_huge, a, ir_add(b, a, rest)));
+  return ir_select(b, is_huge, plus(b, result, M_LN2), result);
+}
+
+static MlirValue wide_asinh(Builder *b, MlirValue x) {
+  MlirValue a = magnitude(b, x), z = ir_mul(b, a, a);
+  MlirValue rest = divide(b, z, plus(b, ir_unary(b, "math.sqrt", plus(b, z, 1)), 1));
+  return with_sign_of(b, log1p_of_sum(b, a, rest), x);
+}
+
+static MlirValue wide_acosh(Builder *b, MlirValue x) {
+  MlirValue a = plus(b, x, -1), root = ir_unary(b, "math.sqrt", ir_mul(b, a, plus(b, x, 1)));
+  MlirValue result = log1p_of_sum(b, a, root);
+  return except(b, result, is(b, x, COMPARE_LT, 1), NAN);
+}
+
+static MlirValue wide_atanh(Builder *b, MlirValue x) {
+  MlirValue a = magnitude(b, x), ratio = divide(b, a, subtracted_from(b, a, 1));
+  return with_sign_of(b, times(b, expand_log1p(b, times(b, ratio, 2)), 0.5), x);
 }
 
 //===--- The rest ---===//
 
 static MlirValue expand_tanh(Builder *b, MlirValue x) {
+  if (is_wide(x))
+    return wide_tanh(b, x);
   MlirValue a = at_most(b, magnitude(b, x), 10), z = ir_mul(b, a, a);
   MlirValue near = ir_add(b, a, ir_mul(b, a, ir_mul(b, z, POLYNOMIAL(b, z, tanh_terms))));
   MlirValue sum = plus(b, normal_value(b, split_exp(b, ir_add(b, a, a))), 1);
-  MlirValue far = one_minus(b, divide(b, ir_constant_like(b, x, 2), sum));
+  MlirValue far = subtracted_from(b, divide(b, ir_constant_like(b, x, 2), sum), 1);
   return with_sign_of(b, ir_select(b, is(b, a, COMPARE_LT, 0.625), near, far), x);
 }
 
+static MlirValue complement_of_erf(Builder *b, MlirValue a) {
+  if (!is_wide(a)) {
+    MlirValue beyond = plus(b, a, -1);
+    return normal_value(b, split_exp(b, POLYNOMIAL(b, beyond, erfc_terms)));
+  }
+  MlirValue above = plus(b, a, 2), t = divide(b, plus(b, a, -2), above);
+  MlirValue bell = normal_value(b, split_exp(b, negated(b, ir_mul(b, a, a))));
+  return ir_mul(b, bell, POLYNOMIAL(b, t, wide_erfc_terms));
+}
+
 static MlirValue expand_erf(Builder *b, MlirValue x) {
-  MlirValue a = at_most(b, magnitude(b, x), 4), z = ir_mul(b, a, a);
-  MlirValue near = ir_add(b, a, ir_mul(b, a, POLYNOMIAL(b, z, erf_terms)));
-  MlirValue beyond = plus(b, a, -1);
-  MlirValue far = one_minus(b, normal_value(b, split_exp(b, POLYNOMIAL(b, beyond, erfc_terms))));
+  MlirValue a = at_most(b, magnitude(b, x), is_wide(x) ? 6 : 4), z = ir_mul(b, a, a);
+  MlirValue terms = is_wide(x) ? POLYNOMIAL(b, z, wide_erf_terms) : POLYNOMIAL(b, z, erf_terms);
+  MlirValue near = ir_add(b, a, ir_mul(b, a, terms));
+  MlirValue far = subtracted_from(b, complement_of_erf(b, a), 1);
   return with_sign_of(b, ir_select(b, is(b, a, COMPARE_LT, 1), near, far), x);
 }
 
 static MlirValue expand_rsqrt(Builder *b, MlirValue x) {
-  MlirValue root = ir_unary(b, "math.sqrt", x);
-  return divide(b, ir_constant_like(b, x, 1), root);
+  return reciprocal(b, ir_unary(b, "math.sqrt", x));
 }
 
 // Halves go away from zero.
 static MlirValue expand_round(Builder *b, MlirValue x) {
   MlirValue a = magnitude(b, x), down = ir_unary(b, "math.trunc", a), up = plus(b, down, 1);
   return with_sign_of(b, ir_select(b, is(b, ir_sub(b, a, down), COMPARE_GE, 0.5), up, down), x);
-}
-
-static MlirValue expand_isnan(Builder *b, MlirValue x) {
-  return ir_compare(b, COMPARE_NE, x, x, false);
 }
 
 static MlirValue expand_isinf(Builder *b, MlirValue x) {
@@ -312,7 +367,7 @@ static MlirValue expand_isfinite(Builder *b, MlirValue x) {
 
 // LLVM may give either of two zeros; this gives the first.
 static MlirValue extreme_number(Builder *b, Comparison beats, MlirValue x, MlirValue y) {
-  MlirValue is_missing = expand_isnan(b, x);
+  MlirValue is_missing = is_nan(b, x);
   return ir_select(b, either(b, is_missing, ir_compare(b, beats, y, x, false)), y, x);
 }
 
@@ -325,19 +380,26 @@ static MlirValue expand_minnum(Builder *b, MlirValue x, MlirValue y) {
 }
 
 const Expansion function_expansions[] = {
-    {"math.exp", .unary = expand_exp, .is_f32_only = true},
-    {"math.exp2", .unary = expand_exp2, .is_f32_only = true},
-    {"math.expm1", .unary = expand_expm1, .is_f32_only = true},
-    {"math.log", .unary = expand_log, .is_f32_only = true},
-    {"math.log2", .unary = expand_log2, .is_f32_only = true},
-    {"math.log1p", .unary = expand_log1p, .is_f32_only = true},
-    {"math.tanh", .unary = expand_tanh, .is_f32_only = true},
-    {"math.erf", .unary = expand_erf, .is_f32_only = true},
-    {"math.powf", .binary = expand_pow, .is_f32_only = true},
-    {"arith.remf", .binary = expand_remainder, .is_f32_only = true},
+    {"math.exp", .unary = expand_exp},
+    {"math.exp2", .unary = expand_exp2},
+    {"math.expm1", .unary = expand_expm1},
+    {"math.log", .unary = expand_log},
+    {"math.log2", .unary = expand_log2},
+    {"math.log1p", .unary = expand_log1p},
+    {"math.tanh", .unary = expand_tanh},
+    {"math.erf", .unary = expand_erf},
+    {"math.powf", .binary = expand_pow},
+    {"math.fpowi", .binary = expand_fpowi},
+    {"math.log10", .unary = expand_log10},
+    {"math.cbrt", .in_f64 = wide_cbrt},
+    {"math.sinh", .in_f64 = wide_sinh},
+    {"math.cosh", .in_f64 = wide_cosh},
+    {"math.asinh", .in_f64 = wide_asinh},
+    {"math.acosh", .in_f64 = wide_acosh},
+    {"math.atanh", .in_f64 = wide_atanh},
     {"math.rsqrt", .unary = expand_rsqrt},
     {"math.round", .unary = expand_round},
-    {"math.isnan", .unary = expand_isnan},
+    {"math.isnan", .unary = is_nan},
     {"math.isinf", .unary = expand_isinf},
     {"math.isfinite", .unary = expand_isfinite},
     {"arith.maxnumf", .binary = expand_maxnum},

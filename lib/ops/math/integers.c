@@ -122,18 +122,26 @@ static MlirValue saturate(Builder *b, MlirOperation op) {
   return is_signed ? except(b, result, is(b, x, COMPARE_LE, low), low) : result;
 }
 
+// By squaring. A negative exponent gives 0, unless the base is 1 or -1.
+static MlirValue power(Builder *b, MlirValue x, MlirValue n) {
+  MlirValue result = ir_constant_like(b, x, 1), square = x;
+  for (int bit = 0; bit < bits_of(n); bit++) {
+    MlirValue takes = with_integer(b, "arith.andi", with_integer(b, "arith.shrui", n, bit), 1);
+    takes = is(b, takes, COMPARE_NE, 0);
+    result = ir_select(b, takes, ir_mul(b, result, square), result);
+    square = ir_mul(b, square, square);
+  }
+  MlirValue vanishes = is(b, n, COMPARE_LT, 0);
+  vanishes = both(b, vanishes, is(b, x, COMPARE_NE, 1));
+  return except(b, result, both(b, vanishes, is(b, x, COMPARE_NE, -1)), 0);
+}
+
 const Expansion integer_expansions[] = {
-    {"arith.divsi", .binary = divsi},
-    {"arith.divui", .binary = divui},
-    {"arith.remsi", .binary = remsi},
-    {"arith.remui", .binary = remui},
-    {"arith.floordivsi", .binary = floordivsi},
-    {"arith.ceildivsi", .binary = ceildivsi},
-    {"arith.ceildivui", .binary = ceildivui},
-    {"arith.shli", .rewrite = shift},
-    {"arith.shrui", .rewrite = shift},
-    {"arith.shrsi", .rewrite = shift},
-    {"arith.fptosi", .rewrite = saturate},
-    {"arith.fptoui", .rewrite = saturate},
-    {0},
+    {"math.ipowi", .binary = power},          {"arith.divsi", .binary = divsi},
+    {"arith.divui", .binary = divui},         {"arith.remsi", .binary = remsi},
+    {"arith.remui", .binary = remui},         {"arith.floordivsi", .binary = floordivsi},
+    {"arith.ceildivsi", .binary = ceildivsi}, {"arith.ceildivui", .binary = ceildivui},
+    {"arith.shli", .rewrite = shift},         {"arith.shrui", .rewrite = shift},
+    {"arith.shrsi", .rewrite = shift},        {"arith.fptosi", .rewrite = saturate},
+    {"arith.fptoui", .rewrite = saturate},    {0},
 };

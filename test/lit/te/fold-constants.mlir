@@ -131,9 +131,9 @@ func.func @lost_data() -> tensor<2xf32> {
 func.func @no_library() -> tensor<f32> {
   %y = te.compute "y" () -> f32 {
     %x = arith.constant 1.0 : f32
-    // expected-error @+1 {{'math.sin' op is not supported}}
-    %sine = math.sin %x : f32
-    te.yield %sine : f32
+    // expected-error @+1 {{'math.erfc' op is not supported}}
+    %tail = math.erfc %x : f32
+    te.yield %tail : f32
   }
   return %y : tensor<f32>
 }
