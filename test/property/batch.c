@@ -3,6 +3,7 @@
 #include "codegen/codegen.h"
 #include "data.h"
 #include "interp/reference.h"
+#include "intrinsics.h"
 #include "ir/function.h"
 #include "passes/module_target.h"
 #include "passes/pipelines.h"
@@ -66,10 +67,9 @@ static bool run_passes(const Work *work, const char *pipeline) {
   return passed;
 }
 
-// Returns the text of the programs.
+// Returns the text of the module.
 static const char *draw_programs(Work *work, Batch batch) {
   Text text = {.arena = work->arena};
-  text_printf(&text, "%s", program_declarations);
   for (int64_t seed = batch.first; seed < batch.first + batch.count; seed++) {
     Case test = {.seed = seed,
                  .program = draw_program(work->arena, seed),
@@ -77,6 +77,9 @@ static const char *draw_programs(Work *work, Batch batch) {
     text_printf(&text, "%s", test.program.text);
     VEC_PUSH(work->arena, &work->cases, test);
   }
+  text_printf(&text, "%s", program_declarations);
+  for (int i = 0; i < portable_intrinsic_count; i++)
+    text_printf(&text, "%s", intrinsic_text(work->arena, &portable_intrinsics[i]));
   work->verifies_passes = batch.count == 1 || batch.first / batch.count % SAMPLE_PERIOD == 0;
   return text_string(&text);
 }
@@ -156,8 +159,8 @@ static NpucModel *compile_and_load(const Work *work) {
   }
   close(descriptor);
   NpucModel *model = NULL;
-  bool is_loaded =
-      codegen_link(module_of(work), code, path) && succeeded(npuc_model_load(path, &model));
+  bool is_loaded = codegen_link(module_of(work), code, NULL, 0, path) &&
+                   succeeded(npuc_model_load(path, &model));
   unlink(path);
   return is_loaded ? model : NULL;
 }
@@ -192,20 +195,30 @@ bool batch_check(Session *session, const Target *target, Batch batch, StepCounts
                              check_compiled(&work));
 }
 
-static void write_piece(MlirStringRef piece, void *file) {
-  fwrite(piece.data, 1, piece.length, file);
+// The script, and the reducers and intrinsics that it and the program name.
+static void print_companions(const Work *work, const char *program) {
+  Text text = {.arena = work->arena};
+  FOR_EACH_OP (op, op_body(module_of(work)))
+    if (op_is(op, "schedule.script"))
+      mlirOperationPrint(op, text_append_piece, &text);
+  const char *users = arena_printf(work->arena, "%s%s", program, text_string(&text));
+  FOR_EACH_OP (op, op_body(module_of(work)))
+    if (op_in_dialect(op, "te") &&
+        strstr(users, arena_printf(work->arena, "@%s", op_string(op, "sym_name")))) {
+      text_printf(&text, "\n");
+      mlirOperationPrint(op, text_append_piece, &text);
+    }
+  puts(text_string(&text));
 }
 
 bool batch_print(Session *session, const Target *target, int64_t seed) {
   Work work = {.session = session, .arena = &session->arena, .target = target};
   const char *text = draw_programs(&work, (Batch){seed, 1});
-  fputs(text, stdout);
+  const char *program = work.cases.items[0].program.text;
+  fputs(program, stdout);
   if (!parse(&work, text))
     return report(session, false);
   bool is_sound = draw_scripts(&work, &(StepCounts){0}, stdout);
-  FOR_EACH_OP (op, op_body(module_of(&work)))
-    if (op_is(op, "schedule.script"))
-      mlirOperationPrint(op, write_piece, stdout);
-  putchar('\n');
+  print_companions(&work, program);
   return report(session, is_sound);
 }

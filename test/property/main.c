@@ -14,7 +14,7 @@
 
 enum {
   DEFAULT_CASES = 800,
-  BATCH_CASES = 50,
+  BATCH_CASES = 100,
   MOST_JOBS = 256,
   // Only a batch that hangs comes near this.
   BATCH_SECONDS = 900,

@@ -49,9 +49,16 @@ typedef struct {
   int stages;
 } Draft;
 
+static Element any_element(Random *random) {
+  static const Element common[] = {F32, F32, F32, F32, F32, F32, F32,
+                                   F32, I32, I32, I32, I32, I8,  U8};
+  // Halves become many integer ops, which are slow to compile.
+  static const Element rare[] = {BOOL, BOOL, BOOL, I8, U8, I64, F64, F16, BF16};
+  return random_chance(random, 82) ? RANDOM_ITEM(random, common) : RANDOM_ITEM(random, rare);
+}
+
 static Element draw_element(Draft *draft) {
-  static const Element choices[] = {F32, F32, I32, I32, I8, U8, BOOL, I64, F64, F16, BF16};
-  return random_chance(&draft->random, 80) ? draft->usual : RANDOM_ITEM(&draft->random, choices);
+  return random_chance(&draft->random, 80) ? draft->usual : any_element(&draft->random);
 }
 
 static const char *type_of(Arena *arena, Tensor tensor) {
@@ -363,13 +370,11 @@ static const char *function_text(const Draft *draft, const Program *program) {
 }
 
 Program draw_program(Arena *arena, int64_t seed) {
-  static const Element usual[] = {F32, F32, F32, F32, F32, F32, F32, F32, F32, I32,
-                                  I32, I32, I32, I32, I8,  I8,  U8,  U8,  F16, BF16};
-  static const int stage_counts[] = {1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 4, 5};
+  static const int stage_counts[] = {1, 1, 1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3, 4, 5};
   Draft draft = {
       .arena = arena, .random = random_new(seed, STREAM_PROGRAM), .body = {.arena = arena}};
   Random *random = &draft.random;
-  draft.usual = RANDOM_ITEM(random, usual);
+  draft.usual = any_element(random);
   for (int wanted = RANDOM_ITEM(random, stage_counts); draft.stages < wanted;)
     if (random_chance(random, 5))
       draw_scan(&draft);

@@ -1,9 +1,11 @@
 #include "steps.h"
 
 #include "analysis/requests.h"
+#include "intrinsics.h"
 
 #include <mlir-c/AffineExpr.h>
 #include <mlir-c/AffineMap.h>
+#include <string.h>
 
 // These keep the code, and so the time to compile it, small.
 enum { MOST_COPIES = 8, MOST_VECTOR = 20, MOST_DEPTH = 9, MOST_STORED_RANK = 5 };
@@ -262,8 +264,50 @@ static bool draw_transform_layout(Drawing *drawing) {
   return may_change_buffer(drawing);
 }
 
-#if 0
+static bool holds(Drawing *drawing, MlirValue buffer, Element element) {
+  return strcmp(type_text(drawing->arena, element_of(value_type(buffer))),
+                elements[element].in_tensor) == 0;
+}
+
+// A first look; the primitive decides.
+static bool may_match(Drawing *drawing, const PortableIntrinsic *intrinsic) {
+  MlirOperation stage = drawing->stage, term = value_definition(stage_term(stage));
+  OpList loads = op_collect(drawing->arena, stage, "loop.load");
+  bool is_product = op_is(term, "arith.mulf") || op_is(term, "arith.muli");
+  return loads.count == intrinsic->read_count &&
+         (loads.count == 1 ? op_is(term, "loop.load") : is_product) &&
+         stage_reduces(stage) == (intrinsic->reduced_count > 0) &&
+         holds(drawing, stage_output(stage), intrinsic->written) &&
+         holds(drawing, accessed_buffer(loads.items[0]), intrinsic->reads[0]);
+}
+
+// Mostly from the outermost loop down to which the intrinsic has axes enough.
+static bool draw_tensorize(Drawing *drawing) {
+  Random *random = &drawing->random;
+  const PortableIntrinsic *intrinsic = NULL;
+  bool takes_any = drawing->is_careless && random_chance(random, 20);
+  for (int i = 0, seen = 0; i < portable_intrinsic_count; i++)
+    if ((takes_any || may_match(drawing, &portable_intrinsics[i])) && !random_below(random, ++seen))
+      intrinsic = &portable_intrinsics[i];
+  if (!intrinsic || !drawing->loops.count)
+    return false;
+  int spatial = intrinsic->spatial_count, reduced = intrinsic->reduced_count;
+  int first = drawing->loops.count - 1;
+  for (int i = first; i >= 0 && random_chance(random, 90); first = i--) {
+    MlirOperation loop = drawing->loops.items[i];
+    bool is_reduced = loop_role(&drawing->indices, drawing->stage, loop) == ROLE_REDUCED;
+    *(is_reduced ? &reduced : &spatial) -= loop_extent(loop) != 1;
+    if (spatial < 0 || reduced < 0 || !block_only_op(op_body(loop)).ptr)
+      break;
+  }
+  drawing->step.text = intrinsic->name;
+  add_loop(drawing, drawing->loops.items[first]);
+  return true;
+}
+
 static bool draw_rfactor(Drawing *drawing) {
+  int rank = value_shape(stage_output(drawing->stage)).rank;
+  add_number(drawing, random_between(&drawing->random, 0, rank + drawing->is_careless));
   return add_any_loop(drawing, loops_of_role(drawing, ROLE_REDUCED, INT64_MAX));
 }
 
@@ -273,7 +317,6 @@ static bool draw_decompose_reduction(Drawing *drawing) {
          add_any_loop(drawing, drawing->loops);
 }
 
-#endif
 const StepKind step_kinds[] = {
     {"split", draw_split, 16, 5},
     {"fuse", draw_fuse, 8, 4},
@@ -293,8 +336,9 @@ const StepKind step_kinds[] = {
     {"double_buffer", draw_double_buffer, 4, 10},
     {"prefetch", draw_prefetch, 1, 3},
     {"transform_layout", draw_transform_layout, 6, 3},
-    //    {"rfactor", draw_rfactor, 8, 6},
-    //    {"decompose_reduction", draw_decompose_reduction, 3, 8},
+    {"tensorize", draw_tensorize, 14, 24},
+    {"rfactor", draw_rfactor, 8, 6},
+    {"decompose_reduction", draw_decompose_reduction, 2, 6},
 };
 
 const int step_kind_count = COUNT_OF(step_kinds);

@@ -114,7 +114,7 @@ static bool is_untouched(Builder *b, MlirOperation stage) {
     if (is_step)
       expected = index_add(b->indices, expected, index_of_value(b->indices, loop_variable(scan)));
     if (loop_kind(loops.items[i]) != LOOP_SERIAL ||
-        loop_prefetches(b->arena, loops.items[i]).count ||
+        loop_prefetches(b->arena, loops.items[i]).count || loop_intrinsic(loops.items[i]) ||
         loop_extent(loops.items[i]) != (is_step ? 1 : extents.items[i]) ||
         !index_equal(placement.indices.items[i], expected))
       return false;
