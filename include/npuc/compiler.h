@@ -28,6 +28,14 @@ NpucCompileOptions *npuc_compile_options_create(void);
 // Accepts NULL.
 void npuc_compile_options_free(NpucCompileOptions *options);
 
+// Receives what is doubtful about a compile but does not stop it, in the thread that compiles. The
+// message has no final newline, and lasts until the handler returns.
+typedef void (*NpucWarningHandler)(const char *message, void *user_data);
+
+// With NULL, the default, warnings are dropped.
+void npuc_compile_options_set_warning_handler(NpucCompileOptions *options,
+                                              NpucWarningHandler handler, void *user_data);
+
 // Each of these stands for the flag of npu-compile that is named beside it, and takes that flag's
 // text. They copy the text, which is checked when the options are used.
 
@@ -53,9 +61,9 @@ void npuc_compile_options_add_link(NpucCompileOptions *options, const char *path
 // --plugin: the path of a shared library; see npuc/plugin.h
 void npuc_compile_options_add_plugin(NpucCompileOptions *options, const char *path);
 
-// Compiles the ONNX, MLIR text or MLIR bytecode at `model_path`. The file at `output_path` is
-// replaced whole or left as it was; "-" stands for standard output, and takes only text. NULL
-// options are the defaults.
+// Compiles the ONNX, MLIR text or MLIR bytecode at `model_path`, where "-" stands for standard
+// input. The file at `output_path` is replaced whole or left as it was; "-" stands for standard
+// output, and takes only text. NULL options are the defaults.
 //
 // While it writes a file, it holds back SIGINT, SIGTERM and SIGHUP in the calling thread, so that
 // they leave no temporary. It runs the linker as a child process, so SIGCHLD must not be ignored.

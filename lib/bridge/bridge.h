@@ -140,9 +140,16 @@ void bridge_register_pass(const BridgePass *pass);
 // Whether a pass, a pipeline or an option of mlir-opt has the name. MLIR aborts on a second use.
 bool bridge_pass_name_is_taken(const char *name);
 
+// A function that returns false has told the user why.
+typedef struct {
+  const char *title, *version;
+  bool (*check_input)(const char *path, MlirStringRef content);
+  // Gets the whole result of a run that succeeded, unless that goes to standard output.
+  bool (*write_output)(const char *path, MlirStringRef content);
+} BridgeOptTool;
+
 // All of mlir-opt. Returns the exit code.
-int bridge_opt_main(int argc, char **argv, const char *title, const char *version,
-                    MlirDialectRegistry registry);
+int bridge_opt_main(int argc, char **argv, const BridgeOptTool *tool, MlirDialectRegistry registry);
 
 //===--- IR ---===//
 

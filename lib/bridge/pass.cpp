@@ -5,7 +5,6 @@
 #include <mlir/IR/BuiltinOps.h>
 #include <mlir/Pass/Pass.h>
 #include <mlir/Pass/PassRegistry.h>
-#include <mlir/Tools/mlir-opt/MlirOptMain.h>
 
 using namespace mlir;
 
@@ -131,10 +130,4 @@ bool bridge_pass_name_is_taken(const char *name) {
          llvm::cl::getRegisteredOptions().count(wanted) ||
          llvm::is_contained(lateOptions, wanted) ||
          llvm::any_of(latePrefixes, [&](StringRef prefix) { return wanted.starts_with(prefix); });
-}
-
-int bridge_opt_main(int argc, char **argv, const char *title, const char *version,
-                    MlirDialectRegistry registry) {
-  llvm::cl::AddExtraVersionPrinter([version](raw_ostream &out) { out << version << "\n"; });
-  return asMainReturnCode(MlirOptMain(argc, argv, title, *unwrap(registry)));
 }

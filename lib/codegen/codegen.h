@@ -24,6 +24,10 @@ bool codegen_knows_feature(const Target *target, const char *feature);
 // The feature is known.
 bool codegen_has_feature(const Target *target, const char *feature);
 
+// What the loader must check: the target's required_features, and those that LLVM may use for it.
+// The target has passed codegen_check_target.
+const char *codegen_required_features(Arena *arena, const Target *target);
+
 // Optimises and compiles the code, without the weights. The result lives in the arena.
 bool codegen_compile(Arena *arena, MlirOperation module, const Target *target, CodeKind kind,
                      CodePieces *code);

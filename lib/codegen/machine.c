@@ -2,6 +2,7 @@
 
 #include "bridge/processors.h"
 #include "codegen/codegen.h"
+#include "support/cpu.h"
 
 #include <llvm-c/Core.h>
 #include <pthread.h>
@@ -88,6 +89,19 @@ bool codegen_has_feature(const Target *target, const char *feature) {
                                   arena_printf(&arena, "+%s", feature));
   arena_free(&arena);
   return has;
+}
+
+const char *codegen_required_features(Arena *arena, const Target *target) {
+  if (!starts_with(target->llvm.triple, "x86_64-"))
+    return target->required_features;
+  Text features = {.arena = arena};
+  text_printf(&features, "%s", target->required_features);
+  const char *listed = arena_printf(arena, ",%s,", target->required_features), *name;
+  for (int i = 0; (name = cpu_known_feature(i)); i++) {
+    if (!strstr(listed, arena_printf(arena, ",%s,", name)) && codegen_has_feature(target, name))
+      text_printf(&features, "%s%s", features.length ? "," : "", name);
+  }
+  return text_string(&features);
 }
 
 LLVMTargetMachineRef machine_create(const Target *target) {

@@ -4,12 +4,12 @@
 #include "codegen/codegen.h"
 #include "driver/output.h"
 #include "driver/session.h"
+#include "ir/dialect.h"
 #include "passes/module_target.h"
 #include "passes/pipelines.h"
 #include "schedule/intrinsics/library.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 static const NpucCompileOptions default_options;
 
@@ -22,26 +22,20 @@ static const struct {
     [NPUC_EMIT_LLVM] = {LEVEL_LLVM, CODE_LLVM_IR}, [NPUC_EMIT_ASM] = {LEVEL_LLVM, CODE_ASSEMBLY},
 };
 
-static bool is_same_file(const char *a, const char *b) {
-  struct stat first, second;
-  return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
-         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
 static bool is_option_input(const char *path, const NpucCompileOptions *options) {
   for (int i = 0; i < options->constants.count; i++)
     for (const char *at = options->constants.items[i]; (at = strchr(at, '='));)
-      if (is_same_file(path, ++at))
+      if (file_is_same(path, ++at))
         return true;
   for (int i = 0; i < options->plugins.count; i++)
-    if (is_same_file(path, options->plugins.items[i]))
+    if (file_is_same(path, options->plugins.items[i]))
       return true;
   OptionValues lists[] = {options->intrinsic_files, options->linked_files};
   for (int list = 0; list < COUNT_OF(lists); list++)
     for (int i = 0; i < lists[list].count; i++)
-      if (is_same_file(path, lists[list].items[i]))
+      if (file_is_same(path, lists[list].items[i]))
         return true;
-  return options->target && is_same_file(path, options->target);
+  return options->target && file_is_same(path, options->target);
 }
 
 // Before any work, so that a mistyped path does not cost a compile.
@@ -51,7 +45,7 @@ static NpucError *check_output(const char *model_path, const char *path,
     return options->emit != NPUC_EMIT_SO
                ? NULL
                : error_new("standard output takes only text; name a file for the artifact");
-  if (is_same_file(path, model_path))
+  if (file_is_same(path, strcmp(model_path, "-") == 0 ? "/dev/stdin" : model_path))
     return error_new("cannot write '%s': it is the model itself", path);
   if (is_option_input(path, options))
     return error_new("cannot write '%s': it is an input of this compile", path);
@@ -107,10 +101,32 @@ static NpucError *write_code(Session *session, const Target *target, CodeKind ki
   return output_close(&output, error);
 }
 
+static const char *const level_dialects[] = {
+    [LEVEL_GRAPH] = "graph", [LEVEL_TE] = "te", [LEVEL_LOOP] = "loop", [LEVEL_LLVM] = "llvm"};
+
+static MlirWalkResult note_level(MlirOperation op, void *data) {
+  Level *lowest = data;
+  for (int level = (int)*lowest + 1; level < COUNT_OF(level_dialects); level++)
+    if (level_dialects[level] && op_in_dialect(op, level_dialects[level]))
+      *lowest = (Level)level;
+  return MlirWalkResultAdvance;
+}
+
+static void warn_if_below(Session *session, Level level) {
+  Level lowest = level;
+  mlirOperationWalk(mlirModuleGetOperation(session->module), note_level, &lowest, MlirWalkPreOrder);
+  if (lowest != level)
+    session_warn(session, arena_printf(&session->arena,
+                                       "--emit %s cannot raise what is already at the %s level, "
+                                       "so that stays as it is",
+                                       level_dialects[level], level_dialects[lowest]));
+}
+
 static NpucError *lower_and_write(Session *session, const Target *target, const char *path,
                                   const NpucCompileOptions *options) {
   MlirOperation module = mlirModuleGetOperation(session->module);
   Level level = products[options->emit].level;
+  warn_if_below(session, level);
   for (int i = 0; i < options->intrinsic_files.count; i++)
     if (!intrinsics_load_file(module, options->intrinsic_files.items[i]))
       return session_result(session, false);
@@ -137,6 +153,7 @@ NpucError *npuc_compile(const char *model_path, const char *output_path,
     return error;
   Session session;
   error = session_open(&session, model_path, options);
+  session.output_path = output_is_standard(output_path) ? NULL : output_path;
   Target *target = NULL;
   if (!error)
     error = session_read_model(&session, options);

@@ -24,6 +24,12 @@ static void add(NpucCompileOptions *options, OptionValues *values, const char *t
   VEC_PUSH(&options->arena, values, keep(options, text));
 }
 
+void npuc_compile_options_set_warning_handler(NpucCompileOptions *options,
+                                              NpucWarningHandler handler, void *user_data) {
+  options->warn = handler;
+  options->warn_data = user_data;
+}
+
 void npuc_compile_options_set_emit(NpucCompileOptions *options, NpucEmit emit) {
   options->emit = emit;
 }

@@ -10,6 +10,8 @@ struct NpucCompileOptions {
   Arena arena;
   NpucEmit emit;
   const char *target;
+  NpucWarningHandler warn;
+  void *warn_data;
   OptionValues settings, dims, input_shapes, constants, outputs, intrinsic_files, linked_files,
       plugins;
 };

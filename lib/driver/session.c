@@ -1,5 +1,6 @@
 #include "driver/session.h"
 
+#include "driver/parse_hints.h"
 #include "passes/registry.h"
 
 #include <mlir-c/Diagnostics.h>
@@ -43,6 +44,8 @@ static void add_line(Session *session, MlirDiagnostic diagnostic, const char *la
   if (*nodes)
     text_printf(text, "node '%s': ", nodes);
   text_printf(text, "%s%s", label, text_string(&message));
+  if (session->source.length && position.ptr)
+    append_parse_hint(text, text_string(&message), session->source, position);
 }
 
 static MlirLogicalResult collect(MlirDiagnostic diagnostic, void *session) {
@@ -63,7 +66,12 @@ static MlirLogicalResult collect(MlirDiagnostic diagnostic, void *session) {
 
 NpucError *session_open(Session *session, const char *model_path,
                         const NpucCompileOptions *options) {
-  *session = (Session){.model_path = model_path, .diagnostics = {.arena = &session->arena}};
+  bool standard = model_path && strcmp(model_path, "-") == 0;
+  *session = (Session){.model_path = standard ? "<stdin>" : model_path,
+                       .reads_standard_input = standard,
+                       .warn = options->warn,
+                       .warn_data = options->warn_data,
+                       .diagnostics = {.arena = &session->arena}};
   registry_add_passes();
   NpucError *error = NULL;
   for (int i = 0; !error && i < options->plugins.count; i++)
@@ -94,6 +102,12 @@ NpucError *session_result(Session *session, bool succeeded) {
   if (!session->diagnostics.length)
     return error_new("%s: MLIR failed and gave no reason", session->model_path);
   return error_new("%s", text_string(&session->diagnostics));
+}
+
+void session_warn(Session *session, const char *message) {
+  if (session->warn)
+    session->warn(arena_printf(&session->arena, "%s: %s", session->model_path, message),
+                  session->warn_data);
 }
 
 const char *session_pipeline(Session *session, Level level) {

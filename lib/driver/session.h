@@ -8,7 +8,12 @@
 // It must not move while it is open.
 typedef struct {
   Arena arena;
-  const char *model_path;
+  const char *model_path; // as messages name it
+  bool reads_standard_input;
+  const char *output_path; // a file that will be replaced, or NULL
+  NpucWarningHandler warn;
+  void *warn_data;
+  MlirStringRef source; // MLIR text, while it is parsed
   Plugins plugins;
   MlirContext context;
   MlirModule module; // null until the model is read
@@ -22,6 +27,9 @@ void session_close(Session *session);
 
 // NULL for a step that succeeded; otherwise what it reported, one line for each diagnostic.
 NPUC_MUST_USE NpucError *session_result(Session *session, bool succeeded);
+
+// Gives the user a warning about the model.
+void session_warn(Session *session, const char *message);
 
 // Reads and verifies the model (read_model.c).
 NPUC_MUST_USE NpucError *session_read_model(Session *session, const NpucCompileOptions *options);

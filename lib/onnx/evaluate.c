@@ -134,6 +134,11 @@ IntList onnx_input_ints(OnnxNode *node, int position, const char *role) {
   return node->failed ? (IntList){0} : constant_ints(node, value);
 }
 
+MlirValue onnx_input_constant(OnnxNode *node, int position, const char *role) {
+  MlirValue value = evaluate(node, onnx_input(node, position), role);
+  return node->failed ? NO_VALUE : value;
+}
+
 IntList onnx_ints_or_input(OnnxNode *node, const char *role, int position) {
   return onnx_attribute(node, role) ? onnx_ints(node, role) : onnx_input_ints(node, position, role);
 }

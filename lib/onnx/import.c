@@ -45,6 +45,9 @@ static NpucError *import_model(Importer *importer, MlirModule module) {
   if (error)
     return error;
   importer->graph = importer->model->graph;
+  const char *output = importer->options->output_path;
+  if (output && weight_files_include(&importer->files, importer->graph, output))
+    return error_new("cannot write '%s': it holds the model's external data", output);
   if ((error = read_opset(importer)) || (error = index_graph(importer)) ||
       (error = read_output_flags(importer)))
     return error;

@@ -18,6 +18,9 @@ typedef struct {
   OnnxFlagValues input_shapes; // --input-shape NAME=1x3x224x224
   OnnxFlagValues constants;    // --const NAME=FILE
   OnnxFlagValues outputs;      // --output NAME
+  const char *output_path;     // -o, which must not be one of the model's external data files
+  void (*warn)(const char *message, void *data); // may be NULL
+  void *warn_data;
 } OnnxOptions;
 
 // Builds a module whose public @main is the model. `context` has our dialects registered. `bytes`

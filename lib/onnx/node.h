@@ -70,7 +70,9 @@ const char *int_list_text(Arena *arena, IntList list);
 // The elements of an integer input that decides a shape; empty when it is omitted. Any default
 // that it depends on stops being an input. `role` names the input in messages.
 IntList onnx_input_ints(OnnxNode *node, int position, const char *role);
-// The same for what older opsets hold in the attribute `role`.
+// The constant that an input of any type evaluates to; null once the node has failed.
+MlirValue onnx_input_constant(OnnxNode *node, int position, const char *role);
+// Like onnx_input_ints, for what older opsets hold in the attribute `role`.
 IntList onnx_ints_or_input(OnnxNode *node, const char *role, int position);
 // The elements of an integer tensor that an arith.constant defines.
 IntList constant_ints(OnnxNode *node, MlirValue constant);

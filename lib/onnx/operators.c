@@ -12,7 +12,7 @@
 static const OnnxOperator *const families[] = {
     onnx_constant_operators, onnx_elementwise_operators, onnx_indexing_operators,
     onnx_linear_operators,   onnx_reduction_operators,   onnx_shape_operators,
-    onnx_window_operators,
+    onnx_window_operators,   onnx_range_operators,
 };
 
 static const struct {

@@ -75,10 +75,22 @@ static const char *declaration_problem(Importer *importer, const ValueInfoProto 
                                   onnx_type_text(arena, tensor_type(shape_of(actual), element)),
                                   onnx_type_text(arena, actual));
   }
-  if (shape_conflicts(declared->shape, shape_of(actual)))
-    return arena_printf(arena, "it is declared with the shape %s, but the graph computes %s",
-                        declared_shape_text(arena, declared->shape), onnx_type_text(arena, actual));
   return NULL;
+}
+
+// Exporters get shapes wrong, as with ceil_mode, and the operators alone say what a model computes.
+static void check_declared_shape(Importer *importer, const ValueInfoProto *output,
+                                 MlirType actual) {
+  Arena *arena = importer->arena;
+  const OnnxOptions *options = importer->options;
+  if (options->warn && shape_conflicts(declared_shape(output), shape_of(actual)))
+    options->warn(arena_printf(arena,
+                               "output '%s' is declared with the shape %s, but the graph computes "
+                               "%s; the declaration is ignored",
+                               proto_string(output->name),
+                               declared_shape_text(arena, declared_shape(output)),
+                               onnx_type_text(arena, actual)),
+                  options->warn_data);
 }
 
 typedef struct {
@@ -108,6 +120,8 @@ void import_outputs(Importer *importer) {
         value.ptr ? declaration_problem(importer, output, value_type(value)) : NULL;
     if (problem)
       problems_add(&importer->problems, "output", tensor->name, problem);
+    else if (value.ptr)
+      check_declared_shape(importer, output, value_type(value));
   }
   for (int i = 0; i < importer->options->outputs.count; i++) {
     NamedTensor *tensor = find_tensor(importer, importer->options->outputs.items[i]);

@@ -161,3 +161,29 @@ const char *weight_files_find_external(WeightFiles *files, const TensorProto *te
                         location, side->size);
   return NULL;
 }
+
+static bool is_stored_in(const WeightFiles *files, const TensorProto *tensor, const char *path) {
+  const char *location = tensor ? external_entry(tensor, "location") : NULL, *side = NULL;
+  return location && !locate_side_file(files, location, &side) && file_is_same(side, path);
+}
+
+static bool attribute_is_stored_in(const WeightFiles *files, const AttributeProto *attribute,
+                                   const char *path) {
+  return is_stored_in(files, attribute->t, path) ||
+         (attribute->g && weight_files_include(files, attribute->g, path));
+}
+
+bool weight_files_include(const WeightFiles *files, const GraphProto *graph, const char *path) {
+  for (size_t i = 0; i < graph->n_initializer; i++)
+    if (is_stored_in(files, graph->initializer[i], path))
+      return true;
+  for (size_t i = 0; i < graph->n_sparse_initializer; i++)
+    if (is_stored_in(files, graph->sparse_initializer[i]->values, path) ||
+        is_stored_in(files, graph->sparse_initializer[i]->indices, path))
+      return true;
+  for (size_t i = 0; i < graph->n_node; i++)
+    for (size_t k = 0; k < graph->node[i]->n_attribute; k++)
+      if (attribute_is_stored_in(files, graph->node[i]->attribute[k], path))
+        return true;
+  return false;
+}

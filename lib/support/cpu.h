@@ -8,6 +8,9 @@
 // Whether `name`, in LLVM's spelling, is a feature that this build can detect.
 bool cpu_feature_is_known(const char *name, size_t length);
 
+// The names of all such features, and then NULL.
+const char *cpu_known_feature(int position);
+
 // Those of the comma-separated `features` that the CPU or the operating system lacks, joined by
 // ", ", or NULL when it has them all. A feature that cannot be detected counts as missing.
 const char *cpu_missing_features(Arena *arena, const char *features);

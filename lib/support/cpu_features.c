@@ -17,12 +17,15 @@ typedef enum {
   LEAF_7_ECX,
   LEAF_7_EDX,
   LEAF_7_1_EAX,
+  LEAF_7_1_EDX,
   EXTENDED_1_ECX,
-  SAVED_STATE, // XCR0: the registers that the operating system preserves
+  AVX10_VERSIONS, // bit n stands for AVX10.n
+  SAVED_STATE,    // XCR0: the registers that the operating system preserves
   WORD_COUNT,
 } Word;
 
-enum { STATE_YMM = 0x06, STATE_ZMM = 0xE6, OSXSAVE_BIT = 27 };
+enum { STATE_YMM = 0x06, STATE_ZMM = 0xE6, STATE_APX = 1 << 19 };
+enum { OSXSAVE_BIT = 27, AVX10_BIT = 19, APX_BIT = 21 };
 
 typedef struct {
   const char *name;
@@ -67,11 +70,27 @@ static const Feature known_features[] = {
     {"avx512fp16", LEAF_7_EDX, 23, STATE_ZMM},
     {"avxvnni", LEAF_7_1_EAX, 4, STATE_YMM},
     {"avx512bf16", LEAF_7_1_EAX, 5, STATE_ZMM},
+    {"avxifma", LEAF_7_1_EAX, 23, STATE_YMM},
+    {"avxvnniint8", LEAF_7_1_EDX, 4, STATE_YMM},
+    {"avxneconvert", LEAF_7_1_EDX, 5, STATE_YMM},
+    {"avxvnniint16", LEAF_7_1_EDX, 10, STATE_YMM},
+    {"ccmp", LEAF_7_1_EDX, APX_BIT, STATE_APX},
+    {"cf", LEAF_7_1_EDX, APX_BIT, STATE_APX},
+    {"egpr", LEAF_7_1_EDX, APX_BIT, STATE_APX},
+    {"ndd", LEAF_7_1_EDX, APX_BIT, STATE_APX},
+    {"nf", LEAF_7_1_EDX, APX_BIT, STATE_APX},
+    {"ppx", LEAF_7_1_EDX, APX_BIT, STATE_APX},
+    {"push2pop2", LEAF_7_1_EDX, APX_BIT, STATE_APX},
+    {"zu", LEAF_7_1_EDX, APX_BIT, STATE_APX},
+    {"avx10.1", AVX10_VERSIONS, 1, STATE_ZMM},
+    {"avx10.2", AVX10_VERSIONS, 2, STATE_ZMM},
     {"sahf", EXTENDED_1_ECX, 0, 0},
     {"lzcnt", EXTENDED_1_ECX, 5, 0},
     {"sse4a", EXTENDED_1_ECX, 6, 0},
     {"prfchw", EXTENDED_1_ECX, 8, 0},
+    {"xop", EXTENDED_1_ECX, 11, STATE_YMM},
     {"fma4", EXTENDED_1_ECX, 16, STATE_YMM},
+    {"tbm", EXTENDED_1_ECX, 21, 0},
 };
 
 // Leaves a word 0 when the CPU lacks its leaf.
@@ -82,7 +101,11 @@ static void read_words(unsigned words[WORD_COUNT]) {
   __get_cpuid_count(7, 0, &last_subleaf, &words[LEAF_7_EBX], &words[LEAF_7_ECX],
                     &words[LEAF_7_EDX]);
   if (last_subleaf >= 1)
-    __get_cpuid_count(7, 1, &words[LEAF_7_1_EAX], &ebx, &ecx, &edx);
+    __get_cpuid_count(7, 1, &words[LEAF_7_1_EAX], &ebx, &ecx, &words[LEAF_7_1_EDX]);
+  if (((words[LEAF_7_1_EDX] >> AVX10_BIT) & 1) &&
+      __get_cpuid_count(0x24, 0, &eax, &ebx, &ecx, &edx))
+    for (unsigned version = 1; version <= (ebx & 0xFF) && version < 32; version++)
+      words[AVX10_VERSIONS] |= 1U << version;
   __get_cpuid(0x80000001, &eax, &ebx, &words[EXTENDED_1_ECX], &edx);
   if ((words[LEAF_1_ECX] >> OSXSAVE_BIT) & 1)
     __asm__ volatile("xgetbv" : "=a"(words[SAVED_STATE]), "=d"(edx) : "c"(0));
@@ -101,6 +124,10 @@ static const Feature *find_feature(const char *name, size_t length) {
 }
 
 bool cpu_feature_is_known(const char *name, size_t length) { return find_feature(name, length); }
+
+const char *cpu_known_feature(int position) {
+  return position < COUNT_OF(known_features) ? known_features[position].name : NULL;
+}
 
 const char *cpu_missing_features(Arena *arena, const char *features) {
   unsigned words[WORD_COUNT] = {0};

@@ -88,6 +88,12 @@ bool file_starts_with(const MappedFile *file, const char *prefix) {
   return file->size >= strlen(prefix) && memcmp(file->bytes, prefix, strlen(prefix)) == 0;
 }
 
+bool file_is_same(const char *a, const char *b) {
+  struct stat first, second;
+  return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
 void file_unmap(MappedFile *file) {
   if (file->is_mapped)
     munmap((void *)file->bytes, file->size);

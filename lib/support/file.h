@@ -21,6 +21,9 @@ NPUC_MUST_USE NpucError *file_map_descriptor(int descriptor, const char *path, M
 
 bool file_starts_with(const MappedFile *file, const char *prefix);
 
+// Whether both paths lead to one regular file.
+bool file_is_same(const char *a, const char *b);
+
 // Accepts a zeroed file.
 void file_unmap(MappedFile *file);
 

@@ -102,6 +102,23 @@ static NpucError *unknown_key(Arena *arena, const char *key) {
   return error_new("unknown key '%s'; the keys are %s", key, text_string(&keys));
 }
 
+bool whole_number(const json_t *value, int64_t *number) {
+  double real = json_real_value(value);
+  *number = real > -0x1p63 && real < 0x1p63 && json_is_real(value) ? (int64_t)real
+                                                                   : json_integer_value(value);
+  return json_is_integer(value) || (json_is_real(value) && (double)*number == real);
+}
+
+NpucError *wrong_value(NpucError *rule, const json_t *value) {
+  char *text = value ? json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)) : NULL;
+  if (!text)
+    return rule;
+  NpucError *error = error_new("%s, not %s", npuc_error_message(rule), text);
+  npuc_error_free(rule);
+  free(text);
+  return error;
+}
+
 // NULL unless the value is a string.
 static const char *copy_string(Arena *arena, const json_t *value) {
   return json_is_string(value)
@@ -115,12 +132,15 @@ static NpucError *read_if_constant(Arena *arena, json_t *list, TargetLayout *lay
   layout->if_constant = positions;
   bool valid = !list || json_is_null(list) || json_is_array(list);
   for (int i = 0; valid && i < layout->if_constant_count; i++) {
-    json_t *position = json_array_get(list, (size_t)i);
-    valid = json_is_integer(position) && json_integer_value(position) >= 0 &&
-            json_integer_value(position) < layout->operand_count;
-    positions[i] = valid ? (int)json_integer_value(position) : 0;
+    int64_t position;
+    valid = whole_number(json_array_get(list, (size_t)i), &position) && position >= 0 &&
+            position < layout->operand_count;
+    positions[i] = valid ? (int)position : 0;
   }
-  return valid ? NULL : error_new("\"if_constant\" must be a list of positions in \"operands\"");
+  return valid
+             ? NULL
+             : wrong_value(error_new("\"if_constant\" must be a list of positions in \"operands\""),
+                           list);
 }
 
 static NpucError *read_layout(Arena *arena, json_t *row, TargetLayout *layout) {
@@ -133,16 +153,16 @@ static NpucError *read_layout(Arena *arena, json_t *row, TargetLayout *layout) {
   }
   layout->op = copy_string(arena, json_object_get(row, "op"));
   if (!layout->op || !*layout->op)
-    return error_new("must be an object whose \"op\" names an operator");
+    return wrong_value(error_new("must be an object whose \"op\" names an operator"), row);
 
   json_t *result = json_object_get(row, "result");
   layout->result = copy_string(arena, result);
   if (result && !json_is_null(result) && !layout->result)
-    return error_new("\"result\" must be a string or null");
+    return wrong_value(error_new("\"result\" must be a string or null"), result);
 
   json_t *operands = json_object_get(row, "operands");
   if (operands && !json_is_null(operands) && !json_is_array(operands))
-    return error_new("\"operands\" must be a list");
+    return wrong_value(error_new("\"operands\" must be a list"), operands);
   layout->operand_count = (int)json_array_size(operands);
   const char **maps = ARENA_NEW(arena, const char *, layout->operand_count);
   layout->operands = maps;
@@ -150,14 +170,14 @@ static NpucError *read_layout(Arena *arena, json_t *row, TargetLayout *layout) {
     json_t *operand = json_array_get(operands, (size_t)i);
     maps[i] = copy_string(arena, operand);
     if (!maps[i] && !json_is_null(operand))
-      return error_new("operand %d must be a string or null", i);
+      return wrong_value(error_new("operand %d must be a string or null", i), operand);
   }
   return read_if_constant(arena, json_object_get(row, "if_constant"), layout);
 }
 
 static NpucError *set_layouts(Target *target, json_t *rows) {
   if (!json_is_array(rows))
-    return error_new("must be a list");
+    return wrong_value(error_new("must be a list"), rows);
   target->layout_count = (int)json_array_size(rows);
   TargetLayout *layouts = ARENA_NEW(&target->arena, TargetLayout, target->layout_count);
   target->layouts = layouts;
@@ -176,15 +196,17 @@ static NpucError *set_field(Target *target, const Field *field, json_t *value) {
   if (field->type == FIELD_STRING) {
     const char *string = copy_string(&target->arena, value);
     *(const char **)member = string;
-    return string ? field->check(string) : error_new("must be a string of UTF-8 text");
+    return string ? field->check(string)
+                  : wrong_value(error_new("must be a string of UTF-8 text"), value);
   }
-  int64_t number = json_integer_value(value); // 0 for any other type
+  int64_t number;
   bool power_of_two = field->type == FIELD_POWER_OF_TWO;
-  if (number < field->minimum || number > field->maximum ||
+  if (!whole_number(value, &number) || number < field->minimum || number > field->maximum ||
       (power_of_two && (number & (number - 1))))
-    return error_new("must be %s from %" PRId64 " to %" PRId64,
-                     power_of_two ? "a power of two" : "an integer", field->minimum,
-                     field->maximum);
+    return wrong_value(error_new("must be %s from %" PRId64 " to %" PRId64,
+                                 power_of_two ? "a power of two" : "an integer", field->minimum,
+                                 field->maximum),
+                       value);
   *(int64_t *)member = number;
   return NULL;
 }
@@ -201,7 +223,7 @@ static NpucError *apply_group(Target *target, const char *prefix, json_t *group)
     else if (is_group(key) && json_is_object(value))
       error = apply_group(target, arena_printf(&target->arena, "%s.", key), value);
     else if (is_group(key))
-      error = error_new("%s: must be an object", key);
+      error = wrong_value(error_new("%s: must be an object", key), value);
     else if (strcmp(key, "extends") != 0)
       error = unknown_key(&target->arena, key);
     if (error)

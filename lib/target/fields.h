@@ -4,6 +4,13 @@
 #include "target/target.h"
 
 #include <jansson.h>
+#include <stdbool.h>
+
+// Takes 49152.0 as well as 49152. `value` may be NULL.
+bool whole_number(const json_t *value, int64_t *number);
+
+// Consumes `rule`, which says what the value must be, and adds what it is. `value` may be NULL.
+NPUC_MUST_USE NpucError *wrong_value(NpucError *rule, const json_t *value);
 
 // Overrides the fields that `description` has. Its "extends" is the caller's business.
 NPUC_MUST_USE NpucError *target_apply_json(Target *target, json_t *description);

@@ -3,10 +3,11 @@
 
 #include "support/cpu.h"
 #include "support/file.h"
-#include "support/parse.h"
 #include "support/text.h"
 #include "target/fields.h"
 
+#include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -42,16 +43,26 @@ static NpucError *apply_description(Target *target, json_t *description) {
   if (!json_is_object(description))
     return error_new("a description must be a JSON object");
   // First, because a newer description may have keys that this release would call unknown.
-  json_int_t version = json_integer_value(json_object_get(description, "version"));
-  if (version > TARGET_VERSION)
-    return error_new("the description has version %" JSON_INTEGER_FORMAT
+  int64_t version;
+  if (whole_number(json_object_get(description, "version"), &version) && version > TARGET_VERSION)
+    return error_new("the description has version %" PRId64
                      ", and this release reads up to version %d; use a newer npuc",
                      version, TARGET_VERSION);
   json_t *base = json_object_get(description, "extends");
   if (base && (!json_is_string(base) || !is_named(json_string_value(base))))
-    return error_new("extends: must be one of %s", builtin_names(&target->arena));
+    return wrong_value(error_new("extends: must be one of %s", builtin_names(&target->arena)),
+                       base);
   NpucError *error = base ? apply_named(target, json_string_value(base)) : NULL;
   return error ? error : target_apply_json(target, description);
+}
+
+// `end` follows the token that Jansson did not expect.
+static bool is_trailing_comma(const char *text, size_t length, size_t end) {
+  if (!end || end > length || (text[end - 1] != '}' && text[end - 1] != ']'))
+    return false;
+  for (end--; end && isspace((unsigned char)text[end - 1]);)
+    end--;
+  return end && text[end - 1] == ',';
 }
 
 static NpucError *apply_text(Target *target, const char *text, size_t length) {
@@ -66,7 +77,10 @@ static NpucError *apply_text(Target *target, const char *text, size_t length) {
   json_t *description = json_loadb(text, length, JSON_REJECT_DUPLICATES, &failure);
   if (!description)
     return error_new("invalid JSON at line %d, column %d: %s", failure.line, failure.column,
-                     failure.text);
+                     json_error_code(&failure) == json_error_invalid_syntax &&
+                             is_trailing_comma(text, length, (size_t)failure.position)
+                         ? "a trailing comma stands before this bracket; remove it"
+                         : failure.text);
   NpucError *error = apply_description(target, description);
   json_decref(description);
   return error ? error : target_check_complete(target);
@@ -129,22 +143,6 @@ static NpucError *apply_spec(Target *target, const char *spec) {
   return error;
 }
 
-// Code that uses a feature must not load on a CPU without it.
-static void require_enabled_features(Target *target) {
-  Arena *arena = &target->arena;
-  const char *item;
-  size_t length;
-  for (const char *rest = target->llvm.features; parse_list_item(&rest, &item, &length);) {
-    if (item[0] != '+' || !cpu_feature_is_known(item + 1, length - 1))
-      continue;
-    const char *name = arena_string(arena, item + 1, length - 1);
-    const char *required = target->required_features;
-    if (!strstr(arena_printf(arena, ",%s,", required), arena_printf(arena, ",%s,", name)))
-      target->required_features =
-          arena_printf(arena, "%s%s%s", required, *required ? "," : "", name);
-  }
-}
-
 NpucError *target_load(const char *spec, const char *const *settings, int setting_count,
                        Target **target) {
   *target = NULL;
@@ -158,7 +156,6 @@ NpucError *target_load(const char *spec, const char *const *settings, int settin
     target_free(loaded);
     return error;
   }
-  require_enabled_features(loaded);
   *target = loaded;
   return NULL;
 }

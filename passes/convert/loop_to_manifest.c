@@ -4,6 +4,7 @@
 //   func.func @main(...) {                  module attributes {npuc.weights = [{offset = 0, ...}]}
 //     %w = loop.constant ...           ->   llvm.mlir.global constant @npuc_manifest("NPUC-ART...")
 //     loop.launch @conv(%x, %w, %y) }       func.func private @npuc_kernel_conv(...)
+#include "codegen/codegen.h"
 #include "dialects/loop/loop.h"
 #include "ir/constant.h"
 #include "ir/function.h"
@@ -225,14 +226,16 @@ static void define_manifest(Writer *w, MlirOperation module) {
 
 static bool write_manifest(Writer *w, MlirOperation module, OpList entries, OpList kernels) {
   Target *target = module_target(module);
-  if (!target)
+  if (!target || !codegen_check_target(op_context(module), target)) {
+    target_free(target);
     return false;
+  }
   ArtifactHeader header = {.version = ARTIFACT_VERSION};
   memcpy(header.magic, ARTIFACT_MAGIC, sizeof header.magic);
   write_table(w, &header, 1, sizeof header);
   header.producer = write_string(w, "npuc " NPUC_VERSION);
   header.target = write_string(w, target_json(w->b.arena, target, TARGET_JSON_COMPACT));
-  header.features = write_string(w, target->required_features);
+  header.features = write_string(w, codegen_required_features(w->b.arena, target));
   target_free(target);
   header.kernels = write_kernels(w, module, kernels);
   ArtifactEntry *records = ARENA_NEW(w->b.arena, ArtifactEntry, entries.count);

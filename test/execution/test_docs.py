@@ -35,3 +35,10 @@ def test_the_scheduled_matmul(npuc):
     a, b = random_array(500, 256), random_array(256, 300, seed=1)
     (result,) = npuc.evaluate(ROOT / "examples/schedules/matmul.mlir", [a, b], threads=2)
     assert_close(result, np.maximum(a @ b, 0))
+
+
+def test_the_function_of_loops(npuc):
+    section = pages(ROOT / "docs")["kernels.md"].split("\n## Loops\n")[1]
+    x = random_array(100)
+    (result,) = npuc.evaluate(section.split("```mlir\n")[1].split("```")[0], [x])
+    assert_close(result, x * x)

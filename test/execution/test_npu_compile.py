@@ -193,3 +193,64 @@ def test_dimension_takes_one_value(npuc):
     model = single_op("Relu", ["batch", 4])
     npuc.check(model, [random_array(3, 4)], "--dim", "batch=3")
     npuc.compile_refuses(model, "one value", flags=["--dim", "batch=1,8"])
+
+
+def test_model_from_standard_input(npuc):
+    assert_scales(npuc, npuc.succeed("npu-compile", "-", "--emit=te", "-o", "-", input=SCALE))
+    assert_refused(npuc.call("npu-compile", "-", "-o", "a.so", input="?"), "<stdin>:1:1: ")
+    path = npuc.save(two_layers())
+    with path.open("rb") as file:
+        assert_refused(npuc.call("npu-compile", "-", "-o", path, stdin=file), "the model itself")
+        text = npuc.succeed("npu-compile", "-", "--emit=graph", "-o", "-", stdin=file)
+    assert "graph.tanh" in text
+
+
+def test_a_level_above_the_input_is_a_warning(npuc):
+    def warnings(model, level):
+        result = npuc.call("npu-compile", npuc.save(model), "--emit", level, "-o", "-")
+        assert result.returncode == 0
+        return result.stderr
+
+    assert "--emit graph cannot raise what is already at the te level" in warnings(SCALE, "graph")
+    assert "at the loop level" in warnings(npuc.emit(SCALE, "loop"), "te")
+    assert warnings(SCALE, "te") == warnings(two_layers(), "graph") == ""
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "hint"),
+    [
+        ("te.read", "te.raed", "'te.raed' is unknown; the ops of te are compute, "),
+        ("te.compute", "te.comptue", "did you mean 'te.compute'?"),
+        ("arith.mulf", "graph.conv2d", "did you mean 'graph.conv'?"),
+        ("arith.mulf", "schedule.vectorise", "did you mean 'schedule.vectorize'?"),
+        ("return", '"loop.fore"() : () -> ()\nreturn', "did you mean 'loop.for'?"),
+        ("%x[%i]", "%x[%i-1]", "'%i-1'; a name may hold '-', so to subtract, put spaces around"),
+        ("%x[%i]", "%x[%j]", "undeclared SSA value name '%j'\n"),
+    ],
+)
+def test_hints_for_mistyped_text(npuc, right, wrong, hint):
+    npuc.compile_refuses(SCALE.replace(right, wrong), hint)
+
+
+# No processor has both XOP and AVX-512, so one of each pair is refused on any machine.
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"llvm.cpu=skylake-avx512": "avx512f", "llvm.cpu=bdver2": "xop"},
+        {"llvm.features=+avx512vnni": "avx512f", "llvm.features=+xop": "fma4"},
+    ],
+)
+def test_the_loader_checks_implied_features(npuc, settings):
+    refusals = 0
+    for setting, feature in settings.items():
+        artifact = npuc.compile(SCALE, "--target", "x86-64-v2", "--set", setting)
+        result = npuc.call("npu-run", artifact, "--random-inputs")
+        if result.returncode:
+            refusals += feature in assert_refused(result, "features that this machine lacks")
+    assert refusals
+
+
+def test_a_feature_that_is_turned_off_is_not_required(npuc):
+    flags = ["--target=x86-64-v2", "--set=llvm.cpu=bdver2", "--set=llvm.features=-avx,-sse4a,-tbm"]
+    (y,) = npuc.evaluate(SCALE, [np.ones(3, np.float32)], *flags)
+    assert y.tolist() == [1, 2, 3]

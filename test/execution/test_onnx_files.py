@@ -250,3 +250,19 @@ def test_initializer_with_the_wrong_amount_of_data(npuc):
         "initializer 'a': the data is corrupt: float32[70] takes 280 bytes, and there are 279",
         "initializer 'b': the data is corrupt",
     )
+
+
+@pytest.mark.parametrize("is_read", [True, False])
+@pytest.mark.parametrize("output", ["models/weights.bin", "link"])
+def test_the_output_may_not_be_a_side_file(npuc, output, is_read):
+    path = save_external(npuc.folder / "models")
+    if not is_read:
+        model = onnx.load(path, load_external_data=False)
+        del model.graph.node[:]
+        model.graph.node.append(node("Neg", "x", [model.graph.output[0].name]))
+        path.write_bytes(model.SerializeToString())
+    (npuc.folder / "link").symlink_to("models/weights.bin")
+    result = npuc.call("npu-compile", path, "-o", output)
+    assert result.returncode == 1
+    assert f"cannot write '{output}': it holds the model's external data" in result.stderr
+    assert (npuc.folder / output).read_bytes() == A.tobytes() + B.tobytes()

@@ -291,3 +291,18 @@ def test_output_shapes_that_are_not_concrete_are_not_checked(npuc, declared):
     model = single_op("Relu", [2, 3])
     model.graph.output[0].CopyFrom(helper.make_tensor_value_info("y0", TensorProto.FLOAT, declared))
     assert "-> (tensor<2x3xf32>" in npuc.emit(model, "graph")
+
+
+@pytest.mark.parametrize(("declared", "text"), [(["n", 4], "[n,4]"), ([6], "[6]"), ([2, 3], None)])
+def test_a_wrong_output_shape_is_a_warning(npuc, declared, text):
+    model = make_model([node("Neg", "x", "y")], {"x": [2, 3]})
+    model.graph.output[0].CopyFrom(helper.make_tensor_value_info("y", TensorProto.FLOAT, declared))
+    path = npuc.save(model)
+    assert npuc.call("npu-compile", path, "-o", "y.so").stderr == (
+        f"npu-compile: warning: {path}: output 'y' is declared with the shape {text}, but the "
+        "graph computes float32[2,3]; the declaration is ignored\n"
+        if text
+        else ""
+    )
+    x = random_array(2, 3)
+    np.testing.assert_array_equal(npuc.run("y.so", [x])[0], -x)

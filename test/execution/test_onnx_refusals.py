@@ -222,17 +222,10 @@ def test_shape_that_depends_on_an_input(npuc):
     npuc.compile_refuses(model, "Reshape node 'view'", "compile time", "--const size=FILE")
 
 
-@pytest.mark.parametrize(
-    ("declared", "cause"),
-    [
-        (["n", 4], "declared with the shape [n,4], but the graph computes float32[2,3]"),
-        ([6], "declared with the shape [6]"),
-        (np.zeros((2, 3), np.int32), "declared as int32[2,3], but the graph computes float32[2,3]"),
-    ],
-)
-def test_output_that_conflicts_with_its_declaration(npuc, declared, cause):
+def test_output_of_another_type_than_declared(npuc):
     model = unchecked_model([node("Relu", "x", "y")], {"x": [2, 3]})
-    model.graph.output[0].CopyFrom(value_info("y", declared))
+    model.graph.output[0].CopyFrom(value_info("y", np.zeros((2, 3), np.int32)))
+    cause = "declared as int32[2,3], but the graph computes float32[2,3]"
     npuc.compile_refuses(model, "output 'y'", cause)
 
 

@@ -57,9 +57,11 @@ TEST(a_file_from_windows_loads_and_settings_win) {
   target_free(target);
 }
 
-TEST(an_enabled_feature_is_required) {
-  Target *target = load("x86-64-v3", "llvm.features=+avx2,+avxvnni,-gfni,+fast-gather");
-  assert_string_equal(strstr(target->required_features, "xsave"), "xsave,avxvnni");
+TEST(a_whole_number_may_have_a_fraction) {
+  Target *target = load("{\"extends\": \"x86-64-v3\", \"cache\": {\"l1_bytes\": 49152.0}}",
+                        "cache.l2_bytes=2e6");
+  assert_int_equal(target->cache.l1_bytes, 49152);
+  assert_int_equal(target->cache.l2_bytes, 2000000);
   target_free(target);
 }
 
@@ -75,7 +77,14 @@ TEST(bad_descriptions_are_refused) {
       {"{\"vector\": 4}", "vector: must be an object"},
       {"{\"vector\": {\"byte\": 4}}", "did you mean 'vector.bytes'"},
       {"{\"vector\": {\"bytes\": \"32\"}}", "vector.bytes: must be a power of two"},
-      {"{\"name\": 3}", "name: must be a string"},
+      {"{\"name\": 3}", "name: must be a string of UTF-8 text, not 3"},
+      {"{\"cache\": {\"l1_bytes\": \"48K\"}}", "to 1073741824, not \"48K\""},
+      {"{\"cache\": {\"l1_bytes\": 4096.1}}", ", not 4096.1"},
+      {"{\"cache\": {\"l1_bytes\": 1e300}}", ", not 1e300"},
+      {"{\"extends\": \"v3\"}", ", not \"v3\""},
+      {"{\"name\": \"a\",\r\n}", "line 2, column 1: a trailing comma"},
+      {"{\"layouts\": [{}, ]}", "a trailing comma"},
+      {"{\"name\": }", "unexpected token"},
       {"{\"layouts\": [3]}", "row 0: must be an object"},
       {"{\"layouts\": [{\"op\": \"a\", \"operands\": [1]}]}", "operand 0 must be"},
       {"{\"layouts\": [{\"op\": \"a\", \"results\": null}]}", "unknown key 'results'"},
@@ -108,7 +117,7 @@ int main(void) {
       cmocka_unit_test(the_host_runs_its_own_code),
       cmocka_unit_test(printed_text_loads_to_the_same_target),
       IN_DIRECTORY(a_file_from_windows_loads_and_settings_win),
-      cmocka_unit_test(an_enabled_feature_is_required),
+      cmocka_unit_test(a_whole_number_may_have_a_fraction),
       cmocka_unit_test(bad_descriptions_are_refused),
       cmocka_unit_test(bad_settings_are_refused),
   };

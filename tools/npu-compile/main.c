@@ -79,7 +79,7 @@ static const Command command = {
     .name = "npu-compile",
     .usage = "MODEL -o OUT [options]",
     .summary = "Compiles a model (ONNX, MLIR text or MLIR bytecode) to one file that npu-run and "
-               "the runtime load.",
+               "the runtime load. A MODEL of '-' is standard input.",
     .options = options,
     .option_count = COUNT_OF(options),
     .positional_name = "MODEL",
@@ -142,9 +142,15 @@ static NpucError *print(const char *text) {
   return code ? error_new("cannot write to standard output: %s", strerror(code)) : NULL;
 }
 
+static void print_warning(const char *message, void *unused) {
+  (void)unused;
+  fprintf(stderr, "%s: warning: %s\n", command.name, message);
+}
+
 static NpucError *execute(Arena *arena, const CommandLine *line) {
   const char *model = line->positionals.count ? line->positionals.items[0] : NULL;
   NpucCompileOptions *chosen = compile_options(line);
+  npuc_compile_options_set_warning_handler(chosen, print_warning, NULL);
   NpucError *error;
   if (command_line_has(line, OPTION_PRINT_TARGET)) {
     char *json;

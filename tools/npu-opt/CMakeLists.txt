@@ -1,1 +1,1 @@
-npuc_program(npu-opt npuc_plugin)
+npuc_program(npu-opt npuc_compiler)

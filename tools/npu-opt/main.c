@@ -1,4 +1,6 @@
 // npu-opt: mlir-opt with npuc's dialects, passes and pipelines.
+#include "driver/model_kind.h"
+#include "driver/output.h"
 #include "passes/registry.h"
 #include "plugin/plugins.h"
 
@@ -37,13 +39,45 @@ static NpucError *take_plugins(Arena *arena, Plugins *plugins, int *argc, char *
   return error;
 }
 
+// Consumes the error, and returns whether there was none.
+static bool report(NpucError *error) {
+  if (!error)
+    return true;
+  fprintf(stderr, "npu-opt: error: %s\n", npuc_error_message(error));
+  npuc_error_free(error);
+  return false;
+}
+
+// MLIR's parser would quote a line of the binary file.
+static bool check_input(const char *path, MlirStringRef content) {
+  MappedFile file = {.bytes = (const unsigned char *)content.data, .size = content.length};
+  NpucError *error = model_refuse_other_formats(path, &file);
+  if (!error && model_is_onnx(path, &file))
+    error = error_new("%s: this is not MLIR; if it is an ONNX model, convert it with "
+                      "'npu-compile %s --emit graph -o model.mlir'",
+                      path, path);
+  return report(error);
+}
+
+static bool write_output(const char *path, MlirStringRef content) {
+  // A limit on file size is then a failed write.
+  signal(SIGXFSZ, SIG_IGN);
+  Output output;
+  if (!report(output_open(path, &output)))
+    return false;
+  output_append(content, &output);
+  return report(output_close(&output, NULL));
+}
+
+static const BridgeOptTool tool = {title, "npu-opt " NPUC_VERSION, check_input, write_output};
+
 static int run(Arena *arena, const Plugins *plugins, int argc, char **argv) {
   MlirDialectRegistry registry = mlirDialectRegistryCreate();
   mlirRegisterAllDialects(registry);
   registry_add_dialects(registry);
   registry_add_passes();
   pipelines_register(arena, plugins->placements);
-  int status = bridge_opt_main(argc, argv, title, "npu-opt " NPUC_VERSION, registry);
+  int status = bridge_opt_main(argc, argv, &tool, registry);
   mlirDialectRegistryDestroy(registry);
   return status;
 }
@@ -51,11 +85,8 @@ static int run(Arena *arena, const Plugins *plugins, int argc, char **argv) {
 int main(int argc, char **argv) {
   Arena arena = {0};
   Plugins plugins = {0};
-  NpucError *error = take_plugins(&arena, &plugins, &argc, argv);
-  if (error)
-    fprintf(stderr, "npu-opt: error: %s\n", npuc_error_message(error));
-  int status = error ? EXIT_FAILURE : run(&arena, &plugins, argc, argv);
-  npuc_error_free(error);
+  bool ready = report(take_plugins(&arena, &plugins, &argc, argv));
+  int status = ready ? run(&arena, &plugins, argc, argv) : EXIT_FAILURE;
   arena_free(&arena);
   return status;
 }
