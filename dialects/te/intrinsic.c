@@ -207,6 +207,9 @@ static bool verify_formula_part(const Intrinsic *self, Arena *arena) {
 }
 
 static bool may_lower(MlirOperation op) {
+  // Inlined into a loop, it would grow the stack with every tile.
+  if (op_is(op, "llvm.alloca"))
+    return false;
   return op_in_dialect(op, "arith") || op_in_dialect(op, "vector") || op_in_dialect(op, "llvm") ||
          op_is(op, "scf.for") || op_is(op, "scf.if") || op_is(op, "scf.while") ||
          op_is(op, "scf.yield") || op_is(op, "scf.condition") || op_is(op, "memref.load") ||
@@ -234,7 +237,8 @@ static bool verify_intrinsic_regions(MlirOperation intrinsic, Arena *arena) {
       continue;
     if (!may_lower(op))
       return op_error(op, "cannot be part of an intrinsic's lowering, which may hold arith, vector "
-                          "and llvm ops, scf.for, scf.if, scf.while, memref.load, memref.store and "
+                          "and llvm ops other than llvm.alloca, scf.for, scf.if, scf.while, "
+                          "memref.load, memref.store and "
                           "loop.call");
     if (is_processor_specific(op) && !op_string(intrinsic, "requires"))
       return op_error(op, "runs only on some processors; name their features after 'requires'");

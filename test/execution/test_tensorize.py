@@ -21,7 +21,9 @@ STAMP = 1000
 
 def compile_c(npuc, source, *flags):
     path = npuc.fresh_path("object", ".o")
-    subprocess.run([CLANG, "-O2", "-fPIC", "-ffreestanding", "-c", source, "-o", path, *flags], check=True)
+    subprocess.run(
+        [CLANG, "-O2", "-fPIC", "-ffreestanding", "-c", source, "-o", path, *flags], check=True
+    )
     return path
 
 
@@ -72,7 +74,9 @@ def vector_add(length, steps, read="%A[%i]"):
       %sum = arith.addi %b, %a : i32
       te.yield %sum : i32
     }}"""
-    return kernel(f"%A: {vector}, %B: {vector}", vector, formula, f"%i = schedule.loops %C\n{steps}")
+    return kernel(
+        f"%A: {vector}, %B: {vector}", vector, formula, f"%i = schedule.loops %C\n{steps}"
+    )
 
 
 SPLIT = "%io, %ii = schedule.split %i [128]\nschedule.tensorize %ii @add"
@@ -101,6 +105,31 @@ def test_a_guarded_read_keeps_the_formula_at_the_border(npuc):
     (result,) = npuc.evaluate(model, [a, b])
     expected = np.concatenate([[0], a[:-1]]) + b + STAMP * (np.arange(384) >= 128)
     assert_close(result, expected.astype(np.int32))
+
+
+def test_the_default_rules_leave_a_tensorized_stage_alone(npuc):
+    model = """
+    func.func @main(%A: tensor<128x8xi32>, %B: tensor<128xi32>) -> tensor<128xi32> {
+      %S = te.compute "S" (%i < 128) reduce add (%k < 8) -> i32 {
+        %a = te.read %A[%i, %k] : tensor<128x8xi32>
+        te.yield %a : i32
+      }
+      %C = te.compute "C" (%i < 128) -> i32 {
+        %s = te.read %S[%i] : tensor<128xi32>
+        %b = te.read %B[%i] : tensor<128xi32>
+        %sum = arith.addi %s, %b : i32
+        te.yield %sum : i32
+      }
+      %D = te.compute "D" (%i < 128) -> i32 {
+        %c = te.read %C[%i] : tensor<128xi32>
+        te.yield %c : i32
+      }
+      return %D : tensor<128xi32>
+    }"""
+    passes = ["--convert-te-to-loop", "--loop-tensorize=stage=C intrinsic=add"]
+    marked = npuc.succeed("npu-opt", npuc.save(stamped_add("", "128") + model), *passes)
+    a, b = random_array(128, 8, dtype=np.int32), random_array(128, dtype=np.int32)
+    assert_close(npuc.evaluate(marked, [a, b])[0], a.sum(1, dtype=np.int32) + b + STAMP)
 
 
 def test_a_window_is_cut_at_both_borders(npuc):
@@ -163,21 +192,34 @@ def test_the_microkernel_example(npuc):
            schedule.compute_at %panel, %ko
            schedule.double_buffer %panel
            schedule.unroll %jo""",
+        "%start = schedule.decompose_reduction %C, %jo",
     ],
-    ids=["cache_write", "compute_at"],
+    ids=["cache_write", "compute_at", "decompose_reduction"],
 )
-def test_strides_are_those_of_the_shrunk_buffers(npuc, steps):
+def test_other_steps_around_the_microkernel(npuc, steps):
     model = (MICROKERNEL / "matmul.mlir").read_text().replace("schedule.parallel %io", steps)
     linked = ("--link", compile_c(npuc, MICROKERNEL / "gemm.c"))
     a, b = random_array(50, 300), random_array(300, 70)
     assert_close(npuc.evaluate(model, [a, b], *GEMM, *linked)[0], a @ b)
 
 
+def test_a_microkernel_of_one_row(npuc):
+    intrinsic = (MICROKERNEL / "gemm.mlir").read_text().replace("[1, 4]", "[1, 1]")
+    model = (MICROKERNEL / "matmul.mlir").read_text()
+    caches = 'schedule.cache_write %C "local"\nschedule.cache_read %C [0] "local"'
+    model = model.replace("schedule.parallel %io", caches + '\nschedule.cache_read %C [1] "local"')
+    linked = ("--link", compile_c(npuc, MICROKERNEL / "gemm.c"))
+    a, b = random_array(50, 300), random_array(300, 70)
+    assert_close(npuc.evaluate(intrinsic + model, [a, b], *linked)[0], a @ b)
+
+
 def test_linking_refusals(npuc):
     model = MICROKERNEL / "matmul.mlir"
     npuc.compile_refuses(model, "nothing defines", "'gemm_update'", "--link", flags=GEMM)
     npuc.compile_refuses(model, "absent.o", flags=(*GEMM, "--link", "absent.o"))
-    npuc.compile_refuses(model, "no ELF object file", flags=(*GEMM, "--link", MICROKERNEL / "gemm.c"))
+    npuc.compile_refuses(
+        model, "no ELF object file", flags=(*GEMM, "--link", MICROKERNEL / "gemm.c")
+    )
     npuc.compile_refuses(model, "absent.mlir", flags=("--intrinsics", "absent.mlir"))
     npuc.compile_refuses(model, "holds only 'te.intrinsic'", flags=("--intrinsics", model))
 
@@ -195,7 +237,9 @@ def portable_vnni():
       %p{k} = vector.shuffle %p, %p {list(range(k, 64, 4))} : vector<64xi32>, vector<64xi32>
       %s{k + 1} = arith.addi %s{k}, %p{k} : vector<16xi32>"""
     sums += "\n%after = arith.addi %before, %s4 : vector<16xi32>\n"
-    return re.sub(r"%after = llvm.call_intrinsic.*\n.*\n", sums, text).replace(' requires "avx512vnni"', "")
+    return re.sub(r"%after = llvm.call_intrinsic.*\n.*\n", sums, text).replace(
+        ' requires "avx512vnni"', ""
+    )
 
 
 def int8_matmul(lanes, intrinsic, columns=48, depth=64):
@@ -246,7 +290,9 @@ def test_vnni_assembly(npuc, intrinsic, lanes, target, feature, register):
             writers[words[-1]] = words[0]
     assert count >= 4 * 48 // lanes
     if register == "zmm":
-        assert not re.search(r"zmm.*\(%r[sb]p\)|\(%r[sb]p\).*zmm", assembly), "accumulators left registers"
+        assert not re.search(r"zmm.*\(%r[sb]p\)|\(%r[sb]p\).*zmm", assembly), (
+            "accumulators left registers"
+        )
 
 
 SDOT_DRIVER = """

@@ -67,7 +67,7 @@ TEST(a_whole_number_may_have_a_fraction) {
 
 TEST(bad_descriptions_are_refused) {
   const char *cases[][2] = {
-      {"aarch64", "unknown target 'aarch64'; use one of host, x86-64-v2, x86-64-v3"},
+      {"sparc", "unknown target 'sparc'; use one of host, aarch64, x86-64-v2, x86-64-v3"},
       {"absent.json", "cannot read 'absent.json'"},
       {"{", "invalid JSON at line 1"},
       {"{\"name\": \"a\", \"name\": \"b\"}", "duplicate"},

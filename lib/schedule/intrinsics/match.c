@@ -27,6 +27,7 @@ typedef struct {
   Match *match;
   OpList by_role[2]; // the spatial and the reduced loops that repeat
   Map counterparts;  // of the formula's values, in the stage
+  bool may_cut;      // whether a loop may be longer than its axis
   int steps, depth, progress;
   const char *problem;
 } Search;
@@ -50,7 +51,7 @@ static const char *bind_extents(const Search *s, Binding *binding) {
   const char *problem = NULL;
   for (int i = 0; !problem && i < s->intrinsic->axes.count; i++) {
     MlirOperation loop = s->match->loops[i];
-    int64_t longest = intrinsic_extents(s->intrinsic, i).high;
+    int64_t longest = s->may_cut ? intrinsic_extents(s->intrinsic, i).high : INT64_MAX;
     problem = bind_extent(binding, i, loop.ptr ? min_i64(loop_extent(loop), longest) : 1);
   }
   return problem;
@@ -323,12 +324,16 @@ static const char *sort_loops(Search *s) {
   return NULL;
 }
 
-const char *intrinsic_match(IndexContext *indices, const Intrinsic *intrinsic, MlirOperation loop,
-                            Match *match) {
+static const char *search(IndexContext *indices, const Intrinsic *intrinsic, MlirOperation loop,
+                          bool may_cut, Match *match) {
   Arena *arena = indices->arena;
   *match = (Match){.loops = ARENA_NEW(arena, MlirOperation, intrinsic->axes.count),
                    .accesses = ARENA_NEW(arena, MlirOperation, intrinsic->operands.count)};
-  Search s = {.arena = arena, .indices = indices, .intrinsic = intrinsic, .match = match};
+  Search s = {.arena = arena,
+              .indices = indices,
+              .intrinsic = intrinsic,
+              .match = match,
+              .may_cut = may_cut};
   const char *problem = find_nest(arena, loop, match);
   if (!problem)
     problem = check_stage(&s);
@@ -338,11 +343,18 @@ const char *intrinsic_match(IndexContext *indices, const Intrinsic *intrinsic, M
   return problem || assign_loops(&s, 0, 0) ? problem : s.problem;
 }
 
+const char *intrinsic_match(IndexContext *indices, const Intrinsic *intrinsic, MlirOperation loop,
+                            Match *match) {
+  return search(indices, intrinsic, loop, false, match)
+             ? search(indices, intrinsic, loop, true, match)
+             : NULL;
+}
+
 const char *tensorized_match(IndexContext *indices, MlirOperation module, MlirOperation loop,
                              Intrinsic *intrinsic, Match *match) {
   MlirOperation op = intrinsic_lookup(module, loop_intrinsic(loop));
   if (!op.ptr)
     return "the module has no such intrinsic";
   *intrinsic = intrinsic_of(indices->arena, op);
-  return intrinsic_match(indices, intrinsic, loop, match);
+  return search(indices, intrinsic, loop, false, match);
 }

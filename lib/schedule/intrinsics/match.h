@@ -16,6 +16,6 @@ typedef struct {
 const char *intrinsic_match(IndexContext *indices, const Intrinsic *intrinsic, MlirOperation loop,
                             Match *match);
 
-// The same for a tensorized loop, against the intrinsic of `module` that it names.
+// The same for a tensorized loop, against the intrinsic of `module` that it names. No loop is cut.
 const char *tensorized_match(IndexContext *indices, MlirOperation module, MlirOperation loop,
                              Intrinsic *intrinsic, Match *match);

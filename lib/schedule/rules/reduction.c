@@ -296,9 +296,13 @@ static OuterLoops arrange_in_memory_order(const StageFacts *facts, const char *c
 static void attach_epilogue(const StageFacts *facts, const char *loop) {
   Schedule *schedule = &facts->recorder->schedule;
   OpList stages = stages_within(facts->arena, schedule->kernel);
+  // A step that is undone replaces every op, so only names last.
+  NameList names = {0};
   for (int i = 0; i < stages.count; i++)
+    VEC_PUSH(facts->arena, &names, stage_name(stages.items[i]));
+  for (int i = 0; i < names.count; i++)
     recorder_try(facts->recorder, "reverse_compute_at",
-                 &(Step){.handles = NAMES(stage_name(stages.items[i]), loop)});
+                 &(Step){.handles = NAMES(names.items[i], loop)});
 }
 
 // Whether the result will have to be stored whole, because not all of its readers can follow it.

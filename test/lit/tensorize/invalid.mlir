@@ -170,7 +170,7 @@ formula (%x, %y) {
   te.yield %p : f32
 } update {
   // expected-error @below {{cannot be part of an intrinsic's lowering}}
-  %m = memref.alloca() : memref<4xf32>
+  %m = memref.alloc() : memref<4xf32>
 }
 
 // -----

@@ -130,6 +130,87 @@ func.func @f(%C: memref<4xf32> {npuc.output}) {
 
 // -----
 
+func.func @f(%C: memref<4xf32> {npuc.output}) {
+  %row = loop.view %C : memref<4xf32>
+  // expected-error @below {{names @dot, which is no intrinsic of this module}}
+  loop.invoke @dot(%row[0]) : memref<4xf32>
+  return
+}
+
+// -----
+
+te.intrinsic @dot axes (%i < 4) reduce add (%k < 2)
+    writes (%C[%c + %i] : f32) reads (%A[%a + %k] : f32, %B[%b + %i + %k * 8] : f32)
+formula (%x, %y) {
+  %p = arith.mulf %x, %y : f32
+  te.yield %p : f32
+} update {}
+func.func @f(%C: memref<4xf32> {npuc.output}) {
+  %row = loop.view %C : memref<4xf32>
+  // expected-error @below {{@dot has no reset}}
+  loop.invoke @dot reset (%row[0]) : memref<4xf32>
+  return
+}
+
+// -----
+
+te.intrinsic @dot axes (%i < 4) reduce add (%k < 2)
+    writes (%C[%c + %i] : f32) reads (%A[%a + %k] : f32, %B[%b + %i + %k * 8] : f32)
+formula (%x, %y) {
+  %p = arith.mulf %x, %y : f32
+  te.yield %p : f32
+} update {}
+func.func @f(%C: memref<4xf32> {npuc.output}) {
+  %row = loop.view %C : memref<4xf32>
+  // expected-error @below {{@dot takes 3 views and 0 parameters}}
+  loop.invoke @dot(%row[0]) : memref<4xf32>
+  return
+}
+
+// -----
+
+te.intrinsic @dot axes (%i < 4) reduce add (%k < 2)
+    writes (%C[%c + %i] : f32) reads (%A[%a + %k] : f64, %B[%b + %i + %k * 8] : f32)
+formula (%x, %y) {
+  %n = arith.truncf %x : f64 to f32
+  %p = arith.mulf %n, %y : f32
+  te.yield %p : f32
+} update {}
+func.func @f(%C: memref<4xf32> {npuc.output}) {
+  %row = loop.view %C : memref<4xf32>
+  // expected-error @below {{view 1 must hold f64}}
+  loop.invoke @dot(%row[0], %row[0], %row[0]) : memref<4xf32>, memref<4xf32>, memref<4xf32>
+  return
+}
+
+// -----
+
+te.intrinsic @dot axes (%i < 4) reduce add (%k < 2)
+    writes (%C[%c + %i] : f32) reads (%A[%a + %k] : f32, %B[%b + %i + %k * 8] : f32)
+formula (%x, %y) {
+  %p = arith.mulf %x, %y : f32
+  te.yield %p : f32
+} update {
+  // expected-error @below {{calls 'npuc_kernel_f_kernel', which is also the name of a kernel}}
+  loop.call "npuc_kernel_f_kernel"()
+}
+func.func @f(%A: tensor<6x4xf32>, %B: tensor<4x8xf32>) -> tensor<6x8xf32> {
+  %C = te.compute "C" (%i < 6, %j < 8) reduce add (%k < 4) -> f32 {
+    %a = te.read %A[%i, %k] : tensor<6x4xf32>
+    %b = te.read %B[%k, %j] : tensor<4x8xf32>
+    %p = arith.mulf %b, %a : f32
+    te.yield %p : f32
+  }
+  return %C : tensor<6x8xf32>
+}
+schedule.script @f {
+  %C = schedule.stage "C"
+  %i, %j, %k = schedule.loops %C
+  schedule.tensorize %j @dot
+}
+
+// -----
+
 te.intrinsic @dot axes (%i < 4) reduce add (%k < 2)
     writes (%C[%c + %i] : f32) reads (%A[%a + %k] : f32, %B[%b + %i + %k * 8] : f32)
 formula (%x, %y) {

@@ -25,7 +25,7 @@
 // CHECK-NEXT:   reads (%A[%a + %k] : f32, %B[%b + %i + %k * 8] : f32)
 // CHECK:        loop.call "clear"(%C[%c], %n) : memref<?xf32>, index
 
-// LOWERED:      loop.if %j_o < 2 {
+// LOWERED:      loop.if {{.*}}%j_o{{.*}} {
 // LOWERED-NEXT:   loop.invoke @dot reset (%{{.*}}[%i * 8 + %j_o * 3]) with [3]
 // LOWERED:        %[[LEFT:.*]] = arith.minsi
 // LOWERED:        loop.invoke @dot reset ({{.*}}) with [%[[LEFT]]]

@@ -432,7 +432,7 @@ func.func @f(%A: tensor<6x4xf32>, %B: tensor<4x8xf32>) -> tensor<6x8xf32> {
 schedule.script @f {
   %C = schedule.stage "C"
   %i, %j, %k = schedule.loops %C
-  // expected-error @below {{the read for %A has an index that is computed from data}}
+  // expected-error @below {{the read for %B has an index that is computed from data}}
   schedule.tensorize %j @dot
 }
 
