@@ -213,6 +213,17 @@ def test_a_microkernel_of_one_row(npuc):
     assert_close(npuc.evaluate(intrinsic + model, [a, b], *linked)[0], a @ b)
 
 
+def test_only_a_loop_outside_the_intrinsic_can_be_factored(npuc):
+    text = (MICROKERNEL / "matmul.mlir").read_text()
+    model = text.replace("schedule.parallel %io", "schedule.rfactor %term [0]")
+    npuc.compile_refuses(model, "loop 'term' is a reduced axis of @gemm", flags=GEMM)
+    steps = "%P = schedule.rfactor %ko [0]\n schedule.decompose_reduction %P, %jo"
+    model = text.replace("schedule.parallel %io", steps)
+    linked = ("--link", compile_c(npuc, MICROKERNEL / "gemm.c"))
+    a, b = random_array(50, 300), random_array(300, 70)
+    assert_close(npuc.evaluate(model, [a, b], *GEMM, *linked)[0], a @ b)
+
+
 def test_linking_refusals(npuc):
     model = MICROKERNEL / "matmul.mlir"
     npuc.compile_refuses(model, "nothing defines", "'gemm_update'", "--link", flags=GEMM)

@@ -104,6 +104,10 @@ static bool check_rfactor(Schedule *schedule, const Step *step, Factoring *f) {
   }
   if (!f->stage.ptr)
     return refuse(schedule, "no stage reduces over loop '%s'", loop_name(f->loop));
+  for (MlirOperation at = f->loop; at.ptr; at = op_enclosing(at, "loop.for"))
+    if (loop_intrinsic(at))
+      return refuse(schedule, "loop '%s' is a reduced axis of @%s; take this step before tensorize",
+                    loop_name(f->loop), loop_intrinsic(at));
   const char *name = stage_name(f->stage);
   if (stage_is_ordered(f->stage))
     return refuse(schedule, "stage '%s' has an ordered reducer, so its terms cannot be regrouped",
@@ -203,12 +207,11 @@ static void make_partial(Builder *b, const Factoring *f) {
 
   IndexList variables = stage_add_axes(b, stage, axes), values = {0};
   Substitution loops = {0};
-  for (int i = 0; i < variables.count; i++)
-    if (i == f->position || i > spatial.count)
-      substitution_set(b->indices, &loops, bindings.items[i].terms[0].atom->variable,
-                       variables.items[i]);
-    else
-      VEC_PUSH(b->arena, &values, variables.items[i]);
+  for (int i = 0, next = spatial.count + 1; i < f->reduced.count; i++)
+    substitution_set(b->indices, &loops, loop_variable(f->reduced.items[i]),
+                     variables.items[op_same(f->reduced.items[i], f->loop) ? f->position : next++]);
+  for (int i = 0; i < spatial.count; i++)
+    VEC_PUSH(b->arena, &values, variables.items[i + (i >= f->position)]);
   IndexList terms = indices_substitute(b->indices, f->terms, &loops);
   int reduced_axes = old.axes.count - spatial.count;
   for (int i = 0; i < reduced_axes; i++)
