@@ -10,7 +10,55 @@ const char *node_label(Arena *arena, const NodeProto *node) {
   return proto_string(node->op_type);
 }
 
-static NamedTensor *define_tensor(Importer *importer, const char *name) {
+// Its inputs, and what its branches capture.
+static NameList names_read(Arena *arena, const NodeProto *node) {
+  NameList names = {0};
+  for (size_t i = 0; i < node->n_input; i++)
+    if (*node->input[i])
+      VEC_PUSH(arena, &names, node->input[i]);
+  for (size_t i = 0; i < node->n_attribute; i++) {
+    const GraphProto *branch = node->attribute[i]->g;
+    NameList captured = branch ? captured_names(arena, branch) : (NameList){0};
+    for (int k = 0; k < captured.count; k++)
+      VEC_PUSH(arena, &names, captured.items[k]);
+  }
+  return names;
+}
+
+// False when the set had the name.
+static bool add_name(Arena *arena, Map *set, const char *name) {
+  if (map_get_string(set, proto_string(name)))
+    return false;
+  map_put_string(arena, set, proto_string(name), set);
+  return true;
+}
+
+NameList captured_names(Arena *arena, const GraphProto *graph) {
+  Map seen = {0};
+  for (size_t i = 0; i < graph->n_input; i++)
+    add_name(arena, &seen, graph->input[i]->name);
+  for (size_t i = 0; i < graph->n_initializer; i++)
+    add_name(arena, &seen, graph->initializer[i]->name);
+  for (size_t i = 0; i < graph->n_sparse_initializer; i++)
+    if (graph->sparse_initializer[i]->values)
+      add_name(arena, &seen, graph->sparse_initializer[i]->values->name);
+  for (size_t i = 0; i < graph->n_node; i++)
+    for (size_t k = 0; k < graph->node[i]->n_output; k++)
+      add_name(arena, &seen, graph->node[i]->output[k]);
+  NameList captured = {0};
+  for (size_t i = 0; i < graph->n_node; i++) {
+    NameList read = names_read(arena, graph->node[i]);
+    for (int k = 0; k < read.count; k++)
+      if (add_name(arena, &seen, read.items[k]))
+        VEC_PUSH(arena, &captured, read.items[k]);
+  }
+  for (size_t i = 0; i < graph->n_output; i++)
+    if (add_name(arena, &seen, graph->output[i]->name))
+      VEC_PUSH(arena, &captured, proto_string(graph->output[i]->name));
+  return captured;
+}
+
+NamedTensor *define_tensor(Importer *importer, const char *name) {
   NamedTensor *tensor = ARENA_NEW(importer->arena, NamedTensor, 1);
   *tensor = (NamedTensor){.name = proto_string(name), .producer = NO_NODE};
   map_put_string(importer->arena, &importer->tensors_by_name, tensor->name, tensor);
@@ -90,8 +138,13 @@ typedef enum { UNSEEN, ON_PATH, PLACED } Progress;
 
 typedef struct {
   int node;
-  size_t next_input;
+  NameList inputs;
+  int next_input;
 } Visit;
+
+static Visit visit_of(const Importer *importer, int node) {
+  return (Visit){.node = node, .inputs = names_read(importer->arena, importer->graph->node[node])};
+}
 
 typedef VEC(Visit) Path;
 
@@ -114,20 +167,18 @@ static NpucError *sort_nodes(Importer *importer) {
   Path path = {0};
   for (int root = 0; root < (int)graph->n_node; root++) {
     if (progress[root] == UNSEEN)
-      VEC_PUSH(arena, &path, (Visit){.node = root});
+      VEC_PUSH(arena, &path, visit_of(importer, root));
     while (path.count) {
       Visit *visit = &path.items[path.count - 1];
       const NodeProto *node = graph->node[visit->node];
       progress[visit->node] = ON_PATH;
-      if (visit->next_input == node->n_input) {
+      if (visit->next_input == visit->inputs.count) {
         progress[visit->node] = PLACED;
         VEC_PUSH(arena, &importer->order, visit->node);
         path.count--;
         continue;
       }
-      const char *name = node->input[visit->next_input++];
-      if (!*name)
-        continue;
+      const char *name = visit->inputs.items[visit->next_input++];
       NamedTensor *tensor = find_tensor(importer, name);
       if (!tensor)
         return error_new("node '%s' reads '%s', which is not defined by any node, input or "
@@ -138,7 +189,7 @@ static NpucError *sort_nodes(Importer *importer) {
         continue;
       if (progress[tensor->producer] == ON_PATH)
         return cycle_error(importer, &path, tensor->producer);
-      VEC_PUSH(arena, &path, (Visit){.node = tensor->producer});
+      VEC_PUSH(arena, &path, visit_of(importer, tensor->producer));
     }
   }
   return NULL;

@@ -37,6 +37,7 @@ typedef struct {
   WeightFiles files;
   Problems problems;
 
+  // These and `graph` are those of a branch while it is imported.
   Map tensors_by_name;
   VEC(NamedTensor *) tensors;
   VEC(int) order; // of the nodes, each after those that it reads
@@ -51,6 +52,13 @@ typedef struct {
 
 // Fills `tensors` and `order`. Refuses a name that is undefined or defined twice, and a cycle.
 NPUC_MUST_USE NpucError *index_graph(Importer *importer);
+
+// The names that a branch takes from the graphs around it, each once.
+typedef VEC(const char *) NameList;
+NameList captured_names(Arena *arena, const GraphProto *graph);
+
+// Adds a name to the graph that is being imported.
+NamedTensor *define_tensor(Importer *importer, const char *name);
 
 static inline NamedTensor *find_tensor(const Importer *importer, const char *name) {
   return map_get_string(&importer->tensors_by_name, proto_string(name));

@@ -12,7 +12,7 @@
 static const OnnxOperator *const families[] = {
     onnx_constant_operators, onnx_elementwise_operators, onnx_indexing_operators,
     onnx_linear_operators,   onnx_reduction_operators,   onnx_shape_operators,
-    onnx_window_operators,   onnx_range_operators,
+    onnx_window_operators,   onnx_range_operators,       onnx_branch_operators,
 };
 
 static const struct {
@@ -25,6 +25,7 @@ static const struct {
     [ONNX_FLOATS] = {ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOATS, "a list of floats"},
     [ONNX_STRING] = {ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__STRING, "a string"},
     [ONNX_TENSOR] = {ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__TENSOR, "a tensor"},
+    [ONNX_GRAPH] = {ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__GRAPH, "a graph"},
     [ONNX_ELEMENT_TYPE] = {ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INT, "an integer"},
 };
 
@@ -118,7 +119,8 @@ static void check_attribute(OnnxNode *node, const AttributeProto *attribute) {
     onnx_report(node, "the attribute '%s' is given twice", name);
   } else if (attribute->type != attribute_kinds[rule->kind].type ||
              *proto_string(attribute->ref_attr_name) ||
-             (rule->kind == ONNX_TENSOR && !attribute->t)) {
+             (rule->kind == ONNX_TENSOR && !attribute->t) ||
+             (rule->kind == ONNX_GRAPH && !attribute->g)) {
     onnx_report(node, "the attribute '%s' must be %s", name,
                 attribute_kinds[rule->kind].description);
   } else if (rule->choices) {

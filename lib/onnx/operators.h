@@ -12,6 +12,7 @@ typedef enum {
   ONNX_FLOATS,
   ONNX_STRING,
   ONNX_TENSOR,
+  ONNX_GRAPH,
   ONNX_ELEMENT_TYPE, // an int
 } OnnxAttributeKind;
 
@@ -47,7 +48,8 @@ struct OnnxOperator {
 // Each ends with a zeroed row.
 extern const OnnxOperator onnx_constant_operators[], onnx_elementwise_operators[],
     onnx_indexing_operators[], onnx_linear_operators[], onnx_reduction_operators[],
-    onnx_shape_operators[], onnx_window_operators[], onnx_range_operators[];
+    onnx_shape_operators[], onnx_window_operators[], onnx_range_operators[],
+    onnx_branch_operators[];
 
 bool is_default_domain(const char *domain);
 

@@ -1,0 +1,75 @@
+"""If, of which the branch that a compile-time condition chooses is imported."""
+
+import numpy as np
+import pytest
+from onnx import helper, numpy_helper
+
+from harness import assert_all_close, random_array
+from onnx_models import make_model, node
+
+
+def branch(nodes, outputs, **constants):
+    declared = [helper.make_empty_tensor_value_info(name) for name in outputs.split()]
+    initializers = [numpy_helper.from_array(array, name) for name, array in constants.items()]
+    return helper.make_graph(nodes, "branch", [], declared, initializers)
+
+
+def if_node(condition, outputs, then, otherwise):
+    return node("If", condition, outputs, name="if", then_branch=then, else_branch=otherwise)
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_squeeze_that_depends_on_a_size(npuc, width):
+    inner = if_node(
+        "is_one",
+        "u",
+        branch([node("Neg", "late", "v")], "v"),
+        branch([node("Abs", "late", "v")], "v"),
+    )
+    then = branch([node("Squeeze", "x axes", "t"), inner], "t u", axes=np.int64([1]))
+    otherwise = branch([node("Identity", "x", "t"), inner], "t u")
+    nodes = [
+        node("Shape", "x", "size", start=1),
+        node("Equal", "size one", "is_one"),
+        node("Tanh", "x", "late"),
+        if_node("is_one", "y z", then, otherwise),
+    ]
+    model = make_model(nodes, {"x": [4, width]}, constants={"one": np.int64([1])})
+    x = random_array(4, width)
+    expected = [x[:, 0], -np.tanh(x)] if width == 1 else [x, np.abs(np.tanh(x))]
+    for output in model.graph.output:
+        output.ClearField("type")
+    model.graph.node.reverse()  # what a branch reads must still come first
+    assert_all_close(npuc.evaluate(model, [x]), expected)
+
+
+NEGATE = branch([node("Neg", "x", "t")], "t")
+UNSUPPORTED = branch([node("Det", "x", "t", name="det")], "t")
+
+
+def choice(then, otherwise, condition):
+    return make_model([if_node("c", "y", then, otherwise)], {"x": [2]}, constants={"c": condition})
+
+
+def test_the_other_branch_may_be_unsupported(npuc):
+    (y,) = npuc.evaluate(choice(UNSUPPORTED, NEGATE, np.False_), [np.float32([1, 2])])
+    assert y.tolist() == [-1, -2]
+
+
+@pytest.mark.parametrize(
+    ("then", "condition", "cause"),
+    [
+        (UNSUPPORTED, np.True_, "Det node 'det': the operator is not supported"),
+        (branch([], "x x"), np.True_, "must have no inputs and 1 outputs, and has 0 and 2"),
+        (branch([], "nothing"), np.True_, "node 'if' reads 'nothing', which is not defined"),
+        (branch([node("Neg", "t", "t")], "t"), np.True_, "then_branch, the graph has a cycle"),
+        (NEGATE, np.int64(1), "its condition must be one bool, not int64[]"),
+    ],
+)
+def test_refusals(npuc, then, condition, cause):
+    npuc.compile_refuses(choice(then, NEGATE, condition), cause)
+
+
+def test_a_condition_from_an_input(npuc):
+    model = make_model([if_node("c", "y", NEGATE, NEGATE)], {"x": [2], "c": np.True_})
+    npuc.compile_refuses(model, "its condition must be known at compile time", "--const c=FILE")
