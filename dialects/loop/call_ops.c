@@ -143,14 +143,14 @@ static bool verify_call(MlirOperation call, Arena *arena) {
     return op_error(call, "must be in the lowering of a 'te.intrinsic'");
   if (!is_c_name(op_string(call, "function")))
     return op_error(call, "'%s' is no name of a C function", op_string(call, "function"));
-  for (int i = 0; i < op_operand_count(call); i++) {
+  for (int i = 0; i < op_operand_count(call); i += 1 + is_memory(call, i)) {
     MlirValue argument = op_operand(call, i);
     if (!is_memory(call, i) && !is_c_scalar(value_type(argument)))
       return op_error(call, "can pass memory, index, i32, i64, f32 and f64, but not %s",
                       type_text(arena, value_type(argument)));
     if (is_memory(call, i) &&
-        (!op_same(value_owner(argument), intrinsic) || ++i == op_operand_count(call) ||
-         !mlirTypeIsAIndex(value_type(op_operand(call, i)))))
+        (!op_same(value_owner(argument), intrinsic) || i + 1 == op_operand_count(call) ||
+         !mlirTypeIsAIndex(value_type(op_operand(call, i + 1)))))
       return op_error(call, "can pass only the intrinsic's own memories, each with an offset");
   }
   return true;

@@ -4,6 +4,7 @@
 #include "ir/arith.h"
 #include "support/integer.h"
 
+#include <assert.h>
 #include <string.h>
 
 static int length(MlirOperation op, const char *list) {
@@ -54,6 +55,7 @@ Intrinsic intrinsic_of(Arena *arena, MlirOperation op) {
       operand.strides[k] = size_item(op, "strides", (i * self.axes.count) + k);
     VEC_PUSH(arena, &self.operands, operand);
   }
+  assert(self.operands.count > 0);
   return self;
 }
 

@@ -89,7 +89,7 @@ static bool add_file(Link *link, const char *path) {
   }
   bool usable = file_starts_with(&file, "!<arch>\n") ||
                 (file_starts_with(&file, ELFMAG) && file.size >= sizeof(Elf64_Ehdr) &&
-                 ((const Elf64_Ehdr *)(const void *)file.bytes)->e_type == ET_REL);
+                 ((const Elf64_Ehdr *)file.bytes)->e_type == ET_REL);
   file_unmap(&file);
   // So that no name is taken for an option.
   VEC_PUSH(&link->arena, &link->files,

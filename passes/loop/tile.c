@@ -27,9 +27,11 @@ static bool tile_stage(Builder *b, MlirOperation kernel, MlirOperation stage, In
     VEC_PUSH(b->arena, &step.handles, loop_name(loops.items[i]));
     VEC_PUSH(b->arena, &step.numbers, sizes.items[i]);
   }
+  // A step that is undone leaves other ops than it found.
+  MlirLocation location = op_location(stage);
   return !step.handles.count ||
          schedule_apply(&schedule, primitive_find(b->arena, "tile"), &step) ||
-         ir_error(op_location(stage), "loop-tile: %s", schedule.refusal);
+         ir_error(location, "loop-tile: %s", schedule.refusal);
 }
 
 static bool visit(Builder *b, MlirOperation kernel, void *data) {

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness import ROOT, assert_close, random_array
+from harness import ROOT, assert_close, assert_refused, random_array
 
 CLANG = Path(os.environ.get("NPUC_LLVM_ROOT", "/usr/lib/llvm-22"), "bin", "clang")
 MICROKERNEL = ROOT / "examples" / "microkernel"
@@ -222,6 +222,17 @@ def test_only_a_loop_outside_the_intrinsic_can_be_factored(npuc):
     linked = ("--link", compile_c(npuc, MICROKERNEL / "gemm.c"))
     a, b = random_array(50, 300), random_array(300, 70)
     assert_close(npuc.evaluate(model, [a, b], *GEMM, *linked)[0], a @ b)
+
+
+def test_a_static_library_is_linked_and_never_overwritten(npuc):
+    library = npuc.fresh_path("library", ".a")
+    member = compile_c(npuc, MICROKERNEL / "gemm.c")
+    subprocess.run([CLANG.with_name("llvm-ar"), "rc", library, member], check=True)
+    model, flags = MICROKERNEL / "matmul.mlir", (*GEMM, "--link", library)
+    result = npuc.call("npu-compile", model, *flags, "-o", library)
+    assert_refused(result, "it is an input of this compile")
+    a, b = random_array(50, 300), random_array(300, 70)
+    assert_close(npuc.evaluate(model, [a, b], *flags)[0], a @ b)
 
 
 def test_linking_refusals(npuc):

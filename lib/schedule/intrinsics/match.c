@@ -270,13 +270,14 @@ static const char *find_nest(Arena *arena, MlirOperation loop, Match *match) {
       return arena_printf(arena, "loop '%s' prefetches, which a tensorized loop cannot",
                           loop_name(op));
     VEC_PUSH(arena, &match->nest, op);
+    loop = op;
     op = block_only_op(op_body(op));
   }
   match->stage = op;
   if (op_is(op, "loop.stage"))
     return NULL;
   return arena_printf(arena, "loop '%s' must hold one loop or one stage, and nothing else",
-                      loop_name(match->nest.items[match->nest.count - 1]));
+                      loop_name(loop));
 }
 
 static const char *reducer_text(Arena *arena, const char *reducer) {

@@ -5,6 +5,7 @@
 #include "schedule/intrinsics/library.h"
 #include "schedule/intrinsics/match.h"
 
+#include <assert.h>
 #include <string.h>
 
 static int64_t longest_extent(const Intrinsic *intrinsic, const Match *match, MlirOperation loop) {
@@ -26,6 +27,7 @@ static bool apply_part(Schedule *schedule, const char *primitive, Step *step) {
 // Splits the loops that are longer than their axes, and moves the outer parts out of the nest.
 static bool cut_and_mark(Schedule *schedule, const Intrinsic *intrinsic, const Match *match) {
   Arena *arena = schedule->builder.arena;
+  assert(match->nest.count > 0);
   NameList inner = {0}, order = {0};
   IntList factors = {0};
   for (int i = 0; i < match->nest.count; i++) {
