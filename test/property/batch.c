@@ -214,7 +214,7 @@ static void print_companions(const Work *work, const char *program) {
 bool batch_print(Session *session, const Target *target, int64_t seed) {
   Work work = {.session = session, .arena = &session->arena, .target = target};
   const char *text = draw_programs(&work, (Batch){seed, 1});
-  const char *program = work.cases.items[0].program.text;
+  const char *program = draw_program(work.arena, seed).text;
   fputs(program, stdout);
   if (!parse(&work, text))
     return report(session, false);

@@ -209,10 +209,10 @@ Position fit_position(const Space *space, Shape shape, const char *data) {
 
 void draw_where(Space *space) {
   Random *random = space->random;
-  Variables all = space_variables(space);
   const char *term = space->reduced.items[random_below(random, space->reduced.count)].name;
-  int axes = space->spatial.count + space->reduced.count; // `where` cannot use the time
-  const char *other = all.items[random_below(random, axes)].name;
+  const Variables *axes =
+      space->spatial.count && random_chance(random, 70) ? &space->spatial : &space->reduced;
+  const char *other = axes->items[random_below(random, axes->count)].name;
   int number = random_between(random, 0, 3);
   if (random_chance(random, 25))
     list_add(&space->where, "(%s + %s) mod %d >= 1", term, other, number + 2);

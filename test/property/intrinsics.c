@@ -107,7 +107,8 @@ static void write_signature(Text *text, const PortableIntrinsic *self) {
     Text *list = operand ? &reads : &written;
     list_add(list, "%%m%d[%%o%d", operand, operand);
     for (int axis = 0; axis < moving_axes(self, operand); axis++) {
-      list_add(&parameters, "%%s%d_%d", operand, axis);
+      list_add(&parameters, "%%s%d_%d%s", operand, axis,
+               operand == 1 ? " in [-1000000, 1000000]" : "");
       text_printf(list, " + %%a%d * %%s%d_%d", axis, operand, axis);
     }
     text_printf(list, "] : %s", elements[operand_element(self, operand)].in_tensor);

@@ -261,7 +261,7 @@ static bool draw_transform_layout(Drawing *drawing) {
   add_stage(drawing, drawing->stage);
   drawing->step.map =
       mlirAffineMapAttrGet(mlirAffineMapGet(context, rank, 0, digits.count, digits.items));
-  return may_change_buffer(drawing);
+  return may_change_buffer(drawing) && can_move(drawing, drawing->stage);
 }
 
 static bool holds(Drawing *drawing, MlirValue buffer, Element element) {

@@ -66,6 +66,14 @@ static bool stride_may_change(MlirValue buffer, IndexList indices, MlirValue var
   return indices_use(indices, variable);
 }
 
+// Shrinking changes how long a stride is, but not which way it goes.
+static bool admits_direction(const Intrinsic *intrinsic, Size wanted, int64_t stride) {
+  Range range = wanted.parameter == NO_PARAMETER
+                    ? (Range){wanted.fixed, wanted.fixed}
+                    : intrinsic->parameters.items[wanted.parameter].range;
+  return stride < 0 ? range.low < 0 : range.high > 0;
+}
+
 static bool check_strides(Search *s) {
   Binding binding = binding_new(s->indices, s->intrinsic, s->match->loops);
   bind_extents(s, &binding);
@@ -82,7 +90,7 @@ static bool check_strides(Search *s) {
       MlirValue variable = loop_variable(s->match->loops[axis]);
       Size wanted = s->intrinsic->operands.items[i].strides[axis];
       if (stride_may_change(buffer, indices, variable) && index_is_linear_in(position, variable) &&
-          (wanted.parameter != NO_PARAMETER || wanted.fixed))
+          admits_direction(s->intrinsic, wanted, index_step(position, variable)))
         continue;
       const char *problem = bind_stride(&binding, i, axis, position);
       if (problem)
