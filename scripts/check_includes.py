@@ -10,7 +10,7 @@ from pathlib import Path
 # A component may include itself and the rows below its own, but not its neighbours in a row.
 COMPILER_LAYERS = [
     ["tools"],
-    ["lib/tune"],
+    ["lib/check", "lib/tune"],
     ["lib/driver"],
     ["lib/plugin"],
     ["lib/onnx", "passes"],

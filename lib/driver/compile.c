@@ -55,8 +55,8 @@ static NpucError *check_output(const char *model_path, const char *path,
   return error;
 }
 
-static NpucError *choose_target(Session *session, const NpucCompileOptions *options,
-                                Target **target) {
+NpucError *session_choose_target(Session *session, const NpucCompileOptions *options,
+                                 Target **target) {
   MlirAttribute own = NO_ATTRIBUTE;
   if (!options->target && session->module.ptr)
     own = op_attribute(mlirModuleGetOperation(session->module), TARGET_ATTRIBUTE);
@@ -68,19 +68,6 @@ static NpucError *choose_target(Session *session, const NpucCompileOptions *opti
   if (error)
     return own.ptr ? error_wrap(error, "%s", session->model_path) : error;
   return session_result(session, codegen_check_target(session->context, *target));
-}
-
-static NpucError *write_module(MlirOperation module, const char *path) {
-  Output output;
-  NpucError *error = output_open(path, &output);
-  if (error)
-    return error;
-  MlirOpPrintingFlags flags = mlirOpPrintingFlagsCreate();
-  mlirOpPrintingFlagsEnableDebugInfo(flags, true, false);
-  mlirOpPrintingFlagsAssumeVerified(flags);
-  mlirOperationPrintWithFlags(module, flags, output_append, &output);
-  mlirOpPrintingFlagsDestroy(flags);
-  return output_close(&output, NULL);
 }
 
 static NpucError *write_code(Session *session, const Target *target, CodeKind kind,
@@ -138,7 +125,7 @@ static NpucError *lower_and_write(Session *session, const Target *target, const 
     return error;
   return level == LEVEL_LLVM ? write_code(session, target, products[options->emit].code,
                                           options->linked_files, path)
-                             : write_module(module, path);
+                             : module_write(module, path);
 }
 
 NpucError *npuc_compile(const char *model_path, const char *output_path,
@@ -158,7 +145,7 @@ NpucError *npuc_compile(const char *model_path, const char *output_path,
   if (!error)
     error = session_read_model(&session, options);
   if (!error)
-    error = choose_target(&session, options, &target);
+    error = session_choose_target(&session, options, &target);
   if (!error)
     error = lower_and_write(&session, target, output_path, options);
   target_free(target);
@@ -176,7 +163,7 @@ NpucError *npuc_describe_target(const char *model_path, const NpucCompileOptions
   if (!error && model_path)
     error = session_read_model(&session, options);
   if (!error)
-    error = choose_target(&session, options, &target);
+    error = session_choose_target(&session, options, &target);
   if (!error) {
     *json = strdup(target_json(&session.arena, target, TARGET_JSON_PRETTY));
     error = *json ? NULL : error_new("out of memory");

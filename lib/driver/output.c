@@ -75,3 +75,16 @@ NpucError *output_close(Output *output, NpucError *error) {
   pthread_sigmask(SIG_UNBLOCK, &output->held, NULL);
   return error;
 }
+
+NpucError *module_write(MlirOperation module, const char *path) {
+  Output output;
+  NpucError *error = output_open(path, &output);
+  if (error)
+    return error;
+  MlirOpPrintingFlags flags = mlirOpPrintingFlagsCreate();
+  mlirOpPrintingFlagsEnableDebugInfo(flags, true, false);
+  mlirOpPrintingFlagsAssumeVerified(flags);
+  mlirOperationPrintWithFlags(module, flags, output_append, &output);
+  mlirOpPrintingFlagsDestroy(flags);
+  return output_close(&output, NULL);
+}

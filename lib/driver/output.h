@@ -3,7 +3,7 @@
 
 #include "support/file.h"
 
-#include <mlir-c/Support.h>
+#include <mlir-c/IR.h>
 #include <signal.h>
 
 enum { OUTPUT_BUFFER_BYTES = 1 << 16 };
@@ -26,3 +26,6 @@ void output_append(MlirStringRef piece, void *data);
 
 // Puts the output in place, unless there is an `error`, which it then returns.
 NPUC_MUST_USE NpucError *output_close(Output *output, NpucError *error);
+
+// Writes a module as text, with its locations.
+NPUC_MUST_USE NpucError *module_write(MlirOperation module, const char *path);

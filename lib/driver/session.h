@@ -4,6 +4,7 @@
 #include "driver/options.h"
 #include "ir/ir.h"
 #include "plugin/plugins.h"
+#include "target/target.h"
 
 // It must not move while it is open.
 typedef struct {
@@ -33,6 +34,10 @@ void session_warn(Session *session, const char *message);
 
 // Reads and verifies the model (read_model.c).
 NPUC_MUST_USE NpucError *session_read_model(Session *session, const NpucCompileOptions *options);
+
+// The options' target, or else the module's own, or else the host (compile.c). The caller frees it.
+NPUC_MUST_USE NpucError *session_choose_target(Session *session, const NpucCompileOptions *options,
+                                               Target **target);
 
 // The passes that take the module down to `level`, the plugins' included, with commas between them.
 const char *session_pipeline(Session *session, Level level);

@@ -8,6 +8,9 @@
 
 #include "interp/interp.h"
 
+// The error at an op whose meaning it does not know, as opposed to one that does wrong.
+#define REFERENCE_CANNOT_RUN "cannot be run by the reference interpreter"
+
 // The shape and the element type of an entry point's inputs and outputs, as tensor types without
 // layouts. On buffers, the outputs are the arguments marked as such, and the inputs are the others.
 TypeList reference_input_types(Arena *arena, MlirOperation function);

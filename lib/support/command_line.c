@@ -181,6 +181,8 @@ static const char *parse_option(Parser *parser, const char *argument) {
   if (values->count && !option->repeatable)
     return arena_printf(arena, "%s is given more than once", spelling(arena, option));
   VEC_PUSH(arena, values, value);
+  while (option->takes_list && parser->next < parser->argc && parser->argv[parser->next][0] != '-')
+    VEC_PUSH(arena, values, parser->argv[parser->next++]);
   return check_value(arena, option, value);
 }
 

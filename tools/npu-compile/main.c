@@ -1,7 +1,7 @@
 // npu-compile: compiles a model.
 #include "npuc/compiler.h"
 
-#include "support/command_line.h"
+#include "driver/flags.h"
 #include "support/file.h"
 
 #include <signal.h>
@@ -13,16 +13,7 @@
 enum {
   OPTION_OUT,
   OPTION_EMIT,
-  OPTION_TARGET,
-  OPTION_SET,
   OPTION_PRINT_TARGET,
-  OPTION_DIM,
-  OPTION_INPUT_SHAPE,
-  OPTION_CONST,
-  OPTION_OUTPUT,
-  OPTION_INTRINSICS,
-  OPTION_LINK,
-  OPTION_PLUGIN,
 };
 
 static const CommandOption options[] = {
@@ -33,46 +24,8 @@ static const CommandOption options[] = {
                      .value_name = "KIND",
                      .choices = "so,graph,te,loop,llvm,asm",
                      .help = "what to write: the artifact (so, the default), or one level as text"},
-    [OPTION_TARGET] = {.name = "target",
-                       .value_name = "TARGET",
-                       .help = "host, a built-in name such as x86-64-v3, or a JSON description "
-                               "(default: an MLIR module's own target, or host)"},
-    [OPTION_SET] = {.name = "set",
-                    .value_name = "KEY=VALUE",
-                    .repeatable = true,
-                    .help = "override one field of the target's description"},
     [OPTION_PRINT_TARGET] = {.name = "print-target",
                              .help = "print the whole description, and compile nothing"},
-    [OPTION_DIM] = {.name = "dim",
-                    .value_name = "NAME=N",
-                    .repeatable = true,
-                    .help = "the value of a symbolic dimension"},
-    [OPTION_INPUT_SHAPE] = {.name = "input-shape",
-                            .value_name = "NAME=SHAPE",
-                            .repeatable = true,
-                            .help = "the shape of an input, such as 1x3x224x224"},
-    [OPTION_CONST] = {.name = "const",
-                      .value_name = "NAME=FILE",
-                      .repeatable = true,
-                      .help = "fix an input's value, given as .npy or ONNX .pb"},
-    [OPTION_OUTPUT] = {.name = "output",
-                       .value_name = "NAME",
-                       .repeatable = true,
-                       .help = "make an inner tensor a further output"},
-    [OPTION_INTRINSICS] = {.name = "intrinsics",
-                           .value_name = "FILE",
-                           .repeatable = true,
-                           .help = "an MLIR file of intrinsics for schedule.tensorize"},
-    [OPTION_LINK] = {.name = "link",
-                     .value_name = "FILE",
-                     .repeatable = true,
-                     .help =
-                         "an object file or static library with functions that intrinsics call"},
-    [OPTION_PLUGIN] = {.name = "plugin",
-                       .value_name = "FILE",
-                       .repeatable = true,
-                       .help = "load a shared library that registers primitives, intrinsics, "
-                               "operators or passes"},
 };
 
 static const Command command = {
@@ -95,31 +48,11 @@ static const char *const emit_names[] = {
     [NPUC_EMIT_LOOP] = "loop", [NPUC_EMIT_LLVM] = "llvm",   [NPUC_EMIT_ASM] = "asm",
 };
 
-static const struct {
-  int option;
-  void (*add)(NpucCompileOptions *options, const char *value);
-} passed_on[] = {
-    {OPTION_TARGET, npuc_compile_options_set_target},
-    {OPTION_SET, npuc_compile_options_add_target_setting},
-    {OPTION_DIM, npuc_compile_options_add_dim},
-    {OPTION_INPUT_SHAPE, npuc_compile_options_add_input_shape},
-    {OPTION_CONST, npuc_compile_options_add_const},
-    {OPTION_OUTPUT, npuc_compile_options_add_output},
-    {OPTION_INTRINSICS, npuc_compile_options_add_intrinsics},
-    {OPTION_LINK, npuc_compile_options_add_link},
-    {OPTION_PLUGIN, npuc_compile_options_add_plugin},
-};
-
-static NpucCompileOptions *compile_options(const CommandLine *line) {
-  NpucCompileOptions *result = npuc_compile_options_create();
+static NpucCompileOptions *compile_options(Arena *arena, const CommandLine *line) {
+  NpucCompileOptions *result = flags_to_options(flags_given(arena, &command, line), false);
   for (int i = 0; i < COUNT_OF(emit_names); i++)
     if (strcmp(emit_names[i], command_line_string(line, OPTION_EMIT, "so")) == 0)
       npuc_compile_options_set_emit(result, (NpucEmit)i);
-  for (int i = 0; i < COUNT_OF(passed_on); i++) {
-    CommandValues values = line->options[passed_on[i].option];
-    for (int k = 0; k < values.count; k++)
-      passed_on[i].add(result, values.items[k]);
-  }
   return result;
 }
 
@@ -131,7 +64,7 @@ static const char *misuse(Arena *arena, const CommandLine *line) {
     return command_misuse(arena, &command, "MODEL is missing");
   if (!command_line_has(line, OPTION_OUT))
     return command_misuse(arena, &command, "-o is missing: it names the file to write%s",
-                          command_line_has(line, OPTION_OUTPUT)
+                          flags_have(flags_given(arena, &command, line), "output")
                               ? ", while --output names a tensor of the model"
                               : "");
   return NULL;
@@ -149,7 +82,7 @@ static void print_warning(const char *message, void *unused) {
 
 static NpucError *execute(Arena *arena, const CommandLine *line) {
   const char *model = line->positionals.count ? line->positionals.items[0] : NULL;
-  NpucCompileOptions *chosen = compile_options(line);
+  NpucCompileOptions *chosen = compile_options(arena, line);
   npuc_compile_options_set_warning_handler(chosen, print_warning, NULL);
   NpucError *error;
   if (command_line_has(line, OPTION_PRINT_TARGET)) {
@@ -172,7 +105,8 @@ int main(int argc, char **argv) {
   // If it were ignored, as a parent may have left it, the linker's exit status would be lost.
   signal(SIGCHLD, SIG_DFL);
   Arena arena = {0};
-  CommandLine line = command_line_parse(&arena, &command, argc, argv);
+  Command whole = command_with_flags(&arena, &command);
+  CommandLine line = command_line_parse(&arena, &whole, argc, argv);
   const char *complaint = line.outcome == COMMAND_RUN ? misuse(&arena, &line) : NULL;
   if (line.outcome == COMMAND_MISUSE || complaint) {
     fputs(complaint ? complaint : line.text, stderr);

@@ -14,7 +14,7 @@ Step *add_step(Translator *t, StepFunction *run, MlirOperation op) {
 
 void refuse_op(Translator *t, MlirOperation op) {
   if (!t->failed)
-    op_error(op, "cannot be run by the reference interpreter");
+    op_error(op, REFERENCE_CANNOT_RUN);
   t->failed = true;
 }
 

@@ -105,6 +105,8 @@ static void translate_op(Kernel *kernel, MlirOperation op) {
     translate_block(kernel, op_block(op, 1), &step->otherwise);
   } else if (op_is(op, "loop.stage")) {
     translate_stage(t, op);
+  } else if (op_is(op, "loop.invoke")) {
+    translate_invoke(t, op);
   } else if (op_is(op, "loop.store")) {
     Register value = register_of(t, op_operand(op, 1));
     add_access(t, step_store, op, accessed_buffer(op), forms_of_access(t, op, "indices"), value);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "interp/program.h"
+#include "interp/reference.h"
 
 typedef struct {
   const char *name; // for messages
@@ -67,6 +68,8 @@ StepFunction step_check_axis;
 // `body` for each value below `number`, as many at a time as `result` has lanes. The last group
 // overlaps the one before it.
 StepFunction step_for;
+// `body` for each value below indices[0].
+StepFunction step_for_varying;
 // `body` if the guard holds, or else `otherwise`.
 StepFunction step_if;
 // `body` if the guard holds in any lane. `result` says in which.
@@ -151,6 +154,13 @@ bool translate_arithmetic(Translator *t, MlirOperation op);
 
 // What follows runs for each value of the variable, `width` values at a time.
 void enter_loop(Translator *t, MlirValue variable, int64_t extent, int width);
+// The op's first region. Gives a register for each operand of its terminator.
+Register *translate_body(Translator *t, MlirOperation op);
+// The next total of a built-in reducer or, when `total` is NULL, its identity.
+Register reduce_by_name(Translator *t, MlirOperation op, const char *reducer, MlirType element,
+                        const Register *total, Register term);
+// By the intrinsic's formula, not by its code (invoke.c).
+void translate_invoke(Translator *t, MlirOperation invoke);
 // Its results' buffers must be bound.
 void translate_compute(Translator *t, MlirOperation compute);
 void translate_stage(Translator *t, MlirOperation stage);

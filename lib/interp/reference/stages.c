@@ -11,6 +11,7 @@
 typedef struct {
   MlirOperation op;
   ValueList outputs, axes;
+  TypeList elements; // of the outputs
   IntList extents;
   int spatial_count;
   const char *reducer;      // NULL when nothing is reduced
@@ -24,6 +25,8 @@ static StageParts parts_of(Translator *t, MlirOperation op) {
     VEC_PUSH(t->arena, &stage.outputs, op_result_count(op) ? op_result(op, i) : op_operand(op, i));
   for (int i = 0; i < op_argument_count(op); i++)
     VEC_PUSH(t->arena, &stage.axes, op_argument(op, i));
+  for (int i = 0; i < stage.outputs.count; i++)
+    VEC_PUSH(t->arena, &stage.elements, element_of(value_type(stage.outputs.items[i])));
   stage.spatial_count = value_shape(stage.outputs.items[0]).rank;
   if (stage.reducer && !mlirAttributeIsAString(op_attribute(op, "reducer"))) {
     stage.definition = symbols_find(&t->interpreter->symbols, stage.reducer);
@@ -61,7 +64,7 @@ static Lane identity_of(Translator *t, const StageParts *stage, int output) {
   if (stage->definition.ptr)
     return attribute_lane(
         mlirArrayAttrGetElement(op_attribute(stage->definition, "identity"), output));
-  MlirType element = element_of(value_type(stage->outputs.items[output]));
+  MlirType element = stage->elements.items[output];
   double identity = built_in_reducer(t, stage)->identity;
   if (mlirTypeIsAFloat(element))
     return float_lane(element, identity);
@@ -72,8 +75,7 @@ static Lane identity_of(Translator *t, const StageParts *stage, int output) {
   return identity > 0 ? largest : ones ^ largest;
 }
 
-// Gives a register for each operand of the terminator.
-static Register *translate_body(Translator *t, MlirOperation op) {
+Register *translate_body(Translator *t, MlirOperation op) {
   MlirOperation yield = op_terminator(op);
   FOR_EACH_OP (inner, op_body(op))
     if (!op_same(inner, yield))
@@ -86,7 +88,7 @@ static Register *translate_body(Translator *t, MlirOperation op) {
 
 static Register *combine(Translator *t, const StageParts *stage, const Register *totals,
                          Register *terms) {
-  int count = stage->outputs.count;
+  int count = stage->elements.count;
   if (stage->definition.ptr) {
     for (int i = 0; i < count; i++) {
       bind_register(t, op_argument(stage->definition, i), totals[i]);
@@ -96,12 +98,19 @@ static Register *combine(Translator *t, const StageParts *stage, const Register 
   }
   const BuiltInReducer *reducer = built_in_reducer(t, stage);
   for (int i = 0; i < count; i++) {
-    MlirType element = element_of(value_type(stage->outputs.items[i]));
+    MlirType element = stage->elements.items[i];
     const char *on_integers = type_is_unsigned(element) ? reducer->on_unsigned : reducer->on_signed;
     terms[i] = add_binary(t, mlirTypeIsAFloat(element) ? reducer->on_floats : on_integers, element,
                           totals[i], terms[i]);
   }
   return terms;
+}
+
+Register reduce_by_name(Translator *t, MlirOperation op, const char *reducer, MlirType element,
+                        const Register *total, Register term) {
+  StageParts stage = {.op = op, .elements = {&element, 1, 1}, .reducer = reducer};
+  return total ? *combine(t, &stage, total, &term)
+               : constant_register(t, identity_of(t, &stage, 0));
 }
 
 static FormList spatial_position(Translator *t, const StageParts *stage) {

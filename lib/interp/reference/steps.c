@@ -129,6 +129,16 @@ bool step_for(const Step *step) {
   return true;
 }
 
+bool step_for_varying(const Step *step) {
+  int64_t extent = (int64_t)form_value(step->indices.items, 0);
+  for (int64_t i = 0; i < extent; i++) {
+    step->result.lanes[0] = (Lane)i;
+    if (!run_steps(step->body))
+      return false;
+  }
+  return true;
+}
+
 bool step_if(const Step *step) {
   return run_steps(all_hold(step->guard, 0) ? step->body : step->otherwise);
 }

@@ -218,8 +218,8 @@ static bool run_op(Frame *frame, MlirOperation op) {
   Frame inner = frame_within(frame);
   bool succeeded = op_is(op, "func.call") ? run_call(frame, op, results)
                    : op_is_group(op)      ? run_body(&inner, op, results)
-                   : graph_op(op) ? run_operator(frame, op, results)
-                                  : op_error(op, "cannot be run by the reference interpreter");
+                   : graph_op(op)         ? run_operator(frame, op, results)
+                                          : op_error(op, REFERENCE_CANNOT_RUN);
   for (int i = 0; succeeded && i < op_result_count(op); i++)
     bind_tensor(frame, op_result(op, i), results[i], true);
   return succeeded;

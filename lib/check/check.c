@@ -1,0 +1,211 @@
+// A whole check: compile, feed, run, compare.
+#include "check/checker.h"
+
+#include "ir/types.h"
+#include "passes/module_target.h"
+#include "runtime/feed.h"
+#include "runtime/model.h"
+#include "runtime/tensor_file.h"
+
+#include <dirent.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static MlirType type_of_port(MlirContext context, const NpucTensorInfo *info) {
+  Shape shape = {.rank = (int)info->rank};
+  for (size_t i = 0; i < info->rank; i++)
+    shape.dims[i] = info->shape[i];
+  return tensor_type(shape, element_from_code(context, info->type));
+}
+
+static Subject subject_of(Checker *checker, const Feed *feed) {
+  MlirContext context = checker->session.context;
+  const NpucEntry *entry = feed->entry;
+  Subject subject = {.module = mlirModuleGetOperation(checker->session.module),
+                     .entry = entry->name};
+  for (size_t i = 0; i < entry->input_count; i++) {
+    const Port *port = &entry->inputs[i];
+    const void *data = feed->inputs[i].data ? feed->inputs[i].data : port->default_value;
+    VEC_PUSH(checker->arena, &subject.inputs,
+             (InterpTensor){.type = type_of_port(context, &port->info), .data = data});
+    VEC_PUSH(checker->arena, &subject.input_names, port->info.name);
+  }
+  for (size_t i = 0; i < entry->output_count; i++)
+    VEC_PUSH(checker->arena, &subject.output_types, type_of_port(context, &entry->outputs[i].info));
+  return subject;
+}
+
+static NpucError *read_expected(Checker *checker, Feed *feed, TypeList types,
+                                TensorList *expected) {
+  CommandValues paths = checker->request->expected;
+  if (paths.count && paths.count != types.count)
+    return error_new("--expect needs one file for each output: the model has %d, and %d are given",
+                     types.count, paths.count);
+  for (int i = 0; i < paths.count; i++) {
+    Tensor tensor;
+    NpucError *error = tensor_file_read(paths.items[i], &tensor);
+    if (error)
+      return error;
+    VEC_PUSH(&feed->arena, &feed->owned, tensor);
+    const NpucTensorInfo *info = &feed->entry->outputs[i].info;
+    const char *held = typed_shape_text(checker->arena, tensor.type, tensor.shape, tensor.rank);
+    const char *wanted = typed_shape_text(checker->arena, info->type, info->shape, info->rank);
+    if (strcmp(held, wanted) != 0)
+      return error_new("output '%s' is %s, but '%s' holds %s", info->name, wanted, paths.items[i],
+                       held);
+    VEC_PUSH(checker->arena, expected, (InterpTensor){.type = types.items[i], .data = tensor.data});
+  }
+  return NULL;
+}
+
+static bool report_outputs(Checker *checker, const NpucEntry *entry, TensorList outputs,
+                           TensorList expected, const char *source) {
+  bool agrees = true;
+  for (int i = 0; i < outputs.count; i++) {
+    Tensor actual = tensor_view(outputs.items[i]), wanted = tensor_view(expected.items[i]);
+    TensorDifference difference = compare_tensors(&actual, &wanted, checker->request->tolerance);
+    text_printf(checker->report, "output '%s' %s %s: %s\n", entry->outputs[i].info.name,
+                difference.wrong ? "differs from" : "agrees with", source,
+                difference_text(checker->arena, difference, &actual, &wanted));
+    agrees &= !difference.wrong;
+  }
+  return agrees;
+}
+
+static NpucError *check_feed(Checker *checker, const char *artifact, Feed *feed, bool *agrees) {
+  Subject subject = subject_of(checker, feed);
+  TensorList from_files = {0}, outputs = {0};
+  const char *crash = NULL;
+  NpucError *error = read_expected(checker, feed, subject.output_types, &from_files);
+  if (!error)
+    error = run_apart(checker, artifact, &subject, &outputs, &crash);
+  if (error)
+    return error;
+  if (crash)
+    text_printf(checker->report, "the compiled program crashed: it ended with %s\n", crash);
+  *agrees = !crash && from_files.count &&
+            report_outputs(checker, feed->entry, outputs, from_files, "the expected file");
+  if (*agrees)
+    return NULL;
+  const char *problem = interpret(checker, subject.module, &subject, &subject.expected);
+  if (problem)
+    return error_new("the reference interpreter stopped in the model as it is written:\n%s",
+                     problem);
+  if (crash || !report_outputs(checker, feed->entry, outputs, subject.expected, "the interpreter"))
+    return locate_fault(checker, &subject);
+  if (from_files.count)
+    text_printf(
+        checker->report,
+        "the interpreter agrees with the compiled program, so the suspects are the expected "
+        "files, the inputs that they were made from, and the importer\n");
+  *agrees = !from_files.count;
+  return NULL;
+}
+
+static NpucError *check_entries(Checker *checker, const char *artifact, const NpucModel *model,
+                                bool *agrees) {
+  const CheckRequest *request = checker->request;
+  bool checks_all = !request->entry_name && !request->inputs.count && !request->expected.count;
+  size_t count = checks_all ? model->entry_count : 1;
+  NpucError *error = NULL;
+  *agrees = true;
+  for (size_t i = 0; !error && *agrees && i < count; i++) {
+    FeedRequest wanted = {request->inputs.items, request->inputs.count,
+                          checks_all ? model->entries[i].name : request->entry_name, true};
+    Feed feed;
+    error = feed_create(model, &wanted, &feed);
+    if (!error && model->entry_count > 1)
+      text_printf(checker->report, "entry point '%s':\n", feed.entry->name);
+    if (!error)
+      error = check_feed(checker, artifact, &feed, agrees);
+    release_results(checker, 0);
+    feed_free(&feed);
+  }
+  return error;
+}
+
+// The module names its target from here on, and so does each part of it.
+static NpucError *read_model(Session *session, const NpucCompileOptions *options) {
+  Target *target = NULL;
+  NpucError *error = session_read_model(session, options);
+  if (!error)
+    error = session_choose_target(session, options, &target);
+  if (!error)
+    module_set_target(mlirModuleGetOperation(session->module), target);
+  target_free(target);
+  return error;
+}
+
+// From the user's file, as npu-compile would, unless that is a pipe and cannot be read again.
+static NpucError *compile_model(Checker *checker, const NpucCompileOptions *options,
+                                const char *artifact) {
+  const char *path = checker->request->model_path;
+  struct stat status;
+  if (!checker->session.reads_standard_input && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+    return compile_apart(path, artifact, options);
+  path = arena_printf(checker->arena, "%s/model.mlir", checker->directory);
+  NpucError *error = module_write(mlirModuleGetOperation(checker->session.module), path);
+  return error ? error : compile_apart(path, artifact, checker->for_parts);
+}
+
+static NpucError *compile_and_check(Checker *checker, const NpucCompileOptions *options,
+                                    bool *agrees) {
+  const char *artifact = arena_printf(checker->arena, "%s/model.so", checker->directory);
+  NpucModel *model = NULL;
+  NpucError *error = compile_model(checker, options, artifact);
+  if (!error)
+    error = npuc_model_load(artifact, &model);
+  if (!error)
+    error = check_entries(checker, artifact, model, agrees);
+  npuc_model_unload(model);
+  return error;
+}
+
+// A child that crashed may have left files of any name.
+static void remove_directory(const char *path) {
+  DIR *directory = opendir(path);
+  if (!directory)
+    return;
+  for (const struct dirent *entry; (entry = readdir(directory));)
+    unlinkat(dirfd(directory), entry->d_name, 0);
+  closedir(directory);
+  rmdir(path);
+}
+
+// A reproducer replaces nothing, least of all an earlier one that is being checked.
+static NpucError *check_reproducer_directory(const char *path) {
+  DIR *directory = path ? opendir(path) : NULL;
+  if (!directory)
+    return path && access(path, F_OK) == 0
+               ? error_new("--reproducer %s: it is no directory that can be read", path)
+               : NULL;
+  bool is_empty = true;
+  for (const struct dirent *entry; (entry = readdir(directory));)
+    is_empty &= strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
+  closedir(directory);
+  return is_empty ? NULL : error_new("--reproducer %s: name a new or an empty directory", path);
+}
+
+NpucError *check_model(const CheckRequest *request, Text *report, bool *agrees) {
+  *agrees = false;
+  Checker checker = {.request = request, .arena = report->arena, .report = report};
+  NpucError *error = check_reproducer_directory(request->reproducer);
+  if (!error)
+    error = create_temporary_directory(checker.arena, &checker.directory);
+  if (error)
+    return error;
+  NpucCompileOptions *options = flags_to_options(request->flags, false);
+  checker.for_parts = flags_to_options(request->flags, true);
+  error = session_open(&checker.session, request->model_path, options);
+  checker.session.warn = request->warn;
+  if (!error)
+    error = read_model(&checker.session, options);
+  if (!error)
+    error = compile_and_check(&checker, options, agrees);
+  session_close(&checker.session);
+  npuc_compile_options_free(checker.for_parts);
+  npuc_compile_options_free(options);
+  remove_directory(checker.directory);
+  return error;
+}

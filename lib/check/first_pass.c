@@ -1,0 +1,90 @@
+// Finds the first pass after which the interpreter's result changes.
+#include "check/checker.h"
+
+#include "schedule/intrinsics/library.h"
+
+#include <string.h>
+
+// The interpreter knows what comes before this pass.
+#define FIRST_PASS_OF_CODE_GENERATION "convert-loop-to-scf"
+
+typedef struct {
+  const char *pass;
+  MlirOperation module; // after it
+} Snapshot;
+
+typedef VEC(Snapshot) Snapshots;
+
+// The length of the first pass in the text, with its options.
+static size_t pass_length(const char *pipeline) {
+  size_t length = 0;
+  for (int depth = 0; pipeline[length] && (depth || pipeline[length] != ','); length++)
+    depth += (pipeline[length] == '{') - (pipeline[length] == '}');
+  return length;
+}
+
+static Snapshots take_snapshots(Checker *checker, const Subject *subject) {
+  Session *session = &checker->session;
+  MlirModule model = session->module;
+  MlirOperation module = mlirOperationClone(subject->module);
+  session->module = mlirModuleFromOperation(module);
+  Snapshots snapshots = {0};
+  // The subject has compiled with these, so they load.
+  OptionValues intrinsics = checker->for_parts->intrinsic_files;
+  for (int i = 0; i < intrinsics.count; i++)
+    intrinsics_load_file(module, intrinsics.items[i]);
+  for (const char *rest = session_pipeline(session, LEVEL_LLVM); *rest; rest += *rest == ',') {
+    char *pass = arena_string(checker->arena, rest, pass_length(rest));
+    rest += strlen(pass);
+    if (strcmp(pass, FIRST_PASS_OF_CODE_GENERATION) == 0)
+      break;
+    NpucError *error = session_run_passes(session, pass);
+    npuc_error_free(error);
+    if (error)
+      break;
+    pass[strcspn(pass, "{")] = '\0';
+    VEC_PUSH(checker->arena, &snapshots, (Snapshot){pass, mlirOperationClone(module)});
+  }
+  mlirOperationDestroy(module);
+  session->module = model;
+  return snapshots;
+}
+
+// NULL when the module gives what the subject expects.
+static const char *fault_of(Checker *checker, const Subject *subject, MlirOperation module) {
+  int results = checker->results.count;
+  TensorList outputs;
+  const char *fault = interpret(checker, module, subject, &outputs);
+  if (!fault)
+    fault = first_difference(checker, subject, outputs);
+  release_results(checker, results);
+  return fault;
+}
+
+void report_first_pass(Checker *checker, const Subject *subject) {
+  Snapshots snapshots = take_snapshots(checker, subject);
+  int low = 0, high = snapshots.count;
+  const char *fault = NULL;
+  while (low < high) {
+    int middle = (low + high) / 2;
+    const char *found = fault_of(checker, subject, snapshots.items[middle].module);
+    if (found) {
+      high = middle;
+      fault = found;
+    } else {
+      low = middle + 1;
+    }
+  }
+  if (!fault)
+    text_printf(checker->report,
+                "first wrong pass: code generation\n  the loops are still right after %s, run in "
+                "sequence and with each intrinsic taken at its formula\n",
+                low ? snapshots.items[low - 1].pass : "reading");
+  else if (strstr(fault, REFERENCE_CANNOT_RUN))
+    text_printf(checker->report, "first wrong pass: %s or a later one\n  %s\n",
+                snapshots.items[low].pass, fault);
+  else
+    text_printf(checker->report, "first wrong pass: %s\n  %s\n", snapshots.items[low].pass, fault);
+  for (int i = 0; i < snapshots.count; i++)
+    mlirOperationDestroy(snapshots.items[i].module);
+}

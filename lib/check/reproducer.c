@@ -1,0 +1,86 @@
+// Writes a wrong program, its inputs and the command that shows the fault.
+#include "check/checker.h"
+
+#include "runtime/tensor_file.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+NpucError *create_temporary_directory(Arena *arena, const char **path) {
+  const char *parent = getenv("TMPDIR");
+  parent = parent && *parent ? parent : "/tmp";
+  *path = mkdtemp(arena_printf(arena, "%s/npu-check-XXXXXX", parent));
+  return *path ? NULL : error_new("cannot create a directory in '%s': %s", parent, strerror(errno));
+}
+
+// Quoted for a POSIX shell where it has to be.
+static void add_word(Text *command, const char *word) {
+  static const char plain[] =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=./,:";
+  const char *quote = *word && !word[strspn(word, plain)] ? "" : "'";
+  text_printf(command, " %s", quote);
+  for (; *word; word++)
+    text_append(command, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+  text_printf(command, "%s", quote);
+}
+
+static void add_flag(Text *command, const char *name, const char *value) {
+  text_printf(command, " --%s", name);
+  if (value)
+    add_word(command, value);
+}
+
+static void add_settings(Checker *checker, const Subject *subject, Text *command) {
+  const CheckRequest *request = checker->request;
+  Arena *arena = checker->arena;
+  for (int i = 0; i < request->flags.count; i++)
+    if (!request->flags.items[i].flag->is_kept_in_module)
+      add_flag(command, request->flags.items[i].flag->option.name, request->flags.items[i].value);
+  if (subject->input_names.count)
+    add_flag(command, "entry", subject->entry);
+  if (request->threads)
+    add_flag(command, "threads", arena_printf(arena, "%lld", (long long)request->threads));
+  if (request->tolerance.relative >= 0)
+    add_flag(command, "tolerance", arena_printf(arena, "%.15g", request->tolerance.relative));
+  if (request->tolerance.absolute > 0)
+    add_flag(command, "absolute-tolerance",
+             arena_printf(arena, "%.15g", request->tolerance.absolute));
+}
+
+static NpucError *choose_directory(Checker *checker, const char **directory) {
+  const char *given = checker->request->reproducer;
+  if (!given)
+    return create_temporary_directory(checker->arena, directory);
+  *directory = *given == '-' ? arena_printf(checker->arena, "./%s", given) : given;
+  return directory_create(given);
+}
+
+NpucError *write_reproducer(Checker *checker, const Subject *subject) {
+  Arena *arena = checker->arena;
+  const char *directory;
+  NpucError *error = choose_directory(checker, &directory);
+  if (error)
+    return error;
+  Text command = {.arena = arena};
+  const char *model = arena_printf(arena, "%s/model.mlir", directory);
+  text_printf(&command, "npu-check");
+  add_word(&command, model);
+  error = module_write(subject->module, model);
+  for (int i = 0; !error && i < subject->inputs.count; i++) {
+    const char *path = arena_printf(arena, "%s/input_%d.npy", directory, i);
+    Tensor input = tensor_view(subject->inputs.items[i]);
+    error = npy_write(path, &input);
+    add_flag(&command, "input",
+             subject->input_names.count
+                 ? arena_printf(arena, "%s=%s", subject->input_names.items[i], path)
+                 : path);
+  }
+  add_settings(checker, subject, &command);
+  text_printf(&command, "\n");
+  if (!error)
+    error = file_write(arena_printf(arena, "%s/command", directory), command.bytes, command.length);
+  if (!error)
+    text_printf(checker->report, "reproducer: %s\n  %s", directory, text_string(&command));
+  return error;
+}

@@ -1,0 +1,318 @@
+"""npu-check, and through it the reference interpreter."""
+
+import os
+import re
+import shlex
+import subprocess
+
+import numpy as np
+import onnx
+import onnx.parser
+import pytest
+
+from harness import ROOT, assert_refused, describe, reference
+
+EXAMPLES = sorted((ROOT / "examples/schedules").glob("*.mlir"))
+RANDOM = np.random.default_rng(0)
+X = RANDOM.standard_normal((1, 3, 6, 11), dtype=np.float32)
+
+
+def network():
+    """Only the node "difference" subtracts, and "first" lives across two other kernels."""
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        network (float[1, 3, 6, 11] x) => (float[1, 10, 6, 11] y) {
+          first = Conv <pads = [1, 1, 1, 1]> (x, w1)
+          rectified = Relu (first)
+          second = Conv <pads = [1, 1, 1, 1]> (rectified, w2)
+          pooled = MaxPool <kernel_shape = [3, 3], pads = [1, 1, 1, 1]> (second)
+          difference = Sub (pooled, first)
+          y = Conv <pads = [1, 1, 1, 1]> (difference, w2)
+        }""")
+    for node in model.graph.node:
+        node.name = node.output[0]
+    random = np.random.default_rng(1)
+    for name, channels in (("w1", 3), ("w2", 10)):
+        weight = random.standard_normal((10, channels, 3, 3), dtype=np.float32)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(weight, name))
+    return model
+
+
+STAGES = """
+func.func @main(%A: tensor<9x21xf32>) -> tensor<9xf32> {
+  %S = te.compute "square" (%i < 9, %j < 21) -> f32 {
+    %a = te.read %A[%i, %j] : tensor<9x21xf32>
+    %s = arith.mulf %a, %a : f32
+    te.yield %s : f32
+  }
+  %D = te.compute "step" (%i < 9, %j < 21) -> f32 {
+    %a = te.read %S[%i, %j] : tensor<9x21xf32>
+    %b = te.read %S[%i, %j - 1] if %j >= 1 else %a : tensor<9x21xf32>
+    %d = arith.subf %a, %b : f32
+    te.yield %d : f32
+  }
+  %T = te.compute "top" (%i < 9) reduce max (%j < 21) -> f32 {
+    %d = te.read %D[%i, %j] : tensor<9x21xf32>
+    te.yield %d : f32
+  }
+  return %T : tensor<9xf32>
+}
+"""
+SCRIPT = """
+schedule.script @main {
+  %D = schedule.stage "step"
+  %i, %j = schedule.loops %D
+  %outer, %lane = schedule.split %j [8]
+  schedule.vectorize %lane
+}
+"""
+
+
+def on_buffers(body):
+    return f"""func.func @main(%A: memref<8xf32>, %B: memref<8xf32> {{npuc.output}}) {{
+{body}
+  return
+}}"""
+
+
+@pytest.fixture(scope="module")
+def plugin(tmp_path_factory):
+    library = tmp_path_factory.mktemp("plugin") / "wrong pass.so"
+    includes = [f"-I{ROOT / 'include'}", "-I/usr/lib/llvm-22/include"]
+    source = ROOT / "test/execution/wrong_pass.c"
+    subprocess.run(["clang-22", "-shared", "-fPIC", *includes, source, "-o", library], check=True)
+    return library
+
+
+def damaging(after, op, deed):
+    return os.environ | {"WRONG_AFTER": after, "WRONG_OP": op, "WRONG_DEED": deed}
+
+
+def find_fault(npuc, plugin, model, environment):
+    """Returns the report and the reproducer's text, once that has shown the same fault."""
+    flags = ["--plugin", plugin, "--reproducer", "it's wrong"]
+    result = npuc.call("npu-check", npuc.save(model), *flags, env=environment)
+    assert (result.returncode, result.stderr) == (1, ""), describe(result)
+    folder = npuc.folder / "it's wrong"
+    command = (folder / "command").read_text()
+    assert command in result.stdout
+    again = npuc.call(*shlex.split(command), "--reproducer", "again", env=environment)
+    assert again.returncode == 1, describe(again)
+    assert re.search("first wrong pass: .*", result.stdout)[0] in again.stdout
+    return result.stdout, (folder / "model.mlir").read_text()
+
+
+def assert_interpreter_gives(npuc, model, inputs, expected, *flags):
+    """The compiled program must agree with both, which ties the two together."""
+    flags = [npuc.save(model), *npuc.input_flags(inputs), *flags]
+    assert "agrees with the interpreter" in npuc.succeed("npu-check", *flags)
+    files = [npuc.save_array(array) for array in expected]
+    assert "agrees with the expected" in npuc.succeed("npu-check", *flags, "--expect", *files)
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
+def test_each_example_schedule_passes(npuc, example):
+    assert "agrees with the interpreter" in npuc.succeed("npu-check", example)
+
+
+@pytest.mark.parametrize("level", ["graph", "te", "loop"])
+def test_each_level_gives_the_answer_of_onnx_runtime(npuc, level):
+    path = npuc.save(network())
+    assert_interpreter_gives(npuc, npuc.emit(path, level), [X], reference(path, [X]))
+
+
+def test_layouts_and_groups(npuc):
+    path = npuc.save(network())
+    graph = npuc.save(npuc.emit(path, "graph"))
+    text = npuc.succeed("npu-opt", graph, "--graph-transform-layout", "--graph-fuse")
+    assert "#graph.layout" in text
+    assert "graph.fused" in text
+    assert_interpreter_gives(npuc, text, [X], reference(path, [X]))
+
+
+@pytest.mark.parametrize("name", ["argmax", "lstm", "softmax"])
+def test_scheduled_tuples_scans_and_partial_sums(npuc, name):
+    npuc.succeed(
+        "npu-check", npuc.save(npuc.emit(ROOT / f"examples/schedules/{name}.mlir", "loop"))
+    )
+
+
+def test_rounding_divisions_are_exact(npuc):
+    stage = """%{0} = te.compute "{0}" (%i < 6) -> i8 {{
+      %x = te.read %X[%i] : tensor<6xi8>
+      %y = te.read %Y[%i] : tensor<6xi8>
+      %q = arith.{0} %x, %y : i8
+      te.yield %q : i8
+    }}"""
+    model = f"""func.func @main(%X: tensor<6xi8>, %Y: tensor<6xi8>)
+        -> (tensor<6xi8>, tensor<6xi8>) {{
+      {stage.format("floordivsi")}
+      {stage.format("ceildivsi")}
+      return %floordivsi, %ceildivsi : tensor<6xi8>, tensor<6xi8>
+    }}"""
+    inputs = np.int8([[7, -7, 7, -7, 5, -128], [2, 2, -2, -2, 0, -1]])
+    expected = np.int8([[3, -4, -4, 3, 0, -128], [4, -3, -3, 4, 0, -128]])
+    assert_interpreter_gives(npuc, model, list(inputs), list(expected))
+
+
+def test_math_functions_are_not_the_kernels_own(npuc):
+    model = npuc.save("""func.func @main(%X: tensor<999xf32>) -> tensor<999xf32> {
+      %Y = graph.tanh %X : tensor<999xf32> -> tensor<999xf32>
+      return %Y : tensor<999xf32>
+    }""")
+    npuc.succeed("npu-check", model, "--tolerance", "1e-6")
+    result = npuc.call("npu-check", model, "--tolerance", "0", "--reproducer", "fault")
+    assert "first wrong pass: npuc-expand-math" in result.stdout, describe(result)
+    assert "--tolerance 0" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (
+            """loop.for %i < 8 {
+                 %a = loop.load %A[%i + %i floordiv 7] : memref<8xf32>
+                 loop.store %a, %B[%i] : memref<8xf32>
+               }""",
+            [".mlir:3:", "reads element [8] of input 0, outside its shape of 8"],
+        ),
+        (
+            """loop.for %i < 8 {
+                 %a = loop.load %A[%i] : memref<8xf32>
+                 loop.if %i >= 1 { loop.store %a, %B[%i] : memref<8xf32> }
+               }""",
+            [".mlir:1:", "1 of the 8 elements of output 0 are never written, the first at [0]"],
+        ),
+        (
+            """loop.for %i < 8 {
+                 %kept = loop.alloc "kept" : memref<1xf32>
+                 %a = loop.load %A[%i] : memref<8xf32>
+                 loop.if %i < 1 { loop.store %a, %kept[0] : memref<1xf32> }
+                 %b = loop.load %kept[0] : memref<1xf32>
+                 loop.store %b, %B[%i] : memref<8xf32>
+               }""",
+            [".mlir:6:", "reads element [0] of buffer 'kept', which nothing has written"],
+        ),
+    ],
+    ids=["outside", "unwritten output", "unwritten in this iteration"],
+)
+def test_a_bad_access_is_reported_at_its_place(npuc, body, words):
+    assert_refused(npuc.call("npu-check", npuc.save(on_buffers(body))), *words)
+
+
+@pytest.mark.parametrize(
+    ("after", "dialect", "suffix"),
+    [
+        ("graph-fuse", "graph", ""),
+        ("convert-graph-to-te", "arith", "f"),
+        ("loop-apply-schedule", "arith", "f"),
+        ("loop-vectorize", "arith", "f"),
+    ],
+)
+def test_a_wrong_pass_is_found_with_its_node(npuc, plugin, after, dialect, suffix):
+    environment = damaging(after, f"{dialect}.sub{suffix}", f"{dialect}.add{suffix}")
+    report, reproducer = find_fault(npuc, plugin, network(), environment)
+    assert "output 'y' differs from the interpreter" in report
+    assert "first wrong node: 'difference' (graph.sub)\n" in report
+    assert "first wrong pass: wrong-pass\n" in report
+    assert re.findall(r"= (graph\.\w+)", reproducer) == ["graph.sub"]
+    # Its inputs are the real ones, and without the plugin all is well.
+    inputs = [np.load(npuc.folder / f"it's wrong/input_{i}.npy") for i in range(2)]
+    assert all(np.abs(array).max() > 2 for array in inputs)
+    npuc.succeed("npu-check", "it's wrong/model.mlir", *npuc.input_flags(inputs))
+
+
+@pytest.mark.parametrize("script", ["", SCRIPT], ids=["by rule", "by script"])
+def test_a_wrong_stage_is_named(npuc, plugin, script):
+    environment = damaging("loop-lower-stages", "arith.subf", "arith.addf")
+    report, reproducer = find_fault(npuc, plugin, STAGES + script, environment)
+    assert "first wrong node: stage 'step' at line 8\n" in report
+    assert "first wrong pass: wrong-pass\n" in report
+    assert reproducer.count("te.compute") == 1
+
+
+def test_a_fault_is_followed_into_a_kernel(npuc, plugin):
+    environment = damaging("loop-specialize", "arith.subf", "arith.addf")
+    report, _ = find_fault(npuc, plugin, npuc.emit(network(), "te"), environment)
+    assert "within 'pooled, difference'" in report or "within 'difference'" in report
+    assert "first wrong node: 'difference' (stage 'sub')\n" in report
+
+
+def test_a_bad_memory_plan_is_seen(npuc, plugin):
+    environment = damaging("loop-plan-memory", "loop.alloc", "overlap")
+    report, _ = find_fault(npuc, plugin, network(), environment)
+    assert "first wrong pass: wrong-pass\n" in report
+
+
+def test_a_microkernel_is_held_to_its_formula(npuc):
+    example = ROOT / "examples/microkernel"
+    source = (example / "gemm.c").read_text()
+    assert "+= a" in source
+    for text, status in ((source, 0), (source.replace("+= a", "-= a"), 1)):
+        code = npuc.fresh_path("gemm", ".o")
+        command = ["clang-22", "-O2", "-fPIC", "-fno-builtin", "-c", "-xc", "-", "-o", code]
+        subprocess.run(command, input=text, text=True, check=True)
+        flags = ["--intrinsics", example / "gemm.mlir", "--link", code, "--reproducer", "fault"]
+        result = npuc.call("npu-check", example / "matmul.mlir", *flags)
+        assert result.returncode == status, describe(result)
+    assert "first wrong pass: code generation\n" in result.stdout
+
+
+def test_a_crash_is_located_in_code_generation(npuc, plugin):
+    environment = damaging("convert-to-llvm", "llvm.fsub", "trap")
+    report, _ = find_fault(npuc, plugin, network(), environment)
+    assert "the compiled program crashed: it ended with signal" in report
+    assert "first wrong node: 'difference' (graph.sub)\n" in report
+    assert "first wrong pass: code generation\n" in report
+
+
+def test_a_crash_of_the_compiler_is_an_error(npuc, plugin):
+    environment = damaging("graph-fuse", "graph.sub", "abort")
+    result = npuc.call("npu-check", npuc.save(network()), "--plugin", plugin, env=environment)
+    assert_refused(result, "the compiler ended with signal")
+
+
+def test_expected_files_that_differ_are_the_suspects(npuc):
+    a = np.float32([1, -200, np.nan, np.inf, 0, 0, 0, 0])
+    model = on_buffers("""loop.for %i < 8 {
+      %a = loop.load %A[%i] : memref<8xf32>
+      loop.store %a, %B[%i] : memref<8xf32> }""")
+    command = ["npu-check", npuc.save(model), *npuc.input_flags([a])]
+
+    def check(position, value, *flags):
+        expected = a.copy()
+        expected[position] = value
+        return npuc.call(*command, *flags, "--expect", npuc.save_array(expected))
+
+    assert check(0, 1.019).returncode == 0
+    assert check(0, 1.5, "--tolerance", "0.01").returncode == 0
+    assert check(0, 1.5, "--absolute-tolerance", "0.5").returncode == 0
+    for position, value in ((0, 1.021), (2, 0), (3, -np.inf), (4, np.nan)):
+        result = check(position, value)
+        assert result.returncode == 1
+        assert f"1 of 8 elements differ, the first at [{position}]" in result.stdout
+        assert "the interpreter agrees with the compiled program" in result.stdout
+
+
+def test_refusals(npuc):
+    model, short = npuc.save(STAGES), npuc.save_array(np.zeros(3, np.float32))
+    for flags, words in (
+        (["--expect", short, short], "the model has 1, and 2 are given"),
+        (["--expect", short], "is float32[9], but"),
+        (["--input", short], "has the wrong shape"),
+        (["--reproducer", "."], "name a new or an empty directory"),
+        (["--reproducer", short], "no directory"),
+    ):
+        assert_refused(npuc.call("npu-check", model, *flags), words)
+    assert npuc.call("npu-check", model, "--tolerance", "-1").returncode == 2
+
+
+def test_no_temporary_is_left(npuc):
+    temporary = npuc.fresh_path("temporary")
+    temporary.mkdir()
+    npuc.succeed("npu-check", npuc.save(STAGES), env=os.environ | {"TMPDIR": str(temporary)})
+    assert not list(temporary.iterdir())
+
+
+def test_a_model_may_come_through_a_pipe(npuc):
+    assert "agrees" in npuc.succeed("npu-check", "-", input=STAGES)

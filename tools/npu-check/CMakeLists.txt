@@ -1,0 +1,1 @@
+npuc_program(npu-check npuc_check)

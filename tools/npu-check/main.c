@@ -1,0 +1,138 @@
+// npu-check: compares a compiled model with the reference interpreter, or with expected outputs.
+#include "check/check.h"
+#include "npuc/runtime.h"
+#include "support/file.h"
+
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+  OPTION_INPUT,
+  OPTION_EXPECT,
+  OPTION_ENTRY,
+  OPTION_THREADS,
+  OPTION_TOLERANCE,
+  OPTION_ABSOLUTE_TOLERANCE,
+  OPTION_REPRODUCER,
+};
+
+static const CommandOption options[] = {
+    [OPTION_INPUT] = {.name = "input",
+                      .value_name = "[NAME=]FILE",
+                      .repeatable = true,
+                      .help = "an input, as for npu-run; those not given get seeded values"},
+    [OPTION_EXPECT] = {.name = "expect",
+                       .value_name = "FILE...",
+                       .repeatable = true,
+                       .takes_list = true,
+                       .help = "the expected outputs in the model's order, as .npy or ONNX .pb"},
+    [OPTION_ENTRY] = {.name = "entry",
+                      .value_name = "NAME",
+                      .help = "the entry point (default: the first that the files fit; without "
+                              "files, all)"},
+    [OPTION_THREADS] = {.name = "threads",
+                        .value_name = "N",
+                        .maximum = NPUC_MAX_THREADS,
+                        .help = "threads for the compiled program (default, or 0: the cores the "
+                                "process may use)"},
+    [OPTION_TOLERANCE] = {.name = "tolerance",
+                          .value_name = "FRACTION",
+                          .help = "the error allowed in floats, as a fraction of the output's "
+                                  "largest magnitude (default: 1e-4 for float32)"},
+    [OPTION_ABSOLUTE_TOLERANCE] = {.name = "absolute-tolerance",
+                                   .value_name = "ERROR",
+                                   .help = "a further error allowed, in integers too (default: 0)"},
+    [OPTION_REPRODUCER] = {.name = "reproducer",
+                           .value_name = "DIR",
+                           .help = "a new or empty directory for the reproducer (default: a "
+                                   "temporary one)"},
+};
+
+static const Command own_command = {
+    .name = "npu-check",
+    .usage = "MODEL [options]",
+    .summary = "Compiles and runs a model, and compares its outputs with the reference "
+               "interpreter's or with files. On a difference it names the first wrong node and "
+               "pass, writes a reproducer, and exits with 1.",
+    .options = options,
+    .option_count = COUNT_OF(options),
+    .positional_name = "MODEL",
+    .minimum_positionals = 1,
+    .maximum_positionals = 1,
+    .examples = "npu-check kernel.mlir\n"
+                "npu-check model.onnx --dim batch=2 --input image.npy\n"
+                "npu-check model.onnx --input input_0.pb --expect output_0.pb output_1.pb\n"
+                "npu-check model.onnx --plugin ./my_pass.so --reproducer fault\n",
+};
+
+// NULL, or the complaint. Leaves `value` alone when the option is not given.
+static const char *read_tolerance(Arena *arena, const CommandLine *line, int option,
+                                  double *value) {
+  const char *text = command_line_string(line, option, NULL);
+  if (!text)
+    return NULL;
+  char *end;
+  *value = strtod(text, &end);
+  if (end != text && !*end && isfinite(*value) && *value >= 0)
+    return NULL;
+  return command_misuse(arena, &own_command, "--%s takes a number that is not negative, not '%s'",
+                        options[option].name, text);
+}
+
+static void print_warning(const char *message, void *unused) {
+  (void)unused;
+  fprintf(stderr, "%s: warning: %s\n", own_command.name, message);
+}
+
+static const char *read_request(Arena *arena, const CommandLine *line, CheckRequest *request) {
+  *request = (CheckRequest){.model_path = line->positionals.items[0],
+                            .flags = flags_given(arena, &own_command, line),
+                            .inputs = line->options[OPTION_INPUT],
+                            .expected = line->options[OPTION_EXPECT],
+                            .entry_name = command_line_string(line, OPTION_ENTRY, NULL),
+                            .threads = command_line_integer(line, OPTION_THREADS, 0),
+                            .tolerance = {.relative = -1},
+                            .warn = print_warning,
+                            .reproducer = command_line_string(line, OPTION_REPRODUCER, NULL)};
+  const char *complaint =
+      read_tolerance(arena, line, OPTION_TOLERANCE, &request->tolerance.relative);
+  return complaint
+             ? complaint
+             : read_tolerance(arena, line, OPTION_ABSOLUTE_TOLERANCE, &request->tolerance.absolute);
+}
+
+int main(int argc, char **argv) {
+  // A closed pipe or a limit on file size is then a failed write.
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
+  // If it were ignored, as a parent may have left it, a child's exit status would be lost.
+  signal(SIGCHLD, SIG_DFL);
+  Arena arena = {0};
+  Command command = command_with_flags(&arena, &own_command);
+  CommandLine line = command_line_parse(&arena, &command, argc, argv);
+  CheckRequest request = {0};
+  const char *complaint =
+      line.outcome == COMMAND_RUN ? read_request(&arena, &line, &request) : NULL;
+  if (line.outcome == COMMAND_MISUSE || complaint) {
+    fputs(complaint ? complaint : line.text, stderr);
+    arena_free(&arena);
+    return EXIT_USAGE;
+  }
+  Text report = {.arena = &arena};
+  bool agrees = true;
+  NpucError *error = line.outcome == COMMAND_RUN ? check_model(&request, &report, &agrees) : NULL;
+  const char *text = line.outcome == COMMAND_RUN ? text_string(&report) : line.text;
+  int code = descriptor_write(STDOUT_FILENO, text, strlen(text));
+  if (code && !error)
+    error = error_new("cannot write to standard output: %s", strerror(code));
+  int status = error || !agrees ? EXIT_REFUSED : EXIT_SUCCESS;
+  if (error)
+    fprintf(stderr, "%s: error: %s\n", command.name, npuc_error_message(error));
+  npuc_error_free(error);
+  arena_free(&arena);
+  return status;
+}
