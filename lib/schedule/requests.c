@@ -74,13 +74,17 @@ bool apply_keeping_requests(Schedule *schedule, const Primitive *primitive, OpLi
   PromiseList promises = {0};
   collect(arena, schedule->kernel, &allocs, &promises);
   TensorizedNests nests = tensorized_nests(schedule);
-  if (!allocs.count && !promises.count && !nests.count)
+  // The loops that tensorize cuts reach past the old ones, where an index may wrap.
+  bool adds_nest = primitive == tensorize_primitives.rows;
+  if (!allocs.count && !promises.count && !nests.count && !adds_nest)
     return primitive->apply(schedule, targets, step);
 
   MlirOperation before = mlirOperationClone(schedule->kernel);
   Map loop_names = map_copy(arena, &schedule->loop_names);
   Map stage_names = map_copy(arena, &schedule->stage_names);
   bool applied = primitive->apply(schedule, targets, step);
+  if (applied && adds_nest)
+    nests = tensorized_nests(schedule);
   if (applied &&
       !(require_requests_kept(schedule, promises) && require_still_tensorized(schedule, nests))) {
     mlirRegionTakeBody(mlirOperationGetRegion(schedule->kernel, 0),

@@ -74,6 +74,18 @@ static bool admits_direction(const Intrinsic *intrinsic, Size wanted, int64_t st
   return stride < 0 ? range.low < 0 : range.high > 0;
 }
 
+// A walk across the ends of rows has no constant stride once they are padded.
+static const char *padding_problem(const Search *s, MlirValue buffer, IndexList indices,
+                                   MlirOperation loop) {
+  MlirOperation alloc = value_definition(buffer);
+  bool is_aligned = op_is(alloc, "loop.alloc") && alloc_alignments(s->arena, alloc).count;
+  for (int i = 0; is_aligned && i < indices.count; i++)
+    if (!index_is_linear_in(indices.items[i], loop_variable(loop)))
+      return arena_printf(s->arena, "loop '%s' crosses the rows of a buffer with aligned strides",
+                          loop_name(loop));
+  return NULL;
+}
+
 static bool check_strides(Search *s) {
   Binding binding = binding_new(s->indices, s->intrinsic, s->match->loops);
   bind_extents(s, &binding);
@@ -88,11 +100,14 @@ static bool check_strides(Search *s) {
       if (!s->match->loops[axis].ptr)
         continue;
       MlirValue variable = loop_variable(s->match->loops[axis]);
+      const char *problem = padding_problem(s, buffer, indices, s->match->loops[axis]);
+      if (problem)
+        return fail(s, progress, problem);
       Size wanted = s->intrinsic->operands.items[i].strides[axis];
       if (stride_may_change(buffer, indices, variable) && index_is_linear_in(position, variable) &&
           admits_direction(s->intrinsic, wanted, index_step(position, variable)))
         continue;
-      const char *problem = bind_stride(&binding, i, axis, position);
+      problem = bind_stride(&binding, i, axis, position);
       if (problem)
         return fail(s, progress, problem);
     }
