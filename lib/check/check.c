@@ -62,7 +62,7 @@ static NpucError *read_expected(Checker *checker, Feed *feed, TypeList types,
 static bool report_outputs(Checker *checker, const NpucEntry *entry, TensorList outputs,
                            TensorList expected, const char *source) {
   bool agrees = true;
-  for (int i = 0; i < outputs.count; i++) {
+  for (int i = 0; i < outputs.count && i < expected.count; i++) {
     Tensor actual = tensor_view(outputs.items[i]), wanted = tensor_view(expected.items[i]);
     TensorDifference difference = compare_tensors(&actual, &wanted, checker->request->tolerance);
     text_printf(checker->report, "output '%s' %s %s: %s\n", entry->outputs[i].info.name,
@@ -167,8 +167,9 @@ static void remove_directory(const char *path) {
   DIR *directory = opendir(path);
   if (!directory)
     return;
-  for (const struct dirent *entry; (entry = readdir(directory));)
-    unlinkat(dirfd(directory), entry->d_name, 0);
+  int descriptor = dirfd(directory);
+  for (const struct dirent *entry; descriptor >= 0 && (entry = readdir(directory));)
+    unlinkat(descriptor, entry->d_name, 0);
   closedir(directory);
   rmdir(path);
 }

@@ -193,7 +193,7 @@ void release_results(Checker *checker, int count) {
 }
 
 const char *first_difference(Checker *checker, const Subject *subject, TensorList outputs) {
-  for (int i = 0; i < subject->expected.count; i++) {
+  for (int i = 0; i < outputs.count && i < subject->expected.count; i++) {
     Tensor actual = tensor_view(outputs.items[i]),
            expected = tensor_view(subject->expected.items[i]);
     TensorDifference difference = compare_tensors(&actual, &expected, checker->request->tolerance);

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -12,6 +13,7 @@ import pytest
 
 from harness import ROOT, assert_refused, describe, reference
 
+LLVM = Path(os.environ.get("NPUC_LLVM_ROOT", "/usr/lib/llvm-22"))
 EXAMPLES = sorted((ROOT / "examples/schedules").glob("*.mlir"))
 RANDOM = np.random.default_rng(0)
 X = RANDOM.standard_normal((1, 3, 6, 11), dtype=np.float32)
@@ -78,9 +80,11 @@ def on_buffers(body):
 @pytest.fixture(scope="module")
 def plugin(tmp_path_factory):
     library = tmp_path_factory.mktemp("plugin") / "wrong pass.so"
-    includes = [f"-I{ROOT / 'include'}", "-I/usr/lib/llvm-22/include"]
+    includes = [f"-I{ROOT / 'include'}", f"-I{LLVM / 'include'}"]
     source = ROOT / "test/execution/wrong_pass.c"
-    subprocess.run(["clang-22", "-shared", "-fPIC", *includes, source, "-o", library], check=True)
+    subprocess.run(
+        [LLVM / "bin/clang", "-shared", "-fPIC", *includes, source, "-o", library], check=True
+    )
     return library
 
 
@@ -244,13 +248,60 @@ def test_a_bad_memory_plan_is_seen(npuc, plugin):
     assert "first wrong pass: wrong-pass\n" in report
 
 
+def test_a_buffer_that_lost_its_place_in_the_arena(npuc):
+    copy = """func.func private @copy(%A: memref<8xf32>, %B: memref<8xf32> {npuc.output}) {
+      loop.for %i < 8 {
+        %a = loop.load %A[%i] : memref<8xf32>
+        loop.store %a, %B[%i] : memref<8xf32>
+      }
+      return
+    }"""
+    entry = on_buffers("""
+      %early = loop.alloc "early" in arena at 0 : memref<8xf32>
+      %late = loop.alloc "late" in arena at 0 : memref<8xf32>
+      loop.launch @copy(%A, %early) on cpu : memref<8xf32>, memref<8xf32>
+      loop.launch @copy(%A, %late) on cpu : memref<8xf32>, memref<8xf32>
+      loop.launch @copy(%early, %B) on cpu : memref<8xf32>, memref<8xf32>""")
+    result = npuc.call("npu-check", npuc.save(copy + entry))
+    assert_refused(result, ".mlir:3:", "of buffer 'early'", "has since been given to buffer 'late'")
+
+
+def test_an_unwritten_lane_counts_once_it_is_stored(npuc):
+    def model(stored):
+        return npuc.save(
+            on_buffers(f"""
+          %half = loop.alloc "half" : memref<8xf32>
+          loop.for %i < 4 {{
+            %a = loop.load %A[%i] : memref<8xf32>
+            loop.store %a, %half[%i] : memref<8xf32>
+          }}
+          loop.for %i < 8 {{
+            %a = loop.load %A[%i] : memref<8xf32>
+            loop.store %a, %B[%i] : memref<8xf32>
+          }}
+          loop.for %i < 8 vectorized {{
+            loop.if %i < {stored} {{
+              %h = loop.load %half[%i] : memref<8xf32>
+              loop.store %h, %B[%i] : memref<8xf32>
+            }}
+          }}""")
+        )
+
+    passes = ["--loop-flatten-buffers", "--loop-vectorize"]
+    right, wrong = (npuc.succeed("npu-opt", model(stored), *passes) for stored in (4, 5))
+    assert "vector.load" in right
+    npuc.succeed("npu-check", npuc.save(right))
+    result = npuc.call("npu-check", npuc.save(wrong))
+    assert_refused(result, "reads an element of buffer 'half' that holds nothing")
+
+
 def test_a_microkernel_is_held_to_its_formula(npuc):
     example = ROOT / "examples/microkernel"
     source = (example / "gemm.c").read_text()
     assert "+= a" in source
     for text, status in ((source, 0), (source.replace("+= a", "-= a"), 1)):
         code = npuc.fresh_path("gemm", ".o")
-        command = ["clang-22", "-O2", "-fPIC", "-fno-builtin", "-c", "-xc", "-", "-o", code]
+        command = [LLVM / "bin/clang", "-O2", "-fPIC", "-fno-builtin", "-c", "-xc", "-", "-o", code]
         subprocess.run(command, input=text, text=True, check=True)
         flags = ["--intrinsics", example / "gemm.mlir", "--link", code, "--reproducer", "fault"]
         result = npuc.call("npu-check", example / "matmul.mlir", *flags)

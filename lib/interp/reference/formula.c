@@ -116,6 +116,8 @@ static MapUse use_of_apply(Arena *arena, MlirOperation apply) {
 
 // Null for anything but a dimension or a symbol.
 static MlirValue input_of(MapUse use, MlirAffineExpr expr) {
+  if (!use.inputs)
+    return NO_VALUE;
   if (mlirAffineExprIsADim(expr))
     return use.inputs[mlirAffineDimExprGetPosition(expr)];
   if (mlirAffineExprIsASymbol(expr))

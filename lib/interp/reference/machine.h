@@ -163,7 +163,7 @@ Register reduce_by_name(Translator *t, MlirOperation op, const char *reducer, Ml
 void translate_invoke(Translator *t, MlirOperation invoke);
 // Its results' buffers must be bound.
 void translate_compute(Translator *t, MlirOperation compute);
-void translate_stage(Translator *t, MlirOperation stage);
+void translate_stage(Translator *t, MlirOperation op);
 // Starts the reductions for which `op` is the outermost loop that feeds a reduced axis, or that are
 // `op` and have no such loop.
 void translate_reduction_starts(Translator *t, MlirOperation op);

@@ -21,13 +21,14 @@ typedef struct {
 static StageParts parts_of(Translator *t, MlirOperation op) {
   StageParts stage = {
       .op = op, .extents = op_extents(t->arena, op), .reducer = op_string(op, "reducer")};
-  for (int i = 0; i < op_operand_count(op_terminator(op)); i++)
-    VEC_PUSH(t->arena, &stage.outputs, op_result_count(op) ? op_result(op, i) : op_operand(op, i));
-  for (int i = 0; i < op_argument_count(op); i++)
-    VEC_PUSH(t->arena, &stage.axes, op_argument(op, i));
+  stage.outputs = stage_outputs(t->arena, op);
+  int count = op_argument_count(op);
+  stage.axes = (ValueList){ARENA_NEW(t->arena, MlirValue, count), count, count};
+  for (int i = 0; i < count; i++)
+    stage.axes.items[i] = op_argument(op, i);
   for (int i = 0; i < stage.outputs.count; i++)
     VEC_PUSH(t->arena, &stage.elements, element_of(value_type(stage.outputs.items[i])));
-  stage.spatial_count = value_shape(stage.outputs.items[0]).rank;
+  stage.spatial_count = value_shape(stage_output(op)).rank;
   if (stage.reducer && !mlirAttributeIsAString(op_attribute(op, "reducer"))) {
     stage.definition = symbols_find(&t->interpreter->symbols, stage.reducer);
     if (!op_is(stage.definition, "te.reducer")) {
