@@ -13,9 +13,9 @@ schedule.script @main {
   %store = schedule.cache_write %C "local"
   schedule.reverse_compute_at %store, %jo
   %panels = schedule.cache_read %C [1] "local"
-  schedule.compute_at %panels, %block
   schedule.transform_layout %panels affine_map<(k, j) -> (j floordiv 16, k, j mod 16)>
-  %outer, %panel_row, %columns = schedule.loops %panels
-  %panel, %panel_column = schedule.split %columns [16]
+  schedule.compute_at %panels, %block
+  %outer, %panel, %panel_row, %panel_column = schedule.loops %panels
+  schedule.reorder %panel_row, %panel
   schedule.vectorize %panel_column
 }

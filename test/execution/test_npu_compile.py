@@ -90,8 +90,8 @@ def test_artifact_as_a_model(npuc):
 
 
 def test_error_names_the_node(npuc):
-    model = SCALE.replace("arith.mulf %a, %b : f32", 'math.atan2 %a, %b : f32 loc("layer/7")')
-    npuc.compile_refuses(model, "node 'layer/7'", "math.atan2")
+    model = SCALE.replace("arith.mulf %a, %b : f32", 'math.erfc %a : f32 loc("layer/7")')
+    npuc.compile_refuses(model, "node 'layer/7'", "math.erfc")
 
 
 @pytest.mark.parametrize("level", ["graph", "te", "loop"])
