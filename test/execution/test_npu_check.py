@@ -367,3 +367,23 @@ def test_no_temporary_is_left(npuc):
 
 def test_a_model_may_come_through_a_pipe(npuc):
     assert "agrees" in npuc.succeed("npu-check", "-", input=STAGES)
+
+
+POWERS = """
+func.func @main(%X: tensor<7xi32>) -> (tensor<7x7xi32>, tensor<7x7xf32>) {
+  %P:2 = te.compute "P" (%i < 7, %j < 7) -> i32, f32 {
+    %x = te.read %X[%i] : tensor<7xi32>
+    %n = te.read %X[%j] : tensor<7xi32>
+    %whole = math.ipowi %x, %n : i32
+    %f = arith.sitofp %x : i32 to f32
+    %real = math.fpowi %f, %n : f32, i32
+    te.yield %whole, %real : i32, f32
+  }
+  return %P#0, %P#1 : tensor<7x7xi32>, tensor<7x7xf32>
+}
+"""
+
+
+def test_integer_powers_are_interpreted(npuc):
+    x = npuc.save_array(np.arange(-3, 4, dtype=np.int32))
+    npuc.succeed("npu-check", npuc.save(POWERS), "--input", x)

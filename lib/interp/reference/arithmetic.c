@@ -85,7 +85,7 @@ Register add_binary(Translator *t, const char *name, MlirType type, Register x, 
                          (Register[]){x, y}, 2);
 }
 
-//===--- Rounding divisions ---===//
+//===--- Rounding divisions and integer powers ---===//
 
 static __int128 extend(Lane lane, int bits, bool is_signed) {
   bool is_negative = is_signed && (lane >> (bits - 1));
@@ -108,7 +108,21 @@ static void floordivsi(const Instruction *in, int count) { divide(in, count, tru
 static void ceildivsi(const Instruction *in, int count) { divide(in, count, true, true); }
 static void ceildivui(const Instruction *in, int count) { divide(in, count, false, true); }
 
+static void ipowi(const Instruction *instruction, int count) {
+  int bits = instruction->operand_bits;
+  for (int i = 0; i < count; i++) {
+    Lane base = instruction->operands[0][i], exponent = instruction->operands[1][i];
+    __int128 x = extend(base, bits, true);
+    Lane power = extend(exponent, bits, true) >= 0 || x == 1 || x == -1;
+    for (; exponent; exponent >>= 1, base *= base)
+      power *= exponent & 1 ? base : 1;
+    instruction->result[i] = power & (UINT64_MAX >> (64 - bits));
+  }
+}
+
 static Execute *find_instruction(MlirOperation op, int result) {
+  if (op_is(op, "math.ipowi"))
+    return ipowi;
   if (op_is(op, "arith.floordivsi"))
     return floordivsi;
   if (op_is(op, "arith.ceildivsi"))
@@ -154,6 +168,7 @@ static const Function functions[] = {
     {"math.cbrt", .unary = cbrt},
     {"math.rsqrt", .unary = reciprocal_root},
     {"math.powf", .binary = pow},
+    {"math.fpowi", .binary = pow},
     {"math.round", .unary = round},
     {"math.isnan", .unary = test_nan},
     {"math.isinf", .unary = test_infinite},
@@ -186,8 +201,8 @@ static Register add_function(Translator *t, MlirOperation op, const Function *fu
                              Register *operands, int count) {
   MlirType f64 = mlirF64TypeGet(op_context(op)), type = lane_type(value_type(op_result(op, 0)));
   for (int i = 0; i < count; i++)
-    operands[i] =
-        convert(t, "arith.extf", operands[i], lane_type(value_type(op_operand(op, i))), f64);
+    operands[i] = convert(t, value_is_float(op_operand(op, i)) ? "arith.extf" : "arith.sitofp",
+                          operands[i], lane_type(value_type(op_operand(op, i))), f64);
   Step *step = add_operation(t, step_function, operands, count);
   step->data = (void *)function;
   return convert(t, mlirTypeIsAFloat(type) ? "arith.truncf" : "arith.fptoui", step->result, f64,
