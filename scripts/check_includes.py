@@ -36,7 +36,9 @@ DEPTH = {component: depth for depth, row in enumerate(LAYERS) for component in r
 # Each public header counts as part of the component that implements it.
 PUBLIC_HEADERS = {
     "include/npuc/compiler.h": "lib/driver",
+    "include/npuc/schedule.h": "lib/driver",
     "include/npuc/plugin.h": "lib/plugin",
+    "include/npuc/step.h": "lib/plugin",
     "include/npuc/runtime.h": "lib/runtime",
     "include/npuc/error.h": "lib/support",
     "include/npuc/types.h": "lib/support",

@@ -38,6 +38,7 @@ struct GraphOp {
   // The ONNX operator that has the same operands, attributes and defaults in current opsets. A
   // bool is an integer there.
   const char *onnx;
+  const char *onnx_domain; // NULL for ONNX's own
   FusionClass fusion;
   ElementClass elements; // of the first operand
   // Where an operand has the result's rank, their dimensions mean the same. The operator then works

@@ -22,7 +22,7 @@ HandleKind step_handle_kind(const StepDef *def, int position) {
   return def->handles[position < last ? position : last] == 'l' ? HANDLE_LOOP : HANDLE_STAGE;
 }
 
-static const char *handles_problem(Arena *arena, const StepDef *def, int count) {
+const char *step_handles_problem(Arena *arena, const StepDef *def, int count) {
   if (takes_handles(def, count))
     return NULL;
   return arena_printf(arena, "takes %d handle%s%s, but %d were given", fixed_handles(def),
@@ -75,7 +75,7 @@ bool verify_step(MlirOperation step, Arena *arena) {
   const StepDef *def = (const StepDef *)op_def(step);
   if (!op_is(op_parent(step), "schedule.script"))
     return op_error(step, "must be directly inside 'schedule.script'");
-  const char *problem = handles_problem(arena, def, step_handle_count(step));
+  const char *problem = step_handles_problem(arena, def, step_handle_count(step));
   if (problem)
     return op_error(step, "%s", problem);
   for (int i = 0; i < step_handle_count(step); i++) {
@@ -114,14 +114,15 @@ static void add_results(Parser *parser, const StepDef *def) {
     names[i] = arena_string(parser->arena, name.data, is_word ? name.length : 0);
     parser_add_result(parser, handle_type(parser->context, def->result_kind));
   }
-  if (count)
+  MlirAttribute given = bridge_parser_attributes(parser->bridge);
+  if (count && !mlirDictionaryAttrGetElementByName(given, string_ref("names")).ptr)
     parser_add_attribute(parser, "names", strings_attribute(parser->context, names, count));
 }
 
 void parse_step(Parser *parser) {
   const StepDef *def = parser->row;
   OperandList handles = fixed_handles(def) ? parse_operands(parser) : (OperandList){0};
-  const char *problem = handles_problem(parser->arena, def, handles.count);
+  const char *problem = step_handles_problem(parser->arena, def, handles.count);
   if (problem)
     parse_error(parser, "%s", problem);
   for (int i = 0; i < handles.count; i++)
@@ -141,6 +142,19 @@ void parse_step(Parser *parser) {
       parser_add_attribute(parser, "map", parse_attribute(parser));
   parse_attribute_dictionary(parser);
   add_results(parser, def);
+}
+
+// Whether parsing will get the names back from the results. MLIR renames a result whose name is
+// taken or is no identifier, which matters unless the step only finds things.
+static bool names_are_evident(Printer *printer, MlirOperation step) {
+  if (op_is(step, "schedule.stage") || op_is(step, "schedule.loops"))
+    return true;
+  for (int i = 0; i < op_result_count(step); i++) {
+    const char *name = step_result_name(step, i);
+    if (name && !bridge_prints_as(printer->bridge, op_result(step, i), name))
+      return false;
+  }
+  return true;
 }
 
 void print_step(Printer *printer, MlirOperation step) {
@@ -168,7 +182,9 @@ void print_step(Printer *printer, MlirOperation step) {
     print_text(printer, " ");
     print_attribute(printer, op_attribute(step, "map"));
   }
-  print_extra_attributes(printer, step, false);
+  const char *omitted[] = {"numbers", "text", "map",
+                           names_are_evident(printer, step) ? "names" : NULL, NULL};
+  bridge_print_attribute_dictionary(printer->bridge, step, omitted);
 }
 
 MlirOperation schedule_script(Builder *b, const char *kernel) {

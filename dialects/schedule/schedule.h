@@ -1,7 +1,7 @@
 // The schedule dialect: scripts of steps over handles to stages and loops.
 //
-// Every step has one syntax, `%results = schedule.NAME %handles [numbers] "text" map`, so a row
-// describes it fully. The rows, with what they do, are in lib/schedule.
+// Every step has one syntax, `%results = schedule.NAME %handles [numbers] "text" map {others}`,
+// so a row describes it fully. The rows, with what they do, are in lib/schedule.
 #pragma once
 
 #include "ir/dialect.h"
@@ -36,6 +36,8 @@ const char *step_result_name(MlirOperation step, int position);
 
 MlirType handle_type(MlirContext context, HandleKind kind);
 HandleKind step_handle_kind(const StepDef *def, int position);
+// NULL, or what is wrong with this many handles, in words that follow the step's name.
+const char *step_handles_problem(Arena *arena, const StepDef *def, int count);
 // The operands after the handles are the numbers that are SSA values.
 int step_handle_count(MlirOperation step);
 // A string or a symbol, whichever the step takes.

@@ -60,6 +60,8 @@ void bridge_print_type(BridgePrinter *printer, MlirType type);
 // The rest apply only while an op is printed.
 void bridge_print_value(BridgePrinter *printer, MlirValue value);
 void bridge_print_region(BridgePrinter *printer, MlirRegion region);
+// Whether the value is printed as '%' and `name`.
+bool bridge_prints_as(BridgePrinter *printer, MlirValue value, const char *name);
 void bridge_print_newline(BridgePrinter *printer);
 // Prints " {...}" with the attributes that the NULL-terminated list does not name, if any.
 void bridge_print_attribute_dictionary(BridgePrinter *printer, MlirOperation op,
@@ -110,6 +112,8 @@ void bridge_dialect_add_attribute(MlirDialect dialect, const BridgeAttribute *at
 
 // The `op_data` of an op added as above, or NULL.
 const void *bridge_op_data(MlirOperation op);
+// The `dialect_data` of the op of that name, which was added as above. Loads its dialect.
+const void *bridge_dialect_data(MlirContext context, const char *op_name);
 MlirType bridge_type_get(MlirContext context, const char *dialect, const char *name);
 MlirAttribute bridge_attribute_get(MlirContext context, const char *dialect, const char *name,
                                    MlirAttribute parameter);

@@ -22,10 +22,10 @@ public:
              SelfOwningTypeID::getTypeID(), detail::InterfaceMap()),
         description(description) {}
 
-  static const BridgeOp &of(Operation *op) {
-    return static_cast<DescribedOp *>(static_cast<Impl *>(op->getName().getAsOpaquePointer()))
-        ->description;
+  static const BridgeOp &of(OperationName name) {
+    return static_cast<DescribedOp *>(static_cast<Impl *>(name.getAsOpaquePointer()))->description;
   }
+  static const BridgeOp &of(Operation *op) { return of(op->getName()); }
 
   bool hasTrait(TypeID trait) override {
     if (trait == TypeID::get<OpTrait::IsTerminator>())
@@ -176,6 +176,11 @@ const void *bridge_op_data(MlirOperation op) {
   if (!unwrap(op)->getName().hasTrait(TypeID::get<IsDescribed>()))
     return nullptr;
   return DescribedOp::of(unwrap(op)).op_data;
+}
+
+const void *bridge_dialect_data(MlirContext context, const char *op_name) {
+  unwrap(context)->getOrLoadDialect(StringRef(op_name).split('.').first);
+  return DescribedOp::of(OperationName(op_name, unwrap(context))).dialect_data;
 }
 
 MlirType bridge_type_get(MlirContext context, const char *dialect, const char *name) {

@@ -168,6 +168,13 @@ void bridge_print_region(BridgePrinter *printer, MlirRegion region) {
   printer->opPrinter().printRegion(*unwrap(region), /*printEntryBlockArgs=*/false);
 }
 
+bool bridge_prints_as(BridgePrinter *printer, MlirValue value, const char *name) {
+  std::string printed;
+  llvm::raw_string_ostream stream(printed);
+  printer->opPrinter().printOperand(unwrap(value), stream);
+  return StringRef(printed).drop_front() == name;
+}
+
 void bridge_print_newline(BridgePrinter *printer) { printer->opPrinter().printNewline(); }
 
 void bridge_print_attribute_dictionary(BridgePrinter *printer, MlirOperation op,

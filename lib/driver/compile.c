@@ -2,6 +2,7 @@
 #include "npuc/compiler.h"
 
 #include "codegen/codegen.h"
+#include "driver/compile.h"
 #include "driver/output.h"
 #include "driver/session.h"
 #include "ir/dialect.h"
@@ -38,9 +39,10 @@ static bool is_option_input(const char *path, const NpucCompileOptions *options)
   return options->target && file_is_same(path, options->target);
 }
 
-// Before any work, so that a mistyped path does not cost a compile.
-static NpucError *check_output(const char *model_path, const char *path,
-                               const NpucCompileOptions *options) {
+NpucError *compile_check_output(const char *model_path, const char *path,
+                                const NpucCompileOptions *options) {
+  if ((unsigned)options->emit >= (unsigned)COUNT_OF(products))
+    return error_new("%d is not a value of NpucEmit", (int)options->emit);
   if (output_is_standard(path))
     return options->emit != NPUC_EMIT_SO
                ? NULL
@@ -109,18 +111,24 @@ static void warn_if_below(Session *session, Level level) {
                                        level_dialects[level], level_dialects[lowest]));
 }
 
-static NpucError *lower_and_write(Session *session, const Target *target, const char *path,
-                                  const NpucCompileOptions *options) {
+NpucError *compile_load_intrinsics(Session *session, const NpucCompileOptions *options) {
   MlirOperation module = mlirModuleGetOperation(session->module);
-  Level level = products[options->emit].level;
-  warn_if_below(session, level);
   for (int i = 0; i < options->intrinsic_files.count; i++)
     if (!intrinsics_load_file(module, options->intrinsic_files.items[i]))
       return session_result(session, false);
+  return NULL;
+}
+
+NpucError *compile_finish(Session *session, const Target *target, Level from, const char *path,
+                          const NpucCompileOptions *options) {
+  MlirOperation module = mlirModuleGetOperation(session->module);
+  Level level = products[options->emit].level;
+  warn_if_below(session, level);
   // A graph as it was read suits any target.
   if (level != LEVEL_GRAPH || options->target || options->settings.count)
     module_set_target(module, target);
-  NpucError *error = session_run_passes(session, session_pipeline(session, level));
+  NpucError *error = session_run_passes(
+      session, pipeline_text(&session->arena, from, level, session->plugins.placements));
   if (error)
     return error;
   return level == LEVEL_LLVM ? write_code(session, target, products[options->emit].code,
@@ -133,9 +141,7 @@ NpucError *npuc_compile(const char *model_path, const char *output_path,
   if (!model_path || !output_path)
     return error_new("npuc_compile needs the paths of the model and of the output");
   options = options ? options : &default_options;
-  if ((unsigned)options->emit >= (unsigned)COUNT_OF(products))
-    return error_new("%d is not a value of NpucEmit", (int)options->emit);
-  NpucError *error = check_output(model_path, output_path, options);
+  NpucError *error = compile_check_output(model_path, output_path, options);
   if (error)
     return error;
   Session session;
@@ -147,7 +153,9 @@ NpucError *npuc_compile(const char *model_path, const char *output_path,
   if (!error)
     error = session_choose_target(&session, options, &target);
   if (!error)
-    error = lower_and_write(&session, target, output_path, options);
+    error = compile_load_intrinsics(&session, options);
+  if (!error)
+    error = compile_finish(&session, target, LEVEL_GRAPH, output_path, options);
   target_free(target);
   session_close(&session);
   return error;

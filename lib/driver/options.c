@@ -16,6 +16,22 @@ void npuc_compile_options_free(NpucCompileOptions *options) {
   arena_free(&arena);
 }
 
+NpucCompileOptions options_copy(Arena *arena, const NpucCompileOptions *options) {
+  NpucCompileOptions copy = *options;
+  copy.arena = (Arena){0};
+  copy.target = options->target ? arena_printf(arena, "%s", options->target) : NULL;
+  OptionValues *lists[] = {&copy.settings,     &copy.dims,    &copy.input_shapes,
+                           &copy.constants,    &copy.outputs, &copy.intrinsic_files,
+                           &copy.linked_files, &copy.plugins};
+  for (int i = 0; i < COUNT_OF(lists); i++) {
+    OptionValues original = *lists[i];
+    *lists[i] = (OptionValues){0};
+    for (int k = 0; k < original.count; k++)
+      VEC_PUSH(arena, lists[i], arena_printf(arena, "%s", original.items[k]));
+  }
+  return copy;
+}
+
 static const char *keep(NpucCompileOptions *options, const char *text) {
   return arena_string(&options->arena, text, strlen(text));
 }

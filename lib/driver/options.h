@@ -15,3 +15,6 @@ struct NpucCompileOptions {
   OptionValues settings, dims, input_shapes, constants, outputs, intrinsic_files, linked_files,
       plugins;
 };
+
+// A copy that lives in the arena, and that nothing may be added to.
+NpucCompileOptions options_copy(Arena *arena, const NpucCompileOptions *options);

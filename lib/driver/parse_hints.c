@@ -28,12 +28,15 @@ static void suggest_op(Text *text, const DialectDef *dialect, const char *typed)
 }
 
 // `quoted` begins with the op's name, up to a quote.
-static void hint_at_op(Text *text, const char *quoted) {
+static void hint_at_op(Text *text, MlirContext context, const char *quoted) {
   const char *name = arena_string(text->arena, quoted, strcspn(quoted, "'"));
   for (const DialectDef *const *dialect = npuc_dialects; *dialect; dialect++) {
     const char *typed = after(after(name, (*dialect)->name), ".");
-    if (typed)
-      suggest_op(text, *dialect, typed);
+    if (!typed)
+      continue;
+    suggest_op(text, dialect_in(context, *dialect), typed);
+    if (after(name, "graph.") || after(name, "schedule."))
+      text_printf(text, " (an op of a plugin needs --plugin)");
   }
 }
 
@@ -64,9 +67,9 @@ void append_parse_hint(Text *text, const char *message, MlirStringRef source,
   const char *custom = after(message, "custom op '");
   const char *generic = after(message, "unregistered operation '");
   if (custom && after(strchr(custom, '\''), "' is unknown"))
-    hint_at_op(text, custom);
+    hint_at_op(text, mlirLocationGetContext(position), custom);
   else if (generic)
-    hint_at_op(text, generic);
+    hint_at_op(text, mlirLocationGetContext(position), generic);
   else if (strcmp(message, "use of undeclared SSA value name") == 0)
     hint_at_value(text, source, offset_of(source, position));
 }

@@ -39,8 +39,8 @@ static NpucError *read_onnx(Session *session, MappedFile *file, const NpucCompil
   return session_result(session, mlirOperationVerify(mlirModuleGetOperation(session->module)));
 }
 
-static NpucError *read_mlir(Session *session, const MappedFile *file,
-                            const NpucCompileOptions *options) {
+NpucError *session_read_mlir(Session *session, const MappedFile *file,
+                             const NpucCompileOptions *options) {
   const char *flag = options->input_shapes.count ? "--input-shape"
                      : options->constants.count  ? "--const"
                      : options->outputs.count    ? "--output"
@@ -68,7 +68,7 @@ NpucError *session_read_model(Session *session, const NpucCompileOptions *option
     error = model_refuse_other_formats(session->model_path, &file);
   if (!error)
     error = model_is_onnx(session->model_path, &file) ? read_onnx(session, &file, options)
-                                                      : read_mlir(session, &file, options);
+                                                      : session_read_mlir(session, &file, options);
   file_unmap(&file);
   return error;
 }

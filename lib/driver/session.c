@@ -77,7 +77,7 @@ NpucError *session_open(Session *session, const char *model_path,
   for (int i = 0; !error && i < options->plugins.count; i++)
     error = plugins_add(&session->arena, &session->plugins, options->plugins.items[i]);
   MlirDialectRegistry registry = mlirDialectRegistryCreate();
-  registry_add_dialects(registry);
+  plugins_add_dialects(&session->plugins, registry);
   session->context = mlirContextCreateWithRegistry(registry, false);
   mlirContextLoadAllAvailableDialects(session->context);
   // The rest of what npu-opt reads is loaded only if the model uses it.
@@ -101,7 +101,9 @@ NpucError *session_result(Session *session, bool succeeded) {
     return NULL;
   if (!session->diagnostics.length)
     return error_new("%s: MLIR failed and gave no reason", session->model_path);
-  return error_new("%s", text_string(&session->diagnostics));
+  NpucError *error = error_new("%s", text_string(&session->diagnostics));
+  session->diagnostics = (Text){.arena = &session->arena};
+  return error;
 }
 
 void session_warn(Session *session, const char *message) {

@@ -4,6 +4,7 @@
 #include "driver/options.h"
 #include "ir/ir.h"
 #include "plugin/plugins.h"
+#include "support/file.h"
 #include "target/target.h"
 
 // It must not move while it is open.
@@ -32,6 +33,9 @@ NPUC_MUST_USE NpucError *session_result(Session *session, bool succeeded);
 // Gives the user a warning about the model.
 void session_warn(Session *session, const char *message);
 
+// Parses and verifies MLIR text or bytecode (read_model.c).
+NPUC_MUST_USE NpucError *session_read_mlir(Session *session, const MappedFile *file,
+                                           const NpucCompileOptions *options);
 // Reads and verifies the model (read_model.c).
 NPUC_MUST_USE NpucError *session_read_model(Session *session, const NpucCompileOptions *options);
 

@@ -39,6 +39,10 @@ static const struct {
     [ATTRIBUTE_ANY] = {is_anything, "an attribute"},
 };
 
+bool attribute_has_kind(MlirAttribute attribute, AttributeKind kind) {
+  return attribute_kinds[kind].matches(attribute);
+}
+
 const char *attribute_kind_description(AttributeKind kind) {
   return attribute_kinds[kind].description;
 }

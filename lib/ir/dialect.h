@@ -22,6 +22,7 @@ typedef struct {
   const char *summary;
 } AttributeDef;
 
+bool attribute_has_kind(MlirAttribute attribute, AttributeKind kind);
 // Such as "a list of integers".
 const char *attribute_kind_description(AttributeKind kind);
 
@@ -75,9 +76,14 @@ typedef struct {
   bool (*verify)(MlirOperation op, Arena *arena);
   void (*parse)(Parser *parser);
   void (*print)(Printer *printer, MlirOperation op);
+  const void *extension; // what plugins add besides rows; its meaning is the dialect's
 } DialectDef;
 
 void dialect_register(MlirDialectRegistry registry, const DialectDef *dialect);
+// One of our dialects as a context has it, with what plugins have added.
+static inline const DialectDef *dialect_in(MlirContext context, const DialectDef *dialect) {
+  return bridge_dialect_data(context, op_table_row(dialect->tables[0], 0)->name);
+}
 // NULL when the dialect has no op of that name.
 const OpDef *dialect_find(const DialectDef *dialect, const char *op_name);
 

@@ -21,7 +21,7 @@ static MlirAttribute converted_attribute(const OnnxNode *node, const AttributeDe
 }
 
 MlirValue import_directly(OnnxNode *node) {
-  const OpDef *def = &graph_op_named(node->op->graph_op)->def;
+  const OpDef *def = &graph_op_in(node->b.context, node->op->graph_op)->def;
   VEC(NamedValue) attributes = {0};
   for (const AttributeDef *attribute = def->attributes; attribute && attribute->name; attribute++)
     VEC_PUSH(node->arena, &attributes,
@@ -42,8 +42,11 @@ static AttributeRule rule_for(const AttributeDef *def) {
   };
 }
 
-const OnnxOperator *direct_operator(Arena *arena, const char *op_type) {
-  const GraphOp *op = graph_op_for_onnx(op_type);
+const OnnxOperator *direct_operator(const OnnxNode *node) {
+  Arena *arena = node->arena;
+  const char *domain = is_default_domain(node->proto->domain) ? "" : node->proto->domain;
+  const GraphOp *op =
+      graph_op_for_onnx(node->b.context, domain, proto_string(node->proto->op_type));
   if (!op)
     return NULL;
   VEC(AttributeRule) rules = {0};

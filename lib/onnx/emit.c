@@ -11,7 +11,7 @@ MlirValue emit(OnnxNode *node, OpSpec spec) {
   if (node->failed)
     return NO_VALUE;
   const char *problem;
-  MlirValue value = graph_build(&node->b, graph_op_named(spec.name), spec, &problem);
+  MlirValue value = graph_build(&node->b, graph_op_in(node->b.context, spec.name), spec, &problem);
   return problem ? onnx_fail(node, "%s %s", spec.name, problem) : value;
 }
 

@@ -66,7 +66,7 @@ static const OnnxOperator *find_row(const OnnxNode *node) {
       if (row->since <= node->opset && (!best || row->since > best->since) &&
           strcmp(row->op_type, op_type) == 0)
         best = row;
-  return best ? best : direct_operator(node->arena, op_type);
+  return best ? best : direct_operator(node);
 }
 
 static bool is_model_function(const OnnxNode *node) {
@@ -83,7 +83,8 @@ static void refuse_operator(OnnxNode *node) {
     onnx_fail(node, "functions that the model defines are not supported; expand them with "
                     "onnx.inliner.inline_local_functions");
   else if (!is_default_domain(node->proto->domain))
-    onnx_fail(node, "operators of the domain '%s' are not supported", node->proto->domain);
+    onnx_fail(node, "operators of the domain '%s' are not supported, unless a --plugin adds them",
+              node->proto->domain);
   else if (!node->opset)
     onnx_fail(node, "the model names no opset for ONNX's own operators; is the file truncated?");
   else
@@ -165,7 +166,9 @@ static void check_outputs(OnnxNode *node) {
 }
 
 void match_operator(OnnxNode *node) {
-  if (is_default_domain(node->proto->domain) && node->opset)
+  if (!is_default_domain(node->proto->domain))
+    node->op = direct_operator(node);
+  else if (node->opset)
     node->op = find_row(node);
   if (!node->op) {
     refuse_operator(node);

@@ -56,7 +56,7 @@ bool is_default_domain(const char *domain);
 // Builds the row's `graph_op` from all of the inputs, and the attributes that have the same names.
 MlirValue import_directly(OnnxNode *node);
 // The row for an operator that the graph dialect has as it is; NULL for any other.
-const OnnxOperator *direct_operator(Arena *arena, const char *op_type);
+const OnnxOperator *direct_operator(const OnnxNode *node);
 
 // Sets the node's `op` and checks the node against it; otherwise fails the node.
 void match_operator(OnnxNode *node);

@@ -19,20 +19,27 @@ const DialectDef graph_dialect = {
     .print = print_graph_op,
 };
 
-static const GraphOp *find(const char *name, bool by_onnx_name) {
-  for (const OpTable *const *table = tables + 1; *table; table++)
+static const GraphOp *find(const DialectDef *dialect, const char *name, const char *onnx_domain) {
+  for (const OpTable *const *table = dialect->tables + 1; *table; table++)
     for (int row = 0; row < (*table)->count; row++) {
       const GraphOp *op = (const GraphOp *)op_table_row(*table, row);
-      const char *own = by_onnx_name ? op->onnx : op->def.name;
-      if (own && strcmp(own, name) == 0)
+      const char *own = onnx_domain ? op->onnx : op->def.name;
+      if (own && strcmp(own, name) == 0 &&
+          (!onnx_domain || strcmp(op->onnx_domain ? op->onnx_domain : "", onnx_domain) == 0))
         return op;
     }
   return NULL;
 }
 
-const GraphOp *graph_op_named(const char *name) { return find(name, false); }
+const GraphOp *graph_op_named(const char *name) { return find(&graph_dialect, name, NULL); }
 
-const GraphOp *graph_op_for_onnx(const char *op_type) { return find(op_type, true); }
+const GraphOp *graph_op_in(MlirContext context, const char *name) {
+  return find(dialect_in(context, &graph_dialect), name, NULL);
+}
+
+const GraphOp *graph_op_for_onnx(MlirContext context, const char *domain, const char *op_type) {
+  return find(dialect_in(context, &graph_dialect), op_type, domain);
+}
 
 MlirValue graph_value(Builder *b, OpSpec spec) {
   const char *problem;

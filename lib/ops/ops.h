@@ -14,10 +14,12 @@ extern const OpTable elementwise_ops, convolution_ops, matmul_ops, pool_ops, red
 // Of graph.batch_norm.
 #define DEFAULT_EPSILON 1e-5F
 
-// By its name, such as "graph.conv". NULL when there is none.
+// A built-in operator by its name, such as "graph.conv". NULL when there is none.
 const GraphOp *graph_op_named(const char *name);
-// The operator whose `onnx` field is `op_type`, or NULL.
-const GraphOp *graph_op_for_onnx(const char *op_type);
+// These two also find the operators of the context's plugins.
+const GraphOp *graph_op_in(MlirContext context, const char *name);
+// The one whose `onnx` field is `op_type`, or NULL. ONNX's own domain is empty.
+const GraphOp *graph_op_for_onnx(MlirContext context, const char *domain, const char *op_type);
 
 // graph_build for the operator that `spec` names, where the caller knows that no rule is broken.
 MlirValue graph_value(Builder *b, OpSpec spec);

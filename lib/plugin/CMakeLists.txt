@@ -1,4 +1,4 @@
-npuc_library(npuc_plugin npuc_passes ${CMAKE_DL_LIBS})
+npuc_library(npuc_plugin npuc_passes npuc_onnx ${CMAKE_DL_LIBS})
 
 # What a program needs in order to load plugins. They call functions that the program itself does
 # not, so these archives go in whole.

@@ -65,7 +65,6 @@ static NpucError *load(Arena *arena, const char *path, const NpucRegistry **load
   Arena own = {0};
   NpucRegistry *registry = ARENA_NEW(&own, NpucRegistry, 1);
   *registry = (NpucRegistry){.arena = own, .library = library, .next = process_plugins};
-  registry->path = registry_keep(registry, path);
   error = run_entry(registry);
   if (error) {
     own = registry->arena;
@@ -98,7 +97,9 @@ static NpucError *join(Arena *arena, Plugins *plugins, const NpucRegistry *plugi
   for (int i = 0; i < plugins->loaded.count; i++)
     if (plugins->loaded.items[i] == plugin)
       return NULL;
-  NpucError *error = place_passes(arena, plugins, plugin);
+  NpucError *error = plugins_add_rows(arena, plugins, plugin);
+  if (!error)
+    error = place_passes(arena, plugins, plugin);
   if (!error)
     VEC_PUSH(arena, &plugins->loaded, plugin);
   return error;

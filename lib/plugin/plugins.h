@@ -11,11 +11,16 @@ typedef struct NpucRegistry NpucRegistry;
 typedef struct {
   VEC(const NpucRegistry *) loaded;
   Placements placements;
+  DialectDef *graph, *schedule; // with the plugins' rows; NULL while there is no plugin
+  Map onnx_operators;
 } Plugins;
 
 // Loads a shared library, unless the process has done so before, and adds it. The arena must
 // outlive every context that uses the plugins. Any thread may call it.
 NPUC_MUST_USE NpucError *plugins_add(Arena *arena, Plugins *plugins, const char *path);
+
+// Stands in for registry_add_dialects.
+void plugins_add_dialects(const Plugins *plugins, MlirDialectRegistry registry);
 
 // Loading a plugin changes MLIR's table of passes, so whoever parses a pipeline holds this lock.
 void plugins_lock(void);

@@ -45,3 +45,28 @@ NpucError *registry_check_name(NpucRegistry *registry, const char *what, const c
       registry, "%s '%s': a name begins with a letter, and has only letters, digits and '%s'", what,
       name, punctuation);
 }
+
+NpucError *registry_copy_attributes(NpucRegistry *registry, const char *owner,
+                                    const NpucAttributeDefinition *given, AttributeDefList *copy) {
+  static const AttributeKind kinds[] = {
+      [NPUC_ATTRIBUTE_INT] = ATTRIBUTE_INT,       [NPUC_ATTRIBUTE_INTS] = ATTRIBUTE_INTS,
+      [NPUC_ATTRIBUTE_FLOAT] = ATTRIBUTE_FLOAT,   [NPUC_ATTRIBUTE_BOOL] = ATTRIBUTE_BOOL,
+      [NPUC_ATTRIBUTE_STRING] = ATTRIBUTE_STRING, [NPUC_ATTRIBUTE_SYMBOL] = ATTRIBUTE_SYMBOL,
+      [NPUC_ATTRIBUTE_MAP] = ATTRIBUTE_MAP,       [NPUC_ATTRIBUTE_OTHER] = ATTRIBUTE_ANY,
+  };
+  for (; given && given->name; given++) {
+    NpucError *error = registry_check_name(registry, "attribute", given->name, "_");
+    if (error)
+      return error;
+    if (!given->kind || (unsigned)given->kind >= (unsigned)COUNT_OF(kinds))
+      return registry_refuse(registry, "attribute '%s' of '%s' has no NpucAttributeKind",
+                             given->name, owner);
+    for (int i = 0; i < copy->count; i++)
+      if (strcmp(copy->items[i].name, given->name) == 0)
+        return registry_refuse(registry, "'%s' has two attributes called '%s'", owner, given->name);
+    VEC_PUSH(&registry->arena, copy,
+             (AttributeDef){registry_keep(registry, given->name), kinds[given->kind],
+                            given->optional, registry_keep(registry, given->summary)});
+  }
+  return NULL;
+}

@@ -26,7 +26,7 @@ static Map *handles_of(Recorder *recorder, HandleKind kind) {
   return kind == HANDLE_LOOP ? &recorder->loop_handles : &recorder->stage_handles;
 }
 
-static void append(Recorder *recorder, const StepDef *def, const Step *step) {
+void recorder_append(Recorder *recorder, const StepDef *def, const Step *step) {
   Builder *b = &recorder->script;
   ValueList handles = {0};
   for (int i = 0; i < step->handles.count; i++) {
@@ -34,8 +34,8 @@ static void append(Recorder *recorder, const StepDef *def, const Step *step) {
     Map *known = handles_of(recorder, step_handle_kind(def, i));
     if (!map_get_string(known, name)) {
       assert(known == &recorder->stage_handles);
-      append(recorder, &primitive_find(b->arena, "stage")->step,
-             &(Step){.text = name, .results = NAMES(name)});
+      recorder_append(recorder, &primitive_find(b, "stage")->step,
+                      &(Step){.text = name, .results = NAMES(name)});
     }
     VEC_PUSH(b->arena, &handles, (MlirValue){map_get_string(known, name)});
   }
@@ -44,6 +44,11 @@ static void append(Recorder *recorder, const StepDef *def, const Step *step) {
   for (int i = 0; i < names.count; i++)
     VEC_PUSH(b->arena, &types, handle_type(b->context, def->result_kind));
   MlirOperation op = IR_OP(b, def->op.name, OPERAND_LIST(handles), RESULT_LIST(types));
+  MlirAttribute all = step->attributes;
+  for (intptr_t i = 0; all.ptr && i < mlirDictionaryAttrGetNumElements(all); i++) {
+    MlirNamedAttribute entry = mlirDictionaryAttrGetElement(all, i);
+    op_set_attribute(op, mlirIdentifierStr(entry.name).data, entry.attribute);
+  }
   if (step->numbers.count)
     op_set_attribute(op, "numbers",
                      ints_attribute(b->context, step->numbers.items, step->numbers.count));
@@ -58,11 +63,11 @@ static void append(Recorder *recorder, const StepDef *def, const Step *step) {
 }
 
 bool recorder_try(Recorder *recorder, const char *primitive, Step *step) {
-  const Primitive *row = primitive_find(recorder->script.arena, primitive);
+  const Primitive *row = primitive_find(&recorder->script, primitive);
   assert(row);
   if (!schedule_apply(&recorder->schedule, row, step))
     return false;
-  append(recorder, &row->step, step);
+  recorder_append(recorder, &row->step, step);
   return true;
 }
 

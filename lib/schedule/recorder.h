@@ -24,3 +24,5 @@ void recorder_close(Recorder *recorder);
 bool recorder_try(Recorder *recorder, const char *primitive, Step *step);
 // The same for a step that the caller knows to be legal. Returns its results.
 NameList record(Recorder *recorder, const char *primitive, Step step);
+// Appends a step that has been applied.
+void recorder_append(Recorder *recorder, const StepDef *def, const Step *step);

@@ -17,11 +17,11 @@ const DialectDef schedule_dialect = {
     .print = print_step,
 };
 
-const Primitive *primitive_find(Arena *arena, const char *name) {
+const Primitive *primitive_find(const Builder *builder, const char *name) {
   if (strcmp(name, "script") == 0)
     return NULL;
-  return (const Primitive *)dialect_find(&schedule_dialect,
-                                         arena_printf(arena, "schedule.%s", name));
+  return (const Primitive *)dialect_find(dialect_in(builder->context, &schedule_dialect),
+                                         arena_printf(builder->arena, "schedule.%s", name));
 }
 
 bool refuse(Schedule *schedule, const char *format, ...) {
@@ -159,6 +159,7 @@ bool schedule_apply(Schedule *schedule, const Primitive *primitive, Step *step) 
                     kind == HANDLE_LOOP ? "loop" : "stage", step->handles.items[i]);
     VEC_PUSH(schedule->builder.arena, &targets, target);
   }
+  step->primitive = primitive;
   return apply_keeping_requests(schedule, primitive, targets, step);
 }
 
@@ -173,8 +174,10 @@ const char *step_new_name(Schedule *schedule, Step *step, HandleKind kind, const
   return name;
 }
 
-static Step read_step(Arena *arena, const Map *names, MlirOperation op) {
-  Step step = {.text = op_string(op, "text"), .map = op_attribute(op, "map")};
+Step step_read(Arena *arena, const Map *names, MlirOperation op) {
+  Step step = {.text = op_string(op, "text"),
+               .map = op_attribute(op, "map"),
+               .attributes = op_attribute_dictionary(arena, op)};
   int operand = step_handle_count(op);
   for (int i = 0; i < operand; i++)
     VEC_PUSH(arena, &step.handles, map_get(names, op_operand(op, i).ptr));
@@ -190,24 +193,34 @@ static Step read_step(Arena *arena, const Map *names, MlirOperation op) {
   return step;
 }
 
-bool schedule_run_script(const Builder *builder, MlirOperation kernel, MlirOperation script) {
-  Schedule schedule;
-  if (block_is_empty(op_body(script)))
-    return true;
-  if (!schedule_open(&schedule, builder, kernel))
-    return op_error(script, "%s", schedule.refusal);
+bool schedule_run_steps(Schedule *schedule, MlirOperation script,
+                        bool (*apply)(void *data, const Primitive *primitive, Step *step),
+                        void *data) {
+  Arena *arena = schedule->builder.arena;
   Map names = {0};
   FOR_EACH_OP (op, op_body(script)) {
     if (op_is(op, "arith.constant"))
       continue;
-    Step step = read_step(builder->arena, &names, op);
-    if (!schedule_apply(&schedule, (const Primitive *)op_def(op), &step))
-      return op_error(op, "%s", schedule.refusal);
+    Step step = step_read(arena, &names, op);
+    if (!apply(data, (const Primitive *)op_def(op), &step))
+      return op_error(op, "%s", schedule->refusal);
     if (op_result_count(op) && op_result_count(op) != step.results.count)
       return op_error(op, "gives %d results here, but the script names %d", step.results.count,
                       op_result_count(op));
     for (int i = 0; i < op_result_count(op); i++)
-      map_put(builder->arena, &names, op_result(op, i).ptr, (void *)step.results.items[i]);
+      map_put(arena, &names, op_result(op, i).ptr, (void *)step.results.items[i]);
   }
   return true;
+}
+
+static bool apply_plainly(void *schedule, const Primitive *primitive, Step *step) {
+  return schedule_apply(schedule, primitive, step);
+}
+
+bool schedule_run_script(const Builder *builder, MlirOperation kernel, MlirOperation script) {
+  Schedule schedule;
+  // An empty script suits any kernel, and leaves it as an empty trace does.
+  if (!schedule_open(&schedule, builder, kernel))
+    return block_is_empty(op_body(script)) || op_error(script, "%s", schedule.refusal);
+  return schedule_run_steps(&schedule, script, apply_plainly, &schedule);
 }

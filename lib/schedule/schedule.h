@@ -17,31 +17,45 @@ typedef struct {
   const char *refusal;         // why the last call failed
 } Schedule;
 
+typedef struct Primitive Primitive;
+
 // What one step is given, and what it gives back.
 typedef struct {
   NameList handles;
   IntList numbers;
   const char *text;
-  MlirAttribute map;     // an affine map, or null
-  NameList wanted_names; // for what the step creates; may be short, and hold NULLs
+  MlirAttribute map;          // an affine map, or null
+  MlirAttribute attributes;   // all of its op's, as a dictionary; null if it comes from no op
+  const Primitive *primitive; // set by schedule_apply
+  NameList wanted_names;      // for what the step creates; may be short, and hold NULLs
   NameList results;
 } Step;
 
-typedef struct {
+struct Primitive {
   StepDef step;
   // `targets` are the ops that the handles name.
   bool (*apply)(Schedule *schedule, OpList targets, Step *step);
-} Primitive;
+};
 
 extern const DialectDef schedule_dialect;
-// `name` is without the dialect. NULL when there is none.
-const Primitive *primitive_find(Arena *arena, const char *name);
+// Among the built-in ones and those of the context's plugins. `name` is without the dialect. NULL
+// when there is none.
+const Primitive *primitive_find(const Builder *builder, const char *name);
+static inline const char *primitive_name(const Primitive *primitive) {
+  return primitive->step.op.name + sizeof "schedule." - 1;
+}
 
 // Checks that the function consists of loops and stages, and gives each loop a name of its own.
 bool schedule_open(Schedule *schedule, const Builder *builder, MlirOperation kernel);
 bool schedule_apply(Schedule *schedule, const Primitive *primitive, Step *step);
 // Applies the steps of a script in order, and reports a refusal at its step.
 bool schedule_run_script(const Builder *builder, MlirOperation kernel, MlirOperation script);
+// The same on an open schedule. `apply` stands in for schedule_apply, and is given `data`.
+bool schedule_run_steps(Schedule *schedule, MlirOperation script,
+                        bool (*apply)(void *data, const Primitive *primitive, Step *step),
+                        void *data);
+// What an op of a script says. `names` maps the results of earlier steps to their names.
+Step step_read(Arena *arena, const Map *names, MlirOperation op);
 
 // Null when there is none of that name.
 MlirOperation schedule_find_stage(const Schedule *schedule, const char *name);

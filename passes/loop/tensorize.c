@@ -29,7 +29,7 @@ static bool tensorize_stage(Builder *b, MlirOperation kernel, MlirOperation stag
       continue;
     const char *previous = schedule.refusal;
     Step step = {.handles = {&name, 1, 1}, .text = request->intrinsic};
-    if (schedule_apply(&schedule, primitive_find(b->arena, "tensorize"), &step))
+    if (schedule_apply(&schedule, primitive_find(b, "tensorize"), &step))
       return true;
     if (!previous || strcmp(previous, schedule.refusal) != 0)
       text_printf(&refusals, "%s%s", previous ? "\n" : "", schedule.refusal);

@@ -29,8 +29,7 @@ static bool tile_stage(Builder *b, MlirOperation kernel, MlirOperation stage, In
   }
   // A step that is undone leaves other ops than it found.
   MlirLocation location = op_location(stage);
-  return !step.handles.count ||
-         schedule_apply(&schedule, primitive_find(b->arena, "tile"), &step) ||
+  return !step.handles.count || schedule_apply(&schedule, primitive_find(b, "tile"), &step) ||
          ir_error(location, "loop-tile: %s", schedule.refusal);
 }
 

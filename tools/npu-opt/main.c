@@ -74,7 +74,7 @@ static const BridgeOptTool tool = {title, "npu-opt " NPUC_VERSION, check_input, 
 static int run(Arena *arena, const Plugins *plugins, int argc, char **argv) {
   MlirDialectRegistry registry = mlirDialectRegistryCreate();
   mlirRegisterAllDialects(registry);
-  registry_add_dialects(registry);
+  plugins_add_dialects(plugins, registry);
   registry_add_passes();
   pipelines_register(arena, plugins->placements);
   int status = bridge_opt_main(argc, argv, &tool, registry);

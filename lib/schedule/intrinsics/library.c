@@ -2,14 +2,13 @@
 
 #include "ir/function.h"
 #include "ir/structure.h"
+#include "schedule/schedule.h"
 #include "support/file.h"
 
 #include <string.h>
 
 // Each file holds the one intrinsic that it is named after.
-static const struct {
-  const char *name, *text;
-} builtins[] = {
+static const IntrinsicText builtins[] = {
 #include "builtin_intrinsics.inc"
 };
 
@@ -55,18 +54,30 @@ bool intrinsics_load_file(MlirOperation module, const char *path) {
   return copied;
 }
 
+// The built-in ones, then the added ones; NULL past the end.
+static const IntrinsicText *library_item(const IntrinsicTexts *added, int position) {
+  if (position < COUNT_OF(builtins))
+    return &builtins[position];
+  position -= COUNT_OF(builtins);
+  return added && position < added->count ? &added->items[position] : NULL;
+}
+
+const char *intrinsic_source(const IntrinsicTexts *added, const char *name) {
+  const IntrinsicText *item;
+  for (int i = 0; (item = library_item(added, i)); i++)
+    if (strcmp(item->name, name) == 0)
+      return item->text;
+  return NULL;
+}
+
 MlirOperation intrinsic_builtin(MlirContext context, const char *name) {
-  for (int i = 0; i < COUNT_OF(builtins); i++) {
-    if (strcmp(builtins[i].name, name) != 0)
-      continue;
-    MlirModule source = bridge_parse_module(context, string_ref(builtins[i].text), name);
-    if (!source.ptr)
-      break;
-    MlirOperation copy = mlirOperationClone(intrinsic_lookup(mlirModuleGetOperation(source), name));
-    mlirModuleDestroy(source);
-    return copy;
-  }
-  return NO_OP;
+  const char *text = intrinsic_source(dialect_in(context, &schedule_dialect)->extension, name);
+  MlirModule source = text ? bridge_parse_module(context, string_ref(text), name) : (MlirModule){0};
+  if (!source.ptr)
+    return NO_OP;
+  MlirOperation copy = mlirOperationClone(intrinsic_lookup(mlirModuleGetOperation(source), name));
+  mlirModuleDestroy(source);
+  return copy;
 }
 
 const char *intrinsic_names(Arena *arena, MlirOperation module) {
@@ -74,8 +85,10 @@ const char *intrinsic_names(Arena *arena, MlirOperation module) {
   FOR_EACH_OP (op, op_body(module))
     if (op_is(op, "te.intrinsic"))
       text_printf(&names, "%s@%s", names.length ? ", " : "", op_string(op, "sym_name"));
-  for (int i = 0; i < COUNT_OF(builtins); i++)
-    if (!intrinsic_lookup(module, builtins[i].name).ptr)
-      text_printf(&names, "%s@%s", names.length ? ", " : "", builtins[i].name);
+  const IntrinsicTexts *added = dialect_in(op_context(module), &schedule_dialect)->extension;
+  const IntrinsicText *item;
+  for (int i = 0; (item = library_item(added, i)); i++)
+    if (!intrinsic_lookup(module, item->name).ptr)
+      text_printf(&names, "%s@%s", names.length ? ", " : "", item->name);
   return text_string(&names);
 }

@@ -21,7 +21,7 @@ static bool apply_part(Schedule *schedule, const char *primitive, Step *step) {
   OpList loops = {0};
   for (int i = 0; i < step->handles.count; i++)
     VEC_PUSH(arena, &loops, schedule_find_loop(schedule, step->handles.items[i]));
-  return primitive_find(arena, primitive)->apply(schedule, loops, step);
+  return primitive_find(&schedule->builder, primitive)->apply(schedule, loops, step);
 }
 
 // Splits the loops that are longer than their axes, and moves the outer parts out of the nest.
@@ -137,7 +137,8 @@ static const Primitive rows[] = {
                   "than the intrinsic's axis is split first, and leftovers are peeled.",
        .example = "schedule.tensorize %lane @x86_avx512_vnni",
        .operands = "loop",
-       ATTRIBUTE_DEFS(STEP_SYMBOL("A `te.intrinsic` of the module, or a built-in one."))},
+       ATTRIBUTE_DEFS(
+           STEP_SYMBOL("A `te.intrinsic` of the module, a built-in one or a plugin's."))},
       "l",
       HANDLE_LOOP},
      tensorize},

@@ -1,0 +1,131 @@
+// Applying public steps to a kernel, and looking at it.
+#include "plugin/step.h"
+
+#include "ir/function.h"
+#include "npuc/plugin.h"
+#include "support/spelling.h"
+
+// A script can only name what an earlier step has given. A stage is looked up on the way.
+static bool require_handles(NpucSchedule *schedule, const Primitive *primitive, const Step *step) {
+  Schedule *state = schedule->state;
+  const Recorder *recorder = schedule->recorder;
+  for (int i = 0; i < step->handles.count; i++) {
+    const char *name = step->handles.items[i];
+    bool is_loop = step_handle_kind(&primitive->step, i) == HANDLE_LOOP;
+    if (!map_get_string(is_loop ? &state->loop_names : &state->stage_names, name))
+      return refuse(state, "@%s has no %s '%s'", function_name(state->kernel),
+                    is_loop ? "loop" : "stage", name);
+    if (is_loop && recorder && !map_get_string(&recorder->loop_handles, name))
+      return refuse(state, "no earlier step gave loop '%s'; apply 'loops' to a stage in it", name);
+  }
+  return true;
+}
+
+// Adds the lookups of stages that the recorder will put before the step.
+static void trace_lookups(NpucSchedule *schedule, const Primitive *primitive, const Step *step) {
+  Arena *arena = schedule->state->builder.arena;
+  Map added = {0};
+  for (int i = 0; i < step->handles.count; i++) {
+    const char *name = step->handles.items[i];
+    if (step_handle_kind(&primitive->step, i) == HANDLE_LOOP || map_get_string(&added, name) ||
+        map_get_string(&schedule->recorder->stage_handles, name))
+      continue;
+    NpucStep *lookup = ARENA_NEW(arena, NpucStep, 1);
+    lookup->kind = "stage";
+    VEC_PUSH(arena, &lookup->outputs, name);
+    VEC_PUSH(arena, &lookup->attributes,
+             (StepAttribute){"text", NPUC_ATTRIBUTE_STRING, .text = name});
+    map_put_string(arena, &added, name, lookup);
+    VEC_PUSH(arena, &schedule->trace, lookup);
+  }
+}
+
+const NpucStep *schedule_take_step(NpucSchedule *schedule, const Primitive *primitive, Step *step) {
+  Arena *arena = schedule->state->builder.arena;
+  if (!require_handles(schedule, primitive, step) ||
+      !schedule_apply(schedule->state, primitive, step))
+    return NULL;
+  const NpucStep *applied = step_publish(arena, primitive, step, step->results);
+  if (schedule->recorder) {
+    trace_lookups(schedule, primitive, step);
+    VEC_PUSH(arena, &schedule->trace, applied);
+    recorder_append(schedule->recorder, &primitive->step, step);
+  }
+  return applied;
+}
+
+static NpucError *unknown_primitive(const Builder *b, const char *kind) {
+  Suggestion suggestion = {.typed = kind};
+  for (const OpTable *const *table = dialect_in(b->context, &schedule_dialect)->tables; *table;
+       table++)
+    for (int row = 0; *table != &schedule_script_ops && row < (*table)->count; row++)
+      suggestion_offer(&suggestion, primitive_name((const Primitive *)op_table_row(*table, row)));
+  if (suggestion.best)
+    return error_new("there is no primitive '%s'; did you mean '%s'?", kind, suggestion.best);
+  return error_new("there is no primitive '%s'; if it is a plugin's, load the plugin", kind);
+}
+
+NpucError *npuc_schedule_apply(NpucSchedule *schedule, const NpucStep *step,
+                               const NpucStep **applied) {
+  if (applied)
+    *applied = NULL;
+  Schedule *state = schedule->state;
+  const Primitive *primitive = primitive_find(&state->builder, step->kind);
+  if (!primitive)
+    return unknown_primitive(&state->builder, step->kind);
+  Step converted = {0};
+  const NpucStep *result = step_convert(state, primitive, step, &converted)
+                               ? schedule_take_step(schedule, primitive, &converted)
+                               : NULL;
+  if (applied)
+    *applied = result;
+  return result ? NULL : error_new("%s: %s", primitive->step.op.name, state->refusal);
+}
+
+int npuc_schedule_stage_count(const NpucSchedule *schedule) {
+  Arena arena = {0};
+  int count = stages_within(&arena, schedule->state->kernel).count;
+  arena_free(&arena);
+  return count;
+}
+
+const char *npuc_schedule_stage(const NpucSchedule *schedule, int position) {
+  Arena arena = {0};
+  OpList stages = stages_within(&arena, schedule->state->kernel);
+  const char *name =
+      position >= 0 && position < stages.count ? stage_name(stages.items[position]) : NULL;
+  arena_free(&arena);
+  return name;
+}
+
+MlirOperation npuc_schedule_function(const NpucSchedule *schedule) {
+  return schedule->state->kernel;
+}
+
+MlirOperation npuc_schedule_find_stage(const NpucSchedule *schedule, const char *name) {
+  return name ? schedule_find_stage(schedule->state, name) : NO_OP;
+}
+
+MlirOperation npuc_schedule_find_loop(const NpucSchedule *schedule, const char *name) {
+  return name ? schedule_find_loop(schedule->state, name) : NO_OP;
+}
+
+int64_t npuc_schedule_loop_extent(const NpucSchedule *schedule, const char *loop) {
+  MlirOperation op = npuc_schedule_find_loop(schedule, loop);
+  return op.ptr ? loop_extent(op) : -1;
+}
+
+const char *npuc_schedule_loop_kind(const NpucSchedule *schedule, const char *loop) {
+  MlirOperation op = npuc_schedule_find_loop(schedule, loop);
+  return op.ptr ? loop_kind_name(loop_kind(op)) : NULL;
+}
+
+int npuc_schedule_loop_reduces(const NpucSchedule *schedule, const char *loop) {
+  const Builder *b = &schedule->state->builder;
+  MlirOperation op = npuc_schedule_find_loop(schedule, loop);
+  OpList stages = op.ptr ? stages_within(b->arena, op) : (OpList){0};
+  for (int i = 0; i < stages.count; i++)
+    if (loop_role(b->indices, stages.items[i], op) == ROLE_REDUCED)
+      return 1;
+  return 0;
+}
