@@ -49,8 +49,10 @@ static Reduction read_reduction(NpucFormula *formula, const NpucStageDefinition 
   if (definition->reducer && !reducer_find(definition->reducer))
     fail(formula, "'%s' is none of the reducers %s", definition->reducer,
          reducer_names(formula->arena));
-  if (definition->reducer ? count < 1 || count > MAX_RANK || !definition->reduced_extents : count)
+  if (definition->reducer ? count < 1 || count > MAX_RANK || !definition->reduced_extents : count) {
     fail(formula, "a stage has a reducer and 1 to %d reduced axes, or neither", MAX_RANK);
+    return reduction;
+  }
   for (int i = 0; !formula->problem && i < count; i++) {
     int64_t extent = definition->reduced_extents[i];
     if (extent < 0 || extent > MAX_ELEMENTS)
