@@ -2,7 +2,7 @@
 // and refused, if afterwards one is lost or can no longer be met.
 #include "analysis/requests.h"
 
-#include "schedule/schedule.h"
+#include "schedule/checkpoint.h"
 
 typedef struct {
   const char *loop;
@@ -79,21 +79,16 @@ bool apply_keeping_requests(Schedule *schedule, const Primitive *primitive, OpLi
   if (!allocs.count && !promises.count && !nests.count && !adds_nest)
     return primitive->apply(schedule, targets, step);
 
-  MlirOperation before = mlirOperationClone(schedule->kernel);
-  Map loop_names = map_copy(arena, &schedule->loop_names);
-  Map stage_names = map_copy(arena, &schedule->stage_names);
+  Checkpoint before = checkpoint_take(schedule);
   bool applied = primitive->apply(schedule, targets, step);
   if (applied && adds_nest)
     nests = tensorized_nests(schedule);
   if (applied &&
       !(require_requests_kept(schedule, promises) && require_still_tensorized(schedule, nests))) {
-    mlirRegionTakeBody(mlirOperationGetRegion(schedule->kernel, 0),
-                       mlirOperationGetRegion(before, 0));
-    schedule->loop_names = loop_names;
-    schedule->stage_names = stage_names;
+    checkpoint_restore(schedule, &before);
     step->results.count = 0;
     applied = false;
   }
-  mlirOperationDestroy(before);
+  checkpoint_free(&before);
   return applied;
 }
