@@ -355,3 +355,23 @@ def test_sdot_under_emulation(npuc):
     with (npuc.folder / "operands").open("rb") as operands:
         output = subprocess.check_output(["qemu-aarch64", npuc.folder / "program"], stdin=operands)
     assert_close(np.frombuffer(output, np.int32).reshape(30, 43), a[:, :62] @ b[:62, :43])
+
+
+def test_a_formula_too_deep_to_match_is_refused(npuc):
+    chain = "".join(f"%v{i + 1} = arith.negf %v{i} : f32\n" for i in range(2500))
+    text = f"""
+te.intrinsic @deep axes (%i < 4) writes (%B[%b + %i] : f32) reads (%A[%a + %i] : f32)
+formula (%v0) {{ {chain} te.yield %v2500 : f32 }} body {{}}
+func.func @main(%A: tensor<4xf32>) -> tensor<4xf32> {{
+  %B = te.compute "B" (%i < 4) -> f32 {{
+    %v0 = te.read %A[%i] : tensor<4xf32>
+    {chain} te.yield %v2500 : f32
+  }}
+  return %B : tensor<4xf32>
+}}
+schedule.script @main {{
+  %B = schedule.stage "B"
+  %i = schedule.loops %B
+  schedule.tensorize %i @deep
+}}"""
+    npuc.compile_refuses(text, "too large, or has too many ways, to be matched")

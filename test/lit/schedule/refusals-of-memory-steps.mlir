@@ -713,3 +713,54 @@ schedule.script @f {
   // expected-error @below {{stage 'P' shares its loops with another}}
   schedule.transform_layout %P affine_map<(y, x) -> (x, y)>
 }
+
+// -----
+
+func.func @f() -> tensor<4xf32> {
+  %P = te.compute "P" (%a0 < 1, %a1 < 1, %a2 < 1, %a3 < 1, %a4 < 1, %a5 < 1, %a6 < 1, %a7 < 1, %a8 < 1, %a9 < 1, %a10 < 1, %a11 < 1) -> f32 {
+    %one = arith.constant 1.0 : f32
+    te.yield %one : f32
+  }
+  %S = te.compute "S" (%i < 4) -> f32 {
+    %p = te.read %P[0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0] : tensor<1x1x1x1x1x1x1x1x1x1x1x1xf32>
+    te.yield %p : f32
+  }
+  return %S : tensor<4xf32>
+}
+schedule.script @f {
+  %P = schedule.stage "P"
+  %S = schedule.stage "S"
+  %i = schedule.loops %S
+  schedule.compute_at %P, %i
+  // expected-error @below {{it would have too many dimensions or elements}}
+  schedule.double_buffer %P
+}
+
+// -----
+
+func.func private @other(%A: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  return %A : tensor<4x4xf32>
+}
+func.func @f(%A: tensor<4x4xf32>) -> (tensor<4x4xf32>, tensor<4xf32>) {
+  %P = te.compute "P" (%i < 4, %j < 4) -> f32 {
+    %a = te.read %A[%j, %i] : tensor<4x4xf32>
+    te.yield %a : f32
+  }
+  %Q = te.compute "Q" (%i < 4) -> f32 {
+    %p = te.read %P[%i, %i] : tensor<4x4xf32>
+    te.yield %p : f32
+  }
+  %B = call @other(%A) : (tensor<4x4xf32>) -> tensor<4x4xf32>
+  %S = te.compute "S" (%i < 4) -> f32 {
+    %q = te.read %Q[%i] : tensor<4xf32>
+    te.yield %q : f32
+  }
+  return %B, %S : tensor<4x4xf32>, tensor<4xf32>
+}
+schedule.script @f {
+  %P = schedule.stage "P"
+  %Q = schedule.stage "Q"
+  schedule.storage_align %P [0, 8, 1]
+  // expected-error @below {{would spoil the strides of 'P': another kernel uses it too}}
+  schedule.compute_inline %Q
+}

@@ -718,3 +718,27 @@ schedule.script @f {
   // expected-error @below {{stage 'C' has several results, and an intrinsic has one}}
   schedule.tensorize %j @dot
 }
+
+// -----
+
+te.intrinsic @copy axes (%i < 4) writes (%B[%b + %i] : f32) reads (%A[%a + %i] : f32)
+formula (%x) {
+  te.yield %x : f32
+} body {}
+func.func @f(%A: memref<4xf32>, %B: memref<4xf32> {npuc.output}) {
+  loop.for %again < 2 {
+    loop.for %i < 4 {
+      loop.stage "B" (%vi < 4 = %i) into %B : memref<4xf32> {
+        %a = loop.load %A[%vi] : memref<4xf32>
+        loop.yield %a : f32
+      }
+    }
+  }
+  return
+}
+schedule.script @f {
+  %B = schedule.stage "B"
+  %again, %i = schedule.loops %B
+  // expected-error @below {{loop 'again' feeds no axis of stage 'B'}}
+  schedule.tensorize %again @copy
+}
