@@ -59,6 +59,8 @@ static void parse_reducer(Parser *parser) {
                          string_attribute(parser->context, attribute_text(name)));
   if (parse_accept(parser, "ordered"))
     parser_add_attribute(parser, "ordered", mlirUnitAttrGet(parser->context));
+  if (parse_accept(parser, "trusted"))
+    parser_add_attribute(parser, "trusted", mlirUnitAttrGet(parser->context));
   parse_expect(parser, "(");
   OperandList arguments = parse_operands(parser);
   parse_expect(parser, ")");
@@ -75,7 +77,8 @@ static void parse_reducer(Parser *parser) {
 static void print_reducer(Printer *printer, MlirOperation reducer) {
   print_text(printer, " ");
   print_attribute(printer, symbol_attribute(op_context(reducer), op_string(reducer, "sym_name")));
-  print_text(printer, "%s (", op_attribute(reducer, "ordered").ptr ? " ordered" : "");
+  print_text(printer, "%s%s (", op_attribute(reducer, "ordered").ptr ? " ordered" : "",
+             op_attribute(reducer, "trusted").ptr ? " trusted" : "");
   for (int i = 0; i < op_argument_count(reducer); i++) {
     print_text(printer, "%s", i ? ", " : "");
     print_value(printer, op_argument(reducer, i));
@@ -117,10 +120,13 @@ static const OpDef ops[] = {
                 "  %1 = arith.addi %count, %n : i32\n"
                 "  te.yield %0, %1 : f32, i32\n"
                 "}",
-     ATTRIBUTE_DEFS({"sym_name", ATTRIBUTE_STRING, false, "Its name."},
-                    {"identity", ATTRIBUTE_ANY, false, "The total of no terms."},
-                    {"ordered", ATTRIBUTE_ANY, true,
-                     "Terms are combined in row-major order, which no schedule may change."}),
+     ATTRIBUTE_DEFS(
+         {"sym_name", ATTRIBUTE_STRING, false, "Its name."},
+         {"identity", ATTRIBUTE_ANY, false, "The total of no terms."},
+         {"ordered", ATTRIBUTE_ANY, true,
+          "After the name: terms are combined in row-major order, which no schedule may change."},
+         {"trusted", ATTRIBUTE_ANY, true,
+          "After the name: its laws are tested only on the numbers 1 to 3."}),
      .regions = 1,
      .traits = BRIDGE_ISOLATED,
      .parent = "builtin.module",

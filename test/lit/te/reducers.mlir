@@ -122,3 +122,48 @@ schedule.script @f {
   // expected-error @below {{loop 'y' cannot be tiled: the reducer of stage 'e' depends on the order of its terms}}
   schedule.tile %y, %x [2, 2]
 }
+
+// -----
+
+// expected-error @below {{@saturating is not associative}}
+te.reducer @saturating (%a, %b) identity [0 : i8] {
+  %low = arith.constant -128 : i16
+  %high = arith.constant 127 : i16
+  %0 = arith.extsi %a : i8 to i16
+  %1 = arith.extsi %b : i8 to i16
+  %2 = arith.addi %0, %1 : i16
+  %3 = arith.maxsi %2, %low : i16
+  %4 = arith.minsi %3, %high : i16
+  %5 = arith.trunci %4 : i16 to i8
+  te.yield %5 : i8
+}
+
+// -----
+
+// expected-error @below {{or 'trusted' if such terms cannot occur}}
+te.reducer @farthest (%a, %b) identity [0.0 : f32] {
+  %0 = math.absf %a : f32
+  %1 = math.absf %b : f32
+  %wins = arith.cmpf ogt, %1, %0 : f32
+  %2 = arith.select %wins, %b, %a : f32
+  te.yield %2 : f32
+}
+
+// -----
+
+// CHECK: te.reducer @farthest trusted (
+te.reducer @farthest trusted (%a, %b) identity [0.0 : f32] {
+  %0 = math.absf %a : f32
+  %1 = math.absf %b : f32
+  %wins = arith.cmpf ogt, %1, %0 : f32
+  %2 = arith.select %wins, %b, %a : f32
+  te.yield %2 : f32
+}
+
+// -----
+
+func.func @f() {
+  // expected-error @below {{an extent cannot use the axis %i; give the largest extent}}
+  %e = te.compute "e" (%i < 4) reduce add (%k < %i + 1) -> f32 {
+  }
+}
