@@ -21,13 +21,22 @@ static bool collect_conditions(IndexContext *context, MlirOperation op, IndexLis
   return !conditions_impossible(*conditions);
 }
 
+// What is known of such a value's bounds changes as a schedule rewrites its operands.
+static bool is_clamped(MlirValue value) {
+  MlirOperation op = value_definition(value);
+  if (op_is(op, "arith.index_cast"))
+    op = value_definition(op_operand(op, 0));
+  return op_is(op, "arith.minsi") || op_is(op, "arith.maxsi");
+}
+
 static bool reaches_its_bounds(MlirOperation op, Index index, IndexList conditions) {
   // Outside a stage, unrolling may have cut the tie between a condition and the index.
   if (conditions.count && !op_is(op, "loop.stage") && !op_is(op_parent(op), "loop.stage"))
     return false;
   for (int i = 0; i < index.count; i++) {
     const Atom *atom = index.terms[i].atom;
-    if (atom->kind != ATOM_VARIABLE || indices_use(conditions, atom->variable))
+    if (atom->kind != ATOM_VARIABLE || is_clamped(atom->variable) ||
+        indices_use(conditions, atom->variable))
       return false;
   }
   return index.count > 0 || conditions.count == 0;

@@ -128,8 +128,13 @@ void parse_step(Parser *parser) {
   for (int i = 0; i < handles.count; i++)
     parser_add_operand(parser, handles.items[i],
                        handle_type(parser->context, step_handle_kind(def, i)));
-  if (parse_accept(parser, "["))
+  bool has_numbers = parse_accept(parser, "[");
+  if (has_numbers)
     parse_numbers(parser);
+  for (const AttributeDef *attribute = def->op.attributes; attribute && attribute->name;
+       attribute++)
+    if (!has_numbers && !attribute->optional && strcmp(attribute->name, "numbers") == 0)
+      parse_error(parser, "expected numbers in brackets, as in: %s", def->op.example);
   // A generic op on the next line also begins with a string, so only take one that is due.
   for (const AttributeDef *attribute = def->op.attributes; attribute && attribute->name;
        attribute++)

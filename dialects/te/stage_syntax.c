@@ -45,6 +45,16 @@ static void parse_where(Parser *parser, const ParsedAxes *parsed) {
   parser_add_attribute(parser, "where", mlirAffineMapAttrGet(map));
 }
 
+static void check_sizes(Parser *parser, OperandList axes, OperandList sizes) {
+  for (int i = 0; i < axes.count; i++)
+    for (int k = 0; k < sizes.count; k++)
+      if (mlirStringRefEqual(axes.items[i].name, sizes.items[k].name))
+        parse_error(parser,
+                    "an extent cannot use the axis %%%s; give the largest extent, and skip terms "
+                    "with 'where'",
+                    operand_name(parser, axes.items[i]));
+}
+
 static MlirAttribute parse_reducer_name(Parser *parser) {
   MlirAttribute symbol = bridge_parse_symbol(parser->bridge);
   return symbol.ptr ? symbol : parse_keyword(parser, "a reducer, such as 'add'");
@@ -65,6 +75,8 @@ OperandList parse_domain(Parser *parser, Shape *shape, IndexScope *scope, IndexL
     parser_add_attribute(parser, "reducer", parse_reducer_name(parser));
     parse_axes(parser, &parsed);
   }
+  if (!bindings)
+    check_sizes(parser, parsed.names, scope->names);
   if (parse_accept(parser, "where"))
     parse_where(parser, &parsed);
   parser_add_attribute(parser, "axes", operand_names(parser, parsed.names));

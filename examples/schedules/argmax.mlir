@@ -1,7 +1,7 @@
 // The largest element of each row and its position, in one pass.
 
 // Of equal values the earlier wins. Without that rule the answer would depend on the schedule, and
-// the compiler would refuse the reducer.
+// the compiler would refuse the reducer. A NaN never wins.
 te.reducer @argmax (%best, %at, %x, %k) identity [0xFF800000 : f32, 2147483647 : i32] {
   %larger = arith.cmpf ogt, %x, %best : f32
   %equal = arith.cmpf oeq, %x, %best : f32

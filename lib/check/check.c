@@ -98,7 +98,8 @@ static NpucError *check_feed(Checker *checker, const char *artifact, Feed *feed,
     text_printf(
         checker->report,
         "the interpreter agrees with the compiled program, so the suspects are the expected "
-        "files, the inputs that they were made from, and the importer\n");
+        "files, the inputs that they were made from, and the importer; an input that --input "
+        "does not give is seeded here\n");
   *agrees = !from_files.count;
   return NULL;
 }

@@ -1,5 +1,6 @@
 #include "ir/index.h"
 
+#include "ir/types.h"
 #include "support/integer.h"
 
 #include <assert.h>
@@ -44,11 +45,9 @@ Index index_placeholder(IndexContext *context, Range range) {
   return index_of_atom(context, new_atom(context, (Atom){.kind = ATOM_VARIABLE, .known = range}));
 }
 
-static Range variable_range(MlirValue value) {
+static Range axis_range(MlirValue value) {
   MlirOperation owner = value_owner(value);
-  if (!mlirValueIsABlockArgument(value) || !bridge_op_data(owner))
-    return any_value;
-  MlirAttribute extents = op_attribute(owner, "extents");
+  MlirAttribute extents = bridge_op_data(owner) ? op_attribute(owner, "extents") : NO_ATTRIBUTE;
   if (!extents.ptr)
     return any_value;
   MlirAffineExpr extent = mlirAffineMapGetResult(mlirAffineMapAttrGetValue(extents),
@@ -56,6 +55,34 @@ static Range variable_range(MlirValue value) {
   if (!mlirAffineExprIsAConstant(extent))
     return (Range){0, INDEX_UNBOUNDED};
   return (Range){0, max_i64(mlirAffineConstantExprGetValue(extent) - 1, 0)};
+}
+
+// As a signed number. Table look-ups and clamped positions thus need no guard.
+static Range value_range(MlirValue value, int depth) {
+  enum { DEEPEST_OPERAND = 4, WIDEST_TABLE_INDEX = 16 };
+  MlirOperation op = value_definition(value);
+  if (!op.ptr)
+    return mlirTypeIsAIndex(value_type(value)) ? axis_range(value) : any_value;
+  if (op_is(op, "arith.constant")) {
+    int64_t constant = op_int(op, "value", INDEX_UNBOUNDED);
+    return constant > -MAX_ELEMENTS && constant < MAX_ELEMENTS ? (Range){constant, constant}
+                                                               : any_value;
+  }
+  if (depth == DEEPEST_OPERAND || !op_operand_count(op))
+    return any_value;
+  MlirType source = value_type(op_operand(op, 0));
+  if (op_is(op, "arith.index_castui") && mlirTypeIsAInteger(source) &&
+      mlirIntegerTypeGetWidth(source) <= WIDEST_TABLE_INDEX)
+    return (Range){0, ((int64_t)1 << mlirIntegerTypeGetWidth(source)) - 1};
+  if (op_is(op, "arith.index_cast") && mlirTypeIsAInteger(source) && !type_is_bool(source))
+    return value_range(op_operand(op, 0), depth + 1);
+  bool is_min = op_is(op, "arith.minsi");
+  if ((!is_min && !op_is(op, "arith.maxsi")) || op_operand_count(op) != 2)
+    return any_value;
+  Range a = value_range(op_operand(op, 0), depth + 1),
+        b = value_range(op_operand(op, 1), depth + 1);
+  return is_min ? (Range){min_i64(a.low, b.low), min_i64(a.high, b.high)}
+                : (Range){max_i64(a.low, b.low), max_i64(a.high, b.high)};
 }
 
 // Verifiers get here before MLIR has checked dominance, so a value may still depend on itself.
@@ -88,8 +115,11 @@ Index index_of_value(IndexContext *context, MlirValue value) {
     }
   }
   // The range is part of the key, since a new value may take the address of an erased one.
-  Range range = variable_range(value);
-  int64_t key[] = {ATOM_VARIABLE, (int64_t)(intptr_t)value.ptr, range.high};
+  Range range = value_range(value, 0);
+  // Half a bound would not keep arithmetic on the value from overflowing.
+  if (definition.ptr && (range.low <= -INDEX_UNBOUNDED || range.high >= INDEX_UNBOUNDED))
+    range = any_value;
+  int64_t key[] = {ATOM_VARIABLE, (int64_t)(intptr_t)value.ptr, range.low, range.high};
   Atom variable = {.kind = ATOM_VARIABLE, .variable = value, .known = range};
   return index_of_atom(context, intern(context, key, COUNT_OF(key), variable));
 }

@@ -1,1 +1,2 @@
 npuc_library(npuc_support)
+target_include_directories(npuc_support INTERFACE ${PROJECT_SOURCE_DIR}/include)

@@ -5,6 +5,7 @@ from harness import BIN_DIR, ROOT, assert_close, assert_refused, reference
 from onnx_models import single_op
 
 EMBED = BIN_DIR.parent / "examples" / "embed" / "embed"
+TRACE = BIN_DIR.parent / "examples" / "trace" / "trace"
 DIGITS = ROOT / "examples" / "digits" / "digits.onnx"
 SEVEN = np.load(DIGITS.with_name("seven.npy"))
 # The model is so sure of a real digit that errors in the other nine outputs would not show.
@@ -42,3 +43,21 @@ def test_embed_refuses_a_model_with_two_inputs(npuc):
 
 def test_embed_reports_the_runtime_error(npuc):
     assert_refused(npuc.call(EMBED, "absent.so", input=""), "absent.so")
+
+
+def test_a_trace_from_c_replays_to_the_same_artifact(npuc):
+    kernel = """
+func.func @main(%A: tensor<100xf32>) -> tensor<100xf32> {
+  %B = te.compute "B" (%i < 100) -> f32 {
+    %a = te.read %A[99 - %i] : tensor<100xf32>
+    te.yield %a : f32
+  }
+  return %B : tensor<100xf32>
+}
+"""
+    artifact = npuc.fresh_path("traced", ".so")
+    script = npuc.succeed(TRACE, npuc.save(kernel), artifact)
+    assert "schedule.split %i [8]" in script
+    x = np.arange(100, dtype=np.float32)
+    np.testing.assert_array_equal(npuc.run(artifact, [x])[0], x[::-1])
+    assert npuc.compile(kernel + script).read_bytes() == artifact.read_bytes()

@@ -147,3 +147,79 @@ def test_a_cumulative_sum_over_symbolic_extents(npuc, steps, n):
 def test_open_and_unknown_extents_are_named(npuc):
     npuc.compile_refuses(CUMULATIVE_SUM, "--dim steps=N --dim n=N")
     npuc.compile_refuses(CUMULATIVE_SUM, "no symbolic extent 'm'", "'n'", flags=["--dim", "m=3"])
+
+
+def online_softmax(lowest):
+    return f"""
+te.reducer @online (%max, %sum, %x, %weight) identity [{lowest} : f32, 0.0 : f32] {{
+  %new_max = arith.maximumf %max, %x : f32
+  %0 = arith.subf %max, %new_max : f32
+  %1 = arith.subf %x, %new_max : f32
+  %2 = math.exp %0 : f32
+  %3 = math.exp %1 : f32
+  %4 = arith.mulf %sum, %2 : f32
+  %5 = arith.mulf %weight, %3 : f32
+  %new_sum = arith.addf %4, %5 : f32
+  te.yield %new_max, %new_sum : f32, f32
+}}
+func.func @main(%X: tensor<3x77xf32>) -> tensor<3xf32> {{
+  %s:2 = te.compute "s" (%i < 3) reduce @online (%k < 77) where %k >= 33, %k < 40 -> f32, f32 {{
+    %x = te.read %X[%i, %k] : tensor<3x77xf32>
+    %one = arith.constant 1.0 : f32
+    te.yield %x, %one : f32, f32
+  }}
+  return %s#1 : tensor<3xf32>
+}}"""
+
+
+def test_partial_results_of_no_terms_must_combine(npuc):
+    npuc.compile_refuses(online_softmax("0xFF800000"), "combined with itself", "finite")
+    x = random_array(3, 77)
+    part = x[:, 33:40]
+    expected = np.exp(part - part.max(1, keepdims=True)).sum(1)
+    assert_close(npuc.evaluate(online_softmax("-3.0e38"), [x])[0], expected)
+
+
+def test_a_reducer_is_still_accepted_after_rfactor(npuc):
+    x = random_array(13, 301)
+    assert_close(npuc.evaluate(npuc.emit(MOMENTS, "loop"), [x])[1], x.var(1))
+
+
+LOOK_UPS = """
+func.func @main(%T: tensor<256xf32>, %B: tensor<21xui8>, %N: tensor<21xi64>)
+    -> (tensor<21xf32>, tensor<21xf32>, tensor<21xf32>) {
+  %Y:3 = te.compute "Y" (%i < 21) -> f32, f32, f32 {
+    %byte = te.read %B[%i] : tensor<21xui8>
+    %entry = arith.index_castui %byte : i8 to index
+    %a = te.read %T[%entry] : tensor<256xf32>
+    %last = arith.constant 5 : index
+    %edge = arith.minsi %i, %last : index
+    %b = te.read %T[%edge + 250] : tensor<256xf32>
+    %n = te.read %N[%i] : tensor<21xi64>
+    %low = arith.constant 0 : i64
+    %high = arith.constant 255 : i64
+    %above = arith.maxsi %n, %low : i64
+    %within = arith.minsi %above, %high : i64
+    %clamped = arith.index_cast %within : i64 to index
+    %c = te.read %T[%clamped] : tensor<256xf32>
+    te.yield %a, %b, %c : f32, f32, f32
+  }
+  return %Y#0, %Y#1, %Y#2 : tensor<21xf32>, tensor<21xf32>, tensor<21xf32>
+}
+"""
+
+
+def test_bounded_positions_from_data_need_no_guard(npuc):
+    table, entries = random_array(256), np.linspace(0, 255, 21).astype(np.uint8)
+    numbers = np.array([-(2**63), 2**63 - 1, *range(-30, 350, 20)], np.int64)
+    a, b, c = npuc.evaluate(LOOK_UPS, [table, entries, numbers])
+    np.testing.assert_array_equal(a, table[entries])
+    np.testing.assert_array_equal(b, table[np.minimum(np.arange(21), 5) + 250])
+    np.testing.assert_array_equal(c, table[numbers.clip(0, 255)])
+    npuc.compile_refuses(LOOK_UPS.replace("255 : i64", "256 : i64"), "runs from 0 to 256")
+
+
+def test_a_clamped_position_survives_its_schedule(npuc):
+    table, entries, numbers = random_array(256), np.zeros(32, np.uint8), np.zeros(32, np.int64)
+    outputs = npuc.evaluate(LOOK_UPS.replace("21", "32"), [table, entries, numbers])
+    np.testing.assert_array_equal(outputs[1], table[np.minimum(np.arange(32), 5) + 250])
