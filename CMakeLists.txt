@@ -33,6 +33,8 @@ if(NOT NPUC_RUNTIME_ONLY)
   add_subdirectory(tools/npu-opt)
   add_subdirectory(tools/npu-reference)
   add_subdirectory(examples/trace)
+  # Its test builds it as a user does; this puts it under the warnings and the linter.
+  add_library(example_microkernel OBJECT examples/microkernel/gemm.c)
   # Its test builds it; this gives clang-tidy a compile command.
   add_library(wrong_pass OBJECT EXCLUDE_FROM_ALL test/execution/wrong_pass.c)
   target_include_directories(wrong_pass SYSTEM PRIVATE ${NPUC_LLVM_ROOT}/include)

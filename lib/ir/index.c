@@ -277,15 +277,16 @@ Index index_floordiv(IndexContext *context, Index index, int64_t divisor) {
     return parts.quotient;
   Division inner;
   int64_t factor = exact_factor(context, parts.rest, divisor, &inner);
-  const Atom *only = parts.rest.count == 1 && parts.rest.terms[0].coefficient == 1
-                         ? parts.rest.terms[0].atom
-                         : NULL;
+  // A constant would have divided exactly.
+  const Atom *first = parts.rest.terms[0].atom;
+  bool is_quotient =
+      parts.rest.count == 1 && parts.rest.terms[0].coefficient == 1 && first->kind == ATOM_FLOORDIV;
   Index quotient;
   if (factor > 1) {
     quotient = index_floordiv(context, inner.quotient, divisor / factor);
-  } else if (only && only->kind == ATOM_FLOORDIV && only->divisor < INDEX_UNBOUNDED / divisor) {
-    Index shifted = index_offset(context, only->operand, parts.rest.constant * only->divisor);
-    quotient = index_floordiv(context, shifted, only->divisor * divisor);
+  } else if (is_quotient && first->divisor < INDEX_UNBOUNDED / divisor) {
+    Index shifted = index_offset(context, first->operand, parts.rest.constant * first->divisor);
+    quotient = index_floordiv(context, shifted, first->divisor * divisor);
   } else {
     quotient = digit(context, ATOM_FLOORDIV, parts.rest, divisor);
   }

@@ -47,7 +47,9 @@ static Index from_expr(IndexContext *context, MlirAffineExpr expr, const Index *
 
 IndexList indices_from_map(IndexContext *context, MlirAffineMap map, const Index *inputs) {
   IndexList indices = {0};
-  const Index *symbols = inputs ? inputs + mlirAffineMapGetNumDims(map) : NULL;
+  static const Index none[1];
+  inputs = inputs ? inputs : none;
+  const Index *symbols = inputs + mlirAffineMapGetNumDims(map);
   for (intptr_t i = 0; i < mlirAffineMapGetNumResults(map); i++)
     VEC_PUSH(context->arena, &indices,
              from_expr(context, mlirAffineMapGetResult(map, i), inputs, symbols));

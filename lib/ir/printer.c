@@ -1,5 +1,6 @@
 #include "ir/dialect.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -56,6 +57,7 @@ IndexList printable_indices(Printer *printer, MlirAttribute map, const MlirValue
   if (!map.ptr)
     return (IndexList){0};
   intptr_t count = mlirAffineMapGetNumInputs(mlirAffineMapAttrGetValue(map));
+  assert(inputs || !count);
   Index *variables = ARENA_NEW(printer->arena, Index, count);
   for (intptr_t i = 0; i < count; i++) {
     variables[i] = index_placeholder(&printer->indices, (Range){-INDEX_UNBOUNDED, INDEX_UNBOUNDED});

@@ -3,6 +3,7 @@
 
 #include "support/integer.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 static bool require_serial(Schedule *schedule, MlirOperation loop) {
@@ -143,6 +144,7 @@ static int position_in(OpList ops, MlirOperation op) {
 // Finds the perfect nest from the outermost of `loops` to the innermost.
 static bool find_chain(Schedule *schedule, OpList loops, OpList *chain) {
   Arena *arena = schedule->builder.arena;
+  assert(loops.count > 0 && loops.items);
   MlirOperation innermost = loops.items[0];
   for (int i = 1; i < loops.count; i++)
     if (op_is_within(loops.items[i], innermost))
@@ -195,6 +197,7 @@ static bool reorder(Schedule *schedule, OpList loops, Step *step) {
   OpList chain = {0};
   if (!find_chain(schedule, loops, &chain))
     return false;
+  assert(chain.count > 0 && chain.items && loops.items);
   Builder b = builder_before(&schedule->builder, chain.items[0]);
   OpList order = {0};
   for (int i = 0, next = 0; i < chain.count; i++)
