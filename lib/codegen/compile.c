@@ -3,6 +3,7 @@
 #include "codegen/codegen.h"
 
 #include "codegen/machine.h"
+#include "codegen/masks.h"
 #include "codegen/partition.h"
 #include "support/cpu.h"
 
@@ -91,6 +92,7 @@ static bool optimize(Part *part, LLVMTargetMachineRef machine) {
     fail(part, message);
     LLVMDisposeErrorMessage(message);
   }
+  hide_load_masks(part->module);
   return !part->error;
 }
 

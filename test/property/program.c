@@ -326,7 +326,8 @@ static void draw_scan(Draft *draft) {
     list_add(&bindings, "%%h%d = %s", states.count, state.name);
     list_add(&types, "%s", type_of(arena, state));
     state.name = arena_printf(arena, "%%h%d", states.count);
-    state.bound = fmax(state.bound, 100);
+    // Nothing limits what a step makes of an integer.
+    state.bound = is_float(state.element) ? fmax(state.bound, 100) : INFINITY;
     VEC_PUSH(arena, &states, state);
   }
   int outside = draft->visible.count, steps = random_chance(random, 3) ? 0 : 1;
