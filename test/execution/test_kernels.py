@@ -282,36 +282,33 @@ func.func @main(%A: memref<45xf32>, %scale: memref<f32>, %B: memref<45xf32> {{np
     check(npuc, text, [a, scale], [np.where(np.arange(45) % 3, a * scale, left), a[::-1] > 0])
 
 
+# The last six of the ten lanes are always off, and the others depend on %io.
 PARTLY_CONSTANT_MASK = """
-func.func @main(%A: memref<18xi32>, %B: memref<18xi32>, %C: memref<18xi32> {npuc.output}) {
-  loop.for %j < 5 {
-    loop.for %i < 10 vectorized {
-      loop.if %j * 4 + %i < 18, %i floordiv 2 < 2 {
-        %a = loop.load %A[%j * 4 + %i] : memref<18xi32>
-        %b = loop.load %B[%j * 4 + %i] : memref<18xi32>
-        %c = arith.addi %a, %b : i32
-        loop.store %c, %C[%j * 4 + %i] : memref<18xi32>
-      }
-    }
+func.func @main(%A: tensor<18xi32>, %B: tensor<18xi32>) -> tensor<18xi32> {
+  %C = te.compute "C" (%i < 18) -> i32 {
+    %a = te.read %A[%i] : tensor<18xi32>
+    %b = te.read %B[%i] : tensor<18xi32>
+    %c = arith.addi %a, %b : i32
+    te.yield %c : i32
   }
-  return
+  return %C : tensor<18xi32>
+}
+schedule.script @main {
+  %C = schedule.stage "C"
+  %i = schedule.loops %C
+  %io, %ii = schedule.split %i [4]
+  %pairs, %in_pair = schedule.split %ii [2]
+  %rest, %five = schedule.split %pairs [5]
+  %lanes = schedule.fuse %five, %in_pair
+  schedule.vectorize %lanes
+  schedule.parallel %io
+  schedule.split %rest [3, 4]
 }
 """
 
 
 def test_lanes_that_are_masked_off_are_never_loaded(npuc):
-    # Without specialisation, which would take the test of %j out of the mask.
-    passes = ["outline-kernels", "plan-memory"]
-    lowered = npuc.succeed(
-        "npu-opt",
-        npuc.save(PARTLY_CONSTANT_MASK),
-        *[f"--loop-{name}" for name in passes],
-        "--convert-loop-to-manifest",
-        "--loop-flatten-buffers",
-        "--loop-vectorize",
-        "--convert-loop-to-scf",
-    )
-    lines = npuc.emit(lowered, "asm", "--target", "x86-64-v3").splitlines()
+    lines = npuc.emit(PARTLY_CONSTANT_MASK, "asm", "--target", "x86-64-v3").splitlines()
     loads = [line for line in lines if "%ymm" in line and ")," in line]
     from_buffers = [line for line in loads if "%rip" not in line and "%rsp" not in line]
     assert from_buffers
