@@ -58,6 +58,7 @@ struct ThreadPool {
 
   alignas(SEPARATION) _Atomic uint32_t generation; // counts jobs; sleepers wait on it
   atomic_bool active, stopping, has_sleepers;
+  atomic_size_t running_workers;
   Job job;
 
   alignas(SEPARATION) _Atomic uint32_t unfinished_units;
@@ -144,6 +145,7 @@ static void wake_sleepers(ThreadPool *pool) {
 static void *worker_main(void *argument) {
   Worker *self = argument;
   ThreadPool *pool = self->pool;
+  atomic_fetch_add(&pool->running_workers, 1);
   for (uint32_t seen = 0;;) {
     seen = await_next_generation(pool, seen);
     if (atomic_load(&pool->stopping))
@@ -199,6 +201,9 @@ static int start_workers(ThreadPool *pool) {
     pool->started_count += !code;
   }
   pthread_sigmask(SIG_SETMASK, &previous, NULL);
+  // A thread may allocate while it starts, which must not fall into the first run.
+  for (unsigned spins = 0; atomic_load(&pool->running_workers) + 1 < pool->started_count;)
+    relax(pool, &spins);
   return code;
 }
 
