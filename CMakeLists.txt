@@ -8,13 +8,13 @@ set(NPUC_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,und
 include(cmake/Settings.cmake)
 
 add_subdirectory(lib/support)
+add_subdirectory(lib/target)
 add_subdirectory(lib/runtime)
 add_subdirectory(tools/npu-run)
 add_subdirectory(examples/embed)
 
 if(NOT NPUC_RUNTIME_ONLY)
   include(cmake/Mlir.cmake)
-  add_subdirectory(lib/target)
   add_subdirectory(lib/bridge)
   add_subdirectory(lib/ir)
   add_subdirectory(dialects)

@@ -13,7 +13,7 @@
 #define ARTIFACT_MAGIC "NPUC-ART" // without the NUL
 
 enum {
-  ARTIFACT_VERSION = 1,
+  ARTIFACT_VERSION = 2,
   // Of weights, arenas and scratch. The caller's buffers need only their element's alignment.
   ARTIFACT_ALIGNMENT = 64,
 };
@@ -34,12 +34,15 @@ typedef struct {
   ArtifactSpan entries;  // ArtifactEntry
 } ArtifactHeader;
 
-typedef enum { ARTIFACT_DEVICE_CPU = 0 } ArtifactDevice;
+typedef enum { ARTIFACT_DEVICE_CPU = 0, ARTIFACT_DEVICE_NPU = 1 } ArtifactDevice;
 
 typedef struct {
   ArtifactSpan symbol; // string: an ArtifactKernelFunction when the device is the CPU
   uint64_t device;
   uint64_t flops; // arithmetic operations in one launch, by its formulas
+  // An NPU's kernel is a stream file (sim/stream.h): `stream_bytes` at `stream_offset` among the
+  // weights. A step's arguments are its bindings, in order. Its symbol is only a name.
+  uint64_t stream_offset, stream_bytes;
 } ArtifactKernel;
 
 typedef struct {
@@ -72,6 +75,7 @@ typedef struct {
   uint64_t kind, kernel;
   ArtifactSpan nodes;     // string: the names of the model's nodes that this step computes
   ArtifactSpan arguments; // ArtifactBuffer
+  uint64_t macs;          // the multiply-adds of the model's convolutions and matmuls in this step
 } ArtifactStep;
 
 typedef enum {

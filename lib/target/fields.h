@@ -12,7 +12,10 @@ bool whole_number(const json_t *value, int64_t *number);
 // Consumes `rule`, which says what the value must be, and adds what it is. `value` may be NULL.
 NPUC_MUST_USE NpucError *wrong_value(NpucError *rule, const json_t *value);
 
-// Overrides the fields that `description` has. Its "extends" is the caller's business.
+// Fixes which keys the target has, before the first is given. `kind` may be NULL, for a CPU.
+NPUC_MUST_USE NpucError *target_set_kind(Target *target, const json_t *kind);
+
+// Overrides the fields that `description` has. "extends" and "host" are the caller's business.
 NPUC_MUST_USE NpucError *target_apply_json(Target *target, json_t *description);
 
 // Overrides the field that "KEY=VALUE" names.
@@ -20,3 +23,6 @@ NPUC_MUST_USE NpucError *target_apply_setting(Target *target, const char *settin
 
 // Refuses a target of which some field was never given.
 NPUC_MUST_USE NpucError *target_check_complete(const Target *target);
+
+// Refuses a machine of which some number is out of its own range.
+NPUC_MUST_USE NpucError *machine_check_ranges(const Machine *machine);

@@ -1,7 +1,11 @@
 // What an accelerator has and how long it takes. See docs/npu/machines.md.
 #pragma once
 
+#include "support/error.h"
+
 #include <stdint.h>
+
+enum { MAX_SRAM_BYTES = 1 << 24 };
 
 typedef enum { ISA_NPU, ISA_VTA } Isa;
 
@@ -61,3 +65,6 @@ const char *vector_op_name(VectorOp op);
 // VECTOR_OP_COUNT when there is none of that name.
 VectorOp vector_op_named(const char *name);
 int vector_op_source_count(VectorOp op);
+
+// Refuses a machine that cannot exist, naming the key at fault. A loaded machine has passed it.
+NPUC_MUST_USE NpucError *machine_check(const Machine *machine);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "support/arena.h"
+#include "target/machine.h"
 
 #include <stdint.h>
 
@@ -17,11 +18,11 @@ typedef struct {
   int if_constant_count;
 } TargetLayout;
 
-// No string is NULL.
-typedef struct {
+// No string is NULL. Of an NPU target, `llvm` to `layouts` describe its host.
+typedef struct Target {
   int64_t version;
   const char *name;
-  const char *kind; // "cpu"
+  const char *kind; // "cpu" or "npu"
   struct {
     const char *triple, *cpu;
     const char *tune;     // "native" stands for the CPU that runs the compiler
@@ -36,13 +37,28 @@ typedef struct {
   } cache;
   const TargetLayout *layouts;
   int layout_count;
-  Arena arena; // owns all of the above
+
+  const Machine *npu;              // NULL unless the kind is "npu"
+  const TargetLayout *npu_layouts; // in these, the symbol `lanes` is the matrix unit's size
+  int npu_layout_count;
+  struct Target *host; // of an NPU: the CPU beside it, as a target of its own
+
+  uint64_t given_keys; // for the loader: a bit for each key of this kind
+  Arena arena;         // owns all of the above but the host
 } Target;
 
 // `spec` is "host", a built-in name, the path of a JSON file, or JSON text, which starts with '{'.
 // Each setting is "KEY=VALUE" with a dotted key; they apply in order. The caller frees the target.
 NPUC_MUST_USE NpucError *target_load(const char *spec, const char *const *settings,
                                      int setting_count, Target **target);
+
+// The same for the accelerator alone. It leaves the host unread, so it works on any CPU, and it
+// refuses a target of another kind.
+NPUC_MUST_USE NpucError *machine_load(const char *spec, const char *const *settings,
+                                      int setting_count, Machine *machine);
+
+// A compact description without a host or layouts, which machine_load reads to the same machine.
+const char *machine_json(Arena *arena, const Machine *machine);
 
 // Accepts NULL.
 void target_free(Target *target);

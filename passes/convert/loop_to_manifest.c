@@ -199,8 +199,9 @@ static ArtifactSpan write_kernels(Writer *w, MlirOperation module, OpList kernel
     const char *symbol = exported_name(arena, &taken, function_name(kernel));
     op_set_attribute(kernel, "sym_name", string_attribute(w->b.context, symbol));
     VEC_PUSH(arena, &records,
-             (ArtifactKernel){write_string(w, symbol), ARTIFACT_DEVICE_CPU,
-                              (uint64_t)op_int(kernel, FLOPS_ATTRIBUTE, 0)});
+             (ArtifactKernel){.symbol = write_string(w, symbol),
+                              .device = ARTIFACT_DEVICE_CPU,
+                              .flops = (uint64_t)op_int(kernel, FLOPS_ATTRIBUTE, 0)});
   }
   return WRITE_VEC(w, records);
 }

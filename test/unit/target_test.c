@@ -67,7 +67,7 @@ TEST(a_whole_number_may_have_a_fraction) {
 
 TEST(bad_descriptions_are_refused) {
   const char *cases[][2] = {
-      {"sparc", "unknown target 'sparc'; use one of host, aarch64, x86-64-v2, x86-64-v3"},
+      {"sparc", "unknown target 'sparc'; use one of host, aarch64, npu, vta, x86-64-v2"},
       {"absent.json", "cannot read 'absent.json'"},
       {"{", "invalid JSON at line 1"},
       {"{\"name\": \"a\", \"name\": \"b\"}", "duplicate"},
@@ -97,11 +97,11 @@ TEST(bad_descriptions_are_refused) {
 TEST(bad_settings_are_refused) {
   const char *cases[][2] = {
       {"vector.bytes", "expected KEY=VALUE"},
-      {"matrix.size=32", "unknown key 'matrix.size'"},
+      {"matrix.size=32", "'matrix.size' is a key of an NPU"},
       {"vector.bytes=48", "--set vector.bytes=48: must be a power of two"},
       {"vector.registers=16.5", "must be an integer"},
       {"vector.registers=0", "from 4 to 256"},
-      {"kind=gpu", "must be \"cpu\""},
+      {"kind=gpu", "must stay \"cpu\""},
       {"llvm.features=avx2", "after + or -"},
       {"required_features=avx9", "cannot detect a feature named 'avx9'"},
       {"name=\xFF", "UTF-8"},
@@ -109,6 +109,62 @@ TEST(bad_settings_are_refused) {
   Target *target;
   for (int i = 0; i < COUNT_OF(cases); i++)
     assert_fails(target_load("x86-64-v3", &cases[i][0], 1, &target), cases[i][1]);
+}
+
+TEST(an_npu_has_a_machine_and_a_host) {
+  Arena arena = {0};
+  Target *first = load("{\"extends\": \"vta\", \"host\": \"aarch64\", \"layouts\": [{\"op\": "
+                       "\"a\"}], \"dram\": {\"latency_cycles\": 0}}",
+                       "host.vector.bytes=32");
+  Target *second = load(target_json(&arena, first, TARGET_JSON_PRETTY), NULL);
+  assert_string_equal(second->kind, "npu");
+  assert_int_equal(second->npu->isa, ISA_VTA);
+  assert_int_equal(second->npu->sram_bytes[MEMORY_WEIGHT], 256 << 10);
+  assert_int_equal(second->npu->dram.latency_cycles, 0);
+  assert_string_equal(second->llvm.triple, "aarch64-unknown-linux-gnu");
+  assert_int_equal(second->vector.bytes, 32);
+  assert_string_equal(second->layouts[0].op, "graph.conv");
+  assert_string_equal(second->npu_layouts[0].op, "a");
+  assert_memory_equal(first->npu, second->npu, sizeof(Machine));
+  target_free(first);
+  target_free(second);
+  arena_free(&arena);
+}
+
+TEST(a_machine_loads_without_its_host) {
+  Arena arena = {0};
+  const char *settings[] = {"vector.ops=mac,copy", "matrix.size=32"};
+  Machine first, second;
+  assert_succeeds(machine_load("{\"extends\": \"npu\", \"host\": \"sparc\"}", settings, 2, &first));
+  assert_succeeds(machine_load(machine_json(&arena, &first), NULL, 0, &second));
+  assert_int_equal(second.vector.ops, 1U << VECTOR_MAC | 1U << VECTOR_COPY);
+  assert_int_equal(second.matrix.size, 32);
+  assert_fails(machine_load("aarch64", NULL, 0, &first), "is a CPU");
+  second.dram.burst_bytes = 0;
+  assert_fails(machine_check(&second), "dram.burst_bytes: must be a power of two");
+  arena_free(&arena);
+}
+
+TEST(an_impossible_machine_names_the_field) {
+  static const char *const cases[][3] = {
+      {"npu", "matrix.size=24", "matrix.size=24: must be a power of two from 8 to 64"},
+      {"npu", "dram.bytes_per_cycle=0", "dram.bytes_per_cycle=0: must be an integer from 1"},
+      {"npu", "sram.weight_bytes=255", "sram.weight_bytes: 255 is too small for one tile"},
+      {"npu", "sram.accumulator_bytes=63", "sram.accumulator_bytes: 63 is too small"},
+      {"npu", "sram.micro_op_bytes=64", "sram.micro_op_bytes: must be 0"},
+      {"npu", "vector.ops=add,divide", "requantize, not \"divide\""},
+      {"npu", "isa=arm", "must be \"npu\" or \"vta\""},
+      {"npu", "host=vta", "must be a CPU"},
+      {"npu", "cache.l1_bytes=4096", "write 'host.cache.l1_bytes'"},
+      {"npu", "matrix.sise=8", "did you mean 'matrix.size'?"},
+      {"vta", "matrix.size=32", "matrix.size: must be 16 for VTA's encoding"},
+      {"vta", "sram.activation_bytes=65536", "sram.activation_bytes: must be a multiple of 16"},
+      {"vta", "vector.ops=add,multiply", "vector.ops: VTA's encoding has"},
+      {"{\"kind\": \"npu\", \"version\": 1}", "name=n", "lacks name, isa, queues.instructions"},
+  };
+  Target *target;
+  for (int i = 0; i < COUNT_OF(cases); i++)
+    assert_fails(target_load(cases[i][0], &cases[i][1], 1, &target), cases[i][2]);
 }
 
 int main(void) {
@@ -120,6 +176,9 @@ int main(void) {
       cmocka_unit_test(a_whole_number_may_have_a_fraction),
       cmocka_unit_test(bad_descriptions_are_refused),
       cmocka_unit_test(bad_settings_are_refused),
+      cmocka_unit_test(an_npu_has_a_machine_and_a_host),
+      cmocka_unit_test(a_machine_loads_without_its_host),
+      cmocka_unit_test(an_impossible_machine_names_the_field),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -116,7 +116,8 @@ enum { ADD, SCALE, COPY };
 #define TABLE(name) {offsetof(Manifest, name), sizeof MEMBER(name) / sizeof MEMBER(name)[0]}
 #define STRING(name) {offsetof(Manifest, strings.name), sizeof MEMBER(strings.name) - 1}
 #define TENSOR(name, type, shape) {STRING(name), type, TABLE(shape), 0, 0, -1}
-#define STEP(kernel, nodes, buffers) {ARTIFACT_STEP_LAUNCH, kernel, STRING(nodes), TABLE(buffers)}
+#define STEP(kernel, nodes, buffers)                                                               \
+  {ARTIFACT_STEP_LAUNCH, kernel, STRING(nodes), TABLE(buffers), 0}
 #define WEIGHT(name) {ARTIFACT_WEIGHTS, 0, offsetof(Weights, name), sizeof npuc_weights.name}
 #define MATRIX(space, index) {space, index, 0, MATRIX_BYTES}
 #define SUM {ARTIFACT_ARENA, 1, ARTIFACT_ALIGNMENT, MATRIX_BYTES}
@@ -140,9 +141,9 @@ const Manifest npuc_manifest = {
                STRING(none),
                TABLE(kernels),
                TABLE(entries)},
-    .kernels = {[ADD] = {STRING(add), ARTIFACT_DEVICE_CPU, 6},
-                [SCALE] = {STRING(scale), ARTIFACT_DEVICE_CPU, 6},
-                [COPY] = {STRING(copy), ARTIFACT_DEVICE_CPU, 0}},
+    .kernels = {[ADD] = {STRING(add), ARTIFACT_DEVICE_CPU, 6, 0, 0},
+                [SCALE] = {STRING(scale), ARTIFACT_DEVICE_CPU, 6, 0, 0},
+                [COPY] = {STRING(copy), ARTIFACT_DEVICE_CPU, 0, 0, 0}},
     .entries =
         {{STRING(affine), TABLE(affine_inputs), TABLE(affine_outputs), TABLE(arenas),
           TABLE(affine_steps), sizeof(float)},
