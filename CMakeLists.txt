@@ -9,6 +9,7 @@ include(cmake/Settings.cmake)
 
 add_subdirectory(lib/support)
 add_subdirectory(lib/target)
+add_subdirectory(lib/sim)
 add_subdirectory(lib/runtime)
 add_subdirectory(tools/npu-run)
 add_subdirectory(examples/embed)

@@ -3,6 +3,8 @@
 
 #include "target/machine.h"
 
+#include <stdbool.h>
+
 // VTA has no vector engine: its compute engine is the matrix engine.
 typedef enum { ENGINE_LOAD, ENGINE_MATRIX, ENGINE_VECTOR, ENGINE_STORE, ENGINE_COUNT } Engine;
 
@@ -41,7 +43,8 @@ typedef struct {
   InstructionOperand operands[MAX_OPERANDS]; // the destination first
 
   // Of a load: steps around each loop's own, and then bytes around the width, that write `value`
-  // and read nothing. The SRAM address is that of the padded box; extents count what is read.
+  // and read nothing. The SRAM address is that of the padded box; extents count what is read,
+  // and may be 0. The width's padding is at the index `loop_count`.
   struct {
     int64_t before[MAX_DMA_LOOPS + 1], after[MAX_DMA_LOOPS + 1];
     int8_t value;

@@ -1,0 +1,1 @@
+npuc_library(npuc_sim npuc_target npuc_support)
