@@ -22,7 +22,7 @@ static bool is_supported_scalar(MlirValue value) {
 bool op_is_scalar_arithmetic(MlirOperation op) {
   if (op_is(op, "affine.apply"))
     return affine_map_is_linear(mlirAffineMapAttrGetValue(op_attribute(op, "map")));
-  if (!op_is(op, "arith.constant") && !bridge_op_is_elementwise(op))
+  if (!op_is(op, "arith.constant") && !op_is(op, "te.requantize") && !bridge_op_is_elementwise(op))
     return false;
   for (int i = 0; i < op_operand_count(op); i++)
     if (!is_supported_scalar(op_operand(op, i)))

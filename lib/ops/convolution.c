@@ -1,5 +1,5 @@
 // Convolutions. Tensors are batch x channels x spatial dimensions.
-#include "ops/formula.h"
+#include "ops/quantized.h"
 
 #include <inttypes.h>
 
@@ -7,7 +7,6 @@
 static int64_t check_operands(Node *node) {
   Shape input = node_shape(node, 0), weight = node_shape(node, 1);
   int64_t groups = node_int(node, "group", 1);
-  node_require_same_elements(node, 0);
   if (spatial_rank(node) && weight.rank != input.rank)
     node_refuse(node, "needs a weight with the input's %d dimensions, not %s", input.rank,
                 shape_text(node->arena, weight));
@@ -19,7 +18,7 @@ static int64_t check_operands(Node *node) {
   return groups;
 }
 
-static MlirType infer_conv(Node *node) {
+static MlirType conv_type(Node *node, MlirType element) {
   Shape input = node_shape(node, 0), weight = node_shape(node, 1);
   int64_t groups = check_operands(node);
   if (node->problem)
@@ -33,11 +32,26 @@ static MlirType infer_conv(Node *node) {
     return node_refuse(node, "cannot divide %" PRId64 " output channels into %" PRId64 " groups",
                        weight.dims[0], groups);
   Window window = sliding_window(node, weight.dims + 2);
-  return tensor_type(window_result_shape(&window, input.dims[0], weight.dims[0]),
-                     node_element(node, 0));
+  return tensor_type(window_result_shape(&window, input.dims[0], weight.dims[0]), element);
+}
+
+static MlirType infer_conv(Node *node) {
+  node_require_same_elements(node, 0);
+  return conv_type(node, node_element(node, 0));
+}
+
+// The input has one zero point, and the weight may have one for each output channel.
+static const Factor input_factor = {.operand = 0, .summed = ~0U};
+static const Factor weight_factor = {.operand = 1, .summed = ~1U};
+
+static MlirType infer_conv_integer(Node *node) {
+  node_check_factor(node, input_factor);
+  node_check_factor(node, weight_factor);
+  return conv_type(node, mlirIntegerTypeGet(node->context, 32));
 }
 
 static MlirType infer_conv_transpose(Node *node) {
+  node_require_same_elements(node, 0);
   Shape input = node_shape(node, 0), weight = node_shape(node, 1);
   int64_t groups = check_operands(node);
   if (node->problem)
@@ -98,6 +112,20 @@ static void lower_conv(Formula *f) {
   finish_convolution(f, &conv, stage_window_taps(conv.stage, &window, &conv.reduction));
 }
 
+static void lower_conv_integer(Formula *f) {
+  Shape weight = node_shape(f->node, 1);
+  Window window = sliding_window(f->node, weight.dims + 2);
+  Convolution conv = begin_convolution(f, &window);
+  Stage *s = conv.stage;
+  conv.weight_at[0] = s->at[1];
+  conv.weight_at[1] = conv.input_in_group;
+  Index *input_at = stage_window_taps(s, &window, &conv.reduction);
+  input_at[1] = conv.input_channel;
+  MlirValue x = stage_read_factor(f, s, input_factor, input_at);
+  MlirValue w = stage_read_factor(f, s, weight_factor, conv.weight_at);
+  stage_finish(s, ir_mul(s->b, x, w));
+}
+
 // An output gathers from each input whose window has a tap on it.
 static void lower_conv_transpose(Formula *f) {
   formula_widen(f);
@@ -134,6 +162,16 @@ static const GraphOp ops[] = {
               ATTRIBUTE_DEFS(WINDOW_ATTRIBUTE_DEFS, GROUP_ATTRIBUTE_DEF)),
      .fusion = FUSION_COMPLEX, .elements = ELEMENTS_NUMBERS, .infer = infer_conv,
      .lower = lower_conv},
+    {OPERATOR("conv_integer",
+              .summary =
+                  "`graph.conv` of 8-bit operands less their zero points, summed in i32. "
+                  "The weight may have a zero point for each output channel. Padding adds nothing.",
+              .example = "%y = graph.conv_integer %x, %w, %zero {pads = [1, 1, 1, 1]}\n"
+                         "    : tensor<1x3x8x8xui8>, tensor<16x3x3x3xi8>, tensor<ui8>",
+              .operands = "input weight input_zero_point? weight_zero_point?",
+              ATTRIBUTE_DEFS(WINDOW_ATTRIBUTE_DEFS, GROUP_ATTRIBUTE_DEF)),
+     .fusion = FUSION_COMPLEX, .elements = ELEMENTS_NUMBERS, .infer = infer_conv_integer,
+     .lower = lower_conv_integer},
     {OPERATOR(
          "conv_transpose",
          .summary = "The transpose of a convolution, with a weight of C x M/group x window. "

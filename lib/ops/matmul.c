@@ -1,5 +1,5 @@
 // The matrix product, as numpy.matmul defines it.
-#include "ops/formula.h"
+#include "ops/quantized.h"
 
 #include <inttypes.h>
 
@@ -8,9 +8,8 @@ static Shape batch_of(Shape operand) {
   return operand;
 }
 
-static MlirType infer_matmul(Node *node) {
+static MlirType product_type(Node *node, MlirType element) {
   Shape a = node_shape(node, 0), b = node_shape(node, 1);
-  node_require_same_elements(node, 0);
   if (!a.rank || !b.rank)
     return node_refuse(node, "cannot multiply a scalar; use 'graph.mul'");
   int64_t columns = a.dims[a.rank - 1], rows = b.dims[batch_of(b).rank];
@@ -22,11 +21,34 @@ static MlirType infer_matmul(Node *node) {
     result.dims[result.rank++] = a.dims[a.rank - 2];
   if (b.rank > 1)
     result.dims[result.rank++] = b.dims[b.rank - 1];
-  return tensor_type(result, node_element(node, 0));
+  return tensor_type(result, element);
 }
 
-static void lower_matmul(Formula *f) {
-  formula_widen(f);
+static MlirType infer_matmul(Node *node) {
+  node_require_same_elements(node, 0);
+  return product_type(node, node_element(node, 0));
+}
+
+// A zero point is for a row on the left, and for a column on the right.
+static Factor factor_of(const Node *node, int operand) {
+  int rank = node_shape(node, operand).rank;
+  if (rank < 2)
+    return (Factor){.operand = operand, .summed = 1};
+  return (Factor){operand, rank - 2 + operand, 1U << (rank - 1 - operand)};
+}
+
+static MlirType infer_matmul_integer(Node *node) {
+  node_check_factor(node, factor_of(node, 0));
+  node_check_factor(node, factor_of(node, 1));
+  return product_type(node, mlirIntegerTypeGet(node->context, 32));
+}
+
+typedef struct {
+  Stage *stage;
+  const Index *left_at, *right_at;
+} Product;
+
+static Product begin_product(Formula *f) {
   Arena *arena = f->node->arena;
   Shape a = node_shape(f->node, 0), b = node_shape(f->node, 1);
   Shape batch = broadcast_shapes(f->node, batch_of(a), batch_of(b));
@@ -49,9 +71,22 @@ static void lower_matmul(Formula *f) {
   VEC_PUSH(arena, &right_at, reduction.at[0]);
   if (b.rank > 1)
     VEC_PUSH(arena, &right_at, s->at[s->shape.rank - 1]);
-  MlirValue left = stage_read(s, f->operands[0], left_at.items);
-  MlirValue right = stage_read(s, f->operands[1], right_at.items);
-  stage_finish(s, ir_mul(s->b, left, right));
+  return (Product){s, left_at.items, right_at.items};
+}
+
+static void lower_matmul(Formula *f) {
+  formula_widen(f);
+  Product p = begin_product(f);
+  MlirValue left = stage_read(p.stage, f->operands[0], p.left_at);
+  MlirValue right = stage_read(p.stage, f->operands[1], p.right_at);
+  stage_finish(p.stage, ir_mul(p.stage->b, left, right));
+}
+
+static void lower_matmul_integer(Formula *f) {
+  Product p = begin_product(f);
+  MlirValue left = stage_read_factor(f, p.stage, factor_of(f->node, 0), p.left_at);
+  MlirValue right = stage_read_factor(f, p.stage, factor_of(f->node, 1), p.right_at);
+  stage_finish(p.stage, ir_mul(p.stage->b, left, right));
 }
 
 static const GraphOp ops[] = {
@@ -62,6 +97,14 @@ static const GraphOp ops[] = {
               .operands = "a b"),
      .onnx = "MatMul", .fusion = FUSION_COMPLEX, .elements = ELEMENTS_NUMBERS,
      .infer = infer_matmul, .lower = lower_matmul},
+    {OPERATOR("matmul_integer",
+              .summary = "`graph.matmul` of 8-bit operands less their zero points, summed in i32. "
+                         "There may be a zero point for each row of a and each column of b.",
+              .example = "%y = graph.matmul_integer %a, %b, %zero\n"
+                         "    : tensor<4x16xui8>, tensor<16x10xi8>, tensor<ui8>",
+              .operands = "a b a_zero_point? b_zero_point?"),
+     .fusion = FUSION_COMPLEX, .elements = ELEMENTS_NUMBERS, .infer = infer_matmul_integer,
+     .lower = lower_matmul_integer},
 };
 
 const OpTable matmul_ops = OP_TABLE(ops);

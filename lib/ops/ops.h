@@ -9,7 +9,7 @@ extern const DialectDef graph_dialect;
 
 // The tables of GraphOp rows, one for each family.
 extern const OpTable elementwise_ops, convolution_ops, matmul_ops, pool_ops, reduction_ops,
-    shape_ops, indexing_ops;
+    shape_ops, indexing_ops, quantized_ops;
 
 // Of graph.batch_norm.
 #define DEFAULT_EPSILON 1e-5F

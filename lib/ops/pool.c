@@ -1,5 +1,5 @@
 // Pools. Tensors are batch x channels x spatial dimensions.
-#include "ops/formula.h"
+#include "ops/quantized.h"
 #include "ops/scalar.h"
 
 static Window pool_window(Node *node) {
@@ -13,6 +13,14 @@ static MlirType infer_pool(Node *node) {
                      node_element(node, 0));
 }
 
+static MlirType infer_sum_pool(Node *node) {
+  node_require_bytes(node, 0);
+  Shape input = node_shape(node, 0);
+  Window window = pool_window(node);
+  return tensor_type(window_result_shape(&window, input.dims[0], input.dims[1]),
+                     mlirIntegerTypeGet(node->context, 32));
+}
+
 static Tensor pool(Formula *f, Stage *s, const Window *window, const Reduction *reduction) {
   return stage_finish(s, stage_read(s, f->operands[0], stage_window_taps(s, window, reduction)));
 }
@@ -24,6 +32,16 @@ static void lower_max_pool(Formula *f) {
   reduction_add_window(arena, &reduction, &window);
   pool(f, stage_for_result(f, image_axis_names(arena, 2 + window.rank), &reduction), &window,
        &reduction);
+}
+
+static void lower_sum_pool(Formula *f) {
+  Arena *arena = f->node->arena;
+  Window window = pool_window(f->node);
+  Reduction reduction = {.reducer = "add"};
+  reduction_add_window(arena, &reduction, &window);
+  Stage *s = stage_for_result(f, image_axis_names(arena, 2 + window.rank), &reduction);
+  MlirValue x = stage_read(s, f->operands[0], stage_window_taps(s, &window, &reduction));
+  stage_finish(s, scalar_cast(s->b, x, node_element(f->node, 0), element_of(f->result_type)));
 }
 
 // How many taps of the window at `position` lie in [start, end), as an index. Null when all do.
@@ -105,6 +123,12 @@ static const GraphOp ops[] = {
                               "Count the padding as zeros instead of leaving it out."})),
      .fusion = FUSION_COMPLEX, .elements = ELEMENTS_FLOATS, .keeps_dimensions = true,
      .infer = infer_pool, .lower = lower_average_pool},
+    {OPERATOR("sum_pool",
+              .summary = "The sum of each window of 8-bit integers, in i32. Padding adds nothing.",
+              .example = "%y = graph.sum_pool %x {kernel_shape = [7, 7]} : tensor<1x8x7x7xui8>",
+              .operands = "input", ATTRIBUTE_DEFS(POOL_ATTRIBUTE_DEFS)),
+     .fusion = FUSION_COMPLEX, .elements = ELEMENTS_NUMBERS, .keeps_dimensions = true,
+     .infer = infer_sum_pool, .lower = lower_sum_pool},
 };
 
 const OpTable pool_ops = OP_TABLE(ops);

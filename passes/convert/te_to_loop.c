@@ -33,6 +33,8 @@ static bool check_scope(Arena *arena, MlirOperation scope) {
   FOR_EACH_OP (op, op_body(scope)) {
     if (op_is(op, "te.dim") || (op_in_dialect(op, "te") && op_is_symbolic(arena, op)))
       return op_error(op, "has a symbolic extent; run --te-fix-dims first");
+    if (op_is(op, "te.requantize"))
+      return op_error(op, "must be inside a formula");
     if (op_is(op, "te.scan") && !check_scope(arena, op))
       return false;
     bool is_constant = op_is(op, "arith.constant");

@@ -2,6 +2,7 @@
 // are defined here anew, the math functions by the C library in double precision.
 #include "interp/reference/machine.h"
 
+#include "dialects/te/requantize.h"
 #include "ir/arith.h"
 #include "support/integer.h"
 
@@ -130,6 +131,40 @@ static Execute *find_instruction(MlirOperation op, int result) {
   return op_is(op, "arith.ceildivui") ? ceildivui : scalar_instruction(op_name(op), result);
 }
 
+//===--- Requantisation ---===//
+
+// The operands are the biased sum, the multiplier and the shift.
+static bool step_requantize(const Step *step) {
+  const OutputRange *range = step->data;
+  const Register *operands = step->operands;
+  for (int i = 0; i < step->width; i++) {
+    int64_t product = (int64_t)(int32_t)operands[0].lanes[i] * (int32_t)operands[1].lanes[i];
+    int64_t shift = max_i64((int64_t)extend(operands[2].lanes[i], 8, true), 0);
+    int64_t divisor = (int64_t)1 << min_i64(shift, REQUANTIZE_MAX_SHIFT);
+    int64_t y = floor_div(product, divisor);
+    y += 2 * (product - (y * divisor)) >= divisor;
+    step->result.lanes[i] =
+        (uint8_t)min_i64(max_i64(y + range->zero_point, range->min), range->max);
+    if (!step->result.origins)
+      continue;
+    step->result.origins[i] = NULL;
+    for (int k = 0; !step->result.origins[i] && k < MAX_SCALAR_OPERANDS; k++)
+      step->result.origins[i] = operands[k].origins[i];
+  }
+  return true;
+}
+
+static void translate_requantize(Translator *t, MlirOperation op) {
+  Register x[4];
+  for (int i = 0; i < COUNT_OF(x); i++)
+    x[i] = register_of(t, op_operand(op, i));
+  x[1] = add_binary(t, "arith.addi", value_type(op_operand(op, 0)), x[0], x[1]);
+  Step *step = add_operation(t, step_requantize, x + 1, 3);
+  OutputRange range = output_range_of(op);
+  step->data = arena_copy(t->arena, &range, 1, sizeof range);
+  bind_register(t, op_result(op, 0), step->result);
+}
+
 //===--- Functions of floats ---===//
 
 static double reciprocal_root(double x) { return 1 / sqrt(x); }
@@ -215,6 +250,10 @@ static bool has_known_type(MlirValue value) {
 }
 
 bool translate_arithmetic(Translator *t, MlirOperation op) {
+  if (op_is(op, "te.requantize")) {
+    translate_requantize(t, op);
+    return true;
+  }
   int count = op_operand_count(op);
   if (count < 1 || count > MAX_SCALAR_OPERANDS || !op_result_count(op) ||
       !has_known_type(op_result(op, 0)) || op_attribute(op, "roundingmode").ptr)

@@ -34,6 +34,8 @@ static bool is_instruction(MlirOperation op, bool has_fma) {
 }
 
 static bool is_arithmetic(MlirOperation op) {
+  if (op_is(op, "te.requantize"))
+    return true;
   if ((!has_prefix(op, "arith.") && !has_prefix(op, "math.")) || !op_operand_count(op))
     return false;
   MlirType type = value_type(op_result(op, 0));

@@ -1,4 +1,6 @@
-// Gives a result to the integer ops that LLVM leaves undefined for some operands.
+// Gives a result to the integer ops that LLVM leaves undefined for some operands, and spells out
+// te.requantize.
+#include "dialects/te/requantize.h"
 #include "ops/math/expansion.h"
 
 #include <math.h>
@@ -136,12 +138,39 @@ static MlirValue power(Builder *b, MlirValue x, MlirValue n) {
   return except(b, result, both(b, vanishes, is(b, x, COMPARE_NE, -1)), 0);
 }
 
+static MlirValue clamped(Builder *b, MlirValue x, int64_t low, int64_t high) {
+  return with_integer(b, "arith.minsi", with_integer(b, "arith.maxsi", x, low), high);
+}
+
+static MlirValue requantize(Builder *b, MlirOperation op) {
+  MlirType wide = mlirIntegerTypeGet(b->context, 64);
+  OutputRange range = output_range_of(op);
+  MlirValue sum =
+      ir_convert(b, "arith.extsi", ir_add(b, op_operand(op, 0), op_operand(op, 1)), wide);
+  MlirValue product = ir_mul(b, sum, ir_convert(b, "arith.extsi", op_operand(op, 2), wide));
+  MlirValue amount =
+      ir_convert(b, "arith.extui", clamped(b, op_operand(op, 3), 0, REQUANTIZE_MAX_SHIFT), wide);
+  MlirValue unit = ir_binary(b, "arith.shli", ir_integer(b, wide, 1), amount);
+  MlirValue raised = ir_add(b, product, with_integer(b, "arith.shrui", unit, 1));
+  MlirValue y = plus(b, ir_binary(b, "arith.shrsi", raised, amount), (double)range.zero_point);
+  return ir_convert(b, "arith.trunci", clamped(b, y, range.min, range.max),
+                    value_type(op_result(op, 0)));
+}
+
 const Expansion integer_expansions[] = {
-    {"math.ipowi", .binary = power},          {"arith.divsi", .binary = divsi},
-    {"arith.divui", .binary = divui},         {"arith.remsi", .binary = remsi},
-    {"arith.remui", .binary = remui},         {"arith.floordivsi", .binary = floordivsi},
-    {"arith.ceildivsi", .binary = ceildivsi}, {"arith.ceildivui", .binary = ceildivui},
-    {"arith.shli", .rewrite = shift},         {"arith.shrui", .rewrite = shift},
-    {"arith.shrsi", .rewrite = shift},        {"arith.fptosi", .rewrite = saturate},
-    {"arith.fptoui", .rewrite = saturate},    {0},
+    {"math.ipowi", .binary = power},
+    {"arith.divsi", .binary = divsi},
+    {"arith.divui", .binary = divui},
+    {"arith.remsi", .binary = remsi},
+    {"arith.remui", .binary = remui},
+    {"arith.floordivsi", .binary = floordivsi},
+    {"arith.ceildivsi", .binary = ceildivsi},
+    {"arith.ceildivui", .binary = ceildivui},
+    {"arith.shli", .rewrite = shift},
+    {"arith.shrui", .rewrite = shift},
+    {"arith.shrsi", .rewrite = shift},
+    {"arith.fptosi", .rewrite = saturate},
+    {"arith.fptoui", .rewrite = saturate},
+    {"te.requantize", .rewrite = requantize},
+    {0},
 };
