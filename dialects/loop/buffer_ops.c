@@ -224,9 +224,9 @@ static void print_launch(Printer *printer, MlirOperation launch) {
 
 // The kernel is looked up by --loop-outline-kernels, which can do so in constant time.
 static bool verify_launch(MlirOperation launch, Arena *arena) {
-  if (strcmp(op_string(launch, "device"), "cpu") != 0)
-    return op_error(launch, "has the unknown device '%s'; there is cpu",
-                    op_string(launch, "device"));
+  const char *device = op_string(launch, "device");
+  if (strcmp(device, "cpu") != 0 && strcmp(device, "npu") != 0)
+    return op_error(launch, "has the unknown device '%s'; there are cpu and npu", device);
   for (int i = 0; i < op_operand_count(launch); i++)
     if (!verify_shaped_type(launch, arena, "argument", value_type(op_operand(launch, i)), true))
       return false;
@@ -302,7 +302,7 @@ static const OpDef ops[] = {
      .example = "loop.launch @relu(%x, %y) on cpu : memref<8xf32>, memref<8xf32>",
      .operands = "buffers...",
      ATTRIBUTE_DEFS({"kernel", ATTRIBUTE_SYMBOL, false, "A private function on buffers."},
-                    {"device", ATTRIBUTE_STRING, false, "`cpu`."}),
+                    {"device", ATTRIBUTE_STRING, false, "`cpu` or `npu`."}),
      .parent = "func.func",
      .verify = verify_launch,
      .parse = parse_launch,

@@ -68,9 +68,17 @@ static bool require_stable_inputs(Schedule *schedule, MlirOperation stage) {
 }
 
 bool require_scope(Schedule *schedule, const char *name, const char **scope) {
-  *scope = strcmp(name, "global") == 0 ? NULL : name;
-  return !*scope || strcmp(name, "shared") == 0 || strcmp(name, "local") == 0 ||
-         refuse(schedule, "there is no scope '%s'; there are global, shared and local", name);
+  static const char *const scopes[] = {"global",     "shared", "local",
+                                       "activation", "weight", "accumulator"};
+  for (int i = 0; i < COUNT_OF(scopes); i++)
+    if (strcmp(name, scopes[i]) == 0) {
+      *scope = i ? name : NULL;
+      return true;
+    }
+  return refuse(schedule,
+                "there is no scope '%s'; there are global, shared and local, and an NPU's "
+                "activation, weight and accumulator",
+                name);
 }
 
 bool require_alone(Schedule *schedule, MlirOperation stage) {

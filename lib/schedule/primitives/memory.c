@@ -95,7 +95,8 @@ static const Primitive rows[] = {
        .summary = "Gives a stage's buffer another scope. On a CPU every scope is plain memory.",
        .example = "schedule.set_scope %pad \"shared\"",
        .operands = "stage",
-       ATTRIBUTE_DEFS(STEP_TEXT("`global`, `shared` or `local`."))},
+       ATTRIBUTE_DEFS(
+           STEP_TEXT("`global`, `shared`, `local`, `activation`, `weight` or `accumulator`."))},
       "s",
       HANDLE_STAGE},
      set_scope},

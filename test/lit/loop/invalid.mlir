@@ -234,7 +234,7 @@ func.func @f() {
 // -----
 
 func.func @f() {
-  // expected-error @below {{has the unknown device 'abacus'; there is cpu}}
+  // expected-error @below {{has the unknown device 'abacus'; there are cpu and npu}}
   loop.launch @g() on abacus
   return
 }
