@@ -42,6 +42,8 @@ void module_set_target(MlirOperation module, const Target *target) {
 
 static bool run(PassRun *run) {
   const char *spec = pass_option(run, "target");
+  if (!*spec && !op_attribute(run->module, TARGET_ATTRIBUTE).ptr)
+    spec = pass_option(run, "default");
   Target *target = *spec ? load(run->module, spec) : module_target(run->module);
   if (!target)
     return false;
@@ -53,8 +55,8 @@ static bool run(PassRun *run) {
 const PassDef set_target_pass = {
     .name = "npuc-set-target",
     .summary = "Records in the module the target that later passes compile for.",
-    PASS_OPTIONS({"target",
-                  "A built-in name or a JSON file; otherwise the module's own target, or `host`.",
-                  NULL}),
+    PASS_OPTIONS(
+        {"target", "A built-in name or a JSON file; otherwise the module's own target.", NULL},
+        {"default", "For a module that has none.", "host"}),
     .run = run,
 };

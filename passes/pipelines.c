@@ -35,17 +35,24 @@ static const char *const scheduling[] = {
     NULL,
 };
 
-static const char *const loop_to_llvm[] = {
+static const char *const loop_to_npu[] = {
     "loop-outline-kernels",
     // While stages still say what they read, and no condition stands between loops.
     "loop-insert-prefetches",
     "loop-collapse-parallel",
     "loop-lower-stages",
-    "npuc-expand-math",
-    // The plan needs the buffers' final sizes, and the manifest needs the plan.
     "loop-infer-bounds",
     "loop-align-storage",
     "loop-double-buffer",
+    // A CPU gains nothing from the copies.
+    "loop-inject-virtual-threads{device=npu}",
+    NULL,
+};
+
+static const char *const npu_to_llvm[] = {
+    // After the accelerator has taken its kernels, whose formulas it matches as they were written.
+    "npuc-expand-math",
+    // The plan needs the buffers' final sizes, and the manifest needs the plan.
     "loop-plan-memory",
     "convert-loop-to-manifest",
     // Before copies are made, while the digits of a fused loop can still be seen to belong
@@ -67,7 +74,8 @@ static const char *const loop_to_llvm[] = {
 static const char *const *const passes_from[] = {[LEVEL_GRAPH] = graph_to_te,
                                                  [LEVEL_TE] = te_to_loop,
                                                  [LEVEL_NESTS] = scheduling,
-                                                 [LEVEL_LOOP] = loop_to_llvm};
+                                                 [LEVEL_LOOP] = loop_to_npu,
+                                                 [LEVEL_NPU] = npu_to_llvm};
 
 // `entry` may have options after its name.
 static bool is_pass(const char *entry, const char *name) {
@@ -105,11 +113,19 @@ static const BridgeOption target_option[] = {
      NULL},
     {0}};
 
+static const BridgeOption npu_target_option[] = {
+    {"target", "A built-in name or a JSON file; otherwise the module's own target, or `npu`.",
+     NULL},
+    {0}};
+
 const PipelineDef npuc_pipelines[] = {
     {"lower-to-te", "Optimises a graph and lowers it to tensor expressions.", target_option,
      LEVEL_GRAPH, LEVEL_TE},
     {"lower-to-loop", "Takes a module at any level to scheduled loops.", target_option, LEVEL_GRAPH,
      LEVEL_LOOP},
+    {"lower-to-npu",
+     "Takes the accelerator's kernels of a module at any level to streams of `npu` ops.",
+     npu_target_option, LEVEL_GRAPH, LEVEL_NPU},
     {"lower-to-llvm", "Takes a module at any level to the LLVM dialect.", target_option,
      LEVEL_GRAPH, LEVEL_LLVM},
     {"convert-loop-to-llvm", "Takes loops, as they are, to the LLVM dialect.", target_option,
@@ -121,21 +137,27 @@ const char *pipeline_passes(Arena *arena, const PipelineDef *pipeline) {
   return pipeline_text(arena, pipeline->from, pipeline->to, (Placements){0});
 }
 
+// The rest of the options of npuc-set-target, and then the passes.
+static const char *expansion_tail(Arena *arena, const PipelineDef *pipeline,
+                                  Placements placements) {
+  return arena_printf(arena, "default=%s},%s", pipeline->to == LEVEL_NPU ? "npu" : "host",
+                      pipeline_text(arena, pipeline->from, pipeline->to, placements));
+}
+
 static void expand(const void *data, const char *const *values, MlirStringCallback write,
                    void *sink) {
   Arena arena = {0};
   const char *passes =
-      arena_printf(&arena, "npuc-set-target{target='%s'},%s", values[0], (const char *)data);
+      arena_printf(&arena, "npuc-set-target{target='%s' %s", values[0], (const char *)data);
   write(string_ref(passes), sink);
   arena_free(&arena);
 }
 
 void pipelines_register(Arena *arena, Placements placements) {
   for (const PipelineDef *pipeline = npuc_pipelines; pipeline->name; pipeline++)
-    bridge_register_pass(
-        &(BridgePass){.name = pipeline->name,
-                      .summary = pipeline->summary,
-                      .options = pipeline->options,
-                      .data = pipeline_text(arena, pipeline->from, pipeline->to, placements),
-                      .expand = expand});
+    bridge_register_pass(&(BridgePass){.name = pipeline->name,
+                                       .summary = pipeline->summary,
+                                       .options = pipeline->options,
+                                       .data = expansion_tail(arena, pipeline, placements),
+                                       .expand = expand});
 }

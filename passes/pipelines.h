@@ -4,8 +4,9 @@
 #include "bridge/bridge.h"
 #include "support/arena.h"
 
-// At LEVEL_NESTS there are loops, and no schedule has been chosen or applied.
-typedef enum { LEVEL_GRAPH, LEVEL_TE, LEVEL_NESTS, LEVEL_LOOP, LEVEL_LLVM } Level;
+// At LEVEL_NESTS there are loops, and no schedule has been chosen or applied. At LEVEL_NPU
+// the accelerator's kernels are streams, and the host's are loads and stores.
+typedef enum { LEVEL_GRAPH, LEVEL_TE, LEVEL_NESTS, LEVEL_LOOP, LEVEL_NPU, LEVEL_LLVM } Level;
 
 // A plugin's pass, and the pass that it follows.
 typedef struct {

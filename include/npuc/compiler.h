@@ -20,6 +20,7 @@ typedef enum {
   NPUC_EMIT_LOOP = 3,  // MLIR text of the scheduled loop nests
   NPUC_EMIT_LLVM = 4,  // optimised LLVM IR, without the weights
   NPUC_EMIT_ASM = 5,   // assembly, without the weights
+  NPUC_EMIT_NPU = 6,   // MLIR text of an accelerator's instructions, with addresses and tokens
 } NpucEmit;
 
 // The defaults, which make an artifact for this machine. Never NULL.

@@ -21,6 +21,7 @@ static const struct {
     [NPUC_EMIT_SO] = {LEVEL_LLVM, CODE_OBJECTS},   [NPUC_EMIT_GRAPH] = {.level = LEVEL_GRAPH},
     [NPUC_EMIT_TE] = {.level = LEVEL_TE},          [NPUC_EMIT_LOOP] = {.level = LEVEL_LOOP},
     [NPUC_EMIT_LLVM] = {LEVEL_LLVM, CODE_LLVM_IR}, [NPUC_EMIT_ASM] = {LEVEL_LLVM, CODE_ASSEMBLY},
+    [NPUC_EMIT_NPU] = {.level = LEVEL_NPU},
 };
 
 static bool is_option_input(const char *path, const NpucCompileOptions *options) {
@@ -90,8 +91,11 @@ static NpucError *write_code(Session *session, const Target *target, CodeKind ki
   return output_close(&output, error);
 }
 
-static const char *const level_dialects[] = {
-    [LEVEL_GRAPH] = "graph", [LEVEL_TE] = "te", [LEVEL_LOOP] = "loop", [LEVEL_LLVM] = "llvm"};
+static const char *const level_dialects[] = {[LEVEL_GRAPH] = "graph",
+                                             [LEVEL_TE] = "te",
+                                             [LEVEL_LOOP] = "loop",
+                                             [LEVEL_NPU] = "npu",
+                                             [LEVEL_LLVM] = "llvm"};
 
 static MlirWalkResult note_level(MlirOperation op, void *data) {
   Level *lowest = data;

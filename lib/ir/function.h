@@ -13,6 +13,13 @@
 #define SCALE_ATTRIBUTE "npuc.scale"
 #define ZERO_POINT_ATTRIBUTE "npuc.zero_point"
 
+// On a kernel, and on the graph ops that it stems from: "npu" when the accelerator runs it.
+#define DEVICE_ATTRIBUTE "npuc.device"
+// On a call or a launch: the model's own multiply-adds that it computes.
+#define MACS_ATTRIBUTE "npuc.macs"
+// On the module: how many virtual threads the accelerator's rules must use.
+#define VIRTUAL_THREADS_ATTRIBUTE "npuc.virtual_threads"
+
 // On a function: it has the artifact's calling convention, and none of our dialects.
 #define LOWERED_ATTRIBUTE "npuc.lowered"
 

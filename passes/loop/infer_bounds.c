@@ -6,6 +6,7 @@
 #include "analysis/region.h"
 #include "dialects/loop/loop.h"
 #include "dialects/loop/requests.h"
+#include "passes/loop/lowering.h"
 #include "passes/passes.h"
 
 static void shrink(Builder *b, MlirOperation alloc) {
@@ -47,12 +48,16 @@ static void shrink(Builder *b, MlirOperation alloc) {
   }
 }
 
-static bool visit(Builder *b, MlirOperation function, void *data) {
-  (void)data;
+void infer_bounds(Builder *b, MlirOperation function) {
   OpList allocs = op_collect(b->arena, function, "loop.alloc");
   for (int i = 0; i < allocs.count; i++)
     if (!op_same(op_parent(allocs.items[i]), function))
       shrink(b, allocs.items[i]);
+}
+
+static bool visit(Builder *b, MlirOperation function, void *data) {
+  (void)data;
+  infer_bounds(b, function);
   return true;
 }
 

@@ -8,6 +8,7 @@
 #include "analysis/stages.h"
 #include "ir/arith.h"
 #include "passes/loop/intrinsic_tags.h"
+#include "passes/loop/lowering.h"
 #include "passes/passes.h"
 #include "support/integer.h"
 
@@ -152,8 +153,7 @@ static void replace_scan(const Builder *builder, MlirOperation scan) {
   mlirOperationDestroy(scan);
 }
 
-static bool lower_function(Builder *b, MlirOperation function, void *data) {
-  (void)data;
+bool lower_stages(Builder *b, MlirOperation function) {
   if (!tag_tensorized_stages(b, function))
     return false;
   OpList stages = stages_within(b->arena, function);
@@ -175,6 +175,11 @@ static bool lower_function(Builder *b, MlirOperation function, void *data) {
   if (stages.count)
     op_set_attribute(function, FLOPS_ATTRIBUTE, int_attribute(b->context, operations));
   return true;
+}
+
+static bool lower_function(Builder *b, MlirOperation function, void *data) {
+  (void)data;
+  return lower_stages(b, function);
 }
 
 static bool run(PassRun *run) {

@@ -22,7 +22,7 @@ static const CommandOption options[] = {
                     .help = "the file to write; '-' prints text to standard output"},
     [OPTION_EMIT] = {.name = "emit",
                      .value_name = "KIND",
-                     .choices = "so,graph,te,loop,llvm,asm",
+                     .choices = "so,graph,te,loop,npu,llvm,asm",
                      .help = "what to write: the artifact (so, the default), or one level as text"},
     [OPTION_PRINT_TARGET] = {.name = "print-target",
                              .help = "print the whole description, and compile nothing"},
@@ -46,6 +46,7 @@ static const Command command = {
 static const char *const emit_names[] = {
     [NPUC_EMIT_SO] = "so",     [NPUC_EMIT_GRAPH] = "graph", [NPUC_EMIT_TE] = "te",
     [NPUC_EMIT_LOOP] = "loop", [NPUC_EMIT_LLVM] = "llvm",   [NPUC_EMIT_ASM] = "asm",
+    [NPUC_EMIT_NPU] = "npu",
 };
 
 static NpucCompileOptions *compile_options(Arena *arena, const CommandLine *line) {

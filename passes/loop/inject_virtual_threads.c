@@ -1,0 +1,114 @@
+// --loop-inject-virtual-threads interleaves the iterations of each loop bound to vthread. Every
+// thread gets its own copy of the loop's buffers, so one can compute while another loads.
+//
+//   loop.for %t < 2 bound to vthread {          %a0 = loop.alloc;  %a1 = loop.alloc
+//     %a = loop.alloc                           loop.for %k < 8 {
+//     loop.for %k < 8 {                   ->      load %a0;  compute from %a0
+//       load %a;  compute from %a                 load %a1;  compute from %a1
+//     }                                         }
+//     finish }                                  finish thread 0;  finish thread 1
+#include "analysis/stages.h"
+#include "ir/arith.h"
+#include "ir/function.h"
+#include "passes/loop/lowering.h"
+#include "passes/passes.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { MOST_THREADS = 64 };
+
+typedef struct {
+  int count;
+  Map *values; // for each thread: its own for those of the loop
+} Threads;
+
+// A loop is shared when it runs several nests in turn, since those are what can overlap.
+static bool is_shared_loop(MlirOperation op) {
+  if (!op_is(op, "loop.for") || loop_kind(op) != LOOP_SERIAL || loop_intrinsic(op))
+    return false;
+  int nests = 0;
+  FOR_EACH_OP (inner, op_body(op)) {
+    if (is_shared_loop(inner))
+      return true;
+    nests += op_is(inner, "loop.for") || op_is(inner, "loop.if");
+  }
+  return nests > 1;
+}
+
+// The ops from `first` up to `end`, for one thread after the other.
+static void copy_run(Builder *b, Threads threads, MlirOperation first, MlirOperation end) {
+  for (int t = 0; t < threads.count; t++)
+    for (MlirOperation op = first; !op_same(op, end); op = op_next(op))
+      ir_clone(b, op, &threads.values[t]);
+}
+
+static void interleave(Builder *b, Threads threads, MlirBlock block) {
+  MlirOperation run = mlirBlockGetFirstOperation(block);
+  FOR_EACH_OP (op, block) {
+    if (!is_shared_loop(op))
+      continue;
+    copy_run(b, threads, run, op);
+    run = op_next(op);
+    Builder outside = *b;
+    outside.location = op_location(op);
+    MlirOperation loop = loop_for(&outside, loop_name(op), loop_extent(op), LOOP_SERIAL);
+    for (int t = 0; t < threads.count; t++)
+      value_map_put(b->arena, &threads.values[t], loop_variable(op), loop_variable(loop));
+    Builder inside = builder_at_end(b, op_body(loop));
+    interleave(&inside, threads, op_body(op));
+  }
+  copy_run(b, threads, run, NO_OP);
+}
+
+static bool inject(const Builder *builder, MlirOperation loop) {
+  if (loop_extent(loop) > MOST_THREADS)
+    return op_error(loop, "has %" PRId64 " virtual threads, and at most %d can be interleaved",
+                    loop_extent(loop), MOST_THREADS);
+  Builder b = builder_before(builder, loop);
+  Threads threads = {(int)loop_extent(loop), ARENA_NEW(b.arena, Map, loop_extent(loop))};
+  for (int t = 0; t < threads.count; t++)
+    value_map_put(b.arena, &threads.values[t], loop_variable(loop), ir_index(&b, t));
+  interleave(&b, threads, op_body(loop));
+  mlirOperationDestroy(loop);
+  return true;
+}
+
+static OpList thread_loops(Arena *arena, MlirOperation function) {
+  OpList loops = op_collect(arena, function, "loop.for"), bound = {0};
+  for (int i = 0; i < loops.count; i++)
+    if (loop_kind(loops.items[i]) == LOOP_VTHREAD)
+      VEC_PUSH(arena, &bound, loops.items[i]);
+  return bound;
+}
+
+static bool visit(Builder *b, MlirOperation function, void *data) {
+  const char *wanted = data, *device = op_string(function, DEVICE_ATTRIBUTE);
+  if ((*wanted && strcmp(wanted, device ? device : "cpu") != 0) ||
+      !thread_loops(b->arena, function).count)
+    return true;
+  // A stage cannot stand in two places, and a buffer must shrink before it is multiplied.
+  if (!lower_stages(b, function))
+    return false;
+  infer_bounds(b, function);
+  OpList loops = thread_loops(b->arena, function);
+  for (int i = loops.count - 1; i >= 0; i--)
+    if (!inject(b, loops.items[i]))
+      return false;
+  // This folds the threads' numbers into the indices.
+  op_substitute(b, function, &(Substitution){0});
+  op_erase_dead_code(function);
+  return true;
+}
+
+static bool run(PassRun *run) {
+  return pass_each_function(run, visit, (void *)pass_option(run, "device"));
+}
+
+const PassDef inject_virtual_threads_pass = {
+    .name = "loop-inject-virtual-threads",
+    .summary = "Interleaves the iterations of loops bound to `vthread`, with buffers for each. It "
+               "first lowers such a kernel's stages and infers its bounds.",
+    PASS_OPTIONS({"device", "Only the kernels of `cpu` or of `npu`; by default all.", NULL}),
+    .run = run,
+};

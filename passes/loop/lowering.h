@@ -1,0 +1,8 @@
+// The work of two passes on one function, for a pass that needs it done first.
+#pragma once
+
+#include "ir/builder.h"
+
+// Returns false after it has reported an error.
+bool lower_stages(Builder *b, MlirOperation function);
+void infer_bounds(Builder *b, MlirOperation function);
