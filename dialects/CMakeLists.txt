@@ -1,1 +1,1 @@
-npuc_library(npuc_dialects npuc_ir)
+npuc_library(npuc_dialects npuc_ir npuc_target)

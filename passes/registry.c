@@ -1,6 +1,7 @@
 #include "passes/registry.h"
 
 #include "dialects/loop/loop.h"
+#include "dialects/npu/npu.h"
 #include "dialects/te/te.h"
 #include "ops/ops.h"
 #include "passes/passes.h"
@@ -18,7 +19,7 @@
 #include <pthread.h>
 
 const DialectDef *const npuc_dialects[] = {
-    &graph_dialect, &te_dialect, &schedule_dialect, &loop_dialect, NULL,
+    &graph_dialect, &te_dialect, &schedule_dialect, &loop_dialect, &npu_dialect, NULL,
 };
 
 #define PASS_ADDRESS(name) &(name),

@@ -221,7 +221,7 @@ bool buffer_is_writable(MlirValue buffer) {
   MlirOperation owner = value_owner(buffer);
   if (op_is(owner, "loop.view"))
     return buffer_is_writable(op_operand(owner, 0));
-  return op_is(owner, "loop.alloc") ||
+  return op_is(owner, "loop.alloc") || op_is(owner, "npu.alloc") ||
          (op_is(owner, "func.func") &&
           argument_is_output(owner, (int)mlirBlockArgumentGetArgNumber(buffer)));
 }

@@ -21,8 +21,9 @@ typedef struct {
 } Outliner;
 
 static bool is_known_op(MlirOperation op) {
-  return op_in_dialect(op, "loop") || op_is(op, "func.return") || op_is_scalar_arithmetic(op) ||
-         op_in_dialect(op, "vector") || op_is(op, "arith.constant") || bridge_op_is_elementwise(op);
+  return op_in_dialect(op, "loop") || op_in_dialect(op, "npu") || op_is(op, "func.return") ||
+         op_is_scalar_arithmetic(op) || op_in_dialect(op, "vector") ||
+         op_is(op, "arith.constant") || bridge_op_is_elementwise(op);
 }
 
 static bool check_function(Arena *arena, MlirOperation function) {
