@@ -17,7 +17,7 @@ typedef VEC(ByteRange) ByteRanges;
 typedef struct {
   Arena *arena;
   ByteRanges reads[MEMORY_COUNT], writes[MEMORY_COUNT];
-  ByteRanges scratch[3];
+  ByteRanges scratch[2];
 } Footprint;
 
 // `width` contiguous bytes at each step of a nest of loops. Strides are not negative.

@@ -6,11 +6,27 @@
 
 #include "sim/isa.h"
 
+enum { LOOKUP_TABLE_BYTES = 256 };
+
 // "sync", "load", "store", "matmul", or the name of the vector op.
 const char *instruction_mnemonic(const Instruction *instruction);
 
 // With the destination.
 int instruction_operand_count(const Instruction *instruction);
+
+// With a load's padding. The steps are INT64_MAX on overflow.
+int64_t instruction_padded_extent(const Instruction *instruction, int loop);
+int64_t instruction_padded_width(const Instruction *instruction);
+int64_t instruction_steps(const Instruction *instruction);
+
+// The engine that runs an opcode other than a sync.
+static inline Engine opcode_engine(Opcode opcode) {
+  static const Engine engines[] = {[OPCODE_LOAD] = ENGINE_LOAD,
+                                   [OPCODE_STORE] = ENGINE_STORE,
+                                   [OPCODE_MATMUL] = ENGINE_MATRIX,
+                                   [OPCODE_VECTOR] = ENGINE_VECTOR};
+  return engines[opcode];
+}
 
 // Whether the machine can run it: fields, ops, memories, alignment and bounds.
 const char *instruction_check(Arena *arena, const Machine *machine, int64_t dram_bytes,
@@ -19,8 +35,8 @@ const char *instruction_check(Arena *arena, const Machine *machine, int64_t dram
 // The part of that which is the same for every machine: whether it can be encoded.
 const char *instruction_check_form(const Instruction *instruction);
 
-// The bytes that an operand covers, for an instruction of the right form. An access of a matmul's
-// weight or of a padded load's destination has loops of its own, which `storage` holds.
+// The bytes that an operand covers, for an instruction of the right form. `storage` holds the
+// loops.
 typedef struct {
   int64_t extents[MAX_ACCESS_LOOPS], strides[MAX_ACCESS_LOOPS];
 } AccessStorage;

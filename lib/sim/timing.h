@@ -31,6 +31,7 @@ typedef struct {
   const char *mnemonic; // a static string
   Engine engine;
   int layer;         // -1 in a stream without layers
+  Engine awaited;    // whose token came last, if it had to wait
   int64_t fetched;   // it is in its engine's queue
   int64_t started;   // the engine is free and has taken its tokens
   int64_t requested; // the latency has passed

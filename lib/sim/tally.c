@@ -1,0 +1,102 @@
+#include "sim/tally.h"
+
+#include "support/integer.h"
+
+// One engine's progress through time, which layers divide.
+typedef struct {
+  Engine engine;
+  Counters *layers;
+  const int64_t *layer_ends;
+  int layer;
+  int64_t time;
+} Ledger;
+
+// Books the time up to `end` to the counter at `offset`, in each layer that it passes through.
+static void book(Ledger *ledger, int64_t end, size_t offset) {
+  while (ledger->time < end) {
+    while (ledger->layer_ends[ledger->layer] <= ledger->time)
+      ledger->layer++;
+    int64_t stop = min_i64(end, ledger->layer_ends[ledger->layer]);
+    EngineCounters *counters = &ledger->layers[ledger->layer].engines[ledger->engine];
+    int64_t *counter = (void *)((char *)counters + offset);
+    *counter += stop - ledger->time;
+    ledger->time = stop;
+  }
+}
+
+static void book_event(Ledger *ledger, const InstructionEvent *event) {
+  book(ledger, event->fetched, offsetof(EngineCounters, fetch));
+  book(ledger, event->started,
+       offsetof(EngineCounters, token) + (event->awaited * sizeof(int64_t)));
+  book(ledger, event->requested, offsetof(EngineCounters, latency));
+  book(ledger, event->granted, offsetof(EngineCounters, channel));
+  book(ledger, event->finished, offsetof(EngineCounters, busy));
+  book(ledger, event->retired, offsetof(EngineCounters, full_queue));
+}
+
+// Counts each layer's instructions and bytes, and finds when its own instructions end.
+static void count_instructions(const Program *program, Timing *timing, int64_t *ends) {
+  const Stream *stream = program->stream;
+  int layer = 0;
+  int64_t fetched = 0;
+  for (int i = 0; i < program->count; i++) {
+    while (layer + 1 < stream->layer_count && stream->layers[layer + 1].first_instruction <= i)
+      layer++;
+    InstructionEvent *event = &timing->events[i];
+    event->layer = stream->layer_count ? layer : -1;
+    const Operation *operation = &program->operations[i];
+    int64_t needed = round_up(operation->bytes + operation->size - stream->code,
+                              stream->machine.dram.burst_bytes);
+    Counters *counters = &timing->layers[layer];
+    counters->instructions++;
+    counters->fetch_bytes += needed - fetched;
+    fetched = needed;
+    *(event->engine == ENGINE_STORE ? &counters->store_bytes : &counters->load_bytes) +=
+        event->dram_bytes;
+    ends[layer] = max_i64(ends[layer], event->retired);
+  }
+}
+
+Timing tally_events(Arena *arena, const Program *program, InstructionEvent *events) {
+  int layer_count = (int)max_i64(program->stream->layer_count, 1);
+  Timing timing = {.layers = ARENA_NEW(arena, Counters, layer_count),
+                   .events = events,
+                   .event_count = program->count};
+  int64_t *ends = ARENA_NEW(arena, int64_t, layer_count), end = 0;
+  count_instructions(program, &timing, ends);
+  for (int i = 0; i < layer_count; i++) {
+    ends[i] = max_i64(ends[i], end);
+    timing.layers[i].cycles = ends[i] - end;
+    end = ends[i];
+  }
+  for (Engine engine = 0; engine < ENGINE_COUNT; engine++) {
+    Ledger ledger = {.engine = engine, .layers = timing.layers, .layer_ends = ends};
+    for (int i = 0; i < program->count; i++)
+      if (events[i].engine == engine)
+        book_event(&ledger, &events[i]);
+    book(&ledger, end, offsetof(EngineCounters, idle));
+  }
+  for (int i = 0; i < layer_count; i++)
+    counters_add(&timing.total, &timing.layers[i]);
+  return timing;
+}
+
+void counters_add(Counters *sum, const Counters *other) {
+  sum->cycles += other->cycles;
+  sum->instructions += other->instructions;
+  sum->load_bytes += other->load_bytes;
+  sum->store_bytes += other->store_bytes;
+  sum->fetch_bytes += other->fetch_bytes;
+  for (Engine engine = 0; engine < ENGINE_COUNT; engine++) {
+    EngineCounters *to = &sum->engines[engine];
+    const EngineCounters *from = &other->engines[engine];
+    to->busy += from->busy;
+    for (Engine partner = 0; partner < ENGINE_COUNT; partner++)
+      to->token[partner] += from->token[partner];
+    to->full_queue += from->full_queue;
+    to->latency += from->latency;
+    to->channel += from->channel;
+    to->fetch += from->fetch;
+    to->idle += from->idle;
+  }
+}
