@@ -13,14 +13,14 @@ void footprint_clear(Footprint *footprint) {
     footprint->reads[memory].count = footprint->writes[memory].count = 0;
 }
 
-static bool is_empty(Access access) {
+static bool is_empty(AccessPattern access) {
   for (int i = 0; i < access.loop_count; i++)
     if (access.extents[i] == 0)
       return true;
   return access.width == 0;
 }
 
-int64_t access_end(Access access) {
+int64_t access_end(AccessPattern access) {
   if (is_empty(access))
     return access.address;
   int64_t end;
@@ -62,7 +62,7 @@ static void unite(Arena *arena, ByteRanges *ranges, const ByteRanges *other, int
 }
 
 // Returns the count of loops that move, which it sorts by stride.
-static int moving_loops(Access access, Loop *loops) {
+static int moving_loops(AccessPattern access, Loop *loops) {
   int count = 0;
   for (int i = 0; i < access.loop_count; i++) {
     if (access.extents[i] == 1 || access.strides[i] == 0)
@@ -76,7 +76,7 @@ static int moving_loops(Access access, Loop *loops) {
 }
 
 // The work grows with the ranges that result, and only with the logarithm of the steps.
-static void add_access(Footprint *footprint, ByteRanges *all, Access access) {
+static void add_access(Footprint *footprint, ByteRanges *all, AccessPattern access) {
   assert(access.loop_count <= MAX_ACCESS_LOOPS);
   if (is_empty(access))
     return;
@@ -101,11 +101,11 @@ static void add_access(Footprint *footprint, ByteRanges *all, Access access) {
   unite(arena, all, ranges, 0, spare);
 }
 
-void footprint_read(Footprint *footprint, Access access) {
+void footprint_read(Footprint *footprint, AccessPattern access) {
   add_access(footprint, &footprint->reads[access.memory], access);
 }
 
-void footprint_write(Footprint *footprint, Access access) {
+void footprint_write(Footprint *footprint, AccessPattern access) {
   add_access(footprint, &footprint->writes[access.memory], access);
 }
 
@@ -114,7 +114,7 @@ static int64_t charge(ByteRange run, int64_t burst) {
   return ((run.end + burst - 1) & -burst) - (run.begin & -burst);
 }
 
-int64_t access_charged_bytes(const Machine *machine, Access access) {
+int64_t access_charged_bytes(const Machine *machine, AccessPattern access) {
   assert(access.loop_count <= 2);
   if (is_empty(access))
     return 0;

@@ -26,17 +26,17 @@ typedef struct {
   int64_t address, width;
   int loop_count; // at most MAX_ACCESS_LOOPS
   const int64_t *extents, *strides;
-} Access;
+} AccessPattern;
 
 enum { MAX_ACCESS_LOOPS = 8 };
 
 void footprint_clear(Footprint *footprint);
-void footprint_read(Footprint *footprint, Access access);
-void footprint_write(Footprint *footprint, Access access);
+void footprint_read(Footprint *footprint, AccessPattern access);
+void footprint_write(Footprint *footprint, AccessPattern access);
 
 // One past the last byte: the address if there is none, and INT64_MAX on overflow.
-int64_t access_end(Access access);
+int64_t access_end(AccessPattern access);
 
 // What the DRAM channel charges: the blocks that each run touches, after runs that follow each
 // other without a gap have merged. There are at most two loops.
-int64_t access_charged_bytes(const Machine *machine, Access access);
+int64_t access_charged_bytes(const Machine *machine, AccessPattern access);

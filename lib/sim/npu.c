@@ -48,15 +48,15 @@ static int64_t vector_operand_bytes(const Instruction *instruction, int index) {
   return (operand->is_broadcast ? 1 : instruction->width) * (operand->kind == OPERAND_I32 ? 4 : 1);
 }
 
-Access instruction_access(const Machine *machine, const Instruction *instruction, int operand,
-                          AccessStorage *storage) {
+AccessPattern instruction_access(const Machine *machine, const Instruction *instruction,
+                                 int operand, AccessStorage *storage) {
   const InstructionOperand *place = &instruction->operands[operand];
-  Access access = {.memory = place->memory,
-                   .address = place->address,
-                   .width = instruction->width,
-                   .loop_count = instruction->loop_count,
-                   .extents = storage->extents,
-                   .strides = storage->strides};
+  AccessPattern access = {.memory = place->memory,
+                          .address = place->address,
+                          .width = instruction->width,
+                          .loop_count = instruction->loop_count,
+                          .extents = storage->extents,
+                          .strides = storage->strides};
   for (int i = 0; i < instruction->loop_count; i++) {
     storage->extents[i] =
         operand == 0 ? instruction_padded_extent(instruction, i) : instruction->extents[i];
@@ -86,7 +86,7 @@ void instruction_footprint(const Machine *machine, const Instruction *instructio
                            Footprint *footprint) {
   for (int i = 0; i < instruction_operand_count(instruction); i++) {
     AccessStorage storage;
-    Access access = instruction_access(machine, instruction, i, &storage);
+    AccessPattern access = instruction_access(machine, instruction, i, &storage);
     if (i == 0)
       footprint_write(footprint, access);
     if (i > 0 || reads_destination(instruction))
@@ -97,7 +97,7 @@ void instruction_footprint(const Machine *machine, const Instruction *instructio
 static InstructionCost transfer_cost(const Machine *machine, const Instruction *instruction) {
   AccessStorage storage;
   int in_dram = instruction->opcode == OPCODE_LOAD ? 1 : 0;
-  Access access = instruction_access(machine, instruction, in_dram, &storage);
+  AccessPattern access = instruction_access(machine, instruction, in_dram, &storage);
   int64_t moved = instruction->width;
   for (int i = 0; i < instruction->loop_count; i++)
     moved *= instruction->extents[i];

@@ -40,8 +40,8 @@ const char *instruction_check_form(const Instruction *instruction);
 typedef struct {
   int64_t extents[MAX_ACCESS_LOOPS], strides[MAX_ACCESS_LOOPS];
 } AccessStorage;
-Access instruction_access(const Machine *machine, const Instruction *instruction, int operand,
-                          AccessStorage *storage);
+AccessPattern instruction_access(const Machine *machine, const Instruction *instruction,
+                                 int operand, AccessStorage *storage);
 
 // Adds to the footprint. Addresses may count from anywhere.
 void instruction_footprint(const Machine *machine, const Instruction *instruction,

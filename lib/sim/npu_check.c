@@ -123,7 +123,7 @@ static int64_t alignment(const Machine *machine, const Instruction *instruction,
 static const char *check_operand(Arena *arena, const Machine *machine, int64_t dram_bytes,
                                  const Instruction *instruction, int operand) {
   AccessStorage storage;
-  Access access = instruction_access(machine, instruction, operand, &storage);
+  AccessPattern access = instruction_access(machine, instruction, operand, &storage);
   const char *memory = memory_name(access.memory);
   int64_t multiple = alignment(machine, instruction, operand), bits = access.address;
   for (int i = 0; i < access.loop_count; i++)
