@@ -1,1 +1,1 @@
-npuc_library(npuc_passes npuc_ops npuc_codegen npuc_interp npuc_schedule npuc_target)
+npuc_library(npuc_passes npuc_ops npuc_codegen npuc_interp npuc_schedule npuc_sim npuc_target)

@@ -34,6 +34,7 @@
   X(align_storage_pass) \
   X(double_buffer_pass) \
   X(inject_virtual_threads_pass) \
+  X(loop_to_npu_pass) \
   X(plan_memory_pass) \
   X(loop_to_manifest_pass) \
   X(flatten_buffers_pass) \

@@ -46,6 +46,7 @@ static const char *const loop_to_npu[] = {
     "loop-double-buffer",
     // A CPU gains nothing from the copies.
     "loop-inject-virtual-threads{device=npu}",
+    "convert-loop-to-npu",
     NULL,
 };
 

@@ -9,11 +9,17 @@
 #include "ir/function.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
+#include "schedule/rules/npu/npu.h"
 #include "schedule/rules/rules.h"
+
+#include <string.h>
+
+enum { MOST_VIRTUAL_THREADS = 8 };
 
 typedef struct {
   Target *target;
   Map scripted;
+  int threads;
 } Context;
 
 static bool write_script(Builder *b, MlirOperation kernel, void *data) {
@@ -23,13 +29,24 @@ static bool write_script(Builder *b, MlirOperation kernel, void *data) {
       op_attribute(kernel, SCHEDULED_ATTRIBUTE).ptr || !stages_within(b->arena, kernel).count ||
       !recorder_open(&recorder, b, kernel))
     return true;
-  schedule_by_rules(&recorder, context->target);
+  const char *device = op_string(kernel, DEVICE_ATTRIBUTE), *problem = NULL;
+  if (!device || strcmp(device, "npu") != 0)
+    schedule_by_rules(&recorder, context->target);
+  else if (context->target->npu)
+    problem = schedule_for_npu(&recorder, context->target->npu, context->threads);
+  else
+    problem = arena_printf(b->arena, "target '%s' has none", context->target->name);
   recorder_close(&recorder);
-  return true;
+  return !problem || ir_error(op_location(kernel), "cannot schedule @%s for the NPU: %s",
+                              function_name(kernel), problem);
 }
 
 static bool run(PassRun *run) {
-  Context context = {.target = module_target(run->module)};
+  int64_t threads = op_int(run->module, VIRTUAL_THREADS_ATTRIBUTE, 0);
+  if (threads < 0 || threads > MOST_VIRTUAL_THREADS)
+    return ir_error(op_location(run->module), "'" VIRTUAL_THREADS_ATTRIBUTE "' must be 1 to %d",
+                    MOST_VIRTUAL_THREADS);
+  Context context = {.target = module_target(run->module), .threads = (int)threads};
   if (!context.target)
     return false;
   FOR_EACH_OP (op, op_body(run->module))

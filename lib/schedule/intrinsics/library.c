@@ -2,6 +2,7 @@
 
 #include "ir/function.h"
 #include "ir/structure.h"
+#include "schedule/intrinsics/machine.h"
 #include "schedule/schedule.h"
 #include "support/file.h"
 
@@ -70,8 +71,12 @@ const char *intrinsic_source(const IntrinsicTexts *added, const char *name) {
   return NULL;
 }
 
-MlirOperation intrinsic_builtin(MlirContext context, const char *name) {
-  const char *text = intrinsic_source(dialect_in(context, &schedule_dialect)->extension, name);
+MlirOperation intrinsic_builtin(Arena *arena, MlirOperation module, const char *name) {
+  MlirContext context = op_context(module);
+  const char *text =
+      strcmp(name, MATRIX_INTRINSIC) == 0
+          ? matrix_intrinsic_text(arena, module)
+          : intrinsic_source(dialect_in(context, &schedule_dialect)->extension, name);
   MlirModule source = text ? bridge_parse_module(context, string_ref(text), name) : (MlirModule){0};
   if (!source.ptr)
     return NO_OP;
@@ -90,5 +95,7 @@ const char *intrinsic_names(Arena *arena, MlirOperation module) {
   for (int i = 0; (item = library_item(added, i)); i++)
     if (!intrinsic_lookup(module, item->name).ptr)
       text_printf(&names, "%s@%s", names.length ? ", " : "", item->name);
+  if (!intrinsic_lookup(module, MATRIX_INTRINSIC).ptr)
+    text_printf(&names, ", and @" MATRIX_INTRINSIC " for an NPU target");
   return text_string(&names);
 }

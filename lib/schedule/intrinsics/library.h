@@ -18,9 +18,9 @@ typedef VEC(IntrinsicText) IntrinsicTexts;
 // none.
 const char *intrinsic_source(const IntrinsicTexts *added, const char *name);
 
-// A copy, in no module, of the built-in or plugin's intrinsic of that name; null when there is
-// none.
-MlirOperation intrinsic_builtin(MlirContext context, const char *name);
+// A copy, in no module, of the built-in, the plugin's or the target's intrinsic of that name; null
+// when there is none.
+MlirOperation intrinsic_builtin(Arena *arena, MlirOperation module, const char *name);
 
 // The names of the module's intrinsics, the built-in ones and the plugins', for messages.
 const char *intrinsic_names(Arena *arena, MlirOperation module);

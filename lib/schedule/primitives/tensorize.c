@@ -74,7 +74,7 @@ static bool tensorize(Schedule *schedule, OpList targets, Step *step) {
     return op_is(own, "te.intrinsic")
                ? apply_intrinsic(schedule, loop, own)
                : refuse(schedule, "@%s is a '%s', not an intrinsic", step->text, op_name(own));
-  MlirOperation builtin = intrinsic_builtin(schedule->builder.context, step->text);
+  MlirOperation builtin = intrinsic_builtin(arena, schedule->module, step->text);
   if (!builtin.ptr)
     return refuse(schedule, "there is no intrinsic @%s; there are %s", step->text,
                   intrinsic_names(arena, schedule->module));

@@ -2,7 +2,7 @@
 #include "schedule/rules/rules.h"
 
 #include "analysis/region.h"
-#include "dialects/loop/requests.h"
+#include "schedule/rules/stages.h"
 #include "support/integer.h"
 
 // Below this many points, waking another thread costs more than it saves.
@@ -98,30 +98,6 @@ static bool is_worth_inlining(Builder *b, MlirOperation stage, MlirOperation ker
   return is_pointwise || loads.count == 1;
 }
 
-// Whether nobody has scheduled the stage: it has plain loops of its own, one for each axis.
-static bool is_untouched(Builder *b, MlirOperation stage) {
-  OpList loops = loops_around(b->arena, stage);
-  Access placement = access_of(b->indices, stage);
-  if (!stage_is_alone(b->arena, stage) || loops.count != placement.indices.count ||
-      placement.guard.count || stage_continues(stage) || other_writer(b->arena, stage).ptr)
-    return false;
-  IntList extents = op_extents(b->arena, stage);
-  MlirOperation scan = op_enclosing(stage, "loop.scan");
-  for (int i = 0; i < loops.count; i++) {
-    Index expected = index_of_value(b->indices, loop_variable(loops.items[i]));
-    // An axis that follows a scan's step has one value in each.
-    bool is_step = scan.ptr && index_uses(placement.indices.items[i], loop_variable(scan));
-    if (is_step)
-      expected = index_add(b->indices, expected, index_of_value(b->indices, loop_variable(scan)));
-    if (loop_kind(loops.items[i]) != LOOP_SERIAL ||
-        loop_prefetches(b->arena, loops.items[i]).count || loop_intrinsic(loops.items[i]) ||
-        loop_extent(loops.items[i]) != (is_step ? 1 : extents.items[i]) ||
-        !index_equal(placement.indices.items[i], expected))
-      return false;
-  }
-  return true;
-}
-
 // How many elements the stage's own loops write.
 static int64_t elements_in_loops(Arena *arena, MlirOperation stage) {
   OpList loops = loops_around(arena, stage);
@@ -164,28 +140,20 @@ static StageFacts gather_facts(Recorder *recorder, const Target *target, MlirOpe
   return facts;
 }
 
-static NameList stage_names(Builder *b, MlirOperation kernel) {
-  OpList stages = stages_within(b->arena, kernel);
-  NameList names = {0};
-  for (int i = 0; i < stages.count; i++)
-    VEC_PUSH(b->arena, &names, stage_name(stages.items[i]));
-  return names;
-}
-
 void schedule_by_rules(Recorder *recorder, const Target *target) {
   Schedule *schedule = &recorder->schedule;
   Builder *b = &schedule->builder;
-  NameList names = stage_names(b, schedule->kernel);
+  NameList names = stage_names(b->arena, schedule->kernel);
   // Readers first, so that each stage is judged by the readers that will remain.
   for (int i = names.count - 1; i >= 0; i--) {
     MlirOperation stage = schedule_find_stage(schedule, names.items[i]);
-    if (is_untouched(b, stage) && is_worth_inlining(b, stage, schedule->kernel))
+    if (stage_is_untouched(b, stage) && is_worth_inlining(b, stage, schedule->kernel))
       recorder_try(recorder, "compute_inline", &(Step){.handles = NAMES(names.items[i])});
   }
-  names = stage_names(b, schedule->kernel);
+  names = stage_names(b->arena, schedule->kernel);
   for (int i = 0; i < names.count; i++) {
     MlirOperation stage = schedule_find_stage(schedule, names.items[i]);
-    if (!is_untouched(b, stage) || !stage_points(b->arena, stage))
+    if (!stage_is_untouched(b, stage) || !stage_points(b->arena, stage))
       continue;
     bool is_one_element = elements_in_loops(b->arena, stage) <= 1;
     if (is_one_element && !stage_reduces(stage))

@@ -1,0 +1,154 @@
+#include "passes/convert/npu/box.h"
+
+#include "support/integer.h"
+
+static bool evaluate(const Environment *environment, Index index, int64_t *value);
+
+static bool evaluate_atom(const Environment *environment, const Atom *atom, int64_t *value) {
+  if (atom->kind == ATOM_VARIABLE) {
+    *value = environment->values[atom->id];
+    return !environment->free_loop[atom->id];
+  }
+  if (!evaluate(environment, atom->operand, value))
+    return false;
+  *value =
+      atom->kind == ATOM_MOD ? floor_mod(*value, atom->divisor) : floor_div(*value, atom->divisor);
+  return true;
+}
+
+static bool evaluate(const Environment *environment, Index index, int64_t *value) {
+  *value = index.constant;
+  for (int i = 0; i < index.count; i++) {
+    int64_t term;
+    if (!evaluate_atom(environment, index.terms[i].atom, &term))
+      return false;
+    *value += term * index.terms[i].coefficient;
+  }
+  return true;
+}
+
+bool linear_of(const Environment *environment, Index index, Linear *linear) {
+  *linear = (Linear){.constant = index.constant};
+  for (int i = 0; i < index.count; i++) {
+    Term term = index.terms[i];
+    int loop = environment->free_loop[term.atom->id];
+    int64_t value;
+    if (loop)
+      linear->steps[loop - 1] += term.coefficient;
+    else if (evaluate_atom(environment, term.atom, &value))
+      linear->constant += value * term.coefficient;
+    else
+      return false;
+  }
+  return true;
+}
+
+int64_t linear_at_corner(const Linear *linear, const Box *box) {
+  int64_t value = linear->constant;
+  for (int i = 0; i < box->count; i++)
+    value += linear->steps[i] * box->low[i];
+  return value;
+}
+
+static bool clip_one(const Linear *condition, Box *box) {
+  int64_t least = condition->constant, most = condition->constant, fixed = condition->constant;
+  int varying = 0, loop = 0;
+  for (int i = 0; i < box->count; i++) {
+    int64_t step = condition->steps[i], first = step * box->low[i], last = step * (box->end[i] - 1);
+    least += min_i64(first, last);
+    most += max_i64(first, last);
+    if (first == last) {
+      fixed += first;
+    } else {
+      varying++;
+      loop = i;
+    }
+  }
+  int64_t step = condition->steps[loop];
+  if (least >= 0)
+    return true;
+  if (most < 0)
+    box->end[0] = box->low[0];
+  else if (varying > 1)
+    return false;
+  else if (step > 0)
+    box->low[loop] = ceil_div(-fixed, step);
+  else
+    box->end[loop] = floor_div(fixed, -step) + 1;
+  return true;
+}
+
+bool box_clip(const Environment *environment, IndexList conditions, Box *box) {
+  bool is_box = true;
+  for (int i = 0; i < conditions.count && box_volume(box); i++) {
+    Linear condition;
+    is_box &= linear_of(environment, conditions.items[i], &condition) && clip_one(&condition, box);
+  }
+  return is_box || !box_volume(box);
+}
+
+int64_t box_volume(const Box *box) {
+  int64_t volume = 1;
+  for (int i = 0; i < box->count; i++)
+    if (!checked_mul(volume, box->end[i] - box->low[i], &volume))
+      volume = INT64_MAX;
+  return volume;
+}
+
+bool boxes_meet(const Box *a, const Box *b) {
+  for (int i = 0; i < a->count; i++)
+    if (max_i64(a->low[i], b->low[i]) >= min_i64(a->end[i], b->end[i]))
+      return false;
+  return true;
+}
+
+bool box_is_injective(const Box *box, const Linear *address, int64_t bytes) {
+  for (int i = 0; i < box->count; i++) {
+    int64_t reach = bytes;
+    for (int k = 0; k < box->count; k++)
+      if (k != i && address->steps[k] <= address->steps[i])
+        reach += address->steps[k] * (box->end[k] - box->low[k] - 1);
+    if (box->end[i] - box->low[i] > 1 && address->steps[i] < reach)
+      return false;
+  }
+  return true;
+}
+
+static bool walk_as_one(const StridedLoop *outer, const StridedLoop *inner) {
+  for (int i = 0; i < MAX_OPERANDS; i++)
+    if (outer->strides[i] != inner->strides[i] * inner->extent)
+      return false;
+  return !inner->before && !inner->after;
+}
+
+void strided_loops_simplify(StridedLoops *loops) {
+  int count = 0;
+  for (int i = 0; i < loops->count; i++) {
+    StridedLoop loop = loops->items[i];
+    if (loop.before + loop.extent + loop.after == 1)
+      continue;
+    if (count && walk_as_one(&loops->items[count - 1], &loop)) {
+      const StridedLoop *outer = &loops->items[--count];
+      loop.before = outer->before * loop.extent;
+      loop.after = outer->after * loop.extent;
+      loop.extent *= outer->extent;
+    }
+    loops->items[count++] = loop;
+  }
+  loops->count = count;
+}
+
+bool strided_loops_assign(const StridedLoops *loops, int most, Instruction *instruction) {
+  if (loops->count > most)
+    return false;
+  instruction->loop_count = loops->count;
+  for (int i = 0; i < loops->count; i++) {
+    instruction->extents[i] = loops->items[i].extent;
+    for (int k = 0; k < MAX_OPERANDS; k++) {
+      if (loops->items[i].strides[k] < 0)
+        return false;
+      instruction->operands[k].strides[i] = loops->items[i].strides[k];
+    }
+  }
+  return true;
+}
