@@ -13,6 +13,7 @@ add_subdirectory(lib/sim)
 add_subdirectory(lib/runtime)
 add_subdirectory(tools/npu-run)
 add_subdirectory(examples/embed)
+add_subdirectory(examples/driver)
 
 if(NOT NPUC_RUNTIME_ONLY)
   include(cmake/Mlir.cmake)

@@ -9,6 +9,7 @@
 #ifndef NPUC_RUNTIME_H
 #define NPUC_RUNTIME_H
 
+#include "npuc/driver.h"
 #include "npuc/error.h"
 #include "npuc/types.h"
 
@@ -56,12 +57,25 @@ typedef struct {
   bool has_default; // an input that the caller may leave out
 } NpucTensorInfo;
 
-// One kernel launch.
+// One launch: a kernel on the CPU, or a command stream on the NPU.
 typedef struct {
   const char *kernel;
   const char *nodes; // the names of the model's nodes that it computes
   uint64_t flops;    // arithmetic operations
+  uint64_t macs;     // the multiply-adds of the model's convolutions and matmuls among them
+  uint64_t bytes;    // of the buffers that it reads and writes
+  bool is_on_npu;
 } NpucStepInfo;
+
+// The part of a command stream that computes one kernel.
+typedef struct {
+  const char *name;
+  const char *nodes;
+  size_t step; // its stream's
+  uint64_t macs;
+  // The most that it holds in each SRAM.
+  uint64_t activation_bytes, weight_bytes, accumulator_bytes, micro_op_bytes;
+} NpucLayerInfo;
 
 // The model owns what these return. An index out of range gives NULL.
 const char *npuc_entry_name(const NpucEntry *entry);
@@ -71,9 +85,18 @@ size_t npuc_entry_output_count(const NpucEntry *entry);
 const NpucTensorInfo *npuc_entry_output(const NpucEntry *entry, size_t index);
 size_t npuc_entry_step_count(const NpucEntry *entry);
 const NpucStepInfo *npuc_entry_step(const NpucEntry *entry, size_t index);
+size_t npuc_entry_layer_count(const NpucEntry *entry);
+const NpucLayerInfo *npuc_entry_layer(const NpucEntry *entry, size_t index);
 
 // Such as "float32". NULL for a value that is no element type.
 const char *npuc_element_type_name(NpucElementType type);
+
+// The driver that simulates whichever NPU a model was compiled for.
+const NpucDriver *npuc_simulator_driver(void);
+
+// Loads a shared library that implements npuc/driver.h. It stays loaded until the process ends. On
+// failure `*driver` is NULL.
+NPUC_MUST_USE NpucError *npuc_driver_load(const char *path, const NpucDriver **driver);
 
 #define NPUC_MAX_THREADS 1024
 
@@ -83,10 +106,17 @@ typedef struct {
   // The caller's thread counts as one. 0 means the cores that the process may use, by its
   // affinity mask and its cgroup's quota.
   size_t threads;
+
+  // Only a model for an NPU uses the rest.
+  const NpucDriver *driver; // NULL means the simulator; it must outlive the instance
+  uint64_t timeout_ms;      // for each command stream; 0 means a minute
+  // The simulator slows its engines down at random. No output may change; the counters do.
+  bool random_timing;
+  uint64_t timing_seed;
 } NpucInstanceOptions;
 
-// Allocates all that runs will need, and starts the threads. `options` may be NULL. On failure
-// `*instance` is NULL.
+// Allocates all that runs will need, starts the threads, and uploads an NPU's weights. `options`
+// may be NULL. On failure `*instance` is NULL.
 NPUC_MUST_USE NpucError *npuc_instance_create(const NpucEntry *entry,
                                               const NpucInstanceOptions *options,
                                               NpucInstance **instance);
@@ -111,7 +141,9 @@ typedef struct {
 // An input whose `data` is NULL takes its default; any other `data` may be NULL only if the tensor
 // is empty. An output must not overlap an input or another output.
 //
-// A refused call writes nothing. A successful one allocates nothing, and keeps no pointer.
+// A refused call writes nothing. A successful one keeps no pointer, and on the CPU allocates
+// nothing. If an NPU's driver fails, the outputs may be partly written; if a stream fails or times
+// out, later runs of the instance are refused.
 NPUC_MUST_USE NpucError *npuc_instance_run(NpucInstance *instance, const NpucInput *inputs,
                                            size_t input_count, const NpucOutput *outputs,
                                            size_t output_count);
@@ -127,6 +159,21 @@ void npuc_instance_set_profiling(NpucInstance *instance, bool enabled);
 // A step's time in the latest run, valid until the next. NULL if that run was not profiled or the
 // index is out of range.
 const NpucStepTime *npuc_instance_step_time(const NpucInstance *instance, size_t index);
+
+// The NPU's counters in the latest run, valid until the next: of all steps, of one, and of a layer.
+// NULL if the model has no NPU, if that run failed or there was none, or the index is out of range.
+const NpucCounters *npuc_instance_counters(const NpucInstance *instance);
+const NpucCounters *npuc_instance_step_counters(const NpucInstance *instance, size_t index);
+const NpucCounters *npuc_instance_layer_counters(const NpucInstance *instance, size_t index);
+
+// The same for each instruction of a step's stream. NULL also if the run was not profiled, or the
+// driver does not time instructions.
+const NpucInstructionTimes *npuc_instance_instruction_times(const NpucInstance *instance,
+                                                            size_t index, size_t *count);
+
+// Makes the next run, and only that, write each command stream with its DRAM image before and after
+// into a directory, which it creates. The path is copied. Call it between runs.
+void npuc_instance_dump_streams(NpucInstance *instance, const char *directory);
 
 #ifdef __cplusplus
 }

@@ -1,2 +1,2 @@
 find_package(Threads REQUIRED)
-npuc_library(npuc_runtime npuc_support Threads::Threads ${CMAKE_DL_LIBS} m)
+npuc_library(npuc_runtime npuc_sim npuc_support Threads::Threads ${CMAKE_DL_LIBS} m)

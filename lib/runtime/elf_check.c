@@ -146,3 +146,13 @@ NpucError *elf_check(const MappedFile *file, ElfSegments *segments) {
   }
   return check_dynamic(file, *segments, dynamic);
 }
+
+NpucError *elf_check_library(const MappedFile *file) {
+  if (!file_starts_with(file, ELFMAG))
+    return error_new("it is no shared library");
+  NpucError *error = check_within(file, 0, sizeof(Elf64_Ehdr));
+  const Elf64_Ehdr *header = (const Elf64_Ehdr *)file->bytes;
+  if (error || header->e_ident[EI_CLASS] != ELFCLASS64)
+    return error;
+  return check_within(file, header->e_shoff, (uint64_t)header->e_shnum * header->e_shentsize);
+}

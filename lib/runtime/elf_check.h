@@ -14,6 +14,9 @@ typedef struct {
 // On success `segments` points into the file.
 NPUC_MUST_USE NpucError *elf_check(const MappedFile *file, ElfSegments *segments);
 
+// For any other shared library, only that it is whole: the loader itself refuses the rest.
+NPUC_MUST_USE NpucError *elf_check_library(const MappedFile *file);
+
 // The bytes from `address` to the end of the loaded segment that holds it and has the PF_ `flag`;
 // 0 if there is none.
 uint64_t elf_bytes_at(ElfSegments segments, uint64_t address, unsigned flag);

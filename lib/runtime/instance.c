@@ -1,5 +1,7 @@
 #include "runtime/model.h"
 
+#include "runtime/npu_device.h"
+#include "runtime/npu_summary.h"
 #include "runtime/thread_pool.h"
 #include "support/clock.h"
 #include "support/cpu.h"
@@ -27,7 +29,10 @@ struct NpucInstance {
   ThreadPool *pool;
   size_t thread_count;
   NpucStepTime *times;
-  bool profiling, has_times;
+  NpuDevice *npu; // NULL if the model has none
+  NpucCounters counters;
+  const char *dump_directory; // for the next run
+  bool profiling, has_times, has_counters;
   atomic_bool running;
 };
 
@@ -84,12 +89,17 @@ static NpucError *acquire_resources(NpucInstance *instance) {
   return thread_pool_create(instance->thread_count, next, stride, &instance->pool);
 }
 
-static NpucError *check_options(const NpucInstanceOptions *options) {
-  if (options->struct_size < sizeof *options)
+// `given` may be NULL.
+static NpucError *read_options(const NpucInstanceOptions *given, NpucInstanceOptions *options) {
+  *options = (NpucInstanceOptions){0};
+  if (!given)
+    return NULL;
+  if (given->struct_size < offsetof(NpucInstanceOptions, driver))
     return error_new("set the options' struct_size to sizeof(NpucInstanceOptions)");
+  memcpy(options, given, given->struct_size < sizeof *given ? given->struct_size : sizeof *given);
   // A program built against a later header works as long as it leaves the newer fields zero.
   for (size_t i = sizeof *options; i < options->struct_size; i++)
-    if (((const char *)options)[i])
+    if (((const char *)given)[i])
       return error_new("an option is set that this runtime does not know; use a newer runtime");
   if (options->threads > NPUC_MAX_THREADS)
     return error_new("%zu threads were asked for, and the most is %d", options->threads,
@@ -102,7 +112,8 @@ NpucError *npuc_instance_create(const NpucEntry *entry, const NpucInstanceOption
   *instance = NULL;
   if (!entry)
     return error_new("the entry point is NULL");
-  NpucError *error = options ? check_options(options) : NULL;
+  NpucInstanceOptions chosen;
+  NpucError *error = read_options(options, &chosen);
   if (error)
     return error;
   NpucInstance *created = calloc(1, sizeof *created);
@@ -110,10 +121,11 @@ NpucError *npuc_instance_create(const NpucEntry *entry, const NpucInstanceOption
     return error_new("out of memory");
   atomic_fetch_add(&entry->model->holders, 1);
   created->entry = entry;
-  created->thread_count = options && options->threads
-                              ? options->threads
-                              : (size_t)min_i64(cpu_usable_cores(), NPUC_MAX_THREADS);
+  created->thread_count =
+      chosen.threads ? chosen.threads : (size_t)min_i64(cpu_usable_cores(), NPUC_MAX_THREADS);
   error = acquire_resources(created);
+  if (!error && entry->model->npu)
+    error = npu_device_open(entry, &chosen, &created->npu);
   if (error)
     npuc_instance_destroy(created);
   else
@@ -124,6 +136,7 @@ NpucError *npuc_instance_create(const NpucEntry *entry, const NpucInstanceOption
 void npuc_instance_destroy(NpucInstance *instance) {
   if (!instance)
     return;
+  npu_device_close(instance->npu);
   thread_pool_destroy(instance->pool);
   if (instance->mapping)
     munmap(instance->mapping, instance->mapping_bytes);
@@ -190,24 +203,43 @@ static void *resolve(const NpucInstance *instance, const ArtifactBuffer *buffer,
   return base ? (char *)base + buffer->offset : instance->mapping;
 }
 
-static void launch_steps(NpucInstance *instance, const NpucInput *inputs,
-                         const NpucOutput *outputs) {
+// The workers would spin for as long as the NPU takes.
+static NpucError *launch_stream(NpucInstance *instance, size_t step) {
+  thread_pool_set_active(instance->pool, false);
+  NpucError *error = npu_device_run(instance->npu, step, instance->arguments,
+                                    (NpuRunOptions){instance->profiling, instance->dump_directory});
+  thread_pool_set_active(instance->pool, true);
+  public_counters_add(&instance->counters, npu_device_step_counters(instance->npu, step));
+  return error;
+}
+
+static NpucError *launch_steps(NpucInstance *instance, const NpucInput *inputs,
+                               const NpucOutput *outputs) {
   const NpucEntry *entry = instance->entry;
   const ArtifactHost *host = thread_pool_host(instance->pool);
   uint64_t run_start = instance->profiling ? clock_nanoseconds() : 0;
   uint64_t step_start = 0;
-  for (size_t i = 0; i < entry->step_count; i++) {
+  NpucError *error = NULL;
+  if (instance->npu)
+    instance->counters = (NpucCounters){0};
+  for (size_t i = 0; !error && i < entry->step_count; i++) {
     const Step *step = &entry->steps[i];
     for (size_t j = 0; j < step->argument_count; j++)
       instance->arguments[j] = resolve(instance, &step->arguments[j], inputs, outputs);
-    step->function(host, instance->arguments);
+    if (step->stream)
+      error = launch_stream(instance, i);
+    else
+      step->function(host, instance->arguments);
     if (instance->profiling) {
       uint64_t step_end = clock_nanoseconds() - run_start;
       instance->times[i] = (NpucStepTime){step_start, step_end - step_start};
       step_start = step_end;
     }
   }
-  instance->has_times = instance->profiling;
+  instance->has_times = !error && instance->profiling;
+  instance->has_counters = !error && instance->npu;
+  instance->dump_directory = NULL;
+  return error;
 }
 
 NpucError *npuc_instance_run(NpucInstance *instance, const NpucInput *inputs, size_t input_count,
@@ -224,10 +256,10 @@ NpucError *npuc_instance_run(NpucInstance *instance, const NpucInput *inputs, si
   if (atomic_exchange(&instance->running, true))
     return error_new("the instance is already running; give each thread an instance of its own");
   thread_pool_set_active(instance->pool, true);
-  launch_steps(instance, inputs, outputs);
+  error = launch_steps(instance, inputs, outputs);
   thread_pool_set_active(instance->pool, false);
   atomic_store(&instance->running, false);
-  return NULL;
+  return error;
 }
 
 void npuc_instance_set_profiling(NpucInstance *instance, bool enabled) {
@@ -237,4 +269,29 @@ void npuc_instance_set_profiling(NpucInstance *instance, bool enabled) {
 const NpucStepTime *npuc_instance_step_time(const NpucInstance *instance, size_t index) {
   bool available = instance->has_times && index < instance->entry->step_count;
   return available ? &instance->times[index] : NULL;
+}
+
+const NpucCounters *npuc_instance_counters(const NpucInstance *instance) {
+  return instance->has_counters ? &instance->counters : NULL;
+}
+
+const NpucCounters *npuc_instance_step_counters(const NpucInstance *instance, size_t index) {
+  bool available = instance->has_counters && index < instance->entry->step_count;
+  return available ? npu_device_step_counters(instance->npu, index) : NULL;
+}
+
+const NpucCounters *npuc_instance_layer_counters(const NpucInstance *instance, size_t index) {
+  bool available = instance->has_counters && index < instance->entry->layer_count;
+  return available ? npu_device_layer_counters(instance->npu, index) : NULL;
+}
+
+const NpucInstructionTimes *npuc_instance_instruction_times(const NpucInstance *instance,
+                                                            size_t index, size_t *count) {
+  *count = 0;
+  bool available = instance->has_counters && index < instance->entry->step_count;
+  return available ? npu_device_times(instance->npu, index, count) : NULL;
+}
+
+void npuc_instance_dump_streams(NpucInstance *instance, const char *directory) {
+  instance->dump_directory = arena_printf(&instance->arena, "%s", directory);
 }

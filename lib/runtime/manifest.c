@@ -1,9 +1,11 @@
 // Validates a manifest, so that a run has only the caller's buffers left to check.
 #include "runtime/model.h"
 
+#include "runtime/npu_summary.h"
 #include "runtime/tensor.h"
 #include "support/cpu.h"
 #include "support/element_type.h"
+#include "target/target.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -50,6 +52,39 @@ static const char *read_string(Reader *reader, ArtifactSpan span) {
   return require(reader, !string[span.count], "a string is not terminated") ? string : "";
 }
 
+// Anything but JSON text would be taken for a name or a path.
+static void read_machine(NpucModel *model) {
+  if (*model->target != '{')
+    return;
+  Machine *machine = ARENA_NEW(&model->arena, Machine, 1);
+  NpucError *error = machine_load(model->target, NULL, 0, machine);
+  model->npu = error ? NULL : machine;
+  npuc_error_free(error);
+}
+
+static void read_stream(Reader *reader, const ArtifactKernel *stored, Step *kernel) {
+  NpucModel *model = reader->model;
+  Arena *arena = &model->arena;
+  require(reader, fits(stored->stream_offset, stored->stream_bytes, reader->header->weight_bytes),
+          "a command stream lies outside the weights");
+  if (!require(reader, model->npu != NULL, "it has a command stream, but describes no NPU"))
+    return;
+  kernel->stream_file = model->weights + stored->stream_offset;
+  kernel->stream_file_bytes = stored->stream_bytes;
+  Stream *stream = ARENA_NEW(arena, Stream, 1);
+  NpucError *error = stream_parse(arena, kernel->stream_file, kernel->stream_file_bytes, stream);
+  if (error) {
+    require(reader, false, arena_printf(arena, "a command stream: %s", npuc_error_message(error)));
+    npuc_error_free(error);
+    return;
+  }
+  require(reader,
+          strcmp(machine_json(arena, &stream->machine), machine_json(arena, model->npu)) == 0,
+          "a command stream is for another machine than the artifact");
+  kernel->stream = stream;
+  kernel->info.is_on_npu = true;
+}
+
 static void read_kernels(Reader *reader) {
   const ArtifactKernel *stored =
       read_table(reader, reader->header->kernels, sizeof *stored, &reader->kernel_count);
@@ -57,14 +92,18 @@ static void read_kernels(Reader *reader) {
   reader->kernels = kernels;
   for (size_t i = 0; i < reader->kernel_count; i++) {
     const char *symbol = read_string(reader, stored[i].symbol);
+    kernels[i].info = (NpucStepInfo){.kernel = symbol, .flops = stored[i].flops};
+    if (stored[i].device == ARTIFACT_DEVICE_NPU) {
+      read_stream(reader, &stored[i], &kernels[i]);
+      continue;
+    }
     uint64_t code_bytes;
     void *code = shared_object_find(&reader->model->object, symbol, PF_X, &code_bytes);
     require(reader, stored[i].device == ARTIFACT_DEVICE_CPU, "a kernel has an unknown device");
     if (!code_bytes)
       require(reader, false,
               arena_printf(&reader->model->arena, "the kernel '%s' is missing", symbol));
-    kernels[i] = (Step){.info = {.kernel = symbol, .flops = stored[i].flops},
-                        .function = (ArtifactKernelFunction *)code};
+    kernels[i].function = (ArtifactKernelFunction *)code;
   }
 }
 
@@ -119,6 +158,22 @@ static bool buffer_is_valid(const Reader *reader, const NpucEntry *entry, Artifa
   }
 }
 
+static void check_bindings(Reader *reader, const Step *step) {
+  if (!require(reader, step->argument_count == (size_t)step->stream->binding_count,
+               "a command stream has the wrong number of arguments"))
+    return;
+  for (size_t i = 0; i < step->argument_count; i++) {
+    const StreamBinding *binding = &step->stream->bindings[i];
+    ArtifactBuffer buffer = step->arguments[i];
+    require(reader, buffer.bytes == (uint64_t)binding->bytes,
+            "a command stream's argument has the wrong size");
+    require(reader,
+            !binding->is_output || buffer.space == ARTIFACT_OUTPUT ||
+                buffer.space == ARTIFACT_ARENA,
+            "a command stream writes an input or a weight");
+  }
+}
+
 static void read_step(Reader *reader, const NpucEntry *entry, const ArtifactStep *stored,
                       Step *step) {
   require(reader, stored->kind == ARTIFACT_STEP_LAUNCH, "a step is of an unknown kind");
@@ -128,9 +183,26 @@ static void read_step(Reader *reader, const NpucEntry *entry, const ArtifactStep
   step->info.nodes = read_string(reader, stored->nodes);
   step->arguments =
       read_table(reader, stored->arguments, sizeof *step->arguments, &step->argument_count);
-  for (size_t i = 0; i < step->argument_count; i++)
+  step->info.macs = stored->macs;
+  for (size_t i = 0; i < step->argument_count; i++) {
     require(reader, buffer_is_valid(reader, entry, step->arguments[i]),
             "a kernel's argument lies outside its buffer");
+    step->info.bytes += step->arguments[i].bytes;
+  }
+  if (step->stream)
+    check_bindings(reader, step);
+}
+
+static void list_layers(Arena *arena, NpucEntry *entry, Step *steps) {
+  VEC(NpucLayerInfo) layers = {0};
+  for (size_t i = 0; i < entry->step_count; i++) {
+    const Stream *stream = steps[i].stream;
+    steps[i].first_layer = (size_t)layers.count;
+    for (int j = 0; stream && j < stream->layer_count; j++)
+      VEC_PUSH(arena, &layers, public_layer(arena, &stream->layers[j], i));
+  }
+  entry->layers = layers.items;
+  entry->layer_count = (size_t)layers.count;
 }
 
 static void read_entry(Reader *reader, const ArtifactEntry *stored, NpucEntry *entry) {
@@ -151,6 +223,7 @@ static void read_entry(Reader *reader, const ArtifactEntry *stored, NpucEntry *e
   entry->steps = steps;
   for (size_t i = 0; i < entry->step_count; i++)
     read_step(reader, entry, &launches[i], &steps[i]);
+  list_layers(&reader->model->arena, entry, steps);
 }
 
 static void read_entries(Reader *reader) {
@@ -208,6 +281,7 @@ NpucError *manifest_read(NpucModel *model) {
   model->producer = read_string(&reader, header->producer);
   model->target = read_string(&reader, header->target);
   const char *features = read_string(&reader, header->features);
+  read_machine(model);
   find_weights(&reader);
   read_kernels(&reader);
   read_entries(&reader);

@@ -50,6 +50,7 @@ const char *npuc_entry_name(const NpucEntry *entry) { return entry->name; }
 size_t npuc_entry_input_count(const NpucEntry *entry) { return entry->input_count; }
 size_t npuc_entry_output_count(const NpucEntry *entry) { return entry->output_count; }
 size_t npuc_entry_step_count(const NpucEntry *entry) { return entry->step_count; }
+size_t npuc_entry_layer_count(const NpucEntry *entry) { return entry->layer_count; }
 
 const NpucTensorInfo *npuc_entry_input(const NpucEntry *entry, size_t index) {
   return index < entry->input_count ? &entry->inputs[index].info : NULL;
@@ -61,6 +62,10 @@ const NpucTensorInfo *npuc_entry_output(const NpucEntry *entry, size_t index) {
 
 const NpucStepInfo *npuc_entry_step(const NpucEntry *entry, size_t index) {
   return index < entry->step_count ? &entry->steps[index].info : NULL;
+}
+
+const NpucLayerInfo *npuc_entry_layer(const NpucEntry *entry, size_t index) {
+  return index < entry->layer_count ? &entry->layers[index] : NULL;
 }
 
 const char *npuc_element_type_name(NpucElementType type) {

@@ -4,6 +4,7 @@
 #include "npuc/runtime.h"
 #include "runtime/artifact_format.h"
 #include "runtime/shared_object.h"
+#include "sim/stream.h"
 
 #include <stdatomic.h>
 
@@ -14,7 +15,11 @@ typedef struct {
 
 typedef struct {
   NpucStepInfo info;
-  ArtifactKernelFunction *function;
+  ArtifactKernelFunction *function; // on the CPU
+  const Stream *stream;             // on the NPU
+  const void *stream_file;
+  size_t stream_file_bytes;
+  size_t first_layer; // among the entry's
   const ArtifactBuffer *arguments;
   size_t argument_count;
 } Step;
@@ -25,7 +30,8 @@ struct NpucEntry {
   const Port *inputs, *outputs;
   const ArtifactArena *arenas;
   const Step *steps;
-  size_t input_count, output_count, arena_count, step_count;
+  const NpucLayerInfo *layers;
+  size_t input_count, output_count, arena_count, step_count, layer_count;
   uint64_t scratch_bytes;
 };
 
@@ -34,6 +40,7 @@ struct NpucModel {
   SharedObject object;
   atomic_size_t holders; // the caller and each instance
   const char *producer, *target;
+  const Machine *npu; // NULL if the target has none
   const char *weights;
   const NpucEntry *entries;
   size_t entry_count;

@@ -1,6 +1,7 @@
 // npu-run: runs a compiled model.
 #include "report.h"
 
+#include "runtime/model.h"
 #include "runtime/tensor_file.h"
 #include "support/clock.h"
 #include "support/command_line.h"
@@ -20,6 +21,10 @@ enum {
   OPTION_BENCH,
   OPTION_PROFILE,
   OPTION_TRACE,
+  OPTION_DRIVER,
+  OPTION_DRIVER_TIMEOUT,
+  OPTION_TIMING_SEED,
+  OPTION_DUMP_STREAMS,
   OPTION_JSON,
   OPTION_SIGNATURE,
 };
@@ -50,10 +55,29 @@ static const CommandOption options[] = {
                       .maximum = MAX_BENCH_RUNS,
                       .help = "time N runs after a warm-up; loading is not timed"},
     [OPTION_PROFILE] = {.name = "profile",
-                        .help = "show each kernel's time under the model's node names"},
+                        .help = "show each kernel's time and each NPU layer's cycles "
+                                "under the model's node names"},
     [OPTION_TRACE] = {.name = "trace",
                       .value_name = "FILE",
                       .help = "write a timeline of the last run, which Perfetto opens"},
+    [OPTION_DRIVER] = {.name = "driver",
+                       .value_name = "FILE",
+                       .help = "NPU: a shared library that implements npuc/driver.h, in place of "
+                               "the simulator"},
+    [OPTION_DRIVER_TIMEOUT] = {.name = "driver-timeout",
+                               .value_name = "MS",
+                               .minimum = 1,
+                               .maximum = INT64_MAX,
+                               .help = "NPU: how long a driver may take for a stream (default: "
+                                       "60000)"},
+    [OPTION_TIMING_SEED] = {.name = "timing-seed",
+                            .value_name = "N",
+                            .maximum = INT64_MAX,
+                            .help = "NPU: slow the engines down at random; no output may change"},
+    [OPTION_DUMP_STREAMS] = {.name = "dump-streams",
+                             .value_name = "DIR",
+                             .help = "NPU: write each command stream with its DRAM image before "
+                                     "and after"},
     [OPTION_JSON] = {.name = "json", .help = "print the result as one JSON object"},
     [OPTION_SIGNATURE] = {.name = "signature",
                           .help = "print the inputs and outputs, and run nothing"},
@@ -71,7 +95,8 @@ static const Command command = {
     .examples = "npu-run model.so --signature\n"
                 "npu-run model.so --input image.npy --output-dir results\n"
                 "npu-run model.so --input tokens=ids.npy --input mask=mask.pb\n"
-                "npu-run model.so --random-inputs --threads 2 --bench 50 --profile\n",
+                "npu-run model.so --random-inputs --threads 2 --bench 50 --profile\n"
+                "npu-run for_npu.so --input image.npy --profile --trace timeline.json\n",
 };
 
 static NpucError *show_signature(const CommandLine *line, const NpucModel *model, Text *report) {
@@ -87,8 +112,9 @@ static NpucError *show_signature(const CommandLine *line, const NpucModel *model
   return NULL;
 }
 
-static NpucError *write_files(Arena *arena, const CommandLine *line, const Feed *feed,
+static NpucError *write_files(Arena *arena, const CommandLine *line, const RunResult *result,
                               const NpucInstance *instance) {
+  const Feed *feed = result->feed;
   const char *directory = command_line_string(line, OPTION_OUTPUT_DIR, NULL);
   NpucError *error = directory ? directory_create(directory) : NULL;
   for (size_t i = 0; directory && !error && i < npuc_entry_output_count(feed->entry); i++)
@@ -98,20 +124,59 @@ static NpucError *write_files(Arena *arena, const CommandLine *line, const Feed 
   if (error || !trace_path)
     return error;
   Text trace = {.arena = arena};
-  report_trace(&trace, feed->entry, instance);
-  return file_write(trace_path, trace.bytes, trace.length);
+  error = report_trace(&trace, result, instance);
+  return error ? error : file_write(trace_path, trace.bytes, trace.length);
+}
+
+static NpucError *choose_options(const CommandLine *line, const NpucModel *model,
+                                 NpucInstanceOptions *chosen) {
+  for (int i = OPTION_DRIVER; !model->npu && i <= OPTION_DUMP_STREAMS; i++)
+    if (command_line_has(line, i))
+      return error_new("--%s needs an NPU, and %s was compiled for none; compile it with --target "
+                       "npu or --target vta",
+                       options[i].name, line->positionals.items[0]);
+  *chosen = (NpucInstanceOptions){
+      .struct_size = sizeof *chosen,
+      .threads = (size_t)command_line_integer(line, OPTION_THREADS, 0),
+      .driver = npuc_simulator_driver(),
+      .timeout_ms = (uint64_t)command_line_integer(line, OPTION_DRIVER_TIMEOUT, 0),
+      .random_timing = command_line_has(line, OPTION_TIMING_SEED),
+      .timing_seed = (uint64_t)command_line_integer(line, OPTION_TIMING_SEED, 0)};
+  const char *path = command_line_string(line, OPTION_DRIVER, NULL);
+  return path ? npuc_driver_load(path, &chosen->driver) : NULL;
+}
+
+static const NpuSummary *summarize_npu(Arena *arena, const NpucEntry *entry,
+                                       const NpucInstance *instance, const NpucDriver *driver) {
+  NpuSummary *summary = ARENA_NEW(arena, NpuSummary, 1);
+  summary->machine = entry->model->npu;
+  summary->is_modelled = driver->is_modelled;
+  summary->total = *npuc_instance_counters(instance);
+  for (size_t i = 0; i < npuc_entry_step_count(entry); i++) {
+    const NpucStepInfo *step = npuc_entry_step(entry, i);
+    summary->host_macs += step->is_on_npu ? 0 : step->macs;
+    summary->host_bytes += step->is_on_npu ? 0 : step->bytes;
+  }
+  for (size_t i = 0; i < npuc_entry_layer_count(entry); i++) {
+    NpuLayer layer = {*npuc_entry_layer(entry, i), *npuc_instance_layer_counters(instance, i)};
+    summary->macs += layer.info.macs;
+    VEC_PUSH(arena, &summary->layers, layer);
+  }
+  return summary;
 }
 
 static NpucError *run_feed(const CommandLine *line, const Feed *feed, double load_ms,
                            Text *report) {
-  NpucInstanceOptions instance_options = {
-      .struct_size = sizeof instance_options,
-      .threads = (size_t)command_line_integer(line, OPTION_THREADS, 0)};
-  NpucInstance *instance;
+  NpucInstanceOptions chosen = {0};
+  NpucInstance *instance = NULL;
   uint64_t start = clock_nanoseconds();
-  NpucError *error = npuc_instance_create(feed->entry, &instance_options, &instance);
+  NpucError *error = choose_options(line, feed->entry->model, &chosen);
+  if (!error)
+    error = npuc_instance_create(feed->entry, &chosen, &instance);
   if (error)
     return error;
+  if (command_line_has(line, OPTION_DUMP_STREAMS))
+    npuc_instance_dump_streams(instance, command_line_string(line, OPTION_DUMP_STREAMS, NULL));
   Measurement measurement;
   RunResult result = {.feed = feed,
                       .measurement = &measurement,
@@ -122,8 +187,10 @@ static NpucError *run_feed(const CommandLine *line, const Feed *feed, double loa
                             .warm_up = command_line_has(line, OPTION_BENCH),
                             .profile = result.show_profile || command_line_has(line, OPTION_TRACE)};
   error = measure_runs(report->arena, instance, feed, measure, &measurement);
+  if (!error && npuc_instance_counters(instance))
+    result.npu = summarize_npu(report->arena, feed->entry, instance, chosen.driver);
   if (!error)
-    error = write_files(report->arena, line, feed, instance);
+    error = write_files(report->arena, line, &result, instance);
   if (!error && command_line_has(line, OPTION_JSON))
     report_run_json(report, &result);
   else if (!error)

@@ -54,8 +54,7 @@ void report_signature_json(Text *text, const NpucModel *model, const NpucEntry *
   text_printf(text, "]}\n");
 }
 
-// Leaves the object open.
-static void append_step(Text *text, const NpucStepInfo *step) {
+void report_step_json(Text *text, const NpucStepInfo *step) {
   append_string(text, "{\"kernel\": ", step->kernel);
   append_string(text, ", \"nodes\": ", step->nodes);
   text_printf(text, ", \"flops\": %" PRIu64, step->flops);
@@ -72,31 +71,19 @@ void report_run_json(Text *text, const RunResult *result) {
   append_number(text, ", \"max\": ", times->max_ms);
   text_printf(text, "}");
   append_tensors(text, "outputs", entry, npuc_entry_output);
+  if (result->npu) {
+    text_printf(text, ", \"npu\": ");
+    npu_summary_json(text, result->npu);
+  }
   if (result->show_profile) {
     text_printf(text, ", \"profile\": [");
     for (size_t i = 0; i < npuc_entry_step_count(entry); i++) {
       text_printf(text, "%s", i ? ", " : "");
-      append_step(text, npuc_entry_step(entry, i));
+      report_step_json(text, npuc_entry_step(entry, i));
       append_number(text, ", \"time_ms\": ", times->step_ms[i]);
       text_printf(text, "}");
     }
     text_printf(text, "]");
   }
   text_printf(text, "}\n");
-}
-
-void report_trace(Text *text, const NpucEntry *entry, const NpucInstance *instance) {
-  text_printf(text, "{\"displayTimeUnit\": \"ms\", \"traceEvents\": [");
-  for (size_t i = 0; i < npuc_entry_step_count(entry); i++) {
-    const NpucStepInfo *step = npuc_entry_step(entry, i);
-    const NpucStepTime *time = npuc_instance_step_time(instance, i);
-    text_printf(text, "%s\n{\"ph\": \"X\", \"pid\": 1, \"tid\": 1", i ? "," : "");
-    append_string(text, ", \"name\": ", *step->nodes ? step->nodes : step->kernel);
-    append_number(text, ", \"ts\": ", (double)time->start_ns / 1e3);
-    append_number(text, ", \"dur\": ", (double)time->duration_ns / 1e3);
-    text_printf(text, ", \"args\": ");
-    append_step(text, step);
-    text_printf(text, "}}");
-  }
-  text_printf(text, "\n]}\n");
 }

@@ -92,8 +92,41 @@ static void append_profile(Text *text, const NpucEntry *entry, const double *ste
     double ms = step_ms[i];
     text_printf(text, "%5zu %10.4f %6.1f %8.1f  %s: %s\n", i, ms, ms > 0 ? 100 * ms / total_ms : 0,
                 ms > 0 ? (double)step->flops / ms / 1e6 : 0, printable(text->arena, step->kernel),
-                printable(text->arena, step->nodes));
+                step->is_on_npu ? "the NPU's layers below" : printable(text->arena, step->nodes));
   }
+}
+
+static const char *cycles_name(const NpuSummary *npu) {
+  return npu->is_modelled ? "modelled cycles" : "cycles";
+}
+
+static void append_layers(Text *text, const NpuSummary *npu) {
+  text_printf(text, "%46s%s\n%5s %15s %6s %11s", "", "% busy", "layer", cycles_name(npu), "MAC %",
+              "DRAM bytes");
+  for (int engine = 0; engine < ENGINE_COUNT; engine++)
+    text_printf(text, " %6s", engine_name((Engine)engine));
+  text_printf(text, "  nodes\n");
+  for (int i = 0; i < npu->layers.count; i++) {
+    const NpucLayerInfo *info = &npu->layers.items[i].info;
+    const NpucCounters *counters = &npu->layers.items[i].counters;
+    double cycles = (double)counters->cycles;
+    text_printf(text, "%5d %15" PRIu64 " %6.1f %11" PRIu64, i, counters->cycles,
+                100 * mac_utilization(npu->machine, info->macs, counters->cycles),
+                dram_bytes_of(counters));
+    for (int engine = 0; engine < ENGINE_COUNT; engine++)
+      text_printf(text, " %6.1f",
+                  cycles > 0 ? 100 * (double)counters->engines[engine].busy / cycles : 0);
+    text_printf(text, "  %s\n", printable(text->arena, *info->nodes ? info->nodes : info->name));
+  }
+}
+
+static void append_npu(Text *text, const NpuSummary *npu) {
+  text_printf(text,
+              "npu: %" PRIu64 " %s, %" PRIu64 " MACs (%.1f%% of the peak), %" PRIu64
+              " DRAM bytes\nhost: %" PRIu64 " MACs, %" PRIu64 " bytes\n",
+              npu->total.cycles, cycles_name(npu), npu->macs,
+              100 * mac_utilization(npu->machine, npu->macs, npu->total.cycles),
+              dram_bytes_of(&npu->total), npu->host_macs, npu->host_bytes);
 }
 
 void report_run_text(Text *text, const RunResult *result) {
@@ -105,10 +138,15 @@ void report_run_text(Text *text, const RunResult *result) {
   }
   if (result->show_profile)
     append_profile(text, entry, times->step_ms);
+  if (result->npu && result->show_profile)
+    append_layers(text, result->npu);
+  if (result->npu)
+    append_npu(text, result->npu);
   if (times->runs == 1)
     text_printf(text, "time: %.3f ms", times->min_ms);
   else
     text_printf(text, "time: min %.3f ms, median %.3f ms, max %.3f ms in %zu runs", times->min_ms,
                 times->median_ms, times->max_ms, times->runs);
-  text_printf(text, " on %zu thread%s\n", result->threads, result->threads == 1 ? "" : "s");
+  text_printf(text, " on %zu thread%s%s\n", result->threads, result->threads == 1 ? "" : "s",
+              result->npu && result->npu->is_modelled ? ", the simulation included" : "");
 }

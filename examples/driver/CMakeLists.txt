@@ -1,0 +1,1 @@
+add_library(logging_driver MODULE logging_driver.c)
