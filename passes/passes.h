@@ -35,6 +35,7 @@
   X(double_buffer_pass) \
   X(inject_virtual_threads_pass) \
   X(loop_to_npu_pass) \
+  X(npu_legalize_pass) \
   X(plan_memory_pass) \
   X(loop_to_manifest_pass) \
   X(flatten_buffers_pass) \

@@ -14,5 +14,7 @@ Engine engine_named(const char *name) {
 }
 
 const InstructionSet *instruction_set(Isa isa) {
+  if (isa == ISA_VTA)
+    return &vta_instruction_set;
   return isa == ISA_NPU ? &npu_instruction_set : NULL;
 }

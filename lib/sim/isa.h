@@ -64,7 +64,7 @@ typedef struct {
   const char *(*relocate)(uint8_t *bytes, int64_t base);
 } InstructionSet;
 
-extern const InstructionSet npu_instruction_set;
+extern const InstructionSet npu_instruction_set, vta_instruction_set;
 
 const InstructionSet *instruction_set(Isa isa);
 
