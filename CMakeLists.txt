@@ -12,6 +12,7 @@ add_subdirectory(lib/target)
 add_subdirectory(lib/sim)
 add_subdirectory(lib/runtime)
 add_subdirectory(tools/npu-run)
+add_subdirectory(tools/npu-sim)
 add_subdirectory(examples/embed)
 add_subdirectory(examples/driver)
 

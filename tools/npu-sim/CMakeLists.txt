@@ -1,0 +1,1 @@
+npuc_program(npu-sim npuc_sim)
