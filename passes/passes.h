@@ -7,6 +7,7 @@
 #define FOR_EACH_PASS(X) \
   X(set_target_pass) \
   /* graph */ \
+  X(graph_lower_quantized_pass) \
   X(graph_fold_batch_norm_pass) \
   X(graph_fold_constants_pass) \
   X(graph_remove_dead_code_pass) \

@@ -8,6 +8,8 @@
 static const char *const graph_to_te[] = {
     // Without values it only reports the extents that are still open.
     "te-fix-dims",
+    // Before anything folds a dequantised weight.
+    "graph-lower-quantized",
     // Before layouts, while a weight is still a plain constant to scale.
     "graph-fold-batch-norm",
     // Only what is small: the rest is evaluated once, after it has been scaled and packed.

@@ -135,7 +135,8 @@ static NpucError *read_model(Session *session, const NpucCompileOptions *options
   if (!error)
     module_set_target(mlirModuleGetOperation(session->module), target);
   target_free(target);
-  return error;
+  // The reference is the integer program, which every target must match bit for bit.
+  return error ? error : session_run_passes(session, "graph-lower-quantized");
 }
 
 // From the user's file, as npu-compile would, unless that is a pipe and cannot be read again.

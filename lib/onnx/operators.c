@@ -10,9 +10,10 @@
 #include <string.h>
 
 static const OnnxOperator *const families[] = {
-    onnx_constant_operators, onnx_elementwise_operators, onnx_indexing_operators,
-    onnx_linear_operators,   onnx_reduction_operators,   onnx_shape_operators,
-    onnx_window_operators,   onnx_range_operators,       onnx_branch_operators,
+    onnx_constant_operators,  onnx_elementwise_operators, onnx_indexing_operators,
+    onnx_linear_operators,    onnx_reduction_operators,   onnx_shape_operators,
+    onnx_window_operators,    onnx_range_operators,       onnx_branch_operators,
+    onnx_quantized_operators,
 };
 
 static const struct {
@@ -41,7 +42,9 @@ OnnxOpTypes onnx_supported_op_types(Arena *arena) {
   VEC(const char *) names = {0};
   for (int i = 0; i < COUNT_OF(families); i++)
     for (const OnnxOperator *row = families[i]; row->op_type; row++)
-      VEC_PUSH(arena, &names, row->op_type);
+      VEC_PUSH(arena, &names,
+               row->domain ? arena_printf(arena, "%s.%s", row->domain, row->op_type)
+                           : row->op_type);
   for (const OpTable *const *table = graph_dialect.tables; *table; table++)
     for (int row = 0; row < (*table)->count; row++) {
       const GraphOp *op = graph_op_named(op_table_row(*table, row)->name);
@@ -58,15 +61,19 @@ OnnxOpTypes onnx_supported_op_types(Arena *arena) {
 }
 
 // The newest row that is not newer than the model's opset.
-static const OnnxOperator *find_row(const OnnxNode *node) {
-  const char *op_type = proto_string(node->proto->op_type);
+static const OnnxOperator *find_row(const OnnxNode *node, const char *domain, const char *op_type) {
   const OnnxOperator *best = NULL;
   for (int i = 0; i < COUNT_OF(families); i++)
     for (const OnnxOperator *row = families[i]; row->op_type; row++)
       if (row->since <= node->opset && (!best || row->since > best->since) &&
-          strcmp(row->op_type, op_type) == 0)
+          strcmp(row->op_type, op_type) == 0 && strcmp(proto_string(row->domain), domain) == 0)
         best = row;
-  return best ? best : direct_operator(node);
+  return best;
+}
+
+MlirValue import_as(OnnxNode *node, const char *op_type) {
+  node->op = find_row(node, "", op_type);
+  return node->op->import(node);
 }
 
 static bool is_model_function(const OnnxNode *node) {
@@ -83,7 +90,7 @@ static void refuse_operator(OnnxNode *node) {
     onnx_fail(node, "functions that the model defines are not supported; expand them with "
                     "onnx.inliner.inline_local_functions");
   else if (!is_default_domain(node->proto->domain))
-    onnx_fail(node, "operators of the domain '%s' are not supported, unless a --plugin adds them",
+    onnx_fail(node, "this operator of the domain '%s' is not supported, unless a --plugin adds it",
               node->proto->domain);
   else if (!node->opset)
     onnx_fail(node, "the model names no opset for ONNX's own operators; is the file truncated?");
@@ -166,10 +173,12 @@ static void check_outputs(OnnxNode *node) {
 }
 
 void match_operator(OnnxNode *node) {
-  if (!is_default_domain(node->proto->domain))
-    node->op = direct_operator(node);
-  else if (node->opset)
-    node->op = find_row(node);
+  const char *domain = is_default_domain(node->proto->domain) ? "" : node->proto->domain;
+  if (*domain || node->opset) {
+    node->op = find_row(node, domain, proto_string(node->proto->op_type));
+    if (!node->op)
+      node->op = direct_operator(node);
+  }
   if (!node->op) {
     refuse_operator(node);
     return;

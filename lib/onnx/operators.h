@@ -27,6 +27,16 @@ typedef struct {
 #define ACCEPTS(...)                                                                               \
   .attributes = (const AttributeRule[]) { __VA_ARGS__, {0} }
 
+#define WINDOW_RULES                                                                               \
+  {"auto_pad", ONNX_STRING, .choices = "NOTSET,SAME_UPPER,SAME_LOWER,VALID"},                      \
+      {"dilations", .kind = ONNX_INTS}, {"pads", .kind = ONNX_INTS}, {                             \
+    "strides", .kind = ONNX_INTS                                                                   \
+  }
+#define CONV_RULES                                                                                 \
+  WINDOW_RULES, {"kernel_shape", .kind = ONNX_INTS}, { "group", .kind = ONNX_INT }
+#define POOL_RULES                                                                                 \
+  WINDOW_RULES, {"kernel_shape", ONNX_INTS, .required = true}, { "ceil_mode", .kind = ONNX_INT }
+
 enum { ANY_NUMBER = INT_MAX };
 
 // A row says all that can be checked without knowing the inputs' types, so that the nodes after a
@@ -43,18 +53,23 @@ struct OnnxOperator {
   int further_outputs;             // which `import` stores in the node's `outputs`
   const char *unsupported_output;  // a second output, accepted while nothing reads it
   bool accumulates;                // in several steps, which float16 and bfloat16 take in float32
+  const char *domain;              // NULL for ONNX's own
 };
 
 // Each ends with a zeroed row.
 extern const OnnxOperator onnx_constant_operators[], onnx_elementwise_operators[],
     onnx_indexing_operators[], onnx_linear_operators[], onnx_reduction_operators[],
     onnx_shape_operators[], onnx_window_operators[], onnx_range_operators[],
-    onnx_branch_operators[];
+    onnx_branch_operators[], onnx_quantized_operators[];
 
 bool is_default_domain(const char *domain);
 
 // Builds the row's `graph_op` from all of the inputs, and the attributes that have the same names.
 MlirValue import_directly(OnnxNode *node);
+// Imports the node as if it were this one of ONNX's own operators, which must have a row.
+MlirValue import_as(OnnxNode *node, const char *op_type);
+// The inputs of a ConvInteger or a MatMulInteger, with a zero for one that is skipped.
+ValueList integer_product_operands(OnnxNode *node);
 // The row for an operator that the graph dialect has as it is; NULL for any other.
 const OnnxOperator *direct_operator(const OnnxNode *node);
 

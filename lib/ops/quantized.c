@@ -113,8 +113,6 @@ static void lower_dequantize(Formula *f) {
 
 //===--- Between integers ---===//
 
-static int lowest_byte(MlirType element) { return type_is_unsigned(element) ? 0 : INT8_MIN; }
-
 static OutputRange node_output_range(const Node *node, MlirType element) {
   int low = lowest_byte(element);
   return (OutputRange){node_int(node, "zero_point", 0), node_int(node, "min", low),

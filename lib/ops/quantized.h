@@ -8,6 +8,8 @@ static inline bool type_is_byte(MlirType element) {
   return element_code(element) == NPUC_INT8 || element_code(element) == NPUC_UINT8;
 }
 
+static inline int lowest_byte(MlirType element) { return type_is_unsigned(element) ? 0 : INT8_MIN; }
+
 // Refuses unless the operand has i8 or ui8.
 void node_require_bytes(Node *node, int operand);
 

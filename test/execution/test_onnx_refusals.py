@@ -36,7 +36,7 @@ def test_all_unsupported_nodes_are_listed_at_once(npuc):
         unchecked_model(nodes, {"x": ["n"]}, constants),
         "input 'x': the shape [n] has an open dimension",
         "Frobnicate nodes 'first', 'Frobnicate_c': the operator is not supported",
-        "Relu node 'foreign': operators of the domain 'com.example' are not supported",
+        "Relu node 'foreign': this operator of the domain 'com.example' is not supported",
         "Pad node 'border': mode=spiral is not supported",
         "Relu node 'odd': the attribute 'slope' is not supported",
         "Relu node 'odd': the attribute 'tilt' is not supported",

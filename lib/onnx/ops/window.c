@@ -117,13 +117,15 @@ static WindowAttributes sliding_window_of(OnnxNode *node) {
     "pads", unless_all(node, (window).pads, 0)                                                     \
   }
 
-static MlirValue convolve(OnnxNode *node, const WindowAttributes *window, IntList output_padding) {
+static MlirAttribute group_attribute(const OnnxNode *node) {
   int64_t groups = onnx_int(node, "group", 1);
-  MlirValue y = EMIT(
-      node, node->op->graph_op, OPERANDS(onnx_input(node, 0), onnx_input(node, 1)),
-      ATTRIBUTES(WINDOW_VALUES(node, *window),
-                 {"group", groups == 1 ? NO_ATTRIBUTE : int_attribute(node->b.context, groups)},
-                 {"output_padding", unless_all(node, output_padding, 0)}));
+  return groups == 1 ? NO_ATTRIBUTE : int_attribute(node->b.context, groups);
+}
+
+static MlirValue convolve(OnnxNode *node, const WindowAttributes *window, IntList output_padding) {
+  MlirValue y = EMIT(node, node->op->graph_op, OPERANDS(onnx_input(node, 0), onnx_input(node, 1)),
+                     ATTRIBUTES(WINDOW_VALUES(node, *window), {"group", group_attribute(node)},
+                                {"output_padding", unless_all(node, output_padding, 0)}));
   MlirValue bias = onnx_input(node, 2);
   return bias.ptr ? emit_binary(node, "graph.add", y, emit_per_channel(node, bias, y, "bias")) : y;
 }
@@ -131,6 +133,13 @@ static MlirValue convolve(OnnxNode *node, const WindowAttributes *window, IntLis
 static MlirValue import_conv(OnnxNode *node) {
   WindowAttributes window = sliding_window_of(node);
   return convolve(node, &window, (IntList){0});
+}
+
+static MlirValue import_conv_integer(OnnxNode *node) {
+  WindowAttributes window = sliding_window_of(node);
+  ValueList operands = integer_product_operands(node);
+  return EMIT(node, "graph.conv_integer", OPERAND_LIST(operands),
+              ATTRIBUTES(WINDOW_VALUES(node, window), {"group", group_attribute(node)}));
 }
 
 // The spatial sizes that a ConvTranspose asks for; none when its pads decide them.
@@ -177,21 +186,12 @@ static MlirValue import_global_pool(OnnxNode *node) {
   return emit_reduce(node, node->op->graph_op, onnx_input(node, 0), axes, true);
 }
 
-#define WINDOW_RULES                                                                               \
-  {"auto_pad", ONNX_STRING, .choices = "NOTSET,SAME_UPPER,SAME_LOWER,VALID"},                      \
-      {"dilations", .kind = ONNX_INTS}, {"pads", .kind = ONNX_INTS}, {                             \
-    "strides", .kind = ONNX_INTS                                                                   \
-  }
-#define CONV_RULES                                                                                 \
-  WINDOW_RULES, {"kernel_shape", .kind = ONNX_INTS}, { "group", .kind = ONNX_INT }
-#define POOL_RULES                                                                                 \
-  WINDOW_RULES, {"kernel_shape", ONNX_INTS, .required = true}, { "ceil_mode", .kind = ONNX_INT }
-
 const OnnxOperator onnx_window_operators[] = {
     {"AveragePool", 1, 1, .import = import_pool, .graph_op = "graph.average_pool",
      ACCEPTS(POOL_RULES, {"count_include_pad", .kind = ONNX_INT})},
     {"Conv", 2, 3, .import = import_conv, .accumulates = true, .graph_op = "graph.conv",
      ACCEPTS(CONV_RULES)},
+    {"ConvInteger", 2, 4, .import = import_conv_integer, ACCEPTS(CONV_RULES)},
     {"ConvTranspose", 2, 3, .import = import_conv_transpose, .accumulates = true,
      .graph_op = "graph.conv_transpose",
      ACCEPTS(CONV_RULES, {"output_padding", .kind = ONNX_INTS},
