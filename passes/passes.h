@@ -11,6 +11,8 @@
   X(graph_fold_batch_norm_pass) \
   X(graph_fold_constants_pass) \
   X(graph_remove_dead_code_pass) \
+  X(graph_partition_pass) \
+  X(graph_legalize_npu_pass) \
   X(graph_transform_layout_pass) \
   X(graph_fuse_pass) \
   X(convert_graph_to_te_pass) \

@@ -15,6 +15,9 @@ static const char *const graph_to_te[] = {
     // Only what is small: the rest is evaluated once, after it has been scaled and packed.
     "graph-fold-constants{max-elements=4096}",
     "graph-remove-dead-code",
+    // While operators still have the model's own shapes, so that the reasons speak of those.
+    "graph-partition",
+    "graph-legalize-npu",
     // Before fusion, so that a conversion can join its neighbours.
     "graph-transform-layout",
     "graph-fuse",

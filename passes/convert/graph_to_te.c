@@ -12,6 +12,7 @@
 #include "ops/ops.h"
 #include "passes/graph/inline_calls.h"
 #include "passes/passes.h"
+#include "support/integer.h"
 
 enum { MOST_OPERATORS_IN_NAME = 6 };
 
@@ -61,6 +62,15 @@ static bool lower_members(Lowering *lowering, OpList members) {
   return true;
 }
 
+// Null when no member has a count.
+static MlirAttribute total_macs(OpList members) {
+  int64_t total = 0;
+  for (int i = 0; i < members.count; i++)
+    if (!checked_add(total, op_int(members.items[i], MACS_ATTRIBUTE, 0), &total))
+      total = INT64_MAX;
+  return total ? int_attribute(op_context(members.items[0]), total) : NO_ATTRIBUTE;
+}
+
 // Builds the kernel and its call, and enters what the call gives for each of `results`.
 static bool outline(Converter *converter, Arena *arena, MlirOperation op, ValueList results) {
   OpList members = group_members(arena, op);
@@ -74,6 +84,7 @@ static bool outline(Converter *converter, Arena *arena, MlirOperation op, ValueL
   Builder b = builder_before(&fresh, op_parent(op));
   MlirLocation location = b.location = group_location(arena, members);
   MlirOperation kernel = ir_function(&b, kernel_name(converter, arena, members), types, false);
+  op_set_attribute(kernel, DEVICE_ATTRIBUTE, op_attribute(op, DEVICE_ATTRIBUTE));
   b = builder_at_end(&b, op_body(kernel));
   Lowering lowering = {.b = &b};
   for (int i = 0; i < inputs.count; i++)
@@ -88,6 +99,8 @@ static bool outline(Converter *converter, Arena *arena, MlirOperation op, ValueL
   b = builder_before(&b, op);
   b.location = location;
   MlirOperation call = ir_call(&b, kernel, arguments);
+  op_set_attribute(call, DEVICE_ATTRIBUTE, op_attribute(op, DEVICE_ATTRIBUTE));
+  op_set_attribute(call, MACS_ATTRIBUTE, total_macs(members));
   for (int i = 0; i < results.count; i++)
     value_map_put(converter->run->arena, &converter->storage, results.items[i], op_result(call, i));
   return true;

@@ -10,6 +10,7 @@
 #include "dialects/te/te.h"
 #include "ir/constant.h"
 #include "ir/function.h"
+#include "passes/partition/placement.h"
 #include "passes/passes.h"
 
 #include <string.h>
@@ -193,7 +194,10 @@ static void convert_call(Conversion *c, MlirOperation call) {
     VEC_PUSH(c->b.arena, &buffers, value_map_get(&c->values, op_operand(call, i)));
   for (int i = 0; i < op_result_count(call); i++)
     VEC_PUSH(c->b.arena, &buffers, destination(c, op_result(call, i), NULL));
-  loop_launch(&c->b, op_string(call, "callee"), buffers);
+  MlirOperation launch = loop_launch(&c->b, op_string(call, "callee"), buffers);
+  if (op_is_on_npu(call))
+    op_set_attribute(launch, "device", op_attribute(call, DEVICE_ATTRIBUTE));
+  op_set_attribute(launch, MACS_ATTRIBUTE, op_attribute(call, MACS_ATTRIBUTE));
 }
 
 // An input, a constant or a tensor that is returned twice was not computed in its output.
@@ -255,6 +259,7 @@ static MlirOperation declare(Conversion *c, MlirOperation old) {
   }
   MlirOperation function = ir_function(b, function_name(old), types, function_is_public(old));
   function_set_dictionaries(function, "arg_attrs", dictionaries.items, dictionaries.count);
+  op_set_attribute(function, DEVICE_ATTRIBUTE, op_attribute(old, DEVICE_ATTRIBUTE));
 
   for (int i = 0; i < op_argument_count(old); i++)
     value_map_put(b->arena, &c->values, op_argument(old, i), op_argument(function, i));

@@ -9,10 +9,13 @@
 //
 // Each operator in turn tries to join the groups of its producers, as far as the target's rule
 // allows and no path leaves the group and comes back. Existing groups stay as they are.
+// Operators on an NPU have rules of their own, and never share a group with the host's.
 #include "dialects/graph/graph.h"
 #include "passes/graph/constant_set.h"
 #include "passes/graph/fusion_rules.h"
 #include "passes/module_target.h"
+#include "passes/partition/npu_groups.h"
+#include "passes/partition/placement.h"
 #include "passes/passes.h"
 
 // Limits the edges that one merge looks at, which keeps the time linear. Beyond it, none is made.
@@ -43,6 +46,7 @@ struct Group {
 typedef struct {
   FusionRule rule;
   int64_t max_operators;
+  const Machine *npu; // may be NULL
 } Policy;
 
 typedef struct {
@@ -65,7 +69,7 @@ static VertexList build_vertices(Arena *arena, MlirOperation function) {
     *vertex = (Vertex){.op = op, .position = vertices.count, .group = group};
     const GraphOp *row = graph_op(op);
     *group = (Group){.is_foreign = !op_in_dialect(op, "graph"),
-                     .can_grow = row && op_operand_count(op) <= SEARCH_BUDGET,
+                     .can_grow = row && !op_is_on_npu(op) && op_operand_count(op) <= SEARCH_BUDGET,
                      .is_constant = row && constant_set_has(&constants, op_result(op, 0)),
                      .has_complex = row && row->fusion == FUSION_COMPLEX};
     VEC_PUSH(arena, &group->members, vertex);
@@ -182,6 +186,9 @@ static void place(Fuser *fuser, Builder *b, Group *first) {
 
 static bool fuse_function(Builder *builder, MlirOperation function, void *policy) {
   Fuser fuser = {.arena = builder->arena, .policy = policy};
+  const Machine *npu = fuser.policy->npu;
+  if (npu)
+    fuse_npu_operators(builder, function, npu, fuser.policy->max_operators);
   VertexList vertices = build_vertices(fuser.arena, function);
   for (int i = 0; i < vertices.count; i++)
     join_producers(&fuser, vertices.items[i]);
@@ -191,6 +198,8 @@ static bool fuse_function(Builder *builder, MlirOperation function, void *policy
     if (group->members.items[group->members.count - 1] == vertices.items[i])
       place(&fuser, &b, group);
   }
+  if (npu)
+    gather_npu_runs(builder, function);
   return true;
 }
 
@@ -201,9 +210,11 @@ static bool run(PassRun *run) {
   Target *target = module_target(run->module);
   if (!target)
     return false;
-  policy.rule = fusion_rule_for(target->kind);
+  policy.npu = target->npu;
+  policy.rule = fusion_rule_for(target->npu ? target->host->kind : target->kind);
+  bool succeeded = !policy.rule || pass_each_function(run, fuse_function, &policy);
   target_free(target);
-  return !policy.rule || pass_each_function(run, fuse_function, &policy);
+  return succeeded;
 }
 
 const PassDef graph_fuse_pass = {

@@ -22,8 +22,8 @@ static bool declares_lanes(Arena *arena, const char *map) {
 }
 
 // NULL, or what is wrong with the text.
-static const char *parse_map(Arena *arena, MlirContext context, const Target *target,
-                             const char *text, MlirAffineMap *map) {
+static const char *parse_map(Arena *arena, MlirContext context, int64_t lanes, const char *text,
+                             MlirAffineMap *map) {
   if (!text)
     return NULL;
   Text message = {.arena = arena};
@@ -40,7 +40,7 @@ static const char *parse_map(Arena *arena, MlirContext context, const Target *ta
   }
   Layout layout;
   if (!problem)
-    problem = layout_from_map(*map, target->vector.bytes / (int64_t)sizeof(float), &layout);
+    problem = layout_from_map(*map, lanes, &layout);
   return problem ? arena_printf(arena, "\"%s\": %s", text, problem) : NULL;
 }
 
@@ -51,7 +51,7 @@ static bool takes_as_many(const GraphOp *op, int count) {
   return count <= named || strstr(op->def.operands, "...");
 }
 
-static const char *load_row(Arena *arena, MlirContext context, const Target *target,
+static const char *load_row(Arena *arena, MlirContext context, int64_t lanes,
                             const TargetLayout *source, LayoutRow *row) {
   *row = (LayoutRow){.op = graph_op_named(source->op),
                      .source = source,
@@ -61,26 +61,43 @@ static const char *load_row(Arena *arena, MlirContext context, const Target *tar
   if (!takes_as_many(row->op, source->operand_count))
     return arena_printf(arena, "'%s' has the operands (%s), but the row has %d", source->op,
                         row->op->def.operands, source->operand_count);
-  const char *problem = parse_map(arena, context, target, source->result, &row->result);
+  const char *problem = parse_map(arena, context, lanes, source->result, &row->result);
   for (int i = 0; !problem && i < source->operand_count; i++)
-    problem = parse_map(arena, context, target, source->operands[i], &row->operands[i]);
+    problem = parse_map(arena, context, lanes, source->operands[i], &row->operands[i]);
   return problem;
 }
 
-bool layout_rows_load(Arena *arena, MlirOperation module, const Target *target, LayoutRows *rows) {
-  *rows = (LayoutRows){target, ARENA_NEW(arena, LayoutRow, target->layout_count)};
-  for (int i = 0; i < target->layout_count; i++) {
-    const char *problem =
-        load_row(arena, op_context(module), target, &target->layouts[i], &rows->rows[i]);
+static int64_t lanes_of(const LayoutRows *rows, int64_t bytes) {
+  return rows->npu_lanes ? rows->npu_lanes : rows->target->vector.bytes / bytes;
+}
+
+static bool load_rows(Arena *arena, MlirOperation module, const TargetLayout *sources,
+                      LayoutRows *rows) {
+  rows->rows = ARENA_NEW(arena, LayoutRow, rows->count);
+  for (int i = 0; i < rows->count; i++) {
+    const char *problem = load_row(arena, op_context(module), lanes_of(rows, sizeof(float)),
+                                   &sources[i], &rows->rows[i]);
     if (problem)
-      return ir_error(op_location(module), "target '%s': layouts: row %d: %s", target->name, i,
-                      problem);
+      return ir_error(op_location(module), "target '%s': layouts: row %d: %s", rows->target->name,
+                      i, problem);
   }
   return true;
 }
 
+bool layout_rows_load(Arena *arena, MlirOperation module, const Target *target, LayoutRows *rows) {
+  *rows = (LayoutRows){.target = target, .count = target->layout_count};
+  return load_rows(arena, module, target->layouts, rows);
+}
+
+bool layout_rows_load_npu(Arena *arena, MlirOperation module, const Target *target,
+                          LayoutRows *rows) {
+  *rows = (LayoutRows){
+      .target = target, .count = target->npu_layout_count, .npu_lanes = target->npu->matrix.size};
+  return load_rows(arena, module, target->npu_layouts, rows);
+}
+
 bool layout_rows_apply(const LayoutRows *rows, MlirAffineMap map, MlirType tensor, Layout *layout) {
-  int64_t lanes = rows->target->vector.bytes / element_bytes(element_of(tensor));
+  int64_t lanes = lanes_of(rows, element_bytes(element_of(tensor)));
   return map.ptr && !layout_from_map(map, lanes, layout);
 }
 
@@ -104,7 +121,7 @@ static bool row_applies(const LayoutRow *row, MlirOperation op, const ConstantSe
 
 const LayoutRow *layout_rows_find(const LayoutRows *rows, MlirOperation op,
                                   const ConstantSet *constants) {
-  for (int i = 0; i < rows->target->layout_count; i++)
+  for (int i = 0; i < rows->count; i++)
     if (row_applies(&rows->rows[i], op, constants))
       return &rows->rows[i];
   return NULL;

@@ -14,10 +14,15 @@ typedef struct {
 typedef struct {
   const Target *target;
   LayoutRow *rows;
+  int count;
+  int64_t npu_lanes; // 0 for the rows of a CPU
 } LayoutRows;
 
 // Reports a malformed row at the module, and returns false.
 bool layout_rows_load(Arena *arena, MlirOperation module, const Target *target, LayoutRows *rows);
+// The same for the rows of the target's NPU.
+bool layout_rows_load_npu(Arena *arena, MlirOperation module, const Target *target,
+                          LayoutRows *rows);
 // The first row for this operator whose ranks and conditions it meets, or NULL.
 const LayoutRow *layout_rows_find(const LayoutRows *rows, MlirOperation op,
                                   const ConstantSet *constants);

@@ -12,6 +12,7 @@
 #include "ops/ops.h"
 #include "passes/graph/layout_rows.h"
 #include "passes/module_target.h"
+#include "passes/partition/npu_layouts.h"
 #include "passes/passes.h"
 
 // What is known about one value.
@@ -233,7 +234,8 @@ static bool transform_function(Builder *b, MlirOperation function, void *rows) {
 static bool run(PassRun *run) {
   Target *target = module_target(run->module);
   LayoutRows rows;
-  bool succeeded = target && layout_rows_load(run->arena, run->module, target, &rows) &&
+  bool succeeded = target && (!target->npu || give_npu_layouts(run, target)) &&
+                   layout_rows_load(run->arena, run->module, target, &rows) &&
                    pass_each_function(run, transform_function, &rows);
   target_free(target);
   return succeeded;

@@ -1,0 +1,336 @@
+#include "passes/partition/abilities.h"
+
+#include "passes/partition/known.h"
+#include "support/integer.h"
+
+#include <inttypes.h>
+
+enum {
+  MAX_TENSOR_ELEMENTS = 1 << 30,
+  MAX_PARAMETER_ELEMENTS = 1 << 24,
+  MAX_CHANNELS = 1 << 20,
+  VTA_MAX_PADDING = 15,
+  VTA_MAX_LEFT_SHIFT = 20, // of a value that has been clamped to 10 bits
+  MAX_SIGN_SEARCH = 64,
+};
+
+static const char not_powers_of_two[] =
+    "has scales that are not powers of two, and VTA can only shift; docs/npu/vta.md shows how to "
+    "quantise a model for it";
+
+static bool is_constant(const Examiner *e, MlirValue value) {
+  return constant_set_has(e->constants, value) && value_is_known(value);
+}
+
+static Known read_constant(Examiner *e, MlirValue value) {
+  Known known;
+  if (known_read(e->arena, value, &known))
+    return known;
+  e->failed = true;
+  return (Known){.bytes = "", .count = 1};
+}
+
+static Extremes extremes(Examiner *e, MlirValue value) {
+  Known known = read_constant(e, value);
+  return known_extremes(&known);
+}
+
+static bool is_uniform(Examiner *e, MlirValue value) {
+  if (!is_constant(e, value))
+    return false;
+  Extremes range = extremes(e, value);
+  return range.least == range.most;
+}
+
+static const char *lacks(const Examiner *e, VectorOp op) {
+  return machine_has(e->machine, op)
+             ? NULL
+             : arena_printf(e->arena, "needs the vector op '%s', which the machine lacks",
+                            vector_op_name(op));
+}
+
+static bool is_vta(const Examiner *e) { return e->machine->isa == ISA_VTA; }
+
+// An operand that may be left out, or that has one value, as the NPU's signed elements have it.
+static int64_t signed_scalar(Examiner *e, MlirOperation op, int operand) {
+  int64_t given = operand < op_operand_count(op) ? extremes(e, op_operand(op, operand)).least : 0;
+  return given + value_sign_offset(op_operand(op, 0));
+}
+
+//===--- Windows ---===//
+
+static const char *vta_padding_obstacle(Examiner *e, int64_t widest, int64_t value) {
+  if (!is_vta(e) || !widest)
+    return NULL;
+  if (value)
+    return arena_printf(e->arena,
+                        "would pad its signed input with %" PRId64 ", and VTA pads only with 0; "
+                        "docs/npu/vta.md shows how to quantise a model for it",
+                        value);
+  return widest > VTA_MAX_PADDING ? "has more than the 15 rows or columns of padding that VTA adds"
+                                  : NULL;
+}
+
+static int64_t widest_padding(const Window *window) {
+  WindowAxis h = window->axes[0], w = window->axes[1];
+  return max_i64(max_i64(h.low, h.high), max_i64(w.low, w.high));
+}
+
+// Whether no element is negative once it has been made signed.
+static bool is_never_negative(Examiner *e, MlirValue value) {
+  for (int step = 0; step < MAX_SIGN_SEARCH; step++) {
+    MlirOperation op = value_definition(value);
+    int64_t zero = -value_sign_offset(value), low, high;
+    switch (op_role(op)) {
+    case ROLE_REQUANTIZE:
+      return op_int(op, "min", -1) >= zero;
+    case ROLE_CLIP:
+      clip_bounds(op, &low, &high);
+      return min_i64(low, high) >= zero;
+    case ROLE_MAX:
+      for (int i = 0; i < op_operand_count(op); i++)
+        if (is_constant(e, op_operand(op, i)) && extremes(e, op_operand(op, i)).least >= zero)
+          return true;
+      return false;
+    case ROLE_SLICE:
+    case ROLE_RESHAPE:
+    case ROLE_TRANSPOSE:
+      value = op_operand(op, 0);
+      break;
+    default:
+      return false;
+    }
+  }
+  return false;
+}
+
+static bool each_window_meets_input(const Window *window) {
+  for (int i = 0; i < window->rank; i++) {
+    WindowAxis axis = window->axes[i];
+    int64_t span = ((axis.size - 1) * axis.dilation) + 1;
+    if (axis.low >= span || axis.high >= span || axis.dilation > axis.input)
+      return false;
+  }
+  return true;
+}
+
+static const char *pool_obstacle(Examiner *e, MlirOperation op) {
+  Window window = plane_window(e->arena, op);
+  MlirValue input = op_operand(op, 0);
+  bool sums = op_role(op) == ROLE_SUM_POOL;
+  if (!sums && is_vta(e) && window_is_padded(&window) &&
+      !(is_never_negative(e, input) && each_window_meets_input(&window)))
+    return "has padding that could win, since VTA pads only with 0 and the input may be negative";
+  const char *obstacle =
+      vta_padding_obstacle(e, widest_padding(&window), sums ? value_sign_offset(input) : 0);
+  return obstacle ? obstacle : lacks(e, sums ? VECTOR_ADD : VECTOR_MAX);
+}
+
+//===--- Products ---===//
+
+static const char *zero_points_obstacle(Examiner *e, MlirOperation op, bool is_packed) {
+  for (int i = 2; i < op_operand_count(op); i++) {
+    MlirValue zero = op_operand(op, i);
+    if (!is_constant(e, zero))
+      return "has a zero point that is not a constant";
+    if ((i == 2 || is_packed) && !is_uniform(e, zero))
+      return "has several zero points for an operand that is not a constant weight";
+  }
+  // Weights less their zero points may need more than one product, which are then added.
+  bool may_split = op_operand_count(op) > 3 || value_sign_offset(op_operand(op, 1));
+  return may_split || is_packed ? lacks(e, VECTOR_ADD) : NULL;
+}
+
+static const char *convolution_obstacle(Examiner *e, MlirOperation op) {
+  if (!is_constant(e, op_operand(op, 1)))
+    return "has a weight that is not a constant";
+  const char *obstacle = zero_points_obstacle(e, op, false);
+  if (obstacle)
+    return obstacle;
+  Window window = plane_window(e->arena, op);
+  return vta_padding_obstacle(e, widest_padding(&window), signed_scalar(e, op, 2));
+}
+
+static const char *matmul_obstacle(Examiner *e, MlirOperation op) {
+  Shape left = value_shape(op_operand(op, 0)), right = value_shape(op_operand(op, 1));
+  int64_t batches = matrix_count(right), depth = left.dims[left.rank - 1];
+  int64_t columns = shape_elements(right) / batches / depth;
+  int64_t rows = shape_elements(value_shape(op_result(op, 0))) / columns;
+  if (batches > 1 && (matrix_count(left) != batches || rows != shape_elements(left) / depth))
+    return "broadcasts one batch of matrices over another";
+  return zero_points_obstacle(e, op, batches > 1 || !is_constant(e, op_operand(op, 1)));
+}
+
+//===--- Elementwise ---===//
+
+static const char *multiply_obstacle(Examiner *e, MlirOperation op) {
+  if (!is_vta(e))
+    return lacks(e, VECTOR_MULTIPLY);
+  MlirValue factor = op_operand(op, is_constant(e, op_operand(op, 0)) ? 0 : 1);
+  if (!is_constant(e, factor))
+    return "multiplies two tensors, and VTA can only shift";
+  return is_uniform(e, factor) && exact_log2(extremes(e, factor).least) >= 0 ? NULL
+                                                                             : not_powers_of_two;
+}
+
+static const char *requantize_obstacle(Examiner *e, MlirOperation op) {
+  for (int i = 1; i < op_operand_count(op); i++)
+    if (!is_constant(e, op_operand(op, i)))
+      return "has a bias or a scale that is not a constant";
+  if (!is_vta(e))
+    return lacks(e, VECTOR_REQUANTIZE);
+  Known multipliers = read_constant(e, op_operand(op, 2));
+  for (int64_t i = 0; i < multipliers.count; i++)
+    if (exact_log2(known_at(&multipliers, i)) < 0)
+      return not_powers_of_two;
+  int64_t growth = exact_log2(known_extremes(&multipliers).most) -
+                   min_i64(max_i64(extremes(e, op_operand(op, 3)).least, 0), MAX_SHIFT);
+  if (growth > 0 && (growth > VTA_MAX_LEFT_SHIFT || !is_uniform(e, op_operand(op, 2)) ||
+                     !is_uniform(e, op_operand(op, 3))))
+    return "scales up by a factor that differs between channels or is above 2^20, which VTA cannot";
+  return NULL;
+}
+
+static const char *arithmetic_obstacle(Examiner *e, MlirOperation op) {
+  if (!value_is_wide(op_result(op, 0)))
+    return "wraps around in 8 bits, and the NPU computes in 32";
+  if (op_role(op) == ROLE_MULTIPLY)
+    return multiply_obstacle(e, op);
+  // A constant is added as its negative.
+  bool subtracts = op_role(op) == ROLE_SUBTRACT && !is_constant(e, op_operand(op, 1));
+  return lacks(e, subtracts ? VECTOR_SUBTRACT : VECTOR_ADD);
+}
+
+static const char *elementwise_obstacle(Examiner *e, MlirOperation op) {
+  MlirValue result = op_result(op, 0);
+  bool has_whole_operand = false;
+  for (int i = 0; i < op_operand_count(op); i++) {
+    MlirValue operand = op_operand(op, i);
+    int64_t count = shape_elements(value_shape(operand));
+    if (!is_constant(e, operand))
+      has_whole_operand |= count == shape_elements(value_shape(result));
+    else if (count > MAX_PARAMETER_ELEMENTS)
+      return "has a constant operand of more than 2^24 elements";
+  }
+  if (!has_whole_operand)
+    return "broadcasts every operand that is not a constant";
+  // What an operand's sign or zero point has left over is added before the operator.
+  if (value_is_wide(result) && op_role(op) != ROLE_CAST && lacks(e, VECTOR_ADD))
+    return lacks(e, VECTOR_ADD);
+  int64_t low, high;
+  switch (op_role(op)) {
+  case ROLE_CAST:
+    return value_is_narrow(op_operand(op, 0)) && value_is_wide(result)
+               ? NULL
+               : "is a cast other than from 8 bits to i32";
+  case ROLE_MIN:
+    return lacks(e, VECTOR_MIN);
+  case ROLE_MAX:
+    return lacks(e, VECTOR_MAX);
+  case ROLE_CLIP:
+    clip_bounds(op, &low, &high);
+    return lacks(e, high != INT64_MAX && machine_has(e->machine, VECTOR_MAX) ? VECTOR_MIN
+                                                                             : VECTOR_MAX);
+  case ROLE_REQUANTIZE:
+    return requantize_obstacle(e, op);
+  case ROLE_LOOKUP:
+    if (!value_is_narrow(result) || !is_constant(e, op_operand(op, 1)))
+      return "has a table that is not a constant of 8-bit entries";
+    return lacks(e, VECTOR_LOOKUP);
+  default:
+    return arithmetic_obstacle(e, op);
+  }
+}
+
+//===--- Moving data ---===//
+
+static const char *pad_obstacle(Examiner *e, MlirOperation op) {
+  const char *mode = op_string(op, "mode");
+  if ((mode && strcmp(mode, "constant") != 0) ||
+      (op_operand_count(op) > 1 && !is_constant(e, op_operand(op, 1))))
+    return "pads with something other than a constant";
+  IntList pads = attribute_ints(e->arena, op_attribute(op, "pads"));
+  int rank = pads.count / 2;
+  int64_t widest = 0;
+  for (int i = 0; i < pads.count; i++) {
+    if (pads.items[i] < 0 || (pads.items[i] && i % rank < 2))
+      return "crops, or pads the batch or the channels";
+    widest = max_i64(widest, pads.items[i]);
+  }
+  return vta_padding_obstacle(e, widest, signed_scalar(e, op, 1));
+}
+
+static const char *movement_obstacle(Examiner *e, MlirOperation op) {
+  Role role = op_role(op);
+  if (role == ROLE_RESHAPE || role == ROLE_TRANSPOSE)
+    return NULL;
+  int rank = value_shape(op_result(op, 0)).rank;
+  if (rank > 4)
+    return "has more than 4 dimensions";
+  if (role == ROLE_PAD)
+    return pad_obstacle(e, op);
+  if (role == ROLE_SLICE) {
+    SliceSteps kept = slice_steps(e->arena, op);
+    for (int d = 0; d < rank; d++)
+      if (kept.steps[d] != 1)
+        return "has a step other than 1";
+  }
+  return NULL;
+}
+
+//===--- Any operator ---===//
+
+static MlirValue tensor_of(MlirOperation op, int i) {
+  return i < op_operand_count(op) ? op_operand(op, i) : op_result(op, 0);
+}
+
+bool operator_is_integer(MlirOperation op) {
+  for (int i = 0; i <= op_operand_count(op); i++)
+    if (mlirTypeIsAFloat(element_of(value_type(tensor_of(op, i)))))
+      return false;
+  return true;
+}
+
+static const char *tensors_obstacle(Examiner *e, MlirOperation op) {
+  for (int i = 0; i <= op_operand_count(op); i++) {
+    MlirValue tensor = tensor_of(op, i);
+    Shape shape = value_shape(tensor);
+    if (!value_is_narrow(tensor) && !value_is_wide(tensor))
+      return arena_printf(e->arena, "works on %s, and the NPU only on 8-bit integers and i32",
+                          type_text(e->arena, element_of(value_type(tensor))));
+    if (type_has_layout(value_type(tensor)))
+      return "has a layout that was written by hand";
+    if (!shape_elements(shape))
+      return "has an empty tensor";
+    bool is_long = false;
+    for (int d = 0; d < shape.rank; d++)
+      is_long |= shape.dims[d] > MAX_CHANNELS;
+    if (is_long || shape_elements(shape) > MAX_TENSOR_ELEMENTS)
+      return "has a tensor of more than 2^30 elements, or of 2^20 along one dimension";
+  }
+  return NULL;
+}
+
+const char *npu_obstacle(Examiner *e, MlirOperation op) {
+  if (op_is(op, "graph.quantize") || op_is(op, "graph.dequantize"))
+    return "converts between floats and integers, which is the host's job";
+  if (!operator_is_integer(op))
+    return "works on floats, and the NPU only on integers";
+  Role role = op_role(op);
+  if (role == ROLE_NONE)
+    return "is not an operator that the NPU has";
+  const char *obstacle = tensors_obstacle(e, op);
+  if (obstacle)
+    return obstacle;
+  if (role_is_elementwise(role))
+    return elementwise_obstacle(e, op);
+  if (!value_is_narrow(op_operand(op, 0)))
+    return "takes i32, which the NPU has only within elementwise work";
+  if (!role_is_anchor(role))
+    return movement_obstacle(e, op);
+  if (role == ROLE_MATMUL)
+    return matmul_obstacle(e, op);
+  if (value_shape(op_operand(op, 0)).rank > 4)
+    return "has more than 2 spatial dimensions";
+  return role == ROLE_CONVOLUTION ? convolution_obstacle(e, op) : pool_obstacle(e, op);
+}

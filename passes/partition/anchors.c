@@ -1,0 +1,300 @@
+// Convolutions, matmuls and pools as convolutions and pools of images.
+#include "passes/partition/legalizer.h"
+#include "support/integer.h"
+
+static Form plane_form(Legalizer *l, MlirValue tensor) {
+  Shape shape = value_shape(tensor);
+  return form_along(l->arena, shape, channels_first(shape.rank), l->block);
+}
+
+//===--- Constant weights ---===//
+
+// The distances in a weight tensor between outputs, and between the inputs and taps of each.
+typedef struct {
+  int64_t output, outer_input, input, height, width;
+  int64_t inner_inputs; // how many inputs make one outer step
+} WeightStrides;
+
+static void read_weights(Legalizer *l, Arena *scratch, MlirOperation op, WeightStrides strides,
+                         Filter *filter) {
+  Known weights = read_constant(l, scratch, op_operand(op, 1)), zeros = {.bytes = "", .count = 1};
+  if (op_operand_count(op) > 3)
+    zeros = read_constant(l, scratch, op_operand(op, 3));
+  filter_allocate(scratch, filter);
+  int16_t *next = filter->values;
+  for (int64_t o = 0; o < filter->outputs; o++) {
+    int64_t zero = known_at(&zeros, o);
+    for (int64_t i = 0; i < filter->inputs; i++) {
+      int64_t first = (o * strides.output) + (i / strides.inner_inputs * strides.outer_input) +
+                      (i % strides.inner_inputs * strides.input);
+      for (int64_t y = 0; y < filter->height; y++)
+        for (int64_t x = 0; x < filter->width; x++)
+          *next++ =
+              (int16_t)(known_at(&weights, first + (y * strides.height) + (x * strides.width)) -
+                        zero);
+    }
+  }
+}
+
+// The sum of (x - zero) * w is that of x * w, less zero times that of w, if padding holds `zero`.
+// `result` comes with its arrangement, and gets its lanes.
+static Sum apply_filter(Legalizer *l, MlirValue tensor, Form form, const Filter *filter,
+                        const Window *window, int64_t zero, Form *result) {
+  Grouping grouping = merge_groups(l, filter, nearest_form(l, tensor, form).lanes);
+  form.lanes = grouping.inputs;
+  result->lanes = grouping.outputs;
+  MlirValue image = image_in(l, tensor, &form);
+  if (window)
+    image = pad_image(l, image, window, zero);
+  int64_t *offsets = ARENA_NEW(l->arena, int64_t, filter->outputs);
+  int64_t terms = filter->inputs * filter->height * filter->width;
+  for (int64_t o = 0; zero && o < filter->outputs; o++)
+    for (int64_t i = 0; i < terms; i++)
+      offsets[o] -= zero * filter->values[(o * terms) + i];
+  return (Sum){convolve(l, image, filter, &grouping, window),
+               numbers_by_channel(l->arena, result, offsets)};
+}
+
+//===--- Convolutions ---===//
+
+// How many strides a window touches.
+static int64_t folded_size(WindowAxis axis) {
+  return ((axis.size - 1) * axis.dilation / axis.stride) + 1;
+}
+
+// Space to depth: the host moves each stride x stride patch into the channels, which fills lanes
+// that few channels would leave empty.
+static bool folding_pays(const Legalizer *l, MlirValue input, const Filter *filter,
+                         const Window *window) {
+  WindowAxis h = window->axes[0], w = window->axes[1];
+  bool has_other_users = mlirOpOperandGetNextUse(mlirValueGetFirstUse(input)).ptr;
+  if (computed_image(l, input) || has_other_users || filter->groups > 1 || h.stride > h.input ||
+      w.stride > w.input)
+    return false;
+  double folded = (double)ceil_div(filter->inputs * h.stride * w.stride, l->block) *
+                  (double)folded_size(h) * (double)folded_size(w);
+  return folded < (double)(ceil_div(filter->inputs, l->block) * h.size * w.size);
+}
+
+static MlirValue fold_input(Legalizer *l, MlirValue input, const Window *window, int64_t zero) {
+  WindowAxis h = window->axes[0], w = window->axes[1];
+  int64_t batch = value_shape(input).dims[0], channels = value_shape(input).dims[1];
+  int64_t rows = h.output + folded_size(h) - 1, columns = w.output + folded_size(w) - 1;
+  MlirValue value = host_reshape(l, signed_host_tensor(l, input),
+                                 (Shape){IMAGE_RANK, {batch, channels, h.input, w.input}});
+  MlirValue filler = scalar_constant(l, zero, 8);
+  MlirAttribute pads = INTS(l, 0, 0, h.low, w.low, 0, 0, (rows * h.stride) - h.low - h.input,
+                            (columns * w.stride) - w.low - w.input);
+  value = GRAPH_VALUE(&l->b, "graph.pad", OPERANDS(value, filler), ATTRIBUTES({"pads", pads}));
+  value = host_reshape(l, value, (Shape){6, {batch, channels, rows, h.stride, columns, w.stride}});
+  value = GRAPH_VALUE(&l->b, "graph.transpose", OPERANDS(value),
+                      ATTRIBUTES({"perm", INTS(l, 0, 1, 3, 5, 2, 4)}));
+  return host_reshape(l, value,
+                      (Shape){IMAGE_RANK, {batch, channels * h.stride * w.stride, rows, columns}});
+}
+
+static Filter fold_filter(Arena *scratch, const Filter *filter, const Window *window) {
+  WindowAxis h = window->axes[0], w = window->axes[1];
+  Filter folded = {.groups = 1,
+                   .outputs = filter->outputs,
+                   .inputs = filter->inputs * h.stride * w.stride,
+                   .height = folded_size(h),
+                   .width = folded_size(w)};
+  filter_allocate(scratch, &folded);
+  const int16_t *next = filter->values;
+  for (int64_t o = 0; o < filter->outputs; o++)
+    for (int64_t i = 0; i < filter->inputs; i++)
+      for (int64_t y = 0; y < h.size * h.dilation; y += h.dilation)
+        for (int64_t x = 0; x < w.size * w.dilation; x += w.dilation) {
+          int64_t input = (((i * h.stride) + (y % h.stride)) * w.stride) + (x % w.stride);
+          filter_taps(&folded, o, input)[(y / h.stride * folded.width) + (x / w.stride)] = *next++;
+        }
+  return folded;
+}
+
+static Sum legalize_convolution(Legalizer *l, Arena *scratch, MlirOperation op, Form *form) {
+  MlirValue input = op_operand(op, 0);
+  Shape shape = value_shape(op_operand(op, 1));
+  Window window = plane_window(scratch, op);
+  Filter filter = {.groups = op_int(op, "group", 1),
+                   .outputs = shape.dims[0],
+                   .inputs = shape.dims[1],
+                   .height = window.axes[0].size,
+                   .width = window.axes[1].size,
+                   .source = op_operand(op, 1)};
+  int64_t taps = filter.height * filter.width, zero = signed_scalar(l, op, 2, input);
+  read_weights(l, scratch, op,
+               (WeightStrides){filter.inputs * taps, 0, taps, filter.width, 1, filter.inputs},
+               &filter);
+  *form = plane_form(l, op_result(op, 0));
+  if (!folding_pays(l, input, &filter, &window))
+    return apply_filter(l, input, plane_form(l, input), &filter, &window, zero, form);
+  input = fold_input(l, input, &window, zero);
+  filter = fold_filter(scratch, &filter, &window);
+  return apply_filter(l, input, plane_form(l, input), &filter, NULL, zero, form);
+}
+
+//===--- Matmuls ---===//
+
+// Whether a row of `depth` elements is the channels with whole spatial dimensions.
+static bool rows_are_windows(const Form *form, int64_t depth) {
+  for (int dim = 0; dim < DIM_COUNT; dim++) {
+    int64_t stride = form_stride(form, (Dim)dim), size = form->sizes[dim];
+    bool is_inside = stride * size <= depth, is_outside = stride >= depth;
+    bool is_channel = dim == DIM_GROUP || dim == DIM_CHANNEL;
+    if (size > 1 && !(is_inside && dim != DIM_BATCH) && !(is_outside && !is_channel))
+      return false;
+  }
+  return true;
+}
+
+// A convolution whose window is a row of the left operand.
+static Sum multiply_by_weights(Legalizer *l, Arena *scratch, MlirOperation op, Form *result) {
+  MlirValue left = op_operand(op, 0);
+  Shape shape = value_shape(left);
+  int64_t depth = shape.dims[shape.rank - 1];
+  int64_t columns = shape_elements(value_shape(op_operand(op, 1))) / depth;
+  const Image *image = computed_image(l, left);
+  Form form = image && rows_are_windows(&image->form, depth)
+                  ? image->form
+                  : form_of_rows(l->arena, shape, l->block);
+  *result = form;
+  int64_t strides[DIM_COUNT];
+  for (int i = 0, count = 0; i < DIM_COUNT; i++) {
+    Dim dim = form.order[i];
+    strides[dim] = form_stride(&form, dim) * columns;
+    if (form_stride(&form, dim) < depth)
+      result->sizes[dim] = 1;
+    if (dim != DIM_CHANNEL)
+      result->order[count++] = dim;
+  }
+  result->order[DIM_COUNT - 1] = DIM_CHANNEL;
+  result->sizes[DIM_CHANNEL] = columns;
+  Filter filter = {.groups = 1,
+                   .outputs = columns,
+                   .inputs = form_channels(&form),
+                   .height = form.sizes[DIM_HEIGHT] / result->sizes[DIM_HEIGHT],
+                   .width = form.sizes[DIM_WIDTH] / result->sizes[DIM_WIDTH]};
+  read_weights(l, scratch, op,
+               (WeightStrides){1, strides[DIM_GROUP], strides[DIM_CHANNEL], strides[DIM_HEIGHT],
+                               strides[DIM_WIDTH], form.sizes[DIM_CHANNEL]},
+               &filter);
+  return apply_filter(l, left, form, &filter, NULL, signed_scalar(l, op, 2, left), result);
+}
+
+// Matrices of `columns`, each in whole blocks of its own. `rows` is the form of one of them.
+static Form stacked_form(Legalizer *l, Form rows, int64_t count, int64_t columns) {
+  Form form = rows;
+  form.order[0] = DIM_GROUP;
+  for (int i = 0, next = 1; i < DIM_COUNT; i++)
+    if (rows.order[i] != DIM_GROUP)
+      form.order[next++] = rows.order[i];
+  form.sizes[DIM_GROUP] = count;
+  form.sizes[DIM_CHANNEL] = columns;
+  form.lanes = (IntList){0};
+  for (int64_t matrix = 0; matrix < count; matrix++)
+    for (int64_t i = 0; i < round_up(columns, l->block); i++)
+      VEC_PUSH(l->arena, &form.lanes, i < columns ? (matrix * columns) + i : HOLE);
+  form_normalise(l->arena, &form);
+  return form;
+}
+
+// From count x depth x columns.
+static MlirValue pack_matrices(Legalizer *l, MlirValue right, Shape shape) {
+  int64_t depth = round_up(shape.dims[1], l->block), columns = round_up(shape.dims[2], l->block);
+  MlirValue value = host_reshape(l, signed_host_tensor(l, right), shape);
+  MlirAttribute pads = INTS(l, 0, 0, 0, 0, depth - shape.dims[1], columns - shape.dims[2]);
+  value = GRAPH_VALUE(&l->b, "graph.pad", OPERANDS(value), ATTRIBUTES({"pads", pads}));
+  value = GRAPH_VALUE(&l->b, "graph.transpose", OPERANDS(value),
+                      ATTRIBUTES({"perm", INTS(l, 0, 2, 1)}));
+  return host_reshape(l, value, (Shape){IMAGE_RANK, {shape.dims[0] * columns, depth, 1, 1}});
+}
+
+// On the host: `factor` times the sum of each output's weights, as 1 x outputs x 1 x 1.
+static MlirValue scaled_weight_sums(Legalizer *l, MlirValue weights, int64_t factor) {
+  MlirAttribute wide = mlirTypeAttrGet(mlirIntegerTypeGet(l->b.context, 32));
+  MlirValue value = GRAPH_VALUE(&l->b, "graph.cast", OPERANDS(weights), ATTRIBUTES({"to", wide}));
+  value = GRAPH_VALUE(&l->b, "graph.reduce_sum", OPERANDS(value), ATTRIBUTES({"axes", INTS(l, 1)}));
+  MlirValue scale = scalar_constant(l, factor, 32);
+  value = GRAPH_VALUE(&l->b, "graph.mul", OPERANDS(value, scale));
+  return host_reshape(l, value, (Shape){IMAGE_RANK, {1, value_shape(weights).dims[0], 1, 1}});
+}
+
+// A convolution with a group for each matrix, whose weights the host packs. Of the four terms of
+// (a - za)(b - zb), a * zb is a second convolution and za * b a bias that the host sums.
+static Sum multiply_tensors(Legalizer *l, Arena *scratch, MlirOperation op, int64_t count,
+                            Form *result) {
+  MlirValue left = op_operand(op, 0), right = op_operand(op, 1);
+  Shape shape = value_shape(left);
+  int64_t depth = shape.dims[shape.rank - 1];
+  int64_t columns = shape_elements(value_shape(right)) / depth / count;
+  if (count > 1)
+    shape = (Shape){2, {shape_elements(shape) / depth / count, depth}};
+  Form rows = form_of_rows(l->arena, shape, l->block), form = stacked_form(l, rows, count, depth);
+  *result = stacked_form(l, rows, count, columns);
+  int64_t left_zero = signed_scalar(l, op, 2, left), right_zero = signed_scalar(l, op, 3, right);
+  if (computed_image(l, right))
+    note_trip(l, "relayout", "has a second operand that the host packs as the NPU's weights");
+  MlirValue weights = pack_matrices(l, right, (Shape){3, {count, depth, columns}});
+  MlirValue image = image_in(l, left, &form);
+  MlirValue sum = NPU_VALUE(l, "graph.conv_integer", OPERANDS(image, weights),
+                            ATTRIBUTES({"group", int_attribute(l->b.context, count)}));
+  if (right_zero) {
+    Filter filter = {
+        .groups = count, .outputs = count * columns, .inputs = depth, .height = 1, .width = 1};
+    filter_allocate(scratch, &filter);
+    for (int64_t i = 0; i < filter.outputs * depth; i++)
+      filter.values[i] = (int16_t)-right_zero;
+    MlirValue term =
+        convolve(l, image, &filter, &(Grouping){count, form.lanes, result->lanes}, NULL);
+    sum = NPU_VALUE(l, "graph.add", OPERANDS(sum, term));
+  }
+  if (left_zero) {
+    MlirValue term = scaled_weight_sums(l, weights, -left_zero);
+    sum = NPU_VALUE(l, "graph.add", OPERANDS(sum, term));
+  }
+  return (Sum){sum, numbers_scalar(l->arena, (int32_t)(depth * left_zero * right_zero))};
+}
+
+static Sum legalize_matmul(Legalizer *l, Arena *scratch, MlirOperation op, Form *form) {
+  int64_t count = matrix_count(value_shape(op_operand(op, 1)));
+  return count == 1 && is_constant_tensor(l, op_operand(op, 1))
+             ? multiply_by_weights(l, scratch, op, form)
+             : multiply_tensors(l, scratch, op, count, form);
+}
+
+//===--- Pools ---===//
+
+static Sum legalize_pool(Legalizer *l, MlirOperation op, Form *form) {
+  MlirValue input = op_operand(op, 0);
+  Window window = plane_window(l->arena, op);
+  WindowAxis h = window.axes[0], w = window.axes[1];
+  Form given = nearest_form(l, input, plane_form(l, input));
+  *form = plane_form(l, op_result(op, 0));
+  form->lanes = given.lanes;
+  // To a sum, padding is the 0 of the tensor's own type. VTA's max pools are those that 0 suits.
+  bool sums = op_role(op) == ROLE_SUM_POOL;
+  int64_t zero = sums ? value_sign_offset(input) : 0;
+  bool pads_with_least = !sums && l->machine->isa != ISA_VTA;
+  MlirValue image =
+      pad_image(l, image_in(l, input, &given), &window, pads_with_least ? INT8_MIN : zero);
+  MlirValue result = NPU_VALUE(l, op_name(op), OPERANDS(image),
+                               ATTRIBUTES({"kernel_shape", INTS(l, h.size, w.size)},
+                                          {"strides", INTS(l, h.stride, w.stride)},
+                                          {"dilations", INTS(l, h.dilation, w.dilation)}));
+  return (Sum){result, numbers_scalar(l->arena, (int32_t)(-zero * h.size * w.size))};
+}
+
+Sum legalize_anchor(Legalizer *l, MlirOperation op, Form *form) {
+  Role role = op_role(op);
+  if (role == ROLE_SUM_POOL || role == ROLE_MAX_POOL)
+    return legalize_pool(l, op, form);
+  Arena scratch = {0};
+  Sum sum = role == ROLE_MATMUL ? legalize_matmul(l, &scratch, op, form)
+                                : legalize_convolution(l, &scratch, op, form);
+  arena_free(&scratch);
+  // A product that two layers use is computed for each, but the model asks for it once.
+  op_set_attribute(value_definition(sum.value), MACS_ATTRIBUTE, op_attribute(op, MACS_ATTRIBUTE));
+  op_set_attribute(op, MACS_ATTRIBUTE, NO_ATTRIBUTE);
+  return sum;
+}

@@ -1,0 +1,65 @@
+#include "passes/partition/placement.h"
+
+#include <string.h>
+
+bool op_is_on_npu(MlirOperation op) {
+  const char *device = op.ptr ? op_string(op, DEVICE_ATTRIBUTE) : NULL;
+  return device && strcmp(device, "npu") == 0;
+}
+
+void op_place_on_npu(MlirOperation op) {
+  op_set_attribute(op, DEVICE_ATTRIBUTE, string_attribute(op_context(op), "npu"));
+}
+
+static MlirAttribute field(MlirAttribute entry, const char *name) {
+  return mlirDictionaryAttrGetElementByName(entry, string_ref(name));
+}
+
+static const char *text_field(MlirAttribute entry, const char *name) {
+  const char *text = attribute_text(field(entry, name));
+  return text ? text : "";
+}
+
+NodePlacementList module_placement(Arena *arena, MlirOperation module) {
+  NodePlacementList placement = {0};
+  MlirAttribute entries = op_attribute(module, PLACEMENT_ATTRIBUTE);
+  if (!entries.ptr || !mlirAttributeIsAArray(entries))
+    return placement;
+  for (intptr_t i = 0; i < mlirArrayAttrGetNumElements(entries); i++) {
+    MlirAttribute entry = mlirArrayAttrGetElement(entries, i);
+    if (mlirAttributeIsADictionary(entry))
+      VEC_PUSH(arena, &placement,
+               (NodePlacement){.nodes = text_field(entry, "nodes"),
+                               .kind = text_field(entry, "kind"),
+                               .is_on_npu = strcmp(text_field(entry, "device"), "npu") == 0,
+                               .reason = text_field(entry, "reason"),
+                               .is_fallback = field(entry, "fallback").ptr != NULL});
+  }
+  return placement;
+}
+
+static MlirAttribute with_text(MlirContext context, MlirAttribute entry, const char *name,
+                               const char *text) {
+  return *text ? dictionary_with(context, entry, name, string_attribute(context, text)) : entry;
+}
+
+void module_set_placement(Arena *arena, MlirOperation module, NodePlacementList placement) {
+  MlirContext context = op_context(module);
+  MlirAttribute *entries = ARENA_NEW(arena, MlirAttribute, placement.count);
+  for (int i = 0; i < placement.count; i++) {
+    NodePlacement node = placement.items[i];
+    MlirAttribute entry = with_text(context, NO_ATTRIBUTE, "kind", node.kind);
+    entry = with_text(context, entry, "device", node.is_on_npu ? "npu" : "host");
+    if (node.is_fallback)
+      entry = dictionary_with(context, entry, "fallback", mlirUnitAttrGet(context));
+    entry = with_text(context, entry, "reason", node.reason);
+    entries[i] = with_text(context, entry, "nodes", node.nodes);
+  }
+  op_set_attribute(module, PLACEMENT_ATTRIBUTE,
+                   mlirArrayAttrGet(context, placement.count, entries));
+}
+
+const char *node_placement_title(Arena *arena, const NodePlacement *node) {
+  return *node->nodes ? arena_printf(arena, "'%s' (%s)", node->nodes, node->kind)
+                      : arena_printf(arena, "an unnamed %s", node->kind);
+}
