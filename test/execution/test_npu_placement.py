@@ -1,0 +1,161 @@
+"""What is placed on an NPU, and that bringing it into the NPU's form changes no bit."""
+
+import itertools
+import re
+
+import numpy as np
+import pytest
+from harness import assert_all_close
+from integer_graphs import Graph, Tensor, constant_line
+
+SAME = {"pads": [1, 1, 1, 1]}
+
+
+def residual_network(g):
+    x = g.conv(g.input(1, 3, 18, 17), 20, (7, 7), relu=True, strides=[2, 2], pads=[3, 3, 3, 3])
+    x = g.max_pool(x, (3, 3), strides=[2, 2], **SAME)
+    x = g.add(g.conv(g.conv(x, 12, (3, 3), **SAME), 20, (3, 3), dtype=np.int8, **SAME), x)
+    y = g.add(g.conv(x, 33, (3, 3), strides=[2, 2], **SAME), g.conv(x, 33, strides=[2, 2]))
+    return [g.matmul(g.reshape(g.average_pool(y, (3, 3)), 1, 33), (33, 10)), x]
+
+
+def convolutions(g):
+    x = g.conv(g.input(2, 2, 9, 11), 6, (3, 2), strides=[2, 3], dilations=[3, 1], pads=[2, 0, 1, 1])
+    line = g.conv(g.input(1, 1, 41, dtype=np.int8), 5, (9,), strides=[4], pads=[3, 0])
+    return [
+        g.conv(x, 5, (2, 2), dilations=[2, 1], pads=[0, 1, 2, 0], weight_zero=128),
+        g.conv(x, 40, (3, 3), weight_zero=np.arange(40) % 4 * 85, **SAME),
+        g.max_pool(g.conv(line, 17, (3,), pads=[1, 1], relu=True), (2,), strides=[2]),
+    ]
+
+
+def groups(g):
+    x = g.conv(g.input(1, 120, 3, 3), 120, (3, 3), group=120, **SAME)
+    ragged = g.concat(g.conv(x, 5), g.conv(x, 19))
+    return [
+        g.conv(g.conv(x, 120, group=5), 7),
+        g.conv(x, 30, group=10, weight_zero=3),
+        g.conv(g.conv(ragged, 72, (2, 2), group=24), 9),
+        g.conv(ragged, 24, group=3),
+    ]
+
+
+def pools(g):
+    x, signed = g.input(2, 5, 6, 7), g.input(1, 18, 9, dtype=np.int8)
+    return [
+        g.average_pool(x, (3, 2), strides=[1, 2], pads=[1, 0, 1, 1]),
+        g.max_pool(x, (2, 3), dilations=[2, 1], **SAME),
+        g.average_pool(signed, (4,), pads=[2, 1]),
+        g.conv(g.pad(g.max_pool(x, (2, 2)), [0, 0, 1, 0, 0, 0, 2, 3], 7), 4, (3, 3)),
+    ]
+
+
+def matmuls(g):
+    image = g.conv(g.input(2, 4, 3, 5), 18)
+    tokens = g.transpose(g.reshape(image, 2, 18, 15), 0, 2, 1)
+    return [
+        g.matmul(g.matmul(g.reshape(image, 2, 270), (270, 20)), (20, 3)),
+        g.matmul(g.reshape(g.transpose(image, 0, 2, 3, 1), 2, 3, 90), (90, 4)),
+        g.add(g.matmul(tokens, (18, 18)), tokens),
+        g.matmul(g.input(2, 1, 3, 2, 2, 7), (7, 5)),
+        g.matmul(g.input(21), (21, 40)),
+        g.matmul(g.input(40, 21), (21,)),
+        g.matmul(g.input(3, 4, 5), (3, 5, 6)),
+        g.matmul(g.input(2, 3, 4, 18), g.input(2, 3, 18, 5)),
+        g.matmul(g.input(6, 5, dtype=np.int8), g.input(5, 19, dtype=np.int8)),
+    ]
+
+
+def elementwise(g):
+    x = g.conv(g.input(2, 4, 3, 4), 21)
+    gate = g.lookup(g.conv(g.average_pool(x, (3, 4)), 21), np.int8)
+    rows = g.input(5, 20, dtype=np.int8)
+    offsets = g.constant(g.draw((3, 4), np.int16))
+    return [
+        g.multiply(x, gate),
+        g.multiply(g.conv(x, 1), x),
+        g.multiply(x, g.lookup(x)),
+        g.clip(g.binary("max", x, g.constant(g.draw((21, 1, 4), np.uint8), np.uint8)), 30, 200),
+        g.requantize(g.binary("sub", offsets, g.conv_sums(x, 3, (1, 1))), 3),
+        g.add(g.lookup(rows), g.input(20), "sub"),
+        g.add(g.input(2, 3, 2, 3, 4), g.input(3, 1, 1, 1)),
+    ]
+
+
+def movement(g):
+    x = g.conv(g.input(1, 4, 4, 3), 36)
+    ragged = g.concat(g.conv(x, 3), g.conv(x, 17), g.input(1, 16, 4, 3))
+    shuffled = g.reshape(g.transpose(g.reshape(ragged, 1, 3, 12, 4, 3), 0, 2, 1, 3, 4), 1, 36, 4, 3)
+    rows = g.matmul(g.input(3, 8), (8, 20))
+    return [
+        ragged,
+        g.add(ragged, x),
+        g.conv(g.slice(shuffled, 1, 18, 36), 5),
+        g.slice(g.slice(x, 1, 17, 30), 2, 1, -1),
+        g.concat(x, ragged, axis=2),
+        g.concat(g.conv(x, 1), g.conv(x, 2), g.conv(x, 3)),
+        g.matmul(g.concat(rows, rows, axis=-1), (40, 2)),
+        g.concat(rows, g.constant(g.draw((2, 20), np.uint8), np.uint8), axis=0),
+    ]
+
+
+def trips_through_the_host(g):
+    x = g.conv(g.input(1, 4, 4, 6), 8)
+    queries, keys = (g.matmul(g.input(5, 8), (8, 12)) for _ in range(2))
+    return [
+        g.conv(g.reshape(x, 1, 6, 8, 4), 3),
+        g.conv(g.transpose(g.reshape(x, 1, 8, 2, 12), 0, 1, 3, 2), 3),
+        g.add(g.reshape(x, 32, 6), g.input(32, 1)),
+        g.requantize(g.binary("add", g.centred(g.reshape(x, 3, 64)), g.constant([[9], [0], [70]]))),
+        g.matmul(
+            g.transpose(g.reshape(queries, 5, 2, 6), 1, 0, 2),
+            g.transpose(g.reshape(keys, 5, 2, 6), 1, 2, 0),
+        ),
+    ]
+
+
+def interpret(npuc, kernels, inputs):
+    """The compiler's interpreter folds the kernels away once their inputs are constants."""
+    signature = re.search(r"func.func @main\((.*)\) -> (.*) \{\n", kernels)
+    constants = [constant_line(Tensor(f"%arg{i}", x.value)) for i, x in enumerate(inputs)]
+    closed = kernels.replace(
+        signature[0], "\n".join([f"func.func @main() -> {signature[2]} {{", *constants, ""])
+    )
+    folded = npuc.succeed("npu-opt", npuc.save(closed), "--te-fold-constants")
+    assert "te.compute" not in folded
+    return npuc.evaluate(re.sub("module attributes .*", "module {", folded), (), "--target", "host")
+
+
+def npu_runs(kernels):
+    calls = re.findall(r"= call @.*", kernels)
+    return sum(key for key, _ in itertools.groupby('device = "npu"' in call for call in calls))
+
+
+def lower_and_compare(npuc, build, *flags, shifts_only=False):
+    g = Graph(shifts_only=shifts_only)
+    results = build(g)
+    kernels = npuc.emit(g.text(*results), "te", *flags)
+    assert_all_close(interpret(npuc, kernels, g.inputs), [y.value for y in results])
+    assert "fallback, " not in kernels.replace("no_fallback", "")
+    return kernels
+
+
+@pytest.mark.parametrize("size", [16, 8])
+@pytest.mark.parametrize(
+    "build", [residual_network, convolutions, groups, pools, matmuls, elementwise, movement]
+)
+def test_a_graph_becomes_one_exact_run(npuc, build, size):
+    kernels = lower_and_compare(npuc, build, "--target", "npu", "--set", f"matrix.size={size}")
+    assert npu_runs(kernels) == 1
+
+
+@pytest.mark.parametrize("build", [residual_network, convolutions, groups, matmuls, movement])
+def test_a_graph_becomes_one_exact_run_on_vta(npuc, build):
+    kernels = lower_and_compare(npuc, build, "--target", "vta", shifts_only=True)
+    assert npu_runs(kernels) == 1
+
+
+def test_the_host_rearranges_what_the_npu_cannot(npuc):
+    kernels = lower_and_compare(npuc, trips_through_the_host, "--target", "npu")
+    assert npu_runs(kernels) == 2
+    assert "only the host can" in kernels
