@@ -6,10 +6,12 @@
 //                                                  npu.layer "pool";  ... }
 //                                                loop.launch @main_stream(%x, %w, %y) on npu
 #include "dialects/loop/loop.h"
+#include "dialects/te/intrinsic.h"
 #include "ir/function.h"
 #include "passes/convert/npu/nest.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
+#include "schedule/intrinsics/machine.h"
 
 #include <string.h>
 
@@ -20,6 +22,12 @@ typedef struct {
   OpList kernels; // those that have become layers
 } Converter;
 
+// A buffer that lies within another.
+typedef struct {
+  MlirValue whole;
+  int64_t offset;
+} Portion;
+
 // One stream while it is built.
 typedef struct {
   OpList launches;
@@ -28,6 +36,8 @@ typedef struct {
   Builder body;
   ValueList arguments; // the host's buffers
   Map buffers;         // the host's -> the stream's
+  Map portions;        // the host's buffers that lie within others
+  Map settled;         // the launches that have nothing left to do
 } Assembly;
 
 static MlirOperation kernel_of(const Converter *c, MlirOperation launch) {
@@ -77,6 +87,48 @@ static void bind_buffers(const Converter *c, Assembly *stream) {
   }
 }
 
+// Whether one launch writes the buffer, and none uses it before that.
+static bool is_written_once(const Converter *c, const Assembly *stream, MlirValue buffer) {
+  int uses = 0;
+  for (int i = 0; i < stream->launches.count; i++) {
+    MlirOperation launch = stream->launches.items[i];
+    for (int k = 0; k < op_operand_count(launch); k++)
+      if (value_same(op_operand(launch, k), buffer) &&
+          argument_is_output(kernel_of(c, launch), k) != !uses++)
+        return false;
+  }
+  return true;
+}
+
+// The producers of a concatenation's operands can store them straight into its result.
+static bool concatenate_in_place(const Converter *c, Assembly *stream, MlirOperation launch) {
+  MlirOperation kernel = kernel_of(c, launch);
+  ValueList buffers = op_operands(c->b.arena, launch);
+  bool is_possible = kernel_only_copies(c->b.arena, kernel);
+  for (int i = 0; is_possible && i < buffers.count; i++) {
+    MlirValue buffer = buffers.items[i];
+    is_possible = is_written_once(c, stream, buffer) && value_position(buffers, buffer) == i &&
+                  (i == buffers.count - 1 || (is_private(c->b.arena, stream, buffer) &&
+                                              !map_get(&stream->portions, buffer.ptr)));
+  }
+  if (!is_possible)
+    return true;
+  Arena arena = {0};
+  Builder b = builder_new(&arena, c->b.context);
+  WorkList works = {0};
+  bool converted = kernel_instructions(&b, c->target->npu, kernel, &works);
+  const int64_t *offsets = converted ? concatenation_offsets(&arena, kernel, works) : NULL;
+  for (int i = 0; offsets && i < buffers.count - 1; i++) {
+    Portion portion = {buffers.items[buffers.count - 1], offsets[i]};
+    map_put(c->b.arena, &stream->portions, buffers.items[i].ptr,
+            arena_copy(c->b.arena, &portion, 1, sizeof portion));
+  }
+  if (offsets)
+    map_put(c->b.arena, &stream->settled, launch.ptr, launch.ptr);
+  arena_free(&arena);
+  return converted;
+}
+
 static MlirValue allocate_like(Builder *b, MlirValue buffer) {
   return npu_alloc(b, op_string(value_definition(buffer), "name"), buffer_memory(buffer),
                    shaped_type_bytes(value_type(buffer)));
@@ -84,10 +136,14 @@ static MlirValue allocate_like(Builder *b, MlirValue buffer) {
 
 // What a buffer of the launch's kernel is in the stream.
 static MlirValue stream_buffer(Assembly *stream, MlirOperation launch, Builder *layer, Map *own,
-                               MlirValue buffer) {
+                               MlirValue buffer, int64_t *address) {
   MlirOperation definition = value_definition(buffer);
   if (!definition.ptr) {
     buffer = op_operand(launch, (int)mlirBlockArgumentGetArgNumber(buffer));
+    for (const Portion *portion; (portion = map_get(&stream->portions, buffer.ptr));) {
+      buffer = portion->whole;
+      *address += portion->offset;
+    }
     if (!map_get(&stream->buffers, buffer.ptr))
       value_map_put(stream->body.arena, &stream->buffers, buffer, allocate_like(layer, buffer));
     return value_map_get(&stream->buffers, buffer);
@@ -110,14 +166,16 @@ static bool add_layer(const Converter *c, Assembly *stream, MlirOperation launch
   b.location = op_location(launch);
   MlirOperation kernel = kernel_of(c, launch);
   WorkList works = {0};
-  bool converted = kernel_instructions(&b, c->target->npu, kernel, &works);
+  bool converted = map_get(&stream->settled, launch.ptr) ||
+                   kernel_instructions(&b, c->target->npu, kernel, &works);
   npu_layer(&b, function_name(kernel), op_int(launch, MACS_ATTRIBUTE, 0));
   Map own = {0};
   for (int i = 0; converted && i < works.count; i++)
     for (int k = 0; !works.items[i].is_dropped && k < MAX_OPERANDS; k++) {
       MlirValue *buffer = &works.items[i].work.buffers[k];
       if (buffer->ptr)
-        *buffer = stream_buffer(stream, launch, &b, &own, *buffer);
+        *buffer = stream_buffer(stream, launch, &b, &own, *buffer,
+                                &works.items[i].work.instruction.operands[k].address);
     }
   for (int i = 0; converted && i < works.count; i++)
     if (!works.items[i].is_dropped)
@@ -156,6 +214,9 @@ static bool convert_run(Converter *c, MlirOperation entry, OpList launches) {
     locations[i] = op_location(launches.items[i]);
   }
   bind_buffers(c, &stream);
+  for (int i = 0; i < launches.count; i++)
+    if (!concatenate_in_place(c, &stream, launches.items[i]))
+      return false;
   for (int i = 0; i < launches.count; i++)
     if (!add_layer(c, &stream, launches.items[i]))
       return false;
@@ -197,6 +258,12 @@ static void erase_unlaunched_kernels(Converter *c, MlirOperation module) {
     map_put(c->b.arena, &kept, kernel.ptr, module.ptr);
     mlirOperationDestroy(kernel);
   }
+  OpList marked = tensorized_loops(c->b.arena, module);
+  MlirOperation intrinsic = intrinsic_lookup(module, MATRIX_INTRINSIC);
+  for (int i = 0; i < marked.count; i++)
+    intrinsic = strcmp(loop_intrinsic(marked.items[i]), MATRIX_INTRINSIC) ? intrinsic : NO_OP;
+  if (intrinsic.ptr)
+    mlirOperationDestroy(intrinsic);
 }
 
 static bool run(PassRun *run) {

@@ -61,3 +61,8 @@ bool kernel_instructions(const Builder *b, const Machine *machine, MlirOperation
 
 // Marks the work that changes nothing as dropped. Lives are numbered below `life_count`.
 void works_prune(Arena *arena, const Machine *machine, WorkList works, int life_count);
+
+// Whether the kernel has no arithmetic, which is quick to see.
+bool kernel_only_copies(Arena *arena, MlirOperation kernel);
+// Where in the last argument each of the others goes, if that is all that the work does; else NULL.
+int64_t *concatenation_offsets(Arena *arena, MlirOperation kernel, WorkList works);
