@@ -108,6 +108,7 @@ TEST(each_fault_in_a_manifest_is_named) {
   ASSERT_REFUSED_WITH(((Elf64_Ehdr *)copy.bytes)->e_machine, EM_S390, "another architecture");
   ASSERT_REFUSED_WITH(header->magic[0], 'X', "has no header");
   ASSERT_REFUSED_WITH(header->version, ARTIFACT_VERSION + 1, "use a newer runtime");
+  ASSERT_REFUSED_WITH(header->version, 1, "earlier format version 1");
   ASSERT_REFUSED_WITH(header->features, entry->name, "this machine lacks: affine");
   ASSERT_REFUSED_WITH(header->manifest_bytes, 1 << 20, "manifest is incomplete");
   ASSERT_REFUSED_WITH(header->weight_bytes, 1 << 20, "weights are incomplete");
@@ -116,7 +117,8 @@ TEST(each_fault_in_a_manifest_is_named) {
   ASSERT_REFUSED_WITH(header->kernels.offset, 1, "misaligned");
   ASSERT_REFUSED_WITH(header->producer.count, 1, "not terminated");
   ASSERT_REFUSED_WITH(kernel->symbol, entry->name, "kernel 'affine' is missing");
-  ASSERT_REFUSED_WITH(kernel->device, 1, "unknown device");
+  ASSERT_REFUSED_WITH(kernel->device, 2, "unknown device");
+  ASSERT_REFUSED_WITH(kernel->device, ARTIFACT_DEVICE_NPU, "describes no NPU");
   ASSERT_REFUSED_WITH(entry[1].name, entry->name, "same name");
   ASSERT_REFUSED_WITH(input->type, 8, "unknown element type");
   ASSERT_REFUSED_WITH(input->shape.count, 13, "too many dimensions");
