@@ -129,6 +129,7 @@ static bool outline(Outliner *o, MlirOperation entry, OpList ops, MlirOperation 
       unique_name(b.arena, &o->names, arena_printf(b.arena, "%s_kernel", function_name(entry)));
   MlirOperation kernel = ir_function(&b, name, (TypeList){0}, false);
   op_set_attribute(kernel, SCHEDULED_ATTRIBUTE, op_attribute(entry, SCHEDULED_ATTRIBUTE));
+  op_set_attribute(kernel, DEVICE_ATTRIBUTE, op_attribute(entry, DEVICE_ATTRIBUTE));
   Builder body = builder_at_end(&b, op_body(kernel));
   Builder host = builder_before(&b, next);
   host.location = op_location(ops.items[0]);
@@ -159,7 +160,9 @@ static bool outline(Outliner *o, MlirOperation entry, OpList ops, MlirOperation 
     }
   }
   op_remap_operands(kernel, &values);
-  loop_launch(&host, name, arguments);
+  MlirOperation launch = loop_launch(&host, name, arguments);
+  if (op_string(entry, DEVICE_ATTRIBUTE))
+    op_set_attribute(launch, "device", op_attribute(entry, DEVICE_ATTRIBUTE));
   return true;
 }
 
@@ -177,6 +180,7 @@ static bool outline_entry(Outliner *o, MlirOperation entry) {
   }
   op_erase_dead_code(entry);
   op_set_attribute(entry, SCHEDULED_ATTRIBUTE, NO_ATTRIBUTE);
+  op_set_attribute(entry, DEVICE_ATTRIBUTE, NO_ATTRIBUTE);
   return true;
 }
 

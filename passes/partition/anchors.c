@@ -253,7 +253,7 @@ static Sum multiply_tensors(Legalizer *l, Arena *scratch, MlirOperation op, int6
     MlirValue term = scaled_weight_sums(l, weights, -left_zero);
     sum = NPU_VALUE(l, "graph.add", OPERANDS(sum, term));
   }
-  return (Sum){sum, numbers_scalar(l->arena, (int32_t)(depth * left_zero * right_zero))};
+  return (Sum){sum, integers_scalar(l->arena, (int32_t)(depth * left_zero * right_zero))};
 }
 
 static Sum legalize_matmul(Legalizer *l, Arena *scratch, MlirOperation op, Form *form) {
@@ -282,7 +282,7 @@ static Sum legalize_pool(Legalizer *l, MlirOperation op, Form *form) {
                                ATTRIBUTES({"kernel_shape", INTS(l, h.size, w.size)},
                                           {"strides", INTS(l, h.stride, w.stride)},
                                           {"dilations", INTS(l, h.dilation, w.dilation)}));
-  return (Sum){result, numbers_scalar(l->arena, (int32_t)(-zero * h.size * w.size))};
+  return (Sum){result, integers_scalar(l->arena, (int32_t)(-zero * h.size * w.size))};
 }
 
 Sum legalize_anchor(Legalizer *l, MlirOperation op, Form *form) {

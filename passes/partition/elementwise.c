@@ -45,7 +45,7 @@ static Numbers constant_operand(Layer *layer, MlirValue tensor) {
   Arena *arena = layer->l->arena;
   Known known = read_constant(layer->l, arena, tensor);
   Numbers numbers = numbers_in_form(arena, &known, value_shape(tensor), layer->shape, &layer->form);
-  return numbers_add(arena, numbers, numbers_scalar(arena, value_sign_offset(tensor)));
+  return integers_add(arena, numbers, integers_scalar(arena, value_sign_offset(tensor)));
 }
 
 static MlirValue narrow_operand(Layer *layer, MlirValue tensor) {
@@ -66,12 +66,12 @@ static Sum operand_sum(Layer *layer, MlirOperation op, int operand) {
   if (is_constant_tensor(layer->l, tensor))
     return (Sum){NO_VALUE, constant_operand(layer, tensor)};
   if (value_is_narrow(tensor))
-    return (Sum){narrow_operand(layer, tensor), numbers_scalar(layer->l->arena, 0)};
+    return (Sum){narrow_operand(layer, tensor), integers_scalar(layer->l->arena, 0)};
   return *(const Sum *)map_get(&layer->sums, tensor.ptr);
 }
 
 static MlirValue with_numbers(Legalizer *l, const char *name, MlirValue value, Numbers numbers) {
-  MlirValue constant = numbers_constant(&l->b, numbers, value_is_wide(value) ? 32 : 8);
+  MlirValue constant = integers_constant(&l->b, numbers, value_is_wide(value) ? 32 : 8);
   return NPU_VALUE(l, name, OPERANDS(value, constant));
 }
 
@@ -82,7 +82,7 @@ static MlirValue settled(Legalizer *l, Sum sum) {
 }
 
 static Sum exactly(Legalizer *l, MlirValue value) {
-  return (Sum){value, numbers_scalar(l->arena, 0)};
+  return (Sum){value, integers_scalar(l->arena, 0)};
 }
 
 //===--- Arithmetic ---===//
@@ -91,7 +91,7 @@ static Sum add(Legalizer *l, Sum a, Sum b) {
   MlirValue value = a.value.ptr ? a.value : b.value;
   if (a.value.ptr && b.value.ptr)
     value = NPU_VALUE(l, "graph.add", OPERANDS(a.value, b.value));
-  return (Sum){value, numbers_add(l->arena, a.offset, b.offset)};
+  return (Sum){value, integers_add(l->arena, a.offset, b.offset)};
 }
 
 static Sum subtract(Legalizer *l, Sum a, Sum b) {
@@ -140,16 +140,16 @@ static Sum clip(Legalizer *l, MlirOperation op, Sum sum) {
   int64_t low, high, sign = value_sign_offset(op_result(op, 0));
   clip_bounds(op, &low, &high);
   if (low != INT64_MIN)
-    sum = combine(l, "graph.max", sum, (Sum){NO_VALUE, numbers_scalar(l->arena, low + sign)});
+    sum = combine(l, "graph.max", sum, (Sum){NO_VALUE, integers_scalar(l->arena, low + sign)});
   if (high != INT64_MAX)
-    sum = combine(l, "graph.min", sum, (Sum){NO_VALUE, numbers_scalar(l->arena, high + sign)});
+    sum = combine(l, "graph.min", sum, (Sum){NO_VALUE, integers_scalar(l->arena, high + sign)});
   return sum;
 }
 
 static Sum widen(Legalizer *l, MlirOperation op, Sum sum) {
   MlirValue value =
       NPU_VALUE(l, "graph.cast", OPERANDS(sum.value), ATTRIBUTES({"to", op_attribute(op, "to")}));
-  return (Sum){value, numbers_scalar(l->arena, -value_sign_offset(op_operand(op, 0)))};
+  return (Sum){value, integers_scalar(l->arena, -value_sign_offset(op_operand(op, 0)))};
 }
 
 //===--- Back to 8 bits ---===//
@@ -161,9 +161,9 @@ typedef struct {
 
 static MlirValue build_requantize(Legalizer *l, Sum sum, Scaling scaling) {
   MlirContext context = l->b.context;
-  MlirValue bias = numbers_constant(&l->b, sum.offset, 32);
-  MlirValue multiplier = numbers_constant(&l->b, scaling.multiplier, 32);
-  MlirValue shift = numbers_constant(&l->b, scaling.shift, 8);
+  MlirValue bias = integers_constant(&l->b, sum.offset, 32);
+  MlirValue multiplier = integers_constant(&l->b, scaling.multiplier, 32);
+  MlirValue shift = integers_constant(&l->b, scaling.shift, 8);
   return NPU_VALUE(l, "graph.requantize", OPERANDS(sum.value, bias, multiplier, shift),
                    ATTRIBUTES({"to", mlirTypeAttrGet(mlirIntegerTypeGet(context, 8))},
                               {"zero_point", int_attribute(context, scaling.zero_point)},
@@ -174,7 +174,7 @@ static MlirValue build_requantize(Legalizer *l, Sum sum, Scaling scaling) {
 MlirValue requantize_image(Legalizer *l, MlirValue sum) {
   return build_requantize(
       l, exactly(l, sum),
-      (Scaling){numbers_scalar(l->arena, 1), numbers_scalar(l->arena, 0), 0, INT8_MIN, INT8_MAX});
+      (Scaling){integers_scalar(l->arena, 1), integers_scalar(l->arena, 0), 0, INT8_MIN, INT8_MAX});
 }
 
 static int64_t net_shift(int64_t shift, int64_t multiplier) {
@@ -186,14 +186,14 @@ static int64_t net_shift(int64_t shift, int64_t multiplier) {
 static Sum scale_by_shifting(Legalizer *l, Sum sum, Scaling *scaling) {
   Arena *arena = l->arena;
   scaling->shift = numbers_combine(arena, scaling->shift, scaling->multiplier, net_shift);
-  scaling->multiplier = numbers_scalar(arena, 1);
+  scaling->multiplier = integers_scalar(arena, 1);
   int64_t growth = -scaling->shift.values[0];
   if (growth <= 0)
     return sum;
-  scaling->shift = numbers_scalar(arena, 0);
-  MlirValue value = with_numbers(l, "graph.max", settled(l, sum), numbers_scalar(arena, -256));
-  value = with_numbers(l, "graph.min", value, numbers_scalar(arena, 256));
-  return exactly(l, with_numbers(l, "graph.mul", value, numbers_scalar(arena, 1 << growth)));
+  scaling->shift = integers_scalar(arena, 0);
+  MlirValue value = with_numbers(l, "graph.max", settled(l, sum), integers_scalar(arena, -256));
+  value = with_numbers(l, "graph.min", value, integers_scalar(arena, 256));
+  return exactly(l, with_numbers(l, "graph.mul", value, integers_scalar(arena, 1 << growth)));
 }
 
 static Sum requantize(Layer *layer, MlirOperation op, Sum sum) {

@@ -31,7 +31,7 @@ int64_t signed_scalar(Legalizer *l, MlirOperation op, int operand, MlirValue lik
 }
 
 MlirValue scalar_constant(Legalizer *l, int64_t value, unsigned bits) {
-  return numbers_constant(&l->b, numbers_scalar(l->arena, value), bits);
+  return integers_constant(&l->b, integers_scalar(l->arena, value), bits);
 }
 
 //===--- On the host ---===//

@@ -11,7 +11,7 @@ static Numbers condensed(Shape shape, const int64_t *values) {
   return (Numbers){{IMAGE_RANK, {1, 1, 1, 1}}, values};
 }
 
-Numbers numbers_scalar(Arena *arena, int64_t value) {
+Numbers integers_scalar(Arena *arena, int64_t value) {
   return condensed((Shape){0}, arena_copy(arena, &value, 1, sizeof value));
 }
 
@@ -40,7 +40,7 @@ static int64_t broadcast_position(const Shape *from, const Shape *to, int64_t po
 
 Numbers numbers_in_form(Arena *arena, const Known *known, Shape from, Shape to, const Form *form) {
   if (known->count == 1)
-    return numbers_scalar(arena, known_at(known, 0));
+    return integers_scalar(arena, known_at(known, 0));
   Shape whole = form_image_shape(form), shape = {IMAGE_RANK, {1, 1, 1, 1}};
   int64_t strides[DIM_COUNT];
   for (int dim = 0; dim < DIM_COUNT; dim++) {
@@ -79,7 +79,7 @@ static int64_t sum(int64_t a, int64_t b) { return a + b; }
 static int64_t difference(int64_t a, int64_t b) { return a - b; }
 static int64_t product(int64_t a, int64_t b) { return a * b; }
 
-Numbers numbers_add(Arena *arena, Numbers a, Numbers b) {
+Numbers integers_add(Arena *arena, Numbers a, Numbers b) {
   return numbers_combine(arena, a, b, sum);
 }
 
@@ -91,7 +91,7 @@ Numbers numbers_multiply(Arena *arena, Numbers a, Numbers b) {
   return numbers_combine(arena, a, b, product);
 }
 
-MlirValue numbers_constant(Builder *b, Numbers numbers, unsigned bits) {
+MlirValue integers_constant(Builder *b, Numbers numbers, unsigned bits) {
   size_t count = (size_t)shape_elements(numbers.shape), size = bits / 8;
   char *bytes = arena_alloc(b->arena, count, size);
   for (size_t i = 0; i < count; i++)

@@ -10,7 +10,7 @@ typedef struct {
   const int64_t *values;
 } Numbers;
 
-Numbers numbers_scalar(Arena *arena, int64_t value);
+Numbers integers_scalar(Arena *arena, int64_t value);
 // One for each of the form's lanes, from one for each of its channels.
 Numbers numbers_by_channel(Arena *arena, const Form *form, const int64_t *channels);
 // A constant of shape `from` that is broadcast to a tensor of shape `to`, which has the form.
@@ -25,9 +25,9 @@ static inline bool numbers_are(Numbers numbers, int64_t value) {
 
 // These broadcast, and wrap around as i32 does.
 Numbers numbers_combine(Arena *arena, Numbers a, Numbers b, int64_t (*combine)(int64_t, int64_t));
-Numbers numbers_add(Arena *arena, Numbers a, Numbers b);
+Numbers integers_add(Arena *arena, Numbers a, Numbers b);
 Numbers numbers_subtract(Arena *arena, Numbers a, Numbers b);
 Numbers numbers_multiply(Arena *arena, Numbers a, Numbers b);
 
 // A constant of i8 or i32. Uniform numbers give one of rank 0.
-MlirValue numbers_constant(Builder *b, Numbers numbers, unsigned bits);
+MlirValue integers_constant(Builder *b, Numbers numbers, unsigned bits);
