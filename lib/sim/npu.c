@@ -98,11 +98,11 @@ static InstructionCost transfer_cost(const Machine *machine, const Instruction *
   AccessStorage storage;
   int in_dram = instruction->opcode == OPCODE_LOAD ? 1 : 0;
   AccessPattern access = instruction_access(machine, instruction, in_dram, &storage);
-  int64_t moved = instruction->width;
+  int64_t runs = 1;
   for (int i = 0; i < instruction->loop_count; i++)
-    moved *= instruction->extents[i];
-  int64_t padding =
-      (instruction_steps(instruction) * instruction_padded_width(instruction)) - moved;
+    runs *= instruction->extents[i];
+  int64_t padding = (instruction_steps(instruction) * instruction_padded_width(instruction)) -
+                    (runs * instruction->width);
   return (InstructionCost){.has_latency = true,
                            .dram_bytes = access_charged_bytes(machine, access),
                            .cycles = ceil_div(padding, machine->dma.pad_bytes_per_cycle)};
