@@ -111,6 +111,7 @@ static InstructionCost transfer_cost(const Machine *machine, const Instruction *
 static int64_t matmul_cycles(const Machine *machine, const Instruction *instruction) {
   int64_t steps = instruction_steps(instruction);
   int last = instruction->loop_count - 1;
+  assert(last < MAX_LOOPS);
   if (last < 0 || instruction->operands[2].strides[last] || !instruction->operands[0].strides[last])
     return steps;
   int64_t rows = instruction->extents[last];

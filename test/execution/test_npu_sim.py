@@ -2,10 +2,13 @@
 
 import json
 import operator
+import re
 
 import numpy as np
 import pytest
 from token_mutants import assert_removals_are_caught, tokens_of, verifier_complaint, without
+
+from harness import ROOT
 
 DRAM = "dram bytes=65536\n"
 RESULT = 32768
@@ -451,7 +454,10 @@ def test_text_comes_back_as_the_same_bytes(npuc):
     ("code", "encoding"),
     [
         ("sync store pop=load push=vector", "00 41 03 00" + " 00" * 12),
-        ("load weight[16] dram[4096] width=256 push=matrix", "20200001 0001 10000000 00100000 0000"),
+        (
+            "load weight[16] dram[4096] width=256 push=matrix",
+            "20200001 0001 10000000 00100000 0000",
+        ),
         (
             "matmul accumulator[64:0,64] activation[0:16,32] weight[0:256,0] loops=2,7 "
             "row_stride=16 transposed",
@@ -501,3 +507,13 @@ def test_wrong_usage_and_wrong_files(npuc):
         result = npuc.call("npu-sim", "run", *arguments)
         assert result.returncode == 1
         assert message in result.stderr
+
+
+def test_the_manuals_example(npuc):
+    page = (ROOT / "docs/npu/streams.md").read_text(encoding="utf-8")
+    text, complaint = re.findall(r"```text\n(.*?)```", page, re.DOTALL)
+    assert verifier_complaint(npuc, text) is None
+    cycles = npuc.succeed("npu-sim", "run", assembled(npuc, text)).split()[0]
+    assert f"counters: {cycles} cycles" in page
+    broken = without(text, tokens_of(text)[1])
+    assert " ".join(complaint.split()) in verifier_complaint(npuc, broken)
