@@ -46,6 +46,11 @@
   X(specialize_pass) \
   X(vectorize_pass) \
   X(loop_to_scf_pass) \
+  /* npu */ \
+  X(npu_check_reads_pass) \
+  X(npu_allocate_pass) \
+  X(npu_place_tokens_pass) \
+  X(npu_encode_pass) \
   /* end */
 // clang-format on
 

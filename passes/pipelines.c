@@ -52,10 +52,16 @@ static const char *const loop_to_npu[] = {
     // A CPU gains nothing from the copies.
     "loop-inject-virtual-threads{device=npu}",
     "convert-loop-to-npu",
+    // Before buffers share addresses, and with them what was written there.
+    "npu-check-reads",
+    // Tokens follow from addresses.
+    "npu-allocate",
+    "npu-place-tokens",
     NULL,
 };
 
 static const char *const npu_to_llvm[] = {
+    "npu-encode",
     // After the accelerator has taken its kernels, whose formulas it matches as they were written.
     "npuc-expand-math",
     // The plan needs the buffers' final sizes, and the manifest needs the plan.

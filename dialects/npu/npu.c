@@ -15,6 +15,23 @@ Memory npu_memory(MlirValue buffer) {
   return scope && memory == MEMORY_DRAM ? MEMORY_COUNT : memory;
 }
 
+int64_t npu_address(MlirValue buffer) {
+  if (mlirValueIsAOpResult(buffer))
+    return op_int(value_owner(buffer), "address", -1);
+  MlirAttribute address =
+      function_attribute(value_owner(buffer), "arg_attrs",
+                         (int)mlirBlockArgumentGetArgNumber(buffer), ADDRESS_ATTRIBUTE);
+  return address.ptr ? mlirIntegerAttrGetValueInt(address) : -1;
+}
+
+bool stream_has_tokens(MlirOperation stream) {
+  NpuToken token;
+  FOR_EACH_OP (op, op_body(stream))
+    if (npu_read_token(op, &token))
+      return true;
+  return false;
+}
+
 const char *npu_buffer_label(Arena *arena, MlirValue buffer) {
   MlirOperation alloc = value_definition(buffer);
   if (!alloc.ptr)

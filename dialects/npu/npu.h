@@ -48,6 +48,12 @@ static inline bool function_is_stream(MlirOperation function) {
   return op_attribute(function, STREAM_ATTRIBUTE).ptr != NULL;
 }
 
+bool stream_has_tokens(MlirOperation stream);
+// Checks a stream as a whole and against its machine, once each of its ops has been checked.
+bool verify_stream(MlirOperation function, Arena *arena);
+
+// -1 for a buffer that has none yet.
+int64_t npu_address(MlirValue buffer);
 // MEMORY_COUNT for a buffer whose scope is none of an NPU's.
 Memory npu_memory(MlirValue buffer);
 // What the addresses of buffers in this memory are multiples of, and their sizes rounded up to.

@@ -240,7 +240,7 @@ static bool verify_signature(MlirOperation function, Arena *arena) {
   return true;
 }
 
-static bool verify_stream(MlirOperation function, Arena *arena) {
+bool verify_stream(MlirOperation function, Arena *arena) {
   if (!verify_signature(function, arena))
     return false;
   Machine loaded;

@@ -27,7 +27,8 @@ NPUC_MUST_USE NpucError *npuc_module_parse(const void *bytes, size_t size,
 // Also frees its schedules and their traces. Accepts NULL.
 void npuc_module_free(NpucModule *module);
 
-// The functions that have stages. A name lasts as long as the module; NULL when out of range.
+// The functions that have stages, and the streams (docs/npu/explicit.md). A name lasts as long as
+// the module; NULL when out of range.
 int npuc_module_kernel_count(const NpucModule *module);
 const char *npuc_module_kernel(const NpucModule *module, int position);
 

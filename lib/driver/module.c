@@ -2,6 +2,7 @@
 // trace is a script that stands in no module.
 #include "npuc/schedule.h"
 
+#include "dialects/npu/npu.h"
 #include "driver/compile.h"
 #include "ir/function.h"
 #include "passes/module_target.h"
@@ -37,7 +38,8 @@ static NpucError *prepare(NpucModule *module, const NpucCompileOptions *options)
     return error;
   OpList functions = module_functions(&session->arena, module_op(module));
   for (int i = 0; i < functions.count; i++)
-    if (stages_within(&session->arena, functions.items[i]).count)
+    if (function_is_stream(functions.items[i]) ||
+        stages_within(&session->arena, functions.items[i]).count)
       VEC_PUSH(&session->arena, &module->kernels, function_name(functions.items[i]));
   return NULL;
 }

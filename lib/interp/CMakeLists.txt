@@ -1,1 +1,1 @@
-npuc_library(npuc_interp npuc_ops)
+npuc_library(npuc_interp npuc_ops npuc_sim)

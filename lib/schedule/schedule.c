@@ -10,7 +10,8 @@ const DialectDef schedule_dialect = {
     .tables = (const OpTable *const[]){&schedule_script_ops, &handle_primitives, &loop_primitives,
                                        &mark_primitives, &placement_primitives, &inline_primitives,
                                        &cache_primitives, &tensorize_primitives, &memory_primitives,
-                                       &layout_primitives, &reduction_primitives, NULL},
+                                       &layout_primitives, &reduction_primitives,
+                                       &explicit_primitives, NULL},
     .types = schedule_types,
     .verify = verify_step,
     .parse = parse_step,
@@ -44,7 +45,7 @@ static bool check_structure(Schedule *schedule, MlirOperation parent) {
     int at = 0;
     while (at < COUNT_OF(allowed) && !op_is(op, allowed[at]))
       at++;
-    if (at == COUNT_OF(allowed))
+    if (at == COUNT_OF(allowed) && !op_in_dialect(op, "npu"))
       return refuse(schedule, "only loops and stages can be scheduled, but @%s has a '%s'",
                     function_name(schedule->kernel), op_name(op));
     if (holds_nests(op) && !check_structure(schedule, op))
@@ -202,7 +203,12 @@ bool schedule_run_steps(Schedule *schedule, MlirOperation script,
     if (op_is(op, "arith.constant"))
       continue;
     Step step = step_read(arena, &names, op);
-    if (!apply(data, (const Primitive *)op_def(op), &step))
+    MlirLocation location = schedule->builder.location;
+    if (primitive_constructs(op_def(op)))
+      schedule->builder.location = op_location(op);
+    bool applied = apply(data, (const Primitive *)op_def(op), &step);
+    schedule->builder.location = location;
+    if (!applied)
       return op_error(op, "%s", schedule->refusal);
     if (op_result_count(op) && op_result_count(op) != step.results.count)
       return op_error(op, "gives %d results here, but the script names %d", step.results.count,

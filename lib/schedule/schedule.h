@@ -1,7 +1,8 @@
 // Applying primitives to a kernel.
 //
 // A primitive checks, then rewrites: it keeps the kernel's result, or it refuses and leaves the IR
-// as it was. Loops and stages are held by name, since a rewrite may replace any op.
+// as it was. Only those that construct a stream add to the result. Loops and stages are held by
+// name, since a rewrite may replace any op.
 #pragma once
 
 #include "analysis/stages.h"
@@ -41,6 +42,8 @@ extern const DialectDef schedule_dialect;
 // Among the built-in ones and those of the context's plugins. `name` is without the dialect. NULL
 // when there is none.
 const Primitive *primitive_find(const Builder *builder, const char *name);
+// Whether it adds to what a kernel computes, where the others keep that.
+bool primitive_constructs(const OpDef *row);
 static inline const char *primitive_name(const Primitive *primitive) {
   return primitive->step.op.name + sizeof "schedule." - 1;
 }
@@ -95,4 +98,4 @@ bool buffer_is_complete_before(Arena *arena, MlirValue buffer, MlirOperation nes
 // The rows, by family.
 extern const OpTable handle_primitives, loop_primitives, mark_primitives, placement_primitives,
     inline_primitives, cache_primitives, memory_primitives, layout_primitives, reduction_primitives,
-    tensorize_primitives;
+    tensorize_primitives, explicit_primitives;

@@ -6,6 +6,7 @@
 //     loop.launch @conv(%x, %w, %y) }       func.func private @npuc_kernel_conv(...)
 #include "codegen/codegen.h"
 #include "dialects/loop/loop.h"
+#include "dialects/npu/npu.h"
 #include "ir/constant.h"
 #include "ir/function.h"
 #include "passes/module_target.h"
@@ -19,7 +20,8 @@
 
 typedef struct {
   uint64_t number;
-  int64_t scratch_bytes;
+  int64_t scratch_bytes, macs;
+  bool is_stream;
 } KernelRecord;
 
 typedef struct {
@@ -127,7 +129,9 @@ static ArtifactStep write_step(Writer *w, MlirOperation launch, const Map *place
     VEC_PUSH(w->b.arena, &arguments,
              *(const ArtifactBuffer *)map_get(places, op_operand(launch, i).ptr));
   const char *nodes = location_names(w->b.arena, op_location(launch));
-  ArtifactStep step = {.kind = ARTIFACT_STEP_LAUNCH, .kernel = kernel->number};
+  ArtifactStep step = {.kind = ARTIFACT_STEP_LAUNCH,
+                       .kernel = kernel->number,
+                       .macs = (uint64_t)op_int(launch, MACS_ATTRIBUTE, kernel->macs)};
   step.nodes = write_string(w, *nodes ? nodes : op_string(launch, "kernel"));
   step.arguments = WRITE_VEC(w, arguments);
   return step;
@@ -145,6 +149,8 @@ static bool write_entry(Writer *w, MlirOperation entry, ArtifactEntry *record) {
     const KernelRecord *kernel =
         op_is(op, "loop.launch") ? map_get_string(&w->kernels, op_string(op, "kernel")) : NULL;
     bool is_planned = op_is(op, "loop.alloc") && op_int(op, "offset", -1) >= 0;
+    if (kernel && !kernel->is_stream && strcmp(op_string(op, "device"), "npu") == 0)
+      return op_error(op, "is on npu, but @%s is no stream", op_string(op, "kernel"));
     if (kernel) {
       VEC_PUSH(arena, &steps, write_step(w, op, &places, kernel));
       record->scratch_bytes =
@@ -187,13 +193,22 @@ static const char *exported_name(Arena *arena, Map *taken, const char *name) {
   return unique_name(arena, taken, symbol);
 }
 
+static void describe_stream(Writer *w, MlirOperation stream, ArtifactKernel *kernel) {
+  MlirAttribute file = stream_encoding(stream);
+  kernel->device = ARTIFACT_DEVICE_NPU;
+  kernel->flops = 2 * (uint64_t)op_int(stream, MACS_ATTRIBUTE, 0);
+  kernel->stream_offset = (uint64_t)weight_offset(w, file);
+  kernel->stream_bytes = (uint64_t)shaped_type_bytes(mlirAttributeGetType(file));
+}
+
 static ArtifactSpan write_kernels(Writer *w, MlirOperation module, OpList kernels) {
   Arena *arena = w->b.arena;
   Map taken = module_symbols(arena, module);
   VEC(ArtifactKernel) records = {0};
   for (int i = 0; i < kernels.count; i++) {
     MlirOperation kernel = kernels.items[i];
-    KernelRecord record = {(uint64_t)i, scratch_bytes(arena, kernel)};
+    KernelRecord record = {(uint64_t)i, scratch_bytes(arena, kernel),
+                           op_int(kernel, MACS_ATTRIBUTE, 0), function_is_stream(kernel)};
     map_put_string(arena, &w->kernels, function_name(kernel),
                    arena_copy(arena, &record, 1, sizeof record));
     const char *symbol = exported_name(arena, &taken, function_name(kernel));
@@ -202,6 +217,8 @@ static ArtifactSpan write_kernels(Writer *w, MlirOperation module, OpList kernel
              (ArtifactKernel){.symbol = write_string(w, symbol),
                               .device = ARTIFACT_DEVICE_CPU,
                               .flops = (uint64_t)op_int(kernel, FLOPS_ATTRIBUTE, 0)});
+    if (record.is_stream)
+      describe_stream(w, kernel, &records.items[i]);
   }
   return WRITE_VEC(w, records);
 }
@@ -265,6 +282,8 @@ static bool run(PassRun *run) {
       if (!verify_shaped_type(function, run->arena, "argument",
                               value_type(op_argument(function, k)), true))
         return false;
+    if (function_is_stream(function) && !stream_encoding(function).ptr)
+      return op_error(function, "is a stream that is not encoded; run --npu-encode first");
     OpList *list = function_is_public(function) ? &entries : &kernels;
     VEC_PUSH(run->arena, list, function);
   }

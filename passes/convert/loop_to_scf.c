@@ -5,6 +5,7 @@
 //     loop.for %i < 8 parallel {...}          ->   func.func private @k.task(%closure, %begin, ...)
 //   }                                                ... scf.for %i = %begin to %end ...
 #include "dialects/loop/loop.h"
+#include "dialects/npu/npu.h"
 #include "ir/function.h"
 #include "passes/convert/inline_intrinsic.h"
 #include "passes/convert/kernel_abi.h"
@@ -248,6 +249,11 @@ static bool convert_kernel(Builder *builder, MlirOperation kernel, void *data) {
   (void)data;
   if (!function_is_on_buffers(kernel))
     return true;
+  // The manifest has put its bytes among the weights.
+  if (function_is_stream(kernel)) {
+    mlirOperationDestroy(kernel);
+    return true;
+  }
   Builder top = builder_before(builder, kernel);
   MlirType pointer = pointer_type(top.context);
   // The helpers' names begin with the kernel's and a dot, so they clash only with each other.

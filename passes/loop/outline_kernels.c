@@ -6,9 +6,12 @@
 //   }                                    loop.launch @main_kernel(%x, %y) on cpu }
 #include "analysis/requests.h"
 #include "dialects/loop/marks.h"
+#include "dialects/npu/npu.h"
 #include "ir/arith.h"
 #include "ir/function.h"
 #include "passes/passes.h"
+
+#include <string.h>
 
 enum { DEEPEST_LAUNCH = 64, MOST_INLINED_OPS = 1 << 22 };
 
@@ -60,6 +63,8 @@ static bool check_launch(Arena *arena, MlirOperation launch, MlirOperation kerne
   if (op_operand_count(launch) != op_argument_count(kernel))
     return op_error(launch, "has %d arguments, but @%s takes %d", op_operand_count(launch), name,
                     op_argument_count(kernel));
+  if (function_is_stream(kernel) && strcmp(op_string(launch, "device"), "npu") != 0)
+    return op_error(launch, "must be on npu, since @%s is a stream", name);
   ValueList buffers = op_operands(arena, launch);
   for (int i = 0; i < buffers.count; i++) {
     MlirType expected = value_type(op_argument(kernel, i));
@@ -184,6 +189,26 @@ static bool outline_entry(Outliner *o, MlirOperation entry) {
   return true;
 }
 
+// A stream that is an entry point becomes one that launches it.
+static void outline_stream(Outliner *o, MlirOperation entry) {
+  Builder b = builder_before(&o->b, entry);
+  const char *name =
+      unique_name(b.arena, &o->names, arena_printf(b.arena, "%s_stream", function_name(entry)));
+  MlirOperation stream = ir_clone(&b, entry, NULL);
+  op_set_attribute(stream, "sym_name", string_attribute(b.context, name));
+  op_set_attribute(stream, "sym_visibility", string_attribute(b.context, "private"));
+  map_put_string(b.arena, &o->symbols, name, stream.ptr);
+  OpList ops = op_collect(b.arena, entry, NULL);
+  for (int i = ops.count - 2; i >= 0; i--)
+    mlirOperationDestroy(ops.items[i]);
+  op_set_attribute(entry, STREAM_ATTRIBUTE, NO_ATTRIBUTE);
+  ValueList arguments = {0};
+  for (int i = 0; i < op_argument_count(entry); i++)
+    VEC_PUSH(b.arena, &arguments, op_argument(entry, i));
+  b = builder_at_start(&b, op_body(entry));
+  op_set_attribute(loop_launch(&b, name, arguments), "device", string_attribute(b.context, "npu"));
+}
+
 static bool run(PassRun *run) {
   Outliner o = {.b = run->builder,
                 .symbols = module_symbols(run->arena, run->module),
@@ -195,6 +220,9 @@ static bool run(PassRun *run) {
   for (int i = 0; i < functions.count; i++)
     if (!check_function(run->arena, functions.items[i]))
       return false;
+  for (int i = 0; i < functions.count; i++)
+    if (function_is_stream(functions.items[i]) && function_is_public(functions.items[i]))
+      outline_stream(&o, functions.items[i]);
   for (int i = 0; i < functions.count; i++)
     if (!flatten_launches(&o, functions.items[i], 0))
       return false;

@@ -25,7 +25,8 @@ const char *primitive_never_drawn(void) {
   for (const OpTable *const *table = schedule_dialect.tables; *table; table++)
     for (int i = 0; i < (*table)->count; i++) {
       const char *name = op_table_row(*table, i)->name;
-      if (!is_drawn(name + strlen("schedule.")))
+      // What constructs a kernel has no earlier result to keep.
+      if (!primitive_constructs(op_table_row(*table, i)) && !is_drawn(name + strlen("schedule.")))
         return name;
     }
   return NULL;

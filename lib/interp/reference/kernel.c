@@ -2,6 +2,7 @@
 #include "interp/reference/machine.h"
 
 #include "dialects/loop/loop.h"
+#include "interp/reference/stream.h"
 #include "ir/function.h"
 #include "support/integer.h"
 
@@ -152,7 +153,35 @@ static bool prepare(Kernel *kernel, MlirOperation function) {
                                   (long long)pool_bytes);
 }
 
+// A stream takes whole buffers as bytes, and gives whole buffers.
+static bool run_as_stream(MlirOperation stream, Buffer *const *arguments) {
+  Arena arena = {0};
+  int count = op_argument_count(stream);
+  char **bytes = ARENA_NEW(&arena, char *, count);
+  bool succeeded = true;
+  for (int i = 0; succeeded && i < count; i++) {
+    const Buffer *buffer = arguments[i];
+    bytes[i] = buffer->is_splat ? malloc((size_t)buffer_bytes(buffer) + 1) : buffer->data;
+    if (!bytes[i] && buffer->is_splat)
+      succeeded = op_error(stream, "out of memory for argument %d", i);
+    for (int64_t at = 0; bytes[i] && buffer->is_splat && at < buffer_bytes(buffer); at++)
+      bytes[i][at] = buffer->data[at % buffer->element_bytes];
+    if (buffer->written && argument_is_output(stream, i))
+      memset(buffer->written, 1, (size_t)shape_elements(buffer->shape));
+    else if (buffer->written)
+      succeeded = succeeded && buffer_check_complete(buffer, stream);
+  }
+  succeeded = succeeded && run_stream(stream, bytes);
+  for (int i = 0; i < count; i++)
+    if (arguments[i]->is_splat)
+      free(bytes[i]);
+  arena_free(&arena);
+  return succeeded;
+}
+
 bool run_on_buffers(Interpreter *interpreter, MlirOperation function, Buffer *const *arguments) {
+  if (is_stream(function))
+    return run_as_stream(function, arguments);
   Arena arena = {0};
   Kernel kernel = {.t = {.arena = &arena, .interpreter = interpreter}};
   for (int i = 0; i < op_argument_count(function); i++)
