@@ -20,6 +20,7 @@ typedef struct {
   MlirOperation function;
   Map values; // tensor -> buffer, and the scalars that were copied
   Map loop_names, stage_names;
+  const Map *npu_kernels; // by name
 } Conversion;
 
 static MlirType buffer_for(MlirType tensor) {
@@ -195,8 +196,8 @@ static void convert_call(Conversion *c, MlirOperation call) {
   for (int i = 0; i < op_result_count(call); i++)
     VEC_PUSH(c->b.arena, &buffers, destination(c, op_result(call, i), NULL));
   MlirOperation launch = loop_launch(&c->b, op_string(call, "callee"), buffers);
-  if (op_is_on_npu(call))
-    op_set_attribute(launch, "device", op_attribute(call, DEVICE_ATTRIBUTE));
+  if (map_get_string(c->npu_kernels, op_string(call, "callee")))
+    op_set_attribute(launch, "device", string_attribute(c->b.context, "npu"));
   op_set_attribute(launch, MACS_ATTRIBUTE, op_attribute(call, MACS_ATTRIBUTE));
 }
 
@@ -280,12 +281,11 @@ static bool is_on_tensors(MlirOperation function) {
 }
 
 static bool convert_function(Builder *b, MlirOperation old, void *data) {
-  (void)data;
   if (!is_on_tensors(old) || op_attribute(old, LOWERED_ATTRIBUTE).ptr)
     return true;
   if (!check_function(b->arena, old))
     return false;
-  Conversion c = {.b = builder_before(b, old)};
+  Conversion c = {.b = builder_before(b, old), .npu_kernels = data};
   c.function = declare(&c, old);
   c.b = builder_at_end(b, op_body(c.function));
   convert_scope(&c, old);
@@ -294,10 +294,19 @@ static bool convert_function(Builder *b, MlirOperation old, void *data) {
 }
 
 static bool run(PassRun *run) {
-  FOR_EACH_OP (op, op_body(run->module))
-    if (op_is(op, "func.func") && !op_body(op).ptr)
+  Map npu_kernels = {0};
+  FOR_EACH_OP (op, op_body(run->module)) {
+    if (!op_is(op, "func.func"))
+      continue;
+    if (!op_body(op).ptr)
       return op_error(op, "@%s has no body; an artifact cannot call out", function_name(op));
-  return pass_each_function(run, convert_function, NULL);
+    const char *device = op_string(op, DEVICE_ATTRIBUTE);
+    if (op_is_on_npu(op))
+      map_put_string(run->arena, &npu_kernels, function_name(op), run);
+    else if (op_attribute(op, DEVICE_ATTRIBUTE).ptr && (!device || strcmp(device, "cpu") != 0))
+      return op_error(op, "'" DEVICE_ATTRIBUTE "' must be \"cpu\" or \"npu\"");
+  }
+  return pass_each_function(run, convert_function, &npu_kernels);
 }
 
 const PassDef te_to_loop_pass = {

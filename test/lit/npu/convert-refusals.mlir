@@ -111,7 +111,8 @@ func.func private @layer(%X: memref<64xi8>, %Y: memref<64xi8> {npuc.output}) att
   %a = loop.alloc "a" : memref<64xi8, "activation">
   %b = loop.alloc "b" : memref<64xi8, "activation">
   loop.for %i < 64 {
-    %r = loop.load %b[%i - 1] if %i >= 1 : memref<64xi8, "activation">
+    %zero = arith.constant 0 : i8
+    %r = loop.load %b[%i - 1] if %i >= 1 else %zero : memref<64xi8, "activation">
     // expected-error @+1 {{only a copy from DRAM may guard its read}}
     loop.store %r, %a[%i] : memref<64xi8, "activation">
   }
@@ -148,7 +149,8 @@ func.func private @layer(%X: memref<64xi8>, %Y: memref<64xi8> {npuc.output}) att
   loop.for %i < 64 {
     %x = loop.load %b[%i] : memref<64xi8, "activation">
     %at = arith.index_cast %x : i8 to index
-    %r = loop.load %X[%at] : memref<64xi8>
+    %zero = arith.constant 0 : i8
+    %r = loop.load %X[%at] if %at >= 0, %at < 64 else %zero : memref<64xi8>
     // expected-error @+1 {{an index or a guard comes from data}}
     loop.store %r, %a[%i] : memref<64xi8, "activation">
   }
