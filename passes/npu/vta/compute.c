@@ -329,7 +329,7 @@ static bool combine(const AluTarget *alu, const GeneralOp *op, int second) {
   VectorOp kind = op->work.instruction.vector.op;
   bool is_native = kind == VECTOR_ADD || kind == VECTOR_MIN || kind == VECTOR_MAX;
   if (operand->kind != OPERAND_IMMEDIATE && !is_native)
-    return vta_refuse(l, "%s by a tensor", vector_op_name(kind));
+    return vta_refuse(l, "%s with a tensor as its second operand", vector_op_name(kind));
   int64_t number = operand->immediate;
   if (operand->kind != OPERAND_IMMEDIATE)
     apply(alu, kind, *operand, op->work.buffers[second]);
