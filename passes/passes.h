@@ -38,7 +38,6 @@
   X(double_buffer_pass) \
   X(inject_virtual_threads_pass) \
   X(loop_to_npu_pass) \
-  X(npu_legalize_pass) \
   X(plan_memory_pass) \
   X(loop_to_manifest_pass) \
   X(flatten_buffers_pass) \
@@ -48,6 +47,7 @@
   X(loop_to_scf_pass) \
   /* npu */ \
   X(npu_check_reads_pass) \
+  X(npu_legalize_pass) \
   X(npu_allocate_pass) \
   X(npu_place_tokens_pass) \
   X(npu_encode_pass) \

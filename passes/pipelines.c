@@ -54,6 +54,8 @@ static const char *const loop_to_npu[] = {
     "convert-loop-to-npu",
     // Before buffers share addresses, and with them what was written there.
     "npu-check-reads",
+    // It changes the sizes of buffers, and adds some.
+    "npu-legalize",
     // Tokens follow from addresses.
     "npu-allocate",
     "npu-place-tokens",

@@ -224,7 +224,9 @@ static void parse_field(Words *words, const Field *field, VtaInstruction *instru
   if (!text)
     return;
   int64_t *values = values_in(instruction, field);
-  if (words_numbers(words, field->key, text, values, field->count) != field->count)
+  if (field->is_signed)
+    values[0] = words_number(words, field->key, text, field_min(field), field_max(field));
+  else if (words_numbers(words, field->key, text, values, field->count) != field->count)
     words_fail(words, "'%s' takes %d numbers", field->key, field->count);
   for (int i = 0; i < field->count; i++)
     if (values[i] < field_min(field) || values[i] > field_max(field))

@@ -9,6 +9,7 @@
 #include "passes/passes.h"
 #include "sim/npu.h"
 #include "sim/verifier.h"
+#include "sim/vta_encode.h"
 #include "support/integer.h"
 
 #include <string.h>
@@ -206,6 +207,25 @@ static NpucError *encode_npu(const Encoder *e, Stream *stream) {
   return NULL;
 }
 
+// The micro-ops go after everything else in DRAM.
+static NpucError *encode_vta(const Encoder *e, Stream *stream) {
+  VtaCode result;
+  const char *problem = vta_encode(e->arena, e->machine, e->instructions.items,
+                                   e->instructions.count, stream->dram_bytes, &result);
+  if (problem)
+    return error_new("instruction %d (%s): %s", result.failed,
+                     instruction_mnemonic(&e->instructions.items[result.failed]), problem);
+  for (int i = 0; i < e->layers.count; i++)
+    e->layers.items[i].first_instruction = result.starts[e->layers.items[i].first_instruction];
+  stream->code = (const uint8_t *)text_string(&result.code);
+  stream->code_bytes = (int64_t)result.code.length;
+  stream->data = (const uint8_t *)text_string(&result.data);
+  stream->data_bytes = (int64_t)result.data.length;
+  stream->data_address = stream->dram_bytes;
+  stream->dram_bytes += round_up(stream->data_bytes, npu_granule(e->machine, MEMORY_DRAM));
+  return NULL;
+}
+
 static void replace_body(const Builder *builder, MlirOperation function, Text file) {
   OpList ops = op_collect(builder->arena, function, NULL);
   for (int i = ops.count - 2; i >= 0; i--)
@@ -221,7 +241,7 @@ static bool encode(Builder *b, MlirOperation function, const Machine *machine) {
   gather(&e);
   Stream stream = {.machine = *machine, .layers = e.layers.items, .layer_count = e.layers.count};
   describe_dram(&e, &stream);
-  NpucError *error = encode_npu(&e, &stream);
+  NpucError *error = machine->isa == ISA_VTA ? encode_vta(&e, &stream) : encode_npu(&e, &stream);
   if (!error)
     error = stream_check(&stream);
   if (!error)

@@ -1,6 +1,7 @@
 """VTA's instruction set in npu-sim, on streams written by hand."""
 
 import json
+import re
 import struct
 
 import numpy as np
@@ -114,13 +115,16 @@ def test_a_layer_computes_and_takes_its_time(npuc):
     assert work == [8, 3 * 8 + 1, 32, 8, 20, 20, 24, 24, 24, 8, 0]
 
 
-@pytest.mark.parametrize("token", [" pop=load", " push=store"])
-def test_a_missing_token_is_found_through_the_micro_ops(npuc, token):
-    partner = {" pop=load": (1, " push=matrix"), " push=store": (8, " pop=matrix")}[token]
-    lines = [line.replace(token, "") for line in LAYER]
-    lines[partner[0]] = lines[partner[0]].replace(partner[1], "")
+@pytest.mark.parametrize(
+    ("giver", "taker", "words"),
+    [(1, 4, ["activation", "gemm"]), (7, 8, ["accumulator", "store"])],
+)
+def test_a_missing_token_is_found_through_the_micro_ops(npuc, giver, taker, words):
+    lines = list(LAYER)
+    lines[giver] = re.sub(r" push=\w+", "", lines[giver])
+    lines[taker] = re.sub(r" pop=\w+", "", lines[taker])
     path = source(npuc, *lines, micro_ops=LAYER_MICRO_OPS)
-    assert_refused(npuc.call("npu-sim", "verify", path, "--target", "vta"), "instruction")
+    assert_refused(npuc.call("npu-sim", "verify", path, "--target", "vta"), *words)
 
 
 @pytest.mark.parametrize(

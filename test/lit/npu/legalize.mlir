@@ -81,7 +81,7 @@ module attributes {npuc.target = "vta"} {
 // CHECK-LABEL: func.func private @sharing
 // CHECK: npu.load %identity[0]
 // CHECK-NEXT: npu.load %staging[0], %arg0[0] width 16
-// CHECK-NEXT: npu.vector fill i32 %x[0], 0
+// CHECK-NEXT: npu.vector fill i32 %x[0] by [64], 0
 // CHECK-NEXT: npu.matmul transposed %x[0] by [64], %staging[0] by [16], %identity[0]
 // CHECK-NEXT: npu.vector fill i32 %t[0], 0
 // CHECK-NEXT: npu.vector add i32 %t[0], i32 %t[0], i32 %x[0]
