@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 import pytest
-from token_mutants import assert_removals_are_caught, tokens_of, verifier_complaint, without
+from token_mutants import assert_removals_are_caught, save, tokens_of, verifier_complaint, without
 
 from harness import ROOT
 
@@ -14,15 +14,9 @@ DRAM = "dram bytes=65536\n"
 RESULT = 32768
 
 
-def write(npuc, text):
-    path = npuc.fresh_path("stream", ".txt")
-    path.write_text(text, encoding="utf-8")
-    return path
-
-
 def timed(npuc, code, *settings):
     flags = [f"--set={setting}" for setting in settings]
-    return json.loads(npuc.succeed("npu-sim", "run", write(npuc, DRAM + code), "--events", *flags))
+    return json.loads(npuc.succeed("npu-sim", "run", save(npuc, DRAM + code), "--events", *flags))
 
 
 def times(report, key):
@@ -33,7 +27,7 @@ def executed(npuc, code, arrays, *flags):
     """The bytes from RESULT on. The arrays lie at the start of DRAM, one after another."""
     before, after = npuc.fresh_path("before"), npuc.fresh_path("after")
     before.write_bytes(b"".join(array.tobytes() for array in arrays))
-    stream = write(npuc, DRAM + code)
+    stream = save(npuc, DRAM + code)
     npuc.succeed("npu-sim", "run", stream, "--dram", before, "-o", after, *flags)
     return np.fromfile(after, np.int8)[RESULT:]
 
@@ -309,7 +303,7 @@ def pipeline(tiles):
 
 def test_the_verifier_misses_no_removed_token(npuc):
     text = DRAM + pipeline(4)
-    tokens = tokens_of(text)
+    tokens = tokens_of(npuc, text)
     assert len(tokens) == 18
     assert_removals_are_caught(npuc, text, tokens)
 
@@ -323,8 +317,9 @@ def test_random_timing_changes_the_result_only_without_a_token(npuc):
         return np.array_equal(result[: x.size], expected)
 
     assert all(is_right(code, seed) for seed in range(10))
-    for token in tokens_of(code):
-        assert not all(is_right(without(code, token), seed) for seed in range(100)), token
+    for token in tokens_of(npuc, DRAM + code):
+        mutant = without(DRAM + code, token)
+        assert not all(is_right(mutant, seed) for seed in range(100)), token
 
 
 LOAD = "load weight[0] dram[0] width=64"
@@ -421,7 +416,7 @@ def test_the_verifier_accepts(npuc, code):
     ],
 )
 def test_a_faulty_stream_does_not_run(npuc, code, message):
-    stream, image = write(npuc, DRAM + code), npuc.fresh_path("image")
+    stream, image = save(npuc, DRAM + code), npuc.fresh_path("image")
     result = npuc.call("npu-sim", "run", stream, "-o", image)
     assert result.returncode == 1
     assert message in result.stderr
@@ -431,7 +426,7 @@ def test_a_faulty_stream_does_not_run(npuc, code, message):
 
 def assembled(npuc, text, *flags):
     path = npuc.fresh_path("binary", ".stream")
-    npuc.succeed("npu-sim", "assemble", write(npuc, text), "-o", path, *flags)
+    npuc.succeed("npu-sim", "assemble", save(npuc, text), "-o", path, *flags)
     return path
 
 
@@ -515,5 +510,5 @@ def test_the_manuals_example(npuc):
     assert verifier_complaint(npuc, text) is None
     cycles = npuc.succeed("npu-sim", "run", assembled(npuc, text)).split()[0]
     assert f"counters: {cycles} cycles" in page
-    broken = without(text, tokens_of(text)[1])
+    broken = without(text, tokens_of(npuc, text)[1])
     assert " ".join(complaint.split()) in verifier_complaint(npuc, broken)

@@ -1,12 +1,12 @@
 """Removes tokens from the text form of a command stream, to test that the verifier notices."""
 
+import json
 import re
 from collections import defaultdict, deque
 from typing import NamedTuple
 
 TOKENS = re.compile(r" (pop|push)=([a-z,]+)")
 DIRECTIVES = {"machine", "dram", "input", "output", "data", "layer"}
-NPU_ENGINES = {"load": "load", "store": "store", "matmul": "matrix"}
 
 
 class Token(NamedTuple):
@@ -18,24 +18,24 @@ class Token(NamedTuple):
     taker: str
 
 
-def npu_engine(words):
-    return words[1] if words[0] == "sync" else NPU_ENGINES.get(words[0], "vector")
+def save(npuc, text):
+    path = npuc.fresh_path("stream", ".txt")
+    path.write_text(text, encoding="utf-8")
+    return path
 
 
-def engines_by_line(text, engine_of=npu_engine):
-    lines = (line.partition("#")[0].split() for line in text.splitlines())
-    return {
-        number: engine_of(words)
-        for number, words in enumerate(lines)
-        if words and words[0] not in DIRECTIVES
-    }
+def engines_by_line(npuc, text):
+    events = json.loads(npuc.succeed("npu-sim", "run", save(npuc, text), "--events"))["events"]
+    lines = enumerate(line.partition("#")[0].split() for line in text.splitlines())
+    numbers = [number for number, words in lines if words and words[0] not in DIRECTIVES]
+    return {number: event["engine"] for number, event in zip(numbers, events, strict=True)}
 
 
-def tokens_of(text, engine_of=npu_engine):
+def tokens_of(npuc, text):
     """Every token of a stream in which each push stands before its pop."""
     lines = text.splitlines()
     queues, tokens = defaultdict(deque), []
-    for number, engine in engines_by_line(text, engine_of).items():
+    for number, engine in engines_by_line(npuc, text).items():
         for key, others in TOKENS.findall(lines[number]):
             for other in others.split(","):
                 if key == "push":
@@ -65,9 +65,7 @@ def without(text, token, *, push=True, pop=True):
 
 def verifier_complaint(npuc, text):
     """What `npu-sim verify` says of a stream that it refuses, or None."""
-    path = npuc.fresh_path("mutant", ".txt")
-    path.write_text(text, encoding="utf-8")
-    result = npuc.call("npu-sim", "verify", path)
+    result = npuc.call("npu-sim", "verify", save(npuc, text))
     assert result.returncode in {0, 1}, result.stderr
     return result.stderr if result.returncode else None
 
