@@ -60,7 +60,8 @@ static bool trace(Tracer *t, const NpuWork *work, int loop, int64_t to, int64_t 
 bool kernel_only_copies(Arena *arena, MlirOperation kernel) {
   OpList ops = op_collect(arena, kernel, NULL);
   for (int i = 0; i < ops.count; i++)
-    if (op_result_count(ops.items[i]) && !op_in_dialect(ops.items[i], "loop"))
+    if (op_result_count(ops.items[i]) && !op_in_dialect(ops.items[i], "loop") &&
+        !op_is(ops.items[i], "arith.constant"))
       return false;
   return true;
 }

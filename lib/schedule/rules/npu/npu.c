@@ -124,6 +124,26 @@ static bool place_part(Plan *plan, int position) {
   return true;
 }
 
+// A part goes directly before its first reader, and only once all of them have their places. Taking
+// the earliest such part each time leaves them in the order that the cost model has played.
+static bool place_parts(Plan *plan) {
+  int *waiting_reads = ARENA_NEW(plan->arena, int, plan->parts.count);
+  for (int i = 0; i < plan->parts.count; i++)
+    for (int k = 0; k < plan->parts.items[i].reads.count; k++)
+      waiting_reads[plan->parts.items[i].reads.items[k].producer]++;
+  for (int placed = plan->parts.count - 1;;) {
+    waiting_reads[placed] = -1;
+    for (int k = 0; k < plan->parts.items[placed].reads.count; k++)
+      waiting_reads[plan->parts.items[placed].reads.items[k].producer]--;
+    for (placed = 0; placed < plan->parts.count && waiting_reads[placed];)
+      placed++;
+    if (placed == plan->parts.count)
+      return true;
+    if (!place_part(plan, placed))
+      return false;
+  }
+}
+
 static bool mark_lanes(const Plan *plan, int position) {
   Step step = {.handles = NAMES(plan->lane_loops[position])};
   if (plan->parts.items[position].kind == PART_MATRIX) {
@@ -148,9 +168,8 @@ const char *schedule_for_npu(Recorder *recorder, const Machine *machine, int thr
   plan.reduction_loops = ARENA_NEW(plan.arena, const char *, plan.parts.count);
   plan.lane_loops = ARENA_NEW(plan.arena, const char *, plan.parts.count);
   tile_result(&plan);
-  for (int i = plan.parts.count - 2; i >= 0; i--)
-    if (!place_part(&plan, i))
-      return schedule->refusal;
+  if (!place_parts(&plan))
+    return schedule->refusal;
   for (int i = 0; i < plan.parts.count; i++)
     if (plan.lane_loops[i] && !mark_lanes(&plan, i))
       return schedule->refusal;
