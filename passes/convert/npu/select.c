@@ -50,8 +50,13 @@ static bool draft_operand(const Selector *s, Draft *draft, int position, const P
 
 static bool draft_finish(const Selector *s, Draft *draft, int most_loops) {
   Instruction *instruction = &draft->work.work.instruction;
-  if (!strided_loops_assign(&draft->loops, most_loops, instruction) ||
-      instruction_check_form(instruction))
+  if (!strided_loops_assign(&draft->loops, most_loops, instruction))
+    return false;
+  // VTA requantizes within its accumulators, which the form of the set "npu" forbids.
+  Instruction form = *instruction;
+  if (s->machine->isa == ISA_VTA && form.opcode == OPCODE_VECTOR)
+    form.operands[0].memory = MEMORY_ACTIVATION;
+  if (instruction_check_form(&form))
     return false;
   VEC_PUSH(s->arena, s->works, draft->work);
   return true;

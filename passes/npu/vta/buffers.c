@@ -60,6 +60,19 @@ static bool note_use(Legalizer *l, Map *buffers, GeneralOp *op, int position) {
   return true;
 }
 
+// The ALU reaches only the accumulators, so a fill elsewhere becomes a load that is all padding.
+static void fill_by_loading(Instruction *fill) {
+  const InstructionOperand *result = fill->operands;
+  if (fill->opcode != OPCODE_VECTOR || fill->vector.op != VECTOR_FILL ||
+      result->memory == MEMORY_ACCUMULATOR || result->kind != OPERAND_I8 ||
+      fill->loop_count > MAX_DMA_LOOPS)
+    return;
+  fill->opcode = OPCODE_LOAD;
+  fill->padding.value = (int8_t)fill->operands[1].immediate;
+  fill->padding.after[fill->loop_count] = fill->width;
+  fill->width = 0;
+}
+
 static bool read_ops(Legalizer *l) {
   Map buffers = {0};
   FOR_EACH_OP (op, op_body(l->function)) {
@@ -70,6 +83,7 @@ static bool read_ops(Legalizer *l) {
       return op_error(op, "must be placed after --npu-legalize, not before");
     if (!npu_read(op, &general.work))
       continue;
+    fill_by_loading(&general.work.instruction);
     for (int i = 0; i < MAX_OPERANDS; i++)
       if (general.work.buffers[i].ptr && !note_use(l, &buffers, &general, i))
         return false;

@@ -67,6 +67,8 @@ module attributes {npuc.target = "vta"} {
     // CHECK-NEXT: npu.load %a[16], %arg1[256] width 16 :
     // CHECK-NEXT: npu.load %a[0], %arg0[0] width 16 :
     npu.load %a[0], %X[0] width 16 pad [0] [16] with 7 : !a, !x
+    // CHECK-NEXT: npu.load %a[32], %arg1[256] width 16 :
+    npu.vector fill i8 %a[32], 7 width 16 : !a
     // The stride has 16 bits.
     // CHECK-NEXT: npu.load %a[0], %arg0[0] width 16 :
     // CHECK-NEXT: npu.load %a[16], %arg0[1048576] width 16 :
