@@ -203,7 +203,7 @@ static void try_address(Packer *p, Tenants rest, int64_t address) {
   Tenant *tenant = rest.items[0];
   if (cost_at(p, address, tenant->bytes) >= cost_at(p, tenant->address, tenant->bytes))
     return;
-  int64_t before[MOST_SEARCHED_BUFFERS];
+  int64_t before[MOST_SEARCHED_BUFFERS] = {0};
   for (int i = 0; i < rest.count; i++)
     before[i] = rest.items[i]->address;
   tenant->address = address;

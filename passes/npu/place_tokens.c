@@ -160,7 +160,7 @@ static void fit_queue(Placer *p, Engine from, Engine to) {
     int *wait = &task_at(p, number)->waits[from];
     if (task_at(p, number)->engine != to || !*wait)
       continue;
-    if (takers.count >= depth && takers.items[takers.count - depth] > *wait) {
+    if (takers.count && takers.count >= depth && takers.items[takers.count - depth] > *wait) {
       task_at(p, takers.items[takers.count - 1])->waits[from] = *wait;
       *wait = 0;
     } else {

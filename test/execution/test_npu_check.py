@@ -235,6 +235,43 @@ def test_a_wrong_stage_is_named(npuc, plugin, script):
     assert reproducer.count("te.compute") == 1
 
 
+STREAM_THEN_HOST = """
+!tile = memref<64xi8, "activation">
+!bytes = memref<128xi8>
+module attributes {npuc.target = "npu"} {
+func.func private @swap(%x: !bytes, %y: !bytes {npuc.output}) attributes {npuc.stream} {
+  %low = npu.alloc : !tile
+  %high = npu.alloc : !tile
+  npu.load %low[0], %x[0] width 64 : !tile, !bytes
+  npu.load %high[0], %x[64] width 64 : !tile, !bytes
+  npu.store %y[64], %low[0] width 64 : !bytes, !tile
+  npu.store %y[0], %high[0] width 64 : !bytes, !tile
+  return
+}
+func.func @main(%x: !bytes, %y: !bytes {npuc.output}) {
+  %swapped = loop.alloc : !bytes
+  loop.launch @swap(%x, %swapped) on npu : !bytes, !bytes
+  loop.for %i < 128 {
+    %a = loop.load %swapped[%i] : !bytes
+    %b = loop.load %x[%i] : !bytes
+    %difference = arith.subi %a, %b : i8
+    loop.store %difference, %y[%i] : !bytes
+  }
+  return
+}
+}"""
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [("npu-allocate", "npu.alloc", "overlap"), ("loop-vectorize", "arith.subi", "arith.addi")],
+    ids=["in the stream", "after it is encoded"],
+)
+def test_a_wrong_pass_is_found_beside_a_stream(npuc, plugin, damage):
+    report, _ = find_fault(npuc, plugin, STREAM_THEN_HOST, damaging(*damage))
+    assert "first wrong pass: wrong-pass\n" in report
+
+
 def test_a_fault_is_followed_into_a_kernel(npuc, plugin):
     environment = damaging("loop-specialize", "arith.subf", "arith.addf")
     report, _ = find_fault(npuc, plugin, npuc.emit(network(), "te"), environment)

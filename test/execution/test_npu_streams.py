@@ -1,5 +1,6 @@
 """Streams that are written by hand or built by the explicit primitives."""
 
+import itertools
 import random
 import re
 
@@ -25,7 +26,9 @@ def test_the_explicit_matmul(npuc):
         np.testing.assert_array_equal(c, a.astype(np.int32) @ b)
 
 
-@pytest.mark.parametrize(("m", "n", "k", "size"), [(1, 16, 48, 16), (37, 24, 8, 8), (5, 32, 96, 32)])
+@pytest.mark.parametrize(
+    ("m", "n", "k", "size"), [(1, 16, 48, 16), (37, 24, 8, 8), (5, 32, 96, 32)]
+)
 def test_other_sizes_and_machines(npuc, m, n, k, size):
     text = f"""
     func.func @main(%A: memref<{m}x{k}xi8>, %B: memref<{k}x{n}xi8>,
@@ -102,7 +105,7 @@ def random_stream(seed, layers, length):
     lines += ["func.func @main(%x: !d, %y: !d {npuc.output}) attributes {npuc.stream} {"]
     tensors = ["%x", *(f"%t{layer}" for layer in range(1, layers)), "%y"]
     lines += [f"{name} = npu.alloc : !d" for name in tensors[1:-1]]
-    for layer, (source, destination) in enumerate(zip(tensors, tensors[1:], strict=False)):
+    for layer, (source, destination) in enumerate(itertools.pairwise(tensors)):
         lines += [f'npu.layer "layer{layer}"']
         for kind in SCOPES:
             lines += [f"%{kind}{layer} = npu.alloc : !{kind}"]

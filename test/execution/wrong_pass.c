@@ -33,7 +33,8 @@ static MlirWalkResult damage(MlirOperation op, void *data) {
   const char *deed = setting("WRONG_DEED");
   if (strcmp(mlirIdentifierStr(mlirOperationGetName(op)).data, setting("WRONG_OP")) != 0)
     return MlirWalkResultAdvance;
-  MlirStringRef name = mlirStringRefCreateFromCString("offset");
+  bool is_on_npu = strcmp(setting("WRONG_OP"), "npu.alloc") == 0;
+  MlirStringRef name = mlirStringRefCreateFromCString(is_on_npu ? "address" : "offset");
   MlirAttribute offset = mlirOperationGetAttributeByName(op, name);
   if (strcmp(deed, "abort") == 0)
     abort();

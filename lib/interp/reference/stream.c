@@ -213,8 +213,10 @@ static void copy_arguments(const StreamRun *run, char *const *arguments, bool ou
 
 static bool run_ops(StreamRun *run, char *const *arguments) {
   Machine machine;
-  if (!stream_machine(run->stream, &machine))
-    return op_error(run->stream, REFERENCE_CANNOT_RUN ": its module's target is no NPU");
+  if (!stream_machine(run->stream, &machine)) {
+    op_error(run->stream, REFERENCE_CANNOT_RUN ": its module's target is no NPU");
+    return false;
+  }
   run->size = machine.matrix.size;
   int64_t largest = run->size, bytes = lay_out(run, &largest);
   if (!allocate(run, bytes, largest))
@@ -252,8 +254,8 @@ static bool run_encoded(StreamRun *run, char *const *arguments) {
     map_put(&run->arena, &run->offsets, argument.ptr, (void *)&stream.bindings[i].address);
   }
   if (!fits)
-    return op_error(run->stream, "holds a stream that has other arguments");
-  if (!allocate(run, stream.dram_bytes, 0))
+    op_error(run->stream, "holds a stream that has other arguments");
+  if (!fits || !allocate(run, stream.dram_bytes, 0))
     return false;
   if (stream.data_bytes)
     memcpy(run->memory + stream.data_address, stream.data, (size_t)stream.data_bytes);

@@ -14,10 +14,11 @@ static int64_t step_int(const Step *step, const char *name) {
 
 static bool require_open_stream(Schedule *schedule, Machine *machine) {
   MlirOperation kernel = schedule->kernel;
+  bool has_machine = stream_machine(kernel, machine);
   if (!function_is_stream(kernel))
     return refuse(schedule, "adds to a stream, but @%s is not marked {%s}", function_name(kernel),
                   STREAM_ATTRIBUTE);
-  if (!stream_machine(kernel, machine))
+  if (!has_machine)
     return refuse(schedule, "needs a target that is an NPU");
   if (stream_encoding(kernel).ptr || stream_has_tokens(kernel))
     return refuse(schedule, "cannot add to @%s, whose tokens are already placed",
@@ -96,7 +97,7 @@ static bool matmul(Schedule *schedule, OpList targets, Step *step) {
   (void)targets;
   enum { LARGEST_SIZE = 1 << 24 };
   int64_t m = step_int(step, "m"), n = step_int(step, "n"), k = step_int(step, "k");
-  Machine machine = {0};
+  Machine machine;
   if (!require_open_stream(schedule, &machine) || !require_size(schedule, "m", m, LARGEST_SIZE) ||
       !require_size(schedule, "n", n, LARGEST_SIZE) ||
       !require_size(schedule, "k", k, LARGEST_SIZE))
