@@ -57,6 +57,22 @@ static void count_instructions(const Program *program, Timing *timing, int64_t *
   }
 }
 
+// The matrix unit's time must count for the layer that it works on, or a layer could seem to use
+// more than all of it.
+static void end_layers_at_handover(const Timing *timing, int layer_count, int64_t *ends) {
+  for (int i = 1; i < layer_count; i++)
+    ends[i] = max_i64(ends[i], ends[i - 1]);
+  int64_t handover = INT64_MAX;
+  int i = timing->event_count - 1;
+  for (int layer = layer_count - 2; layer >= 0; layer--) {
+    for (; i >= 0 && timing->events[i].layer > layer; i--)
+      if (timing->events[i].engine == ENGINE_MATRIX &&
+          timing->events[i].finished > timing->events[i].granted)
+        handover = timing->events[i].granted;
+    ends[layer] = min_i64(ends[layer], handover);
+  }
+}
+
 Timing tally_events(Arena *arena, const Program *program, InstructionEvent *events) {
   int layer_count = (int)max_i64(program->stream->layer_count, 1);
   Timing timing = {.layers = ARENA_NEW(arena, Counters, layer_count),
@@ -64,8 +80,8 @@ Timing tally_events(Arena *arena, const Program *program, InstructionEvent *even
                    .event_count = program->count};
   int64_t *ends = ARENA_NEW(arena, int64_t, layer_count), end = 0;
   count_instructions(program, &timing, ends);
+  end_layers_at_handover(&timing, layer_count, ends);
   for (int i = 0; i < layer_count; i++) {
-    ends[i] = max_i64(ends[i], end);
     timing.layers[i].cycles = ends[i] - end;
     end = ends[i];
   }

@@ -44,8 +44,8 @@ typedef struct {
 typedef struct {
   Counters total;
   // One for each of the stream's layers; they add up to the total. A layer's cycles run from the
-  // end of the layers before it to the end of its last instruction, and its engines' counters
-  // cover that time. Its bytes are those of its instructions.
+  // end of the layers before it to the end of its last instruction, or to a later layer's first
+  // matrix work. Its engines' counters cover that time. Its bytes are those of its instructions.
   Counters *layers;
   InstructionEvent *events; // one for each instruction
   int event_count;
