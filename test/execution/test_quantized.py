@@ -114,6 +114,7 @@ def test_float_operators_in_a_row(npuc):
         (op("ReduceSum", [real, ints(1)]), (1, 1, 6, 6)),
         (op("MatMul", [net.real(net.weight((5, 6), 0)), real]), (1, 4, 5, 6)),
         (op("Add", [op("Mul", [real, op("Sigmoid", [real])]), cubed]), whole),
+        (conv(op("Concat", [real, real], axis=2), **same), (1, 4, 12, 6)),
         (scaled, whole),
         (bordered, (1, 4, 7, 7)),
     ]

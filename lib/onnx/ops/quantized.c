@@ -35,12 +35,9 @@ static MlirValue repeat_blocks(OnnxNode *node, MlirValue parameter, Shape shape,
                      shape_text(node->arena, blocks),
                      shape_text(node->arena, value_shape(parameter)));
   // Each value gets a dimension of its own to be repeated along.
-  IntList dims = {0};
-  for (int d = 0; d < blocks.rank; d++) {
-    VEC_PUSH(node->arena, &dims, blocks.dims[d]);
-    if (d == axis)
-      VEC_PUSH(node->arena, &dims, 1);
-  }
+  IntList dims = int_repeated(node->arena, 1, blocks.rank + 1);
+  for (int d = 0; d < blocks.rank; d++)
+    dims.items[d + (d > axis)] = blocks.dims[d];
   parameter = emit_reshape(node, parameter, onnx_shape(node, dims));
   dims.items[axis + 1] = min_i64(block, size);
   blocks.dims[axis] *= dims.items[axis + 1];

@@ -140,8 +140,8 @@ Shape joint_shape(Shape a, Shape b) {
 
 double numbers_at(Numbers x, Shape shape, int64_t position) {
   int64_t offset = 0, stride = 1;
-  for (int d = x.shape.rank - 1; d >= 0; d--) {
-    int64_t size = shape.dims[d + shape.rank - x.shape.rank];
+  for (int d = x.shape.rank - 1, outer = shape.rank - 1; d >= 0 && outer >= 0; d--, outer--) {
+    int64_t size = shape.dims[outer];
     offset += x.shape.dims[d] == 1 ? 0 : position % size * stride;
     stride *= x.shape.dims[d];
     position /= size;
@@ -181,7 +181,7 @@ Numbers numbers_add(Arena *arena, Numbers a, Numbers b) { return combine(arena, 
 Numbers numbers_mul(Arena *arena, Numbers a, Numbers b) { return combine(arena, a, b, true); }
 
 Numbers numbers_scaled(Arena *arena, Numbers x, double factor) {
-  return numbers_mul(arena, x, (Numbers){.values = &factor});
+  return numbers_mul(arena, x, numbers_scalar(arena, factor));
 }
 
 double numbers_largest_magnitude(Numbers x) {

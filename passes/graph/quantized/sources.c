@@ -86,12 +86,12 @@ static Source dequantized_source(const Rewriter *r, MlirOperation op) {
 
 static Source joined_source(Rewriter *r, Builder *b, MlirOperation concat) {
   Source first = source_of(r, op_operand(concat, 0));
-  ValueList parts = {0};
-  for (int i = 0; i < op_operand_count(concat); i++) {
-    Source part = source_of(r, op_operand(concat, i));
+  ValueList parts = op_operands(r->arena, concat);
+  for (int i = 0; i < parts.count; i++) {
+    Source part = source_of(r, parts.items[i]);
     if (!part.stored.ptr || !quantization_equal(part.quantization, first.quantization))
       return (Source){0};
-    VEC_PUSH(r->arena, &parts, part.stored);
+    parts.items[i] = part.stored;
   }
   return (Source){rebuild(b, concat, parts.items, parts.count), first.quantization};
 }
