@@ -25,6 +25,7 @@ typedef struct {
   unsigned pops, pushes;
   // Set by `analyze`.
   InstructionCost cost;
+  bool signals_end;   // the host may then read the results
   int64_t steps;      // the parts in which it can be executed; 0 if it does nothing
   const void *detail; // the instruction set's own, such as the micro-ops that it runs
 } Operation;

@@ -216,6 +216,19 @@ static NpucError *check_queues_are_empty(const Verifier *v) {
   return NULL;
 }
 
+// Only a stream's last instruction signals the end.
+static NpucError *check_end_follows_stores(const Verifier *v) {
+  const Operation *operations = v->program->operations;
+  int last = v->program->count - 1, store = last;
+  while (store >= 0 && !(operations[store].engine == ENGINE_STORE && operations[store].steps))
+    store--;
+  if (store < 0 || !operations[last].signals_end ||
+      v->clocks[operations[last].engine].ended[ENGINE_STORE] >= store)
+    return NULL;
+  return error_new("race with the host: %s signals the end, and no token orders it after %s",
+                   describe(v, last), describe(v, store));
+}
+
 static NpucError *verify(Arena *arena, const Program *program) {
   Verifier v = {.arena = arena, .program = program, .footprint.arena = arena};
   for (Memory memory = 0; memory < MEMORY_COUNT; memory++)
@@ -229,6 +242,8 @@ static NpucError *verify(Arena *arena, const Program *program) {
     error = program_time(arena, program, (TimingOptions){0}, &timing);
   if (!error)
     error = check_queues_are_empty(&v);
+  if (!error)
+    error = check_end_follows_stores(&v);
   return !error && v.unwritten ? error_new("%s", v.unwritten) : error;
 }
 

@@ -270,6 +270,7 @@ static const char *analyze(Analysis *analysis, Operation *operation) {
   bool is_last = operation->bytes + operation->size == stream->code + stream->code_bytes;
   if (is_last != (work->instruction.opcode == VTA_FINISH))
     return "a VTA stream has one finish, at its end";
+  operation->signals_end = is_last;
   if (is_last)
     return NULL;
   return is_transfer(&work->instruction) ? analyze_transfer(analysis, &work->instruction, operation)

@@ -29,5 +29,4 @@ def test_a_compiled_stream_without_a_token_is_refused(npuc, flags):
 
 def test_the_same_on_vta(npuc):
     text = compiled_stream(npuc, chain, "vta")
-    # The last token only holds FINISH back until the last store has ended.
-    assert_removals_are_caught(npuc, text, tokens_of(npuc, text)[:-1])
+    assert_removals_are_caught(npuc, text, tokens_of(npuc, text))
