@@ -7,6 +7,8 @@
 
 #include "npuc/error.h"
 
+#include <stdbool.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -55,6 +57,12 @@ void npuc_compile_options_add_input_shape(NpucCompileOptions *options, const cha
 void npuc_compile_options_add_const(NpucCompileOptions *options, const char *constant);
 // --output: the name of an inner tensor
 void npuc_compile_options_add_output(NpucCompileOptions *options, const char *name);
+// --place: "NODE=host" or "NODE=npu"
+void npuc_compile_options_add_placement(NpucCompileOptions *options, const char *placement);
+// --no-fallback
+void npuc_compile_options_set_no_fallback(NpucCompileOptions *options, bool no_fallback);
+// --virtual-threads: 1 to 8, or 0 for the default
+void npuc_compile_options_set_virtual_threads(NpucCompileOptions *options, int count);
 // --intrinsics: the path of an MLIR file of intrinsics
 void npuc_compile_options_add_intrinsics(NpucCompileOptions *options, const char *path);
 // --link: the path of an object file or a static library

@@ -3,6 +3,7 @@
 
 #include "dialects/graph/layout.h"
 #include "ir/function.h"
+#include "passes/partition/placement.h"
 
 #include <string.h>
 
@@ -103,6 +104,9 @@ typedef struct {
 static Copy copy_program(Checker *checker, const Dataflow *flow) {
   Copy copy = {
       .subject = {.module = mlirOperationClone(flow->whole->module), .entry = flow->whole->entry}};
+  MlirOperation module = copy.subject.module;
+  if (op_attribute(module, PLACE_ATTRIBUTE).ptr || op_attribute(module, NO_FALLBACK_ATTRIBUTE).ptr)
+    op_set_attribute(module, EXCERPT_ATTRIBUTE, mlirUnitAttrGet(op_context(module)));
   copy.entry = subject_entry(checker, &copy.subject);
   FOR_EACH_OP (op, op_body(copy.entry)) {
     int position = copy.nodes.count;

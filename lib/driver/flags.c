@@ -1,6 +1,19 @@
 #include "driver/flags.h"
 
+#include "passes/partition/placement.h"
+
+#include <stdlib.h>
 #include <string.h>
+
+static void forbid_fallback(NpucCompileOptions *options, const char *value) {
+  (void)value;
+  npuc_compile_options_set_no_fallback(options, true);
+}
+
+// The parser has checked the number.
+static void set_virtual_threads(NpucCompileOptions *options, const char *value) {
+  npuc_compile_options_set_virtual_threads(options, (int)strtol(value, NULL, 10));
+}
 
 static const CompileFlag flags[] = {
     {{.name = "target",
@@ -38,6 +51,22 @@ static const CompileFlag flags[] = {
       .repeatable = true,
       .help = "make an inner tensor a further output"},
      npuc_compile_options_add_output,
+     true},
+    {{.name = "place",
+      .value_name = "NODE=DEVICE",
+      .repeatable = true,
+      .help = "run a node on the host or on the npu"},
+     npuc_compile_options_add_placement,
+     true},
+    {{.name = "no-fallback", .help = "refuse a model whose integer work would fall to the host"},
+     forbid_fallback,
+     true},
+    {{.name = "virtual-threads",
+      .value_name = "N",
+      .minimum = 1,
+      .maximum = MAX_VIRTUAL_THREADS,
+      .help = "how many tiles an NPU works on at once, to hide latency; 1 turns that off"},
+     set_virtual_threads,
      true},
     {{.name = "intrinsics",
       .value_name = "FILE",

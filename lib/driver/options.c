@@ -22,7 +22,7 @@ NpucCompileOptions options_copy(Arena *arena, const NpucCompileOptions *options)
   copy.target = options->target ? arena_printf(arena, "%s", options->target) : NULL;
   OptionValues *lists[] = {&copy.settings,     &copy.dims,    &copy.input_shapes,
                            &copy.constants,    &copy.outputs, &copy.intrinsic_files,
-                           &copy.linked_files, &copy.plugins};
+                           &copy.linked_files, &copy.plugins, &copy.placements};
   for (int i = 0; i < COUNT_OF(lists); i++) {
     OptionValues original = *lists[i];
     *lists[i] = (OptionValues){0};
@@ -72,6 +72,18 @@ void npuc_compile_options_add_const(NpucCompileOptions *options, const char *con
 
 void npuc_compile_options_add_output(NpucCompileOptions *options, const char *name) {
   add(options, &options->outputs, name);
+}
+
+void npuc_compile_options_add_placement(NpucCompileOptions *options, const char *placement) {
+  add(options, &options->placements, placement);
+}
+
+void npuc_compile_options_set_no_fallback(NpucCompileOptions *options, bool no_fallback) {
+  options->no_fallback = no_fallback;
+}
+
+void npuc_compile_options_set_virtual_threads(NpucCompileOptions *options, int count) {
+  options->virtual_threads = count;
 }
 
 void npuc_compile_options_add_plugin(NpucCompileOptions *options, const char *path) {

@@ -13,7 +13,9 @@ struct NpucCompileOptions {
   NpucWarningHandler warn;
   void *warn_data;
   OptionValues settings, dims, input_shapes, constants, outputs, intrinsic_files, linked_files,
-      plugins;
+      plugins, placements;
+  bool no_fallback;
+  int virtual_threads; // 0 for the default
 };
 
 // A copy that lives in the arena, and that nothing may be added to.

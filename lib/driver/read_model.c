@@ -3,6 +3,7 @@
 
 #include "driver/model_kind.h"
 #include "onnx/import.h"
+#include "passes/partition/placement.h"
 #include "passes/te/fix_dims.h"
 
 #include <string.h>
@@ -15,6 +16,24 @@ static OnnxFlagValues flag_values(OptionValues values) {
 }
 
 static void warn(const char *message, void *session) { session_warn(session, message); }
+
+// The passes look for them in the module, and check them.
+static NpucError *keep_npu_options(Session *session, const NpucCompileOptions *options) {
+  MlirOperation module = mlirModuleGetOperation(session->module);
+  OptionValues pins = options->placements;
+  if (pins.count && op_attribute(module, PLACEMENT_ATTRIBUTE).ptr)
+    return error_new("%s: --place comes too late for a module that has been partitioned",
+                     session->model_path);
+  if (pins.count)
+    op_set_attribute(module, PLACE_ATTRIBUTE,
+                     strings_attribute(session->context, pins.items, pins.count));
+  if (options->no_fallback)
+    op_set_attribute(module, NO_FALLBACK_ATTRIBUTE, mlirUnitAttrGet(session->context));
+  if (options->virtual_threads)
+    op_set_attribute(module, VIRTUAL_THREADS_ATTRIBUTE,
+                     int_attribute(session->context, options->virtual_threads));
+  return NULL;
+}
 
 static NpucError *read_onnx(Session *session, MappedFile *file, const NpucCompileOptions *options) {
   for (int i = 0; i < options->dims.count; i++) {
@@ -36,7 +55,8 @@ static NpucError *read_onnx(Session *session, MappedFile *file, const NpucCompil
     session->module = (MlirModule){NULL};
     return error;
   }
-  return session_result(session, mlirOperationVerify(mlirModuleGetOperation(session->module)));
+  error = session_result(session, mlirOperationVerify(mlirModuleGetOperation(session->module)));
+  return error ? error : keep_npu_options(session, options);
 }
 
 NpucError *session_read_mlir(Session *session, const MappedFile *file,
@@ -52,8 +72,11 @@ NpucError *session_read_mlir(Session *session, const MappedFile *file,
   // The parser verifies.
   session->module = bridge_parse_module(session->context, session->source, session->model_path);
   session->source = (MlirStringRef){0};
-  if (!session->module.ptr || !options->dims.count)
-    return session_result(session, session->module.ptr != NULL);
+  NpucError *error = session_result(session, session->module.ptr != NULL);
+  if (!error)
+    error = keep_npu_options(session, options);
+  if (error || !options->dims.count)
+    return error;
   MlirOperation module = mlirModuleGetOperation(session->module);
   return session_result(session, fix_dims(module, options->dims.items, options->dims.count) &&
                                      mlirOperationVerify(module));

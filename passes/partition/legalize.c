@@ -37,7 +37,7 @@ static bool legalize_function(PassRun *run, const Machine *machine, MlirOperatio
   OpList replaced = {0};
   FOR_EACH_OP (op, op_body(function)) {
     l.b = builder_before(&run->builder, op);
-    if (!graph_op(op) || !op_is_on_npu(op)) {
+    if (!op_is_on_npu(op) || op_is_in_npu_form(op)) {
       give_host_operands(&l, op);
       continue;
     }

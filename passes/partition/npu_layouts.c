@@ -76,8 +76,7 @@ static void assign(Assignment *a, MlirOperation op) {
 }
 
 static bool awaits_layout(MlirOperation op) {
-  return graph_op(op) && op_is_on_npu(op) && op_is(op_parent(op), "func.func") &&
-         !type_has_layout(value_type(op_result(op, 0)));
+  return op_is_on_npu(op) && !op_is_in_npu_form(op) && op_is(op_parent(op), "func.func");
 }
 
 static bool assign_function(Builder *b, MlirOperation function, void *layouts) {

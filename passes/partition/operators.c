@@ -1,5 +1,6 @@
 #include "passes/partition/operators.h"
 
+#include "passes/partition/placement.h"
 #include "support/integer.h"
 
 Role op_role(MlirOperation op) {
@@ -31,6 +32,10 @@ Role op_role(MlirOperation op) {
     if (op_is(op, roles[i].name))
       return roles[i].role;
   return ROLE_NONE;
+}
+
+bool op_is_in_npu_form(MlirOperation op) {
+  return op_is_on_npu(op) && (!graph_op(op) || type_has_layout(value_type(op_result(op, 0))));
 }
 
 static bool has_integers_of(MlirValue tensor, unsigned bits) {

@@ -37,6 +37,9 @@ static inline bool role_is_anchor(Role role) {
   return role >= ROLE_CONVOLUTION && role <= ROLE_MAX_POOL;
 }
 
+// Whether this is a group on the NPU, or an operator there that has its layout. It stays as it is.
+bool op_is_in_npu_form(MlirOperation op);
+
 // Of i8 or ui8; and of i32.
 bool value_is_narrow(MlirValue tensor);
 bool value_is_wide(MlirValue tensor);

@@ -40,6 +40,7 @@ struct Choice {
 typedef struct {
   PassRun *run;
   const Machine *machine;
+  bool is_excerpt;
   VEC(Pin) pins;
   VEC(const char *) node_names;
   NodePlacementList placement;
@@ -67,7 +68,9 @@ static bool add_pin(Partition *p, const char *text) {
         p->pins.items[i].is_for_npu != pin.is_for_npu)
       return ir_error(op_location(p->run->module), "'%s' is placed on both the host and the NPU",
                       pin.node);
-  VEC_PUSH(p->run->arena, &p->pins, pin);
+  pin.is_used = p->is_excerpt;
+  if (!p->is_excerpt || !pin.is_for_npu)
+    VEC_PUSH(p->run->arena, &p->pins, pin);
   return true;
 }
 
@@ -150,7 +153,8 @@ static void refuse(Choice *choice, const char *reason) {
 }
 
 static bool can_join_layer(const Choice *choice) {
-  return choice && graph_op(choice->op) && operator_is_integer(choice->op);
+  return choice && graph_op(choice->op) && !op_is_in_npu_form(choice->op) &&
+         operator_is_integer(choice->op);
 }
 
 static void join_producer(Choice *choice, Choice *producer) {
@@ -217,7 +221,7 @@ static void follow_culprit(Arena *arena, Choice *choice) {
 static void keep_movement_with_its_data(Choice *choice) {
   Role role = op_role(choice->op);
   if (role <= ROLE_CONCAT || (choice->reason && !choice->is_fallback) ||
-      !value_is_narrow(op_result(choice->op, 0)) ||
+      op_is_in_npu_form(choice->op) || layer_of(choice)->layer_size > 1 ||
       op_is_on_npu(value_definition(op_operand(choice->op, 0))))
     return;
   choice->reason = "only rearranges data that is on the host";
@@ -240,14 +244,14 @@ static void examine(Survey *s, MlirOperation op) {
   Arena *arena = s->examiner.arena;
   Choice *choice = ARENA_NEW(arena, Choice, 1);
   *choice = (Choice){.op = op, .layer = choice, .layer_size = 1};
-  if (op_is_group(op)) {
-    choice->reason = op_is_on_npu(op) ? NULL : "is a group that was written by hand";
-  } else {
+  if (op_is_group(op) && !op_is_on_npu(op)) {
+    choice->reason = "is a group that was written by hand";
+  } else if (!op_is_in_npu_form(op)) {
     choice->reason = npu_obstacle(&s->examiner, op);
     choice->is_fallback = choice->reason && operator_is_integer(op);
     op_set_attribute(op, DEVICE_ATTRIBUTE, NO_ATTRIBUTE);
   }
-  if (s->partition->pins.count)
+  if (s->partition->pins.count && !op_is_in_npu_form(op))
     apply_pins(s->partition, choice, op_location(op));
   count_macs(arena, op);
   map_put(arena, &s->by_op, op.ptr, choice);
@@ -297,6 +301,8 @@ static bool partition_function(Partition *p, MlirOperation function) {
 //===--- The module ---===//
 
 static bool refuse_fallbacks(const Partition *p) {
+  if (p->is_excerpt || !op_attribute(p->run->module, NO_FALLBACK_ATTRIBUTE).ptr)
+    return true;
   Arena *arena = p->run->arena;
   Text list = {.arena = arena};
   for (int i = 0; i < p->placement.count; i++) {
@@ -322,9 +328,10 @@ static bool store_options(PassRun *run) {
     op_set_attribute(run->module, VIRTUAL_THREADS_ATTRIBUTE, int_attribute(run->context, threads));
   }
   MlirAttribute stored = op_attribute(run->module, VIRTUAL_THREADS_ATTRIBUTE);
-  threads = op_int(run->module, VIRTUAL_THREADS_ATTRIBUTE, 1);
-  if ((stored.ptr && !attribute_has_kind(stored, ATTRIBUTE_INT)) || threads < 1 ||
-      threads > MAX_VIRTUAL_THREADS)
+  if (!stored.ptr)
+    return true;
+  threads = attribute_has_kind(stored, ATTRIBUTE_INT) ? mlirIntegerAttrGetValueInt(stored) : 0;
+  if (threads < 1 || threads > MAX_VIRTUAL_THREADS)
     return ir_error(op_location(run->module), "the number of virtual threads must be 1 to %d",
                     MAX_VIRTUAL_THREADS);
   return true;
@@ -344,6 +351,11 @@ static bool refuse_npu_options(const Partition *p, const Target *target) {
 
 static bool partition_module(Partition *p) {
   PassRun *run = p->run;
+  p->placement = module_placement(run->arena, run->module);
+  if (p->placement.count)
+    return !*pass_option(run, "place") ||
+           ir_error(op_location(run->module),
+                    "cannot place nodes in a module that has been partitioned");
   if (!inline_graph_functions(run))
     return false;
   OpList functions = module_functions(run->arena, run->module);
@@ -354,20 +366,19 @@ static bool partition_module(Partition *p) {
     return false;
   if (p->placement.count)
     module_set_placement(run->arena, run->module, p->placement);
-  return !op_attribute(run->module, NO_FALLBACK_ATTRIBUTE).ptr || refuse_fallbacks(p);
+  return true;
 }
 
 static bool run(PassRun *run) {
-  Partition p = {.run = run};
+  Partition p = {.run = run, .is_excerpt = op_attribute(run->module, EXCERPT_ATTRIBUTE).ptr};
   if (!store_options(run) || !read_pins(&p))
     return false;
   Target *target = module_target(run->module);
   if (!target)
     return false;
   p.machine = target->npu;
-  bool succeeded = p.machine
-                       ? op_attribute(run->module, PLACEMENT_ATTRIBUTE).ptr || partition_module(&p)
-                       : refuse_npu_options(&p, target);
+  bool succeeded =
+      p.machine ? partition_module(&p) && refuse_fallbacks(&p) : refuse_npu_options(&p, target);
   target_free(target);
   return succeeded;
 }

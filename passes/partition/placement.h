@@ -7,6 +7,8 @@
 #define PLACE_ATTRIBUTE "npuc.place"
 #define NO_FALLBACK_ATTRIBUTE "npuc.no_fallback"
 enum { MAX_VIRTUAL_THREADS = 8 };
+// On the module: it is a piece cut from a model, so only the pins to the host still bind.
+#define EXCERPT_ATTRIBUTE "npuc.excerpt"
 
 // On the module: what --graph-partition decided.
 #define PLACEMENT_ATTRIBUTE "npuc.placement"

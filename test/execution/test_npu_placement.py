@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from harness import assert_all_close
+from harness import assert_all_close, assert_refused
 from integer_graphs import Graph, Tensor, constant_line
 
 SAME = {"pads": [1, 1, 1, 1]}
@@ -134,9 +134,8 @@ def npu_runs(kernels):
 def lower_and_compare(npuc, build, *flags, shifts_only=False):
     g = Graph(shifts_only=shifts_only)
     results = build(g)
-    kernels = npuc.emit(g.text(*results), "te", *flags)
+    kernels = npuc.emit(g.text(*results), "te", "--no-fallback", *flags)
     assert_all_close(interpret(npuc, kernels, g.inputs), [y.value for y in results])
-    assert "fallback, " not in kernels.replace("no_fallback", "")
     return kernels
 
 
@@ -159,3 +158,77 @@ def test_the_host_rearranges_what_the_npu_cannot(npuc):
     kernels = lower_and_compare(npuc, trips_through_the_host, "--target", "npu")
     assert npu_runs(kernels) == 2
     assert "only the host can" in kernels
+
+
+def test_vta_scales_up_by_clamping_and_shifting(npuc):
+    def build(g):
+        x = g.input(1, 16, 4, 4, dtype=np.int8)
+        wide = g.op("cast", [x], x.value.astype(np.int32), to="i32")
+        parameters = [g.constant(3), g.constant(16), g.constant(2, np.int8)]
+        value = np.clip((wide.value + 3) * 4 + 100, 0, 255).astype(np.uint8)
+        return [g.op("requantize", [wide, *parameters], value, to="ui8", zero_point=100)]
+
+    assert npu_runs(lower_and_compare(npuc, build, "--target", "vta")) == 1
+
+
+def three_layers():
+    """The nodes conv_integer3, conv_integer10 and conv_integer17, each with a requantize."""
+    g = Graph()
+    y = g.conv(g.conv(g.conv(g.input(1, 4, 3, 3), 5), 6), 7)
+    return g, y
+
+
+def test_a_pinned_layer_runs_on_the_host_between_two_runs(npuc):
+    g, y = three_layers()
+    flags = ["--target", "npu", "--no-fallback", "--place", "conv_integer10=host"]
+    kernels = npuc.emit(g.text(y), "te", *flags, "--place", "conv_integer3=npu")
+    assert npu_runs(kernels) == 2
+    assert "is in one layer with 'conv_integer10' (conv_integer), which is placed on" in kernels
+    assert_all_close(npuc.evaluate(g.text(y), [g.inputs[0].value], *flags), [y.value])
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--place conv_integr10=host", ["'conv_integr10'", "did you mean 'conv_integer10'?"]),
+        ("--place conv_integer3=gpu", ["NODE=host or NODE=npu"]),
+        ("--place conv_integer3=npu --place conv_integer3=host", ["both the host and the NPU"]),
+        ("--place conv_integer3=npu --place requantize7=host", ["one layer with 'requantize7'"]),
+        ("--target vta --place requantize7=npu", ["not powers of two", "docs/npu/vta.md"]),
+        ("--target vta --no-fallback", ["'requantize7'", "'requantize14'", "'conv_integer17'"]),
+        ("--target host --place conv_integer3=host", ["--place needs a target with an NPU"]),
+        ("--target host --no-fallback", ["--no-fallback needs a target with an NPU"]),
+        ("--target host --virtual-threads 2", ["--virtual-threads needs a target with an NPU"]),
+        ("--set layouts=[]", ["layouts: an NPU needs one row"]),
+    ],
+)
+def test_a_wish_that_cannot_be_met_is_refused(npuc, flags, words):
+    g, y = three_layers()
+    target = [] if "--target" in flags else ["--target", "npu"]
+    npuc.compile_refuses(g.text(y), *words, flags=[*target, *flags.split()])
+
+
+def test_the_module_keeps_the_flags(npuc):
+    g, y = three_layers()
+    flags = ["--place", "conv_integer3=host", "--virtual-threads", "3"]
+    kernels = npuc.emit(npuc.emit(g.text(y), "graph", *flags), "te", "--target", "npu")
+    assert "npuc.virtual_threads = 3" in kernels
+    assert "is placed on the host by --place" in kernels
+    npuc.compile_refuses(kernels, "has been partitioned", flags=flags)
+    result = npuc.call("npu-compile", npuc.save(kernels), "-o", "x.so", "--virtual-threads", "9")
+    assert_refused(result, "virtual-threads", status=2)
+
+
+def test_a_float_model_runs_on_the_host_with_a_warning(npuc):
+    model = """func.func @main(%a: tensor<2x2xf32>) -> tensor<2x2xf32> {
+      %b = graph.neg %a : tensor<2x2xf32>
+      %c = graph.matmul %a, %b : tensor<2x2xf32>, tensor<2x2xf32> loc("dense")
+      return %c : tensor<2x2xf32>
+    }"""
+    artifact = npuc.fresh_path("artifact", ".so")
+    flags = ["--target", "npu", "--no-fallback"]
+    result = npuc.call("npu-compile", npuc.save(model), "-o", artifact, *flags)
+    assert result.returncode == 0
+    assert "nothing runs on the NPU: 'dense' (matmul) works on floats" in result.stderr
+    a = np.array([[1, 2], [3, 4]], np.float32)
+    assert_all_close(npuc.run(artifact, [a]), [a @ -a])
