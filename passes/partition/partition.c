@@ -210,8 +210,12 @@ static void follow_culprit(Arena *arena, Choice *choice) {
   if (choice->reason || !culprit)
     return;
   NodePlacement ours = describe(arena, choice), theirs = describe(arena, culprit);
+  // A requantize also names the nodes that it has taken in.
+  size_t length = strlen(ours.nodes);
+  bool is_same_node = length && strncmp(ours.nodes, theirs.nodes, length) == 0 &&
+                      (!theirs.nodes[length] || theirs.nodes[length] == ',');
   choice->is_fallback = culprit->is_fallback;
-  choice->reason = *ours.nodes && strcmp(ours.nodes, theirs.nodes) == 0
+  choice->reason = is_same_node
                        ? culprit->reason
                        : arena_printf(arena, "is in one layer with %s, which %s",
                                       node_placement_title(arena, &theirs), culprit->reason);

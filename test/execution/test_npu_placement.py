@@ -172,7 +172,7 @@ def test_vta_scales_up_by_clamping_and_shifting(npuc):
 
 
 def three_layers():
-    """The nodes conv_integer3, conv_integer10 and conv_integer17, each with a requantize."""
+    """The nodes conv_integer2, conv_integer9 and conv_integer16, each with a requantize."""
     g = Graph()
     y = g.conv(g.conv(g.conv(g.input(1, 4, 3, 3), 5), 6), 7)
     return g, y
@@ -180,23 +180,23 @@ def three_layers():
 
 def test_a_pinned_layer_runs_on_the_host_between_two_runs(npuc):
     g, y = three_layers()
-    flags = ["--target", "npu", "--no-fallback", "--place", "conv_integer10=host"]
-    kernels = npuc.emit(g.text(y), "te", *flags, "--place", "conv_integer3=npu")
+    flags = ["--target", "npu", "--no-fallback", "--place", "conv_integer9=host"]
+    kernels = npuc.emit(g.text(y), "te", *flags, "--place", "conv_integer2=npu")
     assert npu_runs(kernels) == 2
-    assert "is in one layer with 'conv_integer10' (conv_integer), which is placed on" in kernels
+    assert "is in one layer with 'conv_integer9' (conv_integer), which is placed on" in kernels
     assert_all_close(npuc.evaluate(g.text(y), [g.inputs[0].value], *flags), [y.value])
 
 
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ("--place conv_integr10=host", ["'conv_integr10'", "did you mean 'conv_integer10'?"]),
-        ("--place conv_integer3=gpu", ["NODE=host or NODE=npu"]),
-        ("--place conv_integer3=npu --place conv_integer3=host", ["both the host and the NPU"]),
-        ("--place conv_integer3=npu --place requantize7=host", ["one layer with 'requantize7'"]),
-        ("--target vta --place requantize7=npu", ["not powers of two", "docs/npu/vta.md"]),
-        ("--target vta --no-fallback", ["'requantize7'", "'requantize14'", "'conv_integer17'"]),
-        ("--target host --place conv_integer3=host", ["--place needs a target with an NPU"]),
+        ("--place conv_integr9=host", ["'conv_integr9'", "did you mean 'conv_integer9'?"]),
+        ("--place conv_integer2=gpu", ["NODE=host or NODE=npu"]),
+        ("--place conv_integer2=npu --place conv_integer2=host", ["both the host and the NPU"]),
+        ("--place conv_integer2=npu --place requantize6=host", ["one layer with 'requantize6'"]),
+        ("--target vta --place requantize6=npu", ["not powers of two", "docs/npu/vta.md"]),
+        ("--target vta --no-fallback", ["'requantize6'", "'requantize13'", "'conv_integer16'"]),
+        ("--target host --place conv_integer2=host", ["--place needs a target with an NPU"]),
         ("--target host --no-fallback", ["--no-fallback needs a target with an NPU"]),
         ("--target host --virtual-threads 2", ["--virtual-threads needs a target with an NPU"]),
         ("--set layouts=[]", ["layouts: an NPU needs one row"]),
@@ -210,7 +210,7 @@ def test_a_wish_that_cannot_be_met_is_refused(npuc, flags, words):
 
 def test_the_module_keeps_the_flags(npuc):
     g, y = three_layers()
-    flags = ["--place", "conv_integer3=host", "--virtual-threads", "3"]
+    flags = ["--place", "conv_integer2=host", "--virtual-threads", "3"]
     kernels = npuc.emit(npuc.emit(g.text(y), "graph", *flags), "te", "--target", "npu")
     assert "npuc.virtual_threads = 3" in kernels
     assert "is placed on the host by --place" in kernels

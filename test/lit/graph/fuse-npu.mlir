@@ -13,7 +13,8 @@
 // CHECK-SAME: attributes {npuc.device = "npu"}
 // CHECK-LABEL: func.func @main
 // CHECK: %[[X:.*]] = call @relayout{{.*}}(%arg0) :
-// CHECK-NEXT: %[[A:.*]] = call @conv_integer_requantize(%[[X]], {{.*}}npuc.macs = 4096
+// CHECK-NOT: call
+// CHECK: %[[A:.*]] = call @conv_integer_requantize(%[[X]], {{.*}}npuc.macs = 4096
 // CHECK-NEXT: %[[B:.*]] = call @conv_integer_requantize(%[[A]],
 // CHECK-NEXT: call @conv_integer_requantize_cast_cast_add_requantize(%[[X]], %{{.*}}, %[[B]])
 // CHECK-NEXT: call @relayout_abs(%[[A]]) :
