@@ -9,9 +9,7 @@ enum {
   MAX_TENSOR_ELEMENTS = 1 << 30,
   MAX_PARAMETER_ELEMENTS = 1 << 24,
   MAX_CHANNELS = 1 << 20,
-  VTA_MAX_PADDING = 15,
   VTA_MAX_LEFT_SHIFT = 20, // of a value that has been clamped to 10 bits
-  MAX_SIGN_SEARCH = 64,
 };
 
 static const char not_powers_of_two[] =
@@ -51,79 +49,8 @@ static const char *lacks(const Examiner *e, VectorOp op) {
 
 static bool is_vta(const Examiner *e) { return e->machine->isa == ISA_VTA; }
 
-// An operand that may be left out, or that has one value, as the NPU's signed elements have it.
-static int64_t signed_scalar(Examiner *e, MlirOperation op, int operand) {
-  int64_t given = operand < op_operand_count(op) ? extremes(e, op_operand(op, operand)).least : 0;
-  return given + value_sign_offset(op_operand(op, 0));
-}
-
-//===--- Windows ---===//
-
-static const char *vta_padding_obstacle(Examiner *e, int64_t widest, int64_t value) {
-  if (!is_vta(e) || !widest)
-    return NULL;
-  if (value)
-    return arena_printf(e->arena,
-                        "would pad its signed input with %" PRId64 ", and VTA pads only with 0; "
-                        "docs/npu/vta.md shows how to quantise a model for it",
-                        value);
-  return widest > VTA_MAX_PADDING ? "has more than the 15 rows or columns of padding that VTA adds"
-                                  : NULL;
-}
-
-static int64_t widest_padding(const Window *window) {
-  WindowAxis h = window->axes[0], w = window->axes[1];
-  return max_i64(max_i64(h.low, h.high), max_i64(w.low, w.high));
-}
-
-// Whether no element is negative once it has been made signed.
-static bool is_never_negative(Examiner *e, MlirValue value) {
-  for (int step = 0; step < MAX_SIGN_SEARCH; step++) {
-    MlirOperation op = value_definition(value);
-    int64_t zero = -value_sign_offset(value), low, high;
-    switch (op_role(op)) {
-    case ROLE_REQUANTIZE:
-      return op_int(op, "min", -1) >= zero;
-    case ROLE_CLIP:
-      clip_bounds(op, &low, &high);
-      return min_i64(low, high) >= zero;
-    case ROLE_MAX:
-      for (int i = 0; i < op_operand_count(op); i++)
-        if (is_constant(e, op_operand(op, i)) && extremes(e, op_operand(op, i)).least >= zero)
-          return true;
-      return false;
-    case ROLE_SLICE:
-    case ROLE_RESHAPE:
-    case ROLE_TRANSPOSE:
-      value = op_operand(op, 0);
-      break;
-    default:
-      return false;
-    }
-  }
-  return false;
-}
-
-static bool each_window_meets_input(const Window *window) {
-  for (int i = 0; i < window->rank; i++) {
-    WindowAxis axis = window->axes[i];
-    int64_t span = ((axis.size - 1) * axis.dilation) + 1;
-    if (axis.low >= span || axis.high >= span || axis.dilation > axis.input)
-      return false;
-  }
-  return true;
-}
-
-static const char *pool_obstacle(Examiner *e, MlirOperation op) {
-  Window window = plane_window(e->arena, op);
-  MlirValue input = op_operand(op, 0);
-  bool sums = op_role(op) == ROLE_SUM_POOL;
-  if (!sums && is_vta(e) && window_is_padded(&window) &&
-      !(is_never_negative(e, input) && each_window_meets_input(&window)))
-    return "has padding that could win, since VTA pads only with 0 and the input may be negative";
-  const char *obstacle =
-      vta_padding_obstacle(e, widest_padding(&window), sums ? value_sign_offset(input) : 0);
-  return obstacle ? obstacle : lacks(e, sums ? VECTOR_ADD : VECTOR_MAX);
+static const char *pool_obstacle(const Examiner *e, MlirOperation op) {
+  return lacks(e, op_role(op) == ROLE_SUM_POOL ? VECTOR_ADD : VECTOR_MAX);
 }
 
 //===--- Products ---===//
@@ -144,11 +71,7 @@ static const char *zero_points_obstacle(Examiner *e, MlirOperation op, bool is_p
 static const char *convolution_obstacle(Examiner *e, MlirOperation op) {
   if (!is_constant(e, op_operand(op, 1)))
     return "has a weight that is not a constant";
-  const char *obstacle = zero_points_obstacle(e, op, false);
-  if (obstacle)
-    return obstacle;
-  Window window = plane_window(e->arena, op);
-  return vta_padding_obstacle(e, widest_padding(&window), signed_scalar(e, op, 2));
+  return zero_points_obstacle(e, op, false);
 }
 
 static const char *matmul_obstacle(Examiner *e, MlirOperation op) {
@@ -251,13 +174,10 @@ static const char *pad_obstacle(Examiner *e, MlirOperation op) {
     return "pads with something other than a constant";
   IntList pads = attribute_ints(e->arena, op_attribute(op, "pads"));
   int rank = pads.count / 2;
-  int64_t widest = 0;
-  for (int i = 0; i < pads.count; i++) {
+  for (int i = 0; i < pads.count; i++)
     if (pads.items[i] < 0 || (pads.items[i] && i % rank < 2))
       return "crops, or pads the batch or the channels";
-    widest = max_i64(widest, pads.items[i]);
-  }
-  return vta_padding_obstacle(e, widest, signed_scalar(e, op, 1));
+  return NULL;
 }
 
 static const char *movement_obstacle(Examiner *e, MlirOperation op) {

@@ -272,12 +272,10 @@ static Sum legalize_pool(Legalizer *l, MlirOperation op, Form *form) {
   Form given = nearest_form(l, input, plane_form(l, input));
   *form = plane_form(l, op_result(op, 0));
   form->lanes = given.lanes;
-  // To a sum, padding is the 0 of the tensor's own type. VTA's max pools are those that 0 suits.
+  // To a sum, padding is the 0 of the tensor's own type.
   bool sums = op_role(op) == ROLE_SUM_POOL;
   int64_t zero = sums ? value_sign_offset(input) : 0;
-  bool pads_with_least = !sums && l->machine->isa != ISA_VTA;
-  MlirValue image =
-      pad_image(l, image_in(l, input, &given), &window, pads_with_least ? INT8_MIN : zero);
+  MlirValue image = pad_image(l, image_in(l, input, &given), &window, sums ? zero : INT8_MIN);
   MlirValue result = NPU_VALUE(l, op_name(op), OPERANDS(image),
                                ATTRIBUTES({"kernel_shape", INTS(l, h.size, w.size)},
                                           {"strides", INTS(l, h.stride, w.stride)},

@@ -14,8 +14,6 @@ enum {
   // Rounding and the zero point join a bias only while it stays below 2^30. Sums that are also
   // below that cannot overflow for it.
   FOLDED_BITS = 30,
-  // A value that needs more is outside any 8-bit range, whatever the zero point.
-  SATURATED_BITS = 10,
 };
 
 // The accumulators that a series of ALU ops works on. A second operand that is known has `count`
@@ -241,14 +239,6 @@ static void scale_down_in_steps(const AluTarget *alu, int64_t *shifts, int64_t z
   apply_values(alu, VECTOR_SHIFT, last_shifts);
 }
 
-static void scale_up(const AluTarget *alu, int64_t bits, int64_t zero_point) {
-  apply_number(alu, VECTOR_MAX, -(1 << SATURATED_BITS));
-  apply_number(alu, VECTOR_MIN, 1 << SATURATED_BITS);
-  shift_by_number(alu, -min_i64(bits, SATURATED_BITS));
-  if (zero_point)
-    apply_number(alu, VECTOR_ADD, zero_point);
-}
-
 static bool requantize(AluTarget alu, const GeneralOp *op) {
   const Legalizer *l = alu.legalizer;
   const Instruction *instruction = &op->work.instruction;
@@ -273,15 +263,13 @@ static bool requantize(AluTarget alu, const GeneralOp *op) {
         multipliers[i] ? min_i64(shift - __builtin_ctzll((uint64_t)multipliers[i]), 32) : 32;
   }
 
-  bool scales_up = least(&alu, shifts) < 0;
-  if (scales_up && least(&alu, shifts) != greatest(&alu, shifts))
-    return vta_refuse(l, "scale channels up by different amounts");
-  const int64_t *folded = scales_up ? NULL : folded_bias(&alu, bias, shifts, zero_point);
+  // --graph-legalize-npu has made that a clamp and a multiply.
+  if (least(&alu, shifts) < 0)
+    return vta_refuse(l, "requantize by a scale above 1");
+  const int64_t *folded = folded_bias(&alu, bias, shifts, zero_point);
   apply_values(&alu, VECTOR_ADD, folded ? folded : bias);
   if (folded)
     shift_by_values(&alu, shifts);
-  else if (scales_up)
-    scale_up(&alu, -shifts[0], zero_point);
   else
     scale_down_in_steps(&alu, shifts, zero_point);
   apply_number(&alu, VECTOR_MAX, instruction->vector.min);
