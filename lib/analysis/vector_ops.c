@@ -133,7 +133,8 @@ static bool select_mac(Selection *s, MlirOperation sum, int depth, const char **
 static const char *select_binary(Selection *s, MlirOperation op, int depth) {
   const char *problem = NULL;
   VectorStep step = {.op = binary_op(op)};
-  if (step.op == VECTOR_ADD && select_mac(s, op, depth, &problem))
+  bool has_mac = s->formula.machine->vector.ops >> VECTOR_MAC & 1;
+  if (step.op == VECTOR_ADD && has_mac && select_mac(s, op, depth, &problem))
     return problem;
   bool is_ready[] = {as_source(s, op_operand(op, 0), &step.sources[0]),
                      as_source(s, op_operand(op, 1), &step.sources[1])};

@@ -22,6 +22,7 @@ typedef struct {
 typedef VEC(VectorStep) VectorSteps;
 
 typedef struct {
+  const Machine *machine; // a mac is chosen only if it has one
   MlirValue value;
   MlirValue destination; // a buffer: its loads give the element that is being computed
   // Optional: loads of this buffer stand for `term`, as they would once it was inlined.

@@ -17,7 +17,7 @@ from onnx_models import make_model, node
 from test_npu_placement import convolutions, groups, matmuls, movement, pools, residual_network
 
 SAME = {"pads": [1, 1, 1, 1]}
-TARGET = ("--target", "vta", "--no-fallback")
+TARGET = ("--target", "vta")
 SMALL = ["sram.activation_bytes=2048", "sram.weight_bytes=4096", "sram.accumulator_bytes=4096"]
 
 

@@ -62,8 +62,9 @@ static const char *read_place(const Builder *b, MlirOperation op, Place *place) 
   Index position =
       index_flatten(b->indices, value_shape(buffer), access.indices, 0, access.indices.count);
   int64_t bytes = element_bytes(element_of(value_type(buffer)));
-  *place = (Place){op, buffer, buffer_memory(buffer), bytes, index_scale(b->indices, position, bytes),
-                   access.guard};
+  *place = (Place){
+      op,          buffer, buffer_memory(buffer), bytes, index_scale(b->indices, position, bytes),
+      access.guard};
   if (place->memory == MEMORY_COUNT)
     return arena_printf(b->arena,
                         "it has no scope '%s'; it has 'activation', 'weight' and 'accumulator'",
@@ -138,9 +139,11 @@ static const char *check_own_reads(const Builder *b, const Nest *nest, MlirOpera
   return NULL;
 }
 
-static const char *read_vector(const Builder *b, Nest *nest, MlirValue value) {
+static const char *read_vector(const Builder *b, const Machine *machine, Nest *nest,
+                               MlirValue value) {
   nest->kind = NEST_VECTOR;
-  VectorFormula formula = {.value = value, .destination = nest->destination.buffer};
+  VectorFormula formula = {
+      .machine = machine, .value = value, .destination = nest->destination.buffer};
   const char *problem = vector_steps(b->arena, formula, &nest->steps);
   for (int i = 0; !problem && i < nest->steps.count; i++)
     for (int k = 0; !problem && k < MOST_VECTOR_SOURCES; k++) {
@@ -188,7 +191,8 @@ static const char *classify(const Builder *b, const Machine *machine, Nest *nest
   if (marked.ptr)
     return read_matrix(b, machine, nest, marked);
   if (nest->destination.memory != MEMORY_DRAM)
-    return is_load_from(value, true) ? read_load(b, nest, value) : read_vector(b, nest, value);
+    return is_load_from(value, true) ? read_load(b, nest, value)
+                                     : read_vector(b, machine, nest, value);
   nest->kind = NEST_STORE;
   if (!is_load_from(value, false) || op_attribute(value_definition(value), "guard").ptr)
     return "only a plain copy from SRAM may write DRAM; use cache_write";

@@ -57,7 +57,8 @@ static const char *describe_matrix(const Reader *r, MlirOperation stage, MlirOpe
 
 static const char *describe_vector(const Reader *r, MlirOperation stage, Part *part) {
   VectorSteps steps;
-  VectorFormula formula = {.value = stage_term(stage), .destination = stage_output(stage)};
+  VectorFormula formula = {
+      .machine = r->machine, .value = stage_term(stage), .destination = stage_output(stage)};
   const char *problem = vector_steps(r->b->arena, formula, &steps);
   part->kind = PART_VECTOR;
   part->vector_ops = steps.count;

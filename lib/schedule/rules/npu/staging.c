@@ -42,24 +42,26 @@ static bool only_moves_data(MlirOperation stage) {
   return loads && !stage_reduces(stage);
 }
 
-static bool only_extends(Builder *b, MlirOperation stage) {
+static bool only_extends(Builder *b, const Machine *machine, MlirOperation stage) {
   VectorSteps steps;
-  VectorFormula formula = {.value = stage_term(stage), .destination = stage_output(stage)};
+  VectorFormula formula = {
+      .machine = machine, .value = stage_term(stage), .destination = stage_output(stage)};
   return !vector_steps(b->arena, formula, &steps) && steps.count == 1 &&
          (steps.items[0].op == VECTOR_COPY || steps.items[0].op == VECTOR_FILL) &&
          !op_is(value_definition(formula.value), "arith.trunci");
 }
 
 // Inlining saves a buffer wherever the reader's own can hold the intermediate values.
-static bool is_worth_inlining(Builder *b, MlirOperation stage, MlirOperation kernel) {
+static bool is_worth_inlining(Builder *b, const Machine *machine, MlirOperation stage,
+                              MlirOperation kernel) {
   OpList loads = output_loads(b->arena, stage, kernel);
   if (stage_reduces(stage) || !loads.count)
     return false;
-  if (only_extends(b, stage))
+  if (only_extends(b, machine, stage))
     return true;
   MlirOperation reader = op_parent(loads.items[0]);
   VectorSteps steps;
-  VectorFormula formula = {stage_term(reader), stage_output(reader), stage_output(stage),
+  VectorFormula formula = {machine, stage_term(reader), stage_output(reader), stage_output(stage),
                            stage_term(stage)};
   return loads.count == 1 && !stage_reduces(reader) &&
          load_is_pointwise(b->indices, loads.items[0]) && !vector_steps(b->arena, formula, &steps);
@@ -145,7 +147,8 @@ const char *stage_in_sram(Recorder *recorder, const Machine *machine) {
   NameList names = stage_names(b->arena, schedule->kernel);
   // Readers first, so that each stage is judged by the readers that will remain.
   for (int i = names.count - 1; i >= 0; i--)
-    if (is_worth_inlining(b, schedule_find_stage(schedule, names.items[i]), schedule->kernel))
+    if (is_worth_inlining(b, machine, schedule_find_stage(schedule, names.items[i]),
+                          schedule->kernel))
       recorder_try(recorder, "compute_inline", &(Step){.handles = NAMES(names.items[i])});
   names = stage_names(b->arena, schedule->kernel);
   for (int i = 0; i < names.count; i++)
