@@ -11,13 +11,14 @@ import sys
 import numpy as np
 import onnx
 import pytest
-from harness import ROOT, assert_all_close, assert_refused, random_array, reference
 from integer_graphs import Graph
-from onnx_models import make_model, node
 from test_npu_placement import convolutions, groups, matmuls, movement, pools, residual_network
 
+from harness import ROOT, assert_all_close, assert_refused, random_array, reference
+from onnx_models import make_model, node
+
 SAME = {"pads": [1, 1, 1, 1]}
-TARGET = ("--target", "vta")
+TARGET = ("--target", "vta", "--no-fallback")
 SMALL = ["sram.activation_bytes=2048", "sram.weight_bytes=4096", "sram.accumulator_bytes=4096"]
 
 
@@ -114,7 +115,10 @@ def test_no_accumulator_is_written_twice_within_three_steps(npuc):
     assert len(lines) > 50
     for line in lines:
         sequence = destinations[field(line, "begin", [0])[0] : field(line, "end", [0])[0]]
-        (rows, columns), (down, across) = field(line, "loops", []), field(line, "destination", [0, 0])
+        (rows, columns), (down, across) = (
+            field(line, "loops", []),
+            field(line, "destination", [0, 0]),
+        )
         order = [
             row * down + column * across + int(first)
             for row in range(rows)
@@ -144,7 +148,8 @@ def test_other_scales_are_refused_with_the_way_out(npuc):
 
 def float_model():
     constants = {
-        "w": random_array(20, 3, 3, 3) * np.logspace(0, -9, 20, dtype=np.float32)[:, None, None, None],
+        "w": random_array(20, 3, 3, 3)
+        * np.logspace(0, -9, 20, dtype=np.float32)[:, None, None, None],
         "b": random_array(20),
         "v": random_array(20, 20, 1, 1) / 4,
         "f": random_array(10, 320),
@@ -170,7 +175,9 @@ def quantize(npuc, *arguments):
 @pytest.mark.parametrize("per_channel", [False, True])
 def test_a_quantised_float_model_runs_on_vta(npuc, per_channel):
     samples, path = random_array(4, 3, 8, 8), npuc.folder / "pow2.onnx"
-    flags = ["--per-channel", "--data", npuc.save_array(samples)] if per_channel else ["--random", 4]
+    flags = (
+        ["--per-channel", "--data", npuc.save_array(samples)] if per_channel else ["--random", 4]
+    )
     result = quantize(npuc, npuc.save(float_model()), "-o", path, *flags)
     assert result.returncode == 0, result.stderr
     constants = {c.name: onnx.numpy_helper.to_array(c) for c in onnx.load(path).graph.initializer}

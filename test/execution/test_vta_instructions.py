@@ -6,6 +6,7 @@ import struct
 
 import numpy as np
 import pytest
+
 from harness import assert_refused
 
 # Each pair of 64-bit words was worked out by hand from the fields of VTA's hw_spec.h.
@@ -55,7 +56,9 @@ def assemble(npuc, path):
 def test_instructions_have_the_bits_of_the_specification(npuc):
     binary = assemble(npuc, source(npuc, *ENCODINGS))
     assert b"".join(struct.pack("<2Q", *pair) for pair in ENCODINGS.values()) in binary.read_bytes()
-    lines = [line.split("  #")[0] for line in npuc.succeed("npu-sim", "disassemble", binary).split("\n")]
+    lines = [
+        line.split("  #")[0] for line in npuc.succeed("npu-sim", "disassemble", binary).split("\n")
+    ]
     assert lines[-1 - len(ENCODINGS) : -1] == list(ENCODINGS)
 
 
