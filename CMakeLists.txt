@@ -29,6 +29,7 @@ if(NOT NPUC_RUNTIME_ONLY)
   add_subdirectory(passes)
   add_subdirectory(lib/plugin)
   add_subdirectory(lib/codegen)
+  add_subdirectory(lib/report)
   add_subdirectory(lib/driver)
   add_subdirectory(lib/check)
   add_subdirectory(tools/npu-check)
@@ -38,7 +39,8 @@ if(NOT NPUC_RUNTIME_ONLY)
   add_subdirectory(examples/trace)
   # Its test builds it as a user does; this puts it under the warnings and the linter.
   add_library(example_microkernel OBJECT examples/microkernel/gemm.c)
-  # Its test builds it; this gives clang-tidy a compile command.
+  # Their tests build them; this gives clang-tidy their compile commands.
+  add_library(faulty_driver OBJECT EXCLUDE_FROM_ALL test/execution/faulty_driver.c)
   add_library(wrong_pass OBJECT EXCLUDE_FROM_ALL test/execution/wrong_pass.c)
   target_include_directories(wrong_pass SYSTEM PRIVATE ${NPUC_LLVM_ROOT}/include)
 endif()

@@ -111,6 +111,13 @@ const char *pipeline_text(Arena *arena, Level from, Level to, Placements placeme
   return text_string(&text);
 }
 
+size_t pipeline_first_length(const char *text) {
+  size_t length = 0;
+  for (int depth = 0; text[length] && (depth || text[length] != ','); length++)
+    depth += (text[length] == '{') - (text[length] == '}');
+  return length;
+}
+
 bool pipeline_has_pass(Placements placements, const char *name) {
   for (int level = 0; level < COUNT_OF(passes_from); level++)
     for (const char *const *entry = passes_from[level]; *entry; entry++)

@@ -12,7 +12,7 @@ COMPILER_LAYERS = [
     ["tools"],
     ["lib/check", "lib/tune"],
     ["lib/driver"],
-    ["lib/plugin"],
+    ["lib/plugin", "lib/report"],
     ["lib/onnx", "passes"],
     ["lib/codegen", "lib/interp"],
     ["lib/schedule"],

@@ -67,6 +67,8 @@ void npuc_compile_options_set_virtual_threads(NpucCompileOptions *options, int c
 void npuc_compile_options_add_intrinsics(NpucCompileOptions *options, const char *path);
 // --link: the path of an object file or a static library
 void npuc_compile_options_add_link(NpucCompileOptions *options, const char *path);
+// --report: the path of a .json or .html file, or NULL, the default, for none
+void npuc_compile_options_set_report(NpucCompileOptions *options, const char *path);
 // --plugin: the path of a shared library; see npuc/plugin.h
 void npuc_compile_options_add_plugin(NpucCompileOptions *options, const char *path);
 

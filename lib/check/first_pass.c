@@ -1,6 +1,7 @@
 // Finds the first pass after which the interpreter's result changes.
 #include "check/checker.h"
 
+#include "passes/pipelines.h"
 #include "schedule/intrinsics/library.h"
 
 #include <string.h>
@@ -15,14 +16,6 @@ typedef struct {
 
 typedef VEC(Snapshot) Snapshots;
 
-// The length of the first pass in the text, with its options.
-static size_t pass_length(const char *pipeline) {
-  size_t length = 0;
-  for (int depth = 0; pipeline[length] && (depth || pipeline[length] != ','); length++)
-    depth += (pipeline[length] == '{') - (pipeline[length] == '}');
-  return length;
-}
-
 static Snapshots take_snapshots(Checker *checker, const Subject *subject) {
   Session *session = &checker->session;
   MlirModule model = session->module;
@@ -34,7 +27,7 @@ static Snapshots take_snapshots(Checker *checker, const Subject *subject) {
   for (int i = 0; i < intrinsics.count; i++)
     intrinsics_load_file(module, intrinsics.items[i]);
   for (const char *rest = session_pipeline(session, LEVEL_LLVM); *rest; rest += *rest == ',') {
-    char *pass = arena_string(checker->arena, rest, pass_length(rest));
+    char *pass = arena_string(checker->arena, rest, pipeline_first_length(rest));
     rest += strlen(pass);
     if (strcmp(pass, FIRST_PASS_OF_CODE_GENERATION) == 0)
       break;

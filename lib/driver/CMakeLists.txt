@@ -1,1 +1,1 @@
-npuc_library(npuc_compiler npuc_plugin npuc_codegen)
+npuc_library(npuc_compiler npuc_plugin npuc_codegen npuc_report)

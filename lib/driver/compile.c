@@ -4,6 +4,7 @@
 #include "codegen/codegen.h"
 #include "driver/compile.h"
 #include "driver/output.h"
+#include "driver/reporting.h"
 #include "driver/session.h"
 #include "ir/dialect.h"
 #include "passes/module_target.h"
@@ -41,14 +42,8 @@ static bool is_option_input(const char *path, const NpucCompileOptions *options)
   return options->target && file_is_same(path, options->target);
 }
 
-NpucError *compile_check_output(const char *model_path, const char *path,
-                                const NpucCompileOptions *options) {
-  if ((unsigned)options->emit >= (unsigned)COUNT_OF(products))
-    return error_new("%d is not a value of NpucEmit", (int)options->emit);
-  if (output_is_standard(path))
-    return options->emit != NPUC_EMIT_SO
-               ? NULL
-               : error_new("standard output takes only text; name a file for the artifact");
+static NpucError *check_file(const char *model_path, const char *path,
+                             const NpucCompileOptions *options) {
   if (file_is_same(path, strcmp(model_path, "-") == 0 ? "/dev/stdin" : model_path))
     return error_new("cannot write '%s': it is the model itself", path);
   if (is_option_input(path, options))
@@ -57,6 +52,22 @@ NpucError *compile_check_output(const char *model_path, const char *path,
   NpucError *error = output_file_open(path, &trial);
   output_file_discard(trial);
   return error;
+}
+
+NpucError *compile_check_output(const char *model_path, const char *path,
+                                const NpucCompileOptions *options) {
+  if ((unsigned)options->emit >= (unsigned)COUNT_OF(products))
+    return error_new("%d is not a value of NpucEmit", (int)options->emit);
+  NpucError *error = options->report ? reporting_check_path(options->report, path) : NULL;
+  if (!error && options->report)
+    error = check_file(model_path, options->report, options);
+  if (error)
+    return error;
+  if (output_is_standard(path))
+    return options->emit != NPUC_EMIT_SO
+               ? NULL
+               : error_new("standard output takes only text; name a file for the artifact");
+  return check_file(model_path, path, options);
 }
 
 NpucError *session_choose_target(Session *session, const NpucCompileOptions *options,
@@ -153,14 +164,18 @@ NpucError *compile_finish(Session *session, const Target *target, Level from, co
   // A graph as it was read suits any target.
   if (level != LEVEL_GRAPH || options->target || options->settings.count)
     module_set_target(module, target);
-  NpucError *error = session_run_passes(
-      session, pipeline_text(&session->arena, from, level, session->plugins.placements));
+  Report gathered = {.arena = &session->arena, .model = session->model_path, .target = target};
+  Report *report = options->report ? &gathered : NULL;
+  NpucError *error = reporting_lower(session, report, from, level);
+  if (!error && report)
+    error = reporting_finish(session, report, from > level ? from : level);
   if (error)
     return error;
   warn_if_npu_is_idle(session);
-  return level == LEVEL_LLVM ? write_code(session, target, products[options->emit].code,
-                                          options->linked_files, path)
-                             : module_write(module, path);
+  error = level == LEVEL_LLVM ? write_code(session, target, products[options->emit].code,
+                                           options->linked_files, path)
+                              : module_write(module, path);
+  return error || !report ? error : reporting_write(report, options->report);
 }
 
 NpucError *npuc_compile(const char *model_path, const char *output_path,

@@ -20,6 +20,7 @@ NpucCompileOptions options_copy(Arena *arena, const NpucCompileOptions *options)
   NpucCompileOptions copy = *options;
   copy.arena = (Arena){0};
   copy.target = options->target ? arena_printf(arena, "%s", options->target) : NULL;
+  copy.report = options->report ? arena_printf(arena, "%s", options->report) : NULL;
   OptionValues *lists[] = {&copy.settings,     &copy.dims,    &copy.input_shapes,
                            &copy.constants,    &copy.outputs, &copy.intrinsic_files,
                            &copy.linked_files, &copy.plugins, &copy.placements};
@@ -52,6 +53,10 @@ void npuc_compile_options_set_emit(NpucCompileOptions *options, NpucEmit emit) {
 
 void npuc_compile_options_set_target(NpucCompileOptions *options, const char *target) {
   options->target = target ? keep(options, target) : NULL;
+}
+
+void npuc_compile_options_set_report(NpucCompileOptions *options, const char *path) {
+  options->report = path ? keep(options, path) : NULL;
 }
 
 void npuc_compile_options_add_target_setting(NpucCompileOptions *options, const char *setting) {

@@ -10,6 +10,7 @@ struct NpucCompileOptions {
   Arena arena;
   NpucEmit emit;
   const char *target;
+  const char *report;
   NpucWarningHandler warn;
   void *warn_data;
   OptionValues settings, dims, input_shapes, constants, outputs, intrinsic_files, linked_files,

@@ -13,6 +13,7 @@
 enum {
   OPTION_OUT,
   OPTION_EMIT,
+  OPTION_REPORT,
   OPTION_PRINT_TARGET,
 };
 
@@ -24,6 +25,10 @@ static const CommandOption options[] = {
                      .value_name = "KIND",
                      .choices = "so,graph,te,loop,npu,llvm,asm",
                      .help = "what to write: the artifact (so, the default), or one level as text"},
+    [OPTION_REPORT] = {.name = "report",
+                       .value_name = "FILE",
+                       .help = "write a .json or .html report: kernels, fusion, layouts, memory, "
+                               "placement, and where an NPU's cycles go"},
     [OPTION_PRINT_TARGET] = {.name = "print-target",
                              .help = "print the whole description, and compile nothing"},
 };
@@ -39,6 +44,7 @@ static const Command command = {
     .maximum_positionals = 1,
     .examples = "npu-compile resnet18.onnx -o resnet18.so\n"
                 "npu-compile model.onnx -o model.so --dim batch=8 --target x86-64-v3\n"
+                "npu-compile int8.onnx -o int8.so --target npu --report int8.html\n"
                 "npu-compile kernel.mlir --emit loop -o -\n"
                 "npu-compile --print-target --set cache.l2_bytes=524288\n",
 };
@@ -54,6 +60,7 @@ static NpucCompileOptions *compile_options(Arena *arena, const CommandLine *line
   for (int i = 0; i < COUNT_OF(emit_names); i++)
     if (strcmp(emit_names[i], command_line_string(line, OPTION_EMIT, "so")) == 0)
       npuc_compile_options_set_emit(result, (NpucEmit)i);
+  npuc_compile_options_set_report(result, command_line_string(line, OPTION_REPORT, NULL));
   return result;
 }
 

@@ -1,0 +1,80 @@
+// What a compile decided, gathered from the module as it goes down. See docs/npu/running.md.
+#pragma once
+
+#include "ir/types.h"
+#include "passes/partition/placement.h"
+#include "runtime/npu_summary.h"
+#include "target/target.h"
+
+typedef VEC(const char *) ReportWords;
+
+typedef struct {
+  const char *type;   // logical, such as "1x16x8x8xf32"
+  const char *layout; // NULL for row-major order
+} ReportTensor;
+
+typedef VEC(ReportTensor) ReportTensors;
+
+// The operators that were fused into one kernel.
+typedef struct {
+  ReportWords operators;
+  ReportTensors inputs, outputs;
+  Shape last_storage; // that of its last output
+  bool is_launched;
+} ReportGroup;
+
+typedef struct {
+  const char *name, *kind;
+  int64_t extent;
+} ReportLoop;
+
+typedef VEC(ReportLoop) ReportLoops;
+
+// A buffer in an NPU's SRAM, for one virtual thread.
+typedef struct {
+  const char *name, *memory, *type;
+  int64_t bytes;
+} ReportTile;
+
+// One launch of a kernel, before an NPU's kernels are joined into streams.
+typedef struct {
+  const char *name, *nodes;
+  bool is_on_npu;
+  int64_t flops, macs, bytes;
+  ReportGroup group; // empty for a kernel that stems from no graph
+  ReportLoops loops; // around its largest stage
+  VEC(ReportTile) tiles;
+  int layer; // its number in the NPU's summary, or -1
+} ReportKernel;
+
+typedef struct {
+  int64_t input_bytes, output_bytes, weight_bytes;
+  int64_t arena_bytes, arena_bytes_without_reuse;
+  int64_t npu_dram_bytes, npu_instruction_bytes;
+} ReportMemory;
+
+typedef struct {
+  const char *name;
+  VEC(ReportKernel) kernels;
+  ReportMemory memory;
+  NpuSummary npu; // its machine is NULL for a CPU
+} ReportEntry;
+
+// Zero all but the first three fields.
+typedef struct {
+  Arena *arena;
+  const char *model;
+  const Target *target;
+  VEC(ReportEntry) entries;
+  NodePlacementList placement;
+  bool is_complete;
+  Map groups; // location -> the groups that have it
+  Map loops;  // kernel's name -> ReportLoops
+} Report;
+
+// Call it before each pass of the pipeline, with that pass's name, until the report is complete.
+NPUC_MUST_USE NpucError *report_observe(Report *report, MlirOperation module, const char *pass);
+
+void report_json(const Report *report, Text *text);
+// One page that needs no other file and runs no script.
+void report_html(const Report *report, Text *text);
