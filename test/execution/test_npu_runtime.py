@@ -24,7 +24,9 @@ def artifact(tmp_path_factory):
 
 def build_driver(folder, source):
     library = folder / "a driver.so"
-    subprocess.run([CLANG, "-shared", "-fPIC", f"-I{ROOT}/include", source, "-o", library], check=True)
+    subprocess.run(
+        [CLANG, "-shared", "-fPIC", f"-I{ROOT}/include", source, "-o", library], check=True
+    )
     return library
 
 
@@ -107,7 +109,8 @@ def test_dumped_streams_replay(npuc, target):
         flags = ["--dram", f"{stem}.before", "-o", "after", "--json"]
         cycles += json.loads(npuc.succeed("npu-sim", "run", f"{stem}.bin", *flags))["cycles"]
         stream, code, before, after = (
-            stem.with_suffix(ending).read_bytes() for ending in [".bin", ".code", ".before", ".after"]
+            stem.with_suffix(ending).read_bytes()
+            for ending in [".bin", ".code", ".before", ".after"]
         )
         assert (npuc.folder / "after").read_bytes() == after != before
         assert code
