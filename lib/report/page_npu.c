@@ -65,7 +65,7 @@ void page_npu_figures(Text *text, const NpuSummary *npu) {
       "MAC utilisation",
       arena_printf(arena, "%s MACs of the model", short_count(text, (double)npu->macs)));
   page_figure(text, byte_size(text, dram_bytes_of(total)), "DRAM traffic",
-              arena_printf(arena, "the channel is busy %.0f%% of the time",
+              arena_printf(arena, "%.0f%% of the channel's time",
                            percent(channel_cycles(npu->machine, total), total->cycles)));
   page_figure(text, arena_printf(arena, "%s MACs", short_count(text, (double)npu->host_macs)),
               "Left on the host",
