@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -70,7 +71,7 @@ def test_a_cpu_report_shows_fusion_and_layouts(npuc):
 def test_an_npu_report_has_the_runs_counters_and_the_reasons(npuc):
     graph = Graph()
     y = graph.conv(graph.conv(graph.input(1, 16, 6, 6), 16), 32, (3, 3))
-    model = graph.text(y).replace(graph.lines[1].split('"')[-2], "pinned")
+    model = re.sub(r'"conv_integer\d+"', '"pinned"', graph.text(y), count=1)
     flags = ["--target", "npu", "--place", "pinned=host"]
     artifact, report = report_of(npuc, model, *flags)
     (entry,) = report["entries"]
