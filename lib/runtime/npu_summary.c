@@ -144,7 +144,9 @@ static void append_layer(Text *text, const Machine *machine, const NpuLayer *lay
 }
 
 void npu_summary_json(Text *text, const NpuSummary *summary) {
-  text_printf(text, "{\"modelled\": %s, ", summary->is_modelled ? "true" : "false");
+  text_printf(text, "{\"modelled\": %s, \"random_timing\": %s, ",
+              summary->is_modelled ? "true" : "false",
+              summary->has_random_timing ? "true" : "false");
   append_counters(text, summary->machine, &summary->total, summary->macs);
   append_count(text, "host_macs", summary->host_macs);
   append_count(text, "host_bytes", summary->host_bytes);

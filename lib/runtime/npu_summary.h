@@ -11,7 +11,7 @@ typedef struct {
 
 typedef struct {
   const Machine *machine;
-  bool is_modelled;
+  bool is_modelled, has_random_timing;
   NpucCounters total;
   uint64_t macs;
   uint64_t host_macs, host_bytes; // of the kernels on the CPU; bytes that they read and write

@@ -54,6 +54,7 @@ def test_random_timing_changes_cycles_and_no_output(npuc, artifact):
     plain, zero, one, repeated = (counters(npuc, artifact, *flags)["cycles"] for flags in seeds)
     assert len({plain, zero, one}) == 3
     assert repeated == plain
+    assert "random timing" in npuc.succeed("npu-run", artifact, "--random-inputs", *seeds[1])
 
 
 def test_the_counters_add_up(npuc, artifact):

@@ -147,10 +147,12 @@ static NpucError *choose_options(const CommandLine *line, const NpucModel *model
 }
 
 static const NpuSummary *summarize_npu(Arena *arena, const NpucEntry *entry,
-                                       const NpucInstance *instance, const NpucDriver *driver) {
+                                       const NpucInstance *instance,
+                                       const NpucInstanceOptions *chosen) {
   NpuSummary *summary = ARENA_NEW(arena, NpuSummary, 1);
   summary->machine = entry->model->npu;
-  summary->is_modelled = driver->is_modelled;
+  summary->is_modelled = chosen->driver->is_modelled;
+  summary->has_random_timing = chosen->random_timing;
   summary->total = *npuc_instance_counters(instance);
   for (size_t i = 0; i < npuc_entry_step_count(entry); i++) {
     const NpucStepInfo *step = npuc_entry_step(entry, i);
@@ -188,7 +190,7 @@ static NpucError *run_feed(const CommandLine *line, const Feed *feed, double loa
                             .profile = result.show_profile || command_line_has(line, OPTION_TRACE)};
   error = measure_runs(report->arena, instance, feed, measure, &measurement);
   if (!error && npuc_instance_counters(instance))
-    result.npu = summarize_npu(report->arena, feed->entry, instance, chosen.driver);
+    result.npu = summarize_npu(report->arena, feed->entry, instance, &chosen);
   if (!error)
     error = write_files(report->arena, line, &result, instance);
   if (!error && command_line_has(line, OPTION_JSON))

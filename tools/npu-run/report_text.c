@@ -122,9 +122,10 @@ static void append_layers(Text *text, const NpuSummary *npu) {
 
 static void append_npu(Text *text, const NpuSummary *npu) {
   text_printf(text,
-              "npu: %" PRIu64 " %s, %" PRIu64 " MACs (%.1f%% of the peak), %" PRIu64
+              "npu: %" PRIu64 " %s%s, %" PRIu64 " MACs (%.1f%% of the peak), %" PRIu64
               " DRAM bytes\nhost: %" PRIu64 " MACs, %" PRIu64 " bytes\n",
-              npu->total.cycles, cycles_name(npu), npu->macs,
+              npu->total.cycles, cycles_name(npu),
+              npu->has_random_timing ? " under random timing" : "", npu->macs,
               100 * mac_utilization(npu->machine, npu->macs, npu->total.cycles),
               dram_bytes_of(&npu->total), npu->host_macs, npu->host_bytes);
 }
