@@ -160,15 +160,13 @@ static Sum multiply_by_weights(Legalizer *l, Arena *scratch, MlirOperation op, F
                   : form_of_rows(l->arena, shape, l->block);
   *result = form;
   int64_t strides[DIM_COUNT];
-  for (int i = 0, count = 0; i < DIM_COUNT; i++) {
-    Dim dim = form.order[i];
+  for (int i = 0; i < DIM_COUNT; i++) {
+    Dim dim = (Dim)i;
     strides[dim] = form_stride(&form, dim) * columns;
     if (form_stride(&form, dim) < depth)
       result->sizes[dim] = 1;
-    if (dim != DIM_CHANNEL)
-      result->order[count++] = dim;
   }
-  result->order[DIM_COUNT - 1] = DIM_CHANNEL;
+  form_move_dim(result, DIM_CHANNEL, DIM_COUNT - 1);
   result->sizes[DIM_CHANNEL] = columns;
   Filter filter = {.groups = 1,
                    .outputs = columns,
@@ -185,10 +183,7 @@ static Sum multiply_by_weights(Legalizer *l, Arena *scratch, MlirOperation op, F
 // Matrices of `columns`, each in whole blocks of its own. `rows` is the form of one of them.
 static Form stacked_form(Legalizer *l, Form rows, int64_t count, int64_t columns) {
   Form form = rows;
-  form.order[0] = DIM_GROUP;
-  for (int i = 0, next = 1; i < DIM_COUNT; i++)
-    if (rows.order[i] != DIM_GROUP)
-      form.order[next++] = rows.order[i];
+  form_move_dim(&form, DIM_GROUP, 0);
   form.sizes[DIM_GROUP] = count;
   form.sizes[DIM_CHANNEL] = columns;
   form.lanes = (IntList){0};

@@ -56,7 +56,7 @@ Form form_along(Arena *arena, Shape shape, const Dim *dims, int64_t block) {
 
 const Dim *channels_first(int rank) {
   static const Dim planes[] = {DIM_BATCH, DIM_CHANNEL, DIM_HEIGHT, DIM_WIDTH};
-  static const Dim lines[] = {DIM_BATCH, DIM_CHANNEL, DIM_WIDTH};
+  static const Dim lines[IMAGE_RANK] = {DIM_BATCH, DIM_CHANNEL, DIM_WIDTH};
   return rank == IMAGE_RANK ? planes : lines + (rank < 2);
 }
 
@@ -108,7 +108,7 @@ bool form_serves(const Form *given, const Form *wanted) {
 
 // Tries each free dimension for the axes from `axis` on, beginning with the usual one.
 static bool assign_axes(const Form *form, Shape shape, int axis, unsigned taken, Dim *dims) {
-  if (axis == shape.rank) {
+  if (axis >= shape.rank || axis == IMAGE_RANK) {
     Form candidate = arrangement_along(shape, dims);
     return forms_arrange_alike(form, &candidate);
   }
@@ -130,6 +130,15 @@ static int position_of(const Form *form, Dim dim) {
   while (form->order[position] != dim)
     position++;
   return position;
+}
+
+void form_move_dim(Form *form, Dim dim, int position) {
+  for (int at = position_of(form, dim); at != position;) {
+    int next = at < position ? at + 1 : at - 1;
+    form->order[at] = form->order[next];
+    form->order[next] = dim;
+    at = next;
+  }
 }
 
 void form_normalise(Arena *arena, Form *form) {
@@ -217,13 +226,8 @@ static void split_channels(Form *form, Shape shape) {
     int64_t inner = strides.dims[axis] / stride;
     if (strides.dims[axis] % stride || inner <= 1 || inner >= channels || channels % inner)
       continue;
-    Form whole = *form;
-    for (int i = 0, count = 0; i < DIM_COUNT; i++) {
-      if (whole.order[i] == DIM_CHANNEL)
-        form->order[count++] = DIM_GROUP;
-      if (whole.order[i] != DIM_GROUP)
-        form->order[count++] = whole.order[i];
-    }
+    form_move_dim(form, DIM_GROUP, 0);
+    form_move_dim(form, DIM_GROUP, position_of(form, DIM_CHANNEL) - 1);
     form->sizes[DIM_GROUP] = channels / inner;
     form->sizes[DIM_CHANNEL] = inner;
   }

@@ -45,6 +45,8 @@ Form default_form(Arena *arena, Shape shape, int64_t block);
 // Finds dimensions for the axes of `shape` with which form_along arranges it as `form` does.
 bool form_find_axes(const Form *form, Shape shape, Dim *dims);
 
+// Puts a dimension at another position in the order.
+void form_move_dim(Form *form, Dim dim, int position);
 // Restores what Dim says of DIM_GROUP.
 void form_normalise(Arena *arena, Form *form);
 // Whether the two differ at most in their lanes.

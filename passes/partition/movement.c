@@ -59,19 +59,19 @@ static void legalize_concat(Legalizer *l, MlirOperation op) {
 
 // The other channels become holes, and the blocks at either end that have nothing else go.
 static void slice_channels(Legalizer *l, Image *image, int64_t start, int64_t count) {
-  IntList lanes = {0};
-  int64_t first = INT64_MAX, end = 0;
+  int64_t *lanes = ARENA_NEW(l->arena, int64_t, image->form.lanes.count);
+  int64_t first = image->form.lanes.count, end = 0;
   for (int i = 0; i < image->form.lanes.count; i++) {
     int64_t lane = image->form.lanes.items[i] - start;
     bool is_kept = lane >= 0 && lane < count;
-    VEC_PUSH(l->arena, &lanes, is_kept ? lane : HOLE);
+    lanes[i] = is_kept ? lane : HOLE;
     if (is_kept) {
       first = min_i64(first, i / l->block * l->block);
       end = round_up(i + 1, l->block);
     }
   }
   image->value = slice_image(l, image->value, 1, first, end - first);
-  image->form.lanes = (IntList){lanes.items + first, (int)(end - first), (int)(end - first)};
+  image->form.lanes = (IntList){lanes + first, (int)(end - first), (int)(end - first)};
 }
 
 static void legalize_slice(Legalizer *l, MlirOperation op) {

@@ -5,8 +5,9 @@ import re
 
 import numpy as np
 import pytest
-from harness import assert_all_close, assert_refused
 from integer_graphs import Graph, Tensor, constant_line
+
+from harness import assert_all_close, assert_refused
 
 SAME = {"pads": [1, 1, 1, 1]}
 
