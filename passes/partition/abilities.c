@@ -50,6 +50,9 @@ static const char *lacks(const Examiner *e, VectorOp op) {
 static bool is_vta(const Examiner *e) { return e->machine->isa == ISA_VTA; }
 
 static const char *pool_obstacle(const Examiner *e, MlirOperation op) {
+  // VTA starts a window with its matrix unit instead.
+  if (!is_vta(e) && lacks(e, VECTOR_FILL))
+    return lacks(e, VECTOR_FILL);
   return lacks(e, op_role(op) == ROLE_SUM_POOL ? VECTOR_ADD : VECTOR_MAX);
 }
 

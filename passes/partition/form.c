@@ -133,11 +133,15 @@ static int position_of(const Form *form, Dim dim) {
 }
 
 void form_move_dim(Form *form, Dim dim, int position) {
-  for (int at = position_of(form, dim); at != position;) {
-    int next = at < position ? at + 1 : at - 1;
-    form->order[at] = form->order[next];
-    form->order[next] = dim;
-    at = next;
+  Form before = *form;
+  int from = position_of(form, dim);
+  for (int i = 0; i < DIM_COUNT; i++) {
+    if (i == position)
+      form->order[i] = dim;
+    else if (i >= from && i < position && i + 1 < DIM_COUNT)
+      form->order[i] = before.order[i + 1];
+    else if (i <= from && i > position && i > 0)
+      form->order[i] = before.order[i - 1];
   }
 }
 

@@ -1,13 +1,14 @@
 """What is placed on an NPU, and that bringing it into the NPU's form changes no bit."""
 
 import itertools
+import json
 import re
 
 import numpy as np
 import pytest
-from integer_graphs import Graph, Tensor, constant_line
 
 from harness import assert_all_close, assert_refused
+from integer_graphs import Graph, Tensor, constant_line
 
 SAME = {"pads": [1, 1, 1, 1]}
 
@@ -170,6 +171,17 @@ def test_vta_scales_up_by_clamping_and_shifting(npuc):
         return [g.op("requantize", [wide, *parameters], value, to="ui8", zero_point=100)]
 
     assert npu_runs(lower_and_compare(npuc, build, "--target", "vta")) == 1
+
+
+@pytest.mark.parametrize("missing", ["fill", "max", "multiply"])
+def test_what_needs_a_missing_vector_op_runs_on_the_host(npuc, missing):
+    g = Graph()
+    x = g.conv(g.input(1, 4, 3, 3), 5)
+    y = g.max_pool(g.add(x, x), (2, 2))
+    ops = sorted({"fill", "copy", "add", "multiply", "max", "requantize"} - {missing})
+    flags = ["--target", "npu", "--set", f"vector.ops={json.dumps(ops)}"]
+    assert_all_close(npuc.evaluate(g.text(y), [g.inputs[0].value], *flags), [y.value])
+    npuc.compile_refuses(g.text(y), f"the vector op '{missing}'", flags=[*flags, "--no-fallback"])
 
 
 def three_layers():

@@ -33,9 +33,9 @@
 // STRICT-NEXT: 'after' (requantize) is in one layer with 'live' (conv_integer), which has a weight
 // STRICT-NEXT: 'given' (requantize) takes an i32 tensor from the host
 
-// VTA: 'conv' (conv_integer) would pad its signed input with -128, and VTA pads only with 0
+// VTA: 'conv' (conv_integer) has scales that are not powers of two
 // VTA-NEXT: 'table' (lookup) needs the vector op 'lookup', which the machine lacks
-// VTA-NEXT: 'pool' (max_pool) has padding that could win
+// VTA-NOT: 'pool'
 // VTA: 'after' (requantize) has scales that are not powers of two{{.*}}docs/npu/vta.md
 
 // THREADS: the number of virtual threads must be 1 to 8
