@@ -1,9 +1,10 @@
 """Every token of a compiled stream is needed, and the verifier misses the loss of none."""
 
 import pytest
-from integer_graphs import Graph
 from test_npu_placement import residual_network
 from token_mutants import assert_removals_are_caught, tokens_of
+
+from integer_graphs import Graph
 
 SMALL_SRAMS = ["--set=sram.activation_bytes=4096", "--set=sram.accumulator_bytes=2048"]
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from integer_graphs import Graph
 from npu_programs import HOSTILE_NAME, INPUT, PRODUCT, TWO_LAYERS
 
 from harness import ROOT, Npuc, assert_refused, describe
+from integer_graphs import Graph
 
 CLANG = Path(os.environ.get("NPUC_LLVM_ROOT", "/usr/lib/llvm-22")) / "bin/clang"
 

@@ -10,10 +10,10 @@ from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
-from integer_graphs import Graph
 from npu_programs import HOSTILE_NAME, TWO_LAYERS
 
 from harness import BIN_DIR, ROOT, assert_refused, describe
+from integer_graphs import Graph
 
 DIGITS = ROOT / "examples/digits/digits.onnx"
 

@@ -11,10 +11,10 @@ import sys
 import numpy as np
 import onnx
 import pytest
-from integer_graphs import Graph
 from test_npu_placement import convolutions, groups, matmuls, movement, pools, residual_network
 
 from harness import ROOT, assert_all_close, assert_refused, random_array, reference
+from integer_graphs import Graph
 from onnx_models import make_model, node
 
 SAME = {"pads": [1, 1, 1, 1]}
