@@ -59,7 +59,7 @@ def test_the_pipeline_defaults_to_the_npu(npuc):
         (FORMULAS.replace("256", "250"), ["stage 'sum'", "multiples of matrix.size, 16"]),
         (EXAMPLE.replace("256", "250"), ["a matmul needs whole tiles"]),
         (FORMULAS.replace("arith.muli", "arith.divsi"), ["stage 'sum'", "'arith.divsi'"]),
-        (EXAMPLE.replace("[0] \"activation\"", "[0] \"weight\""), ["must be in 'activation'"]),
+        (EXAMPLE.replace('[0] "activation"', '[0] "weight"'), ["must be in 'activation'"]),
         (FORMULAS.replace('"npu"', '"tpu"'), ["'npuc.device' must be"]),
         (EXAMPLE.replace("100", "4000").replace("[2, 32]", "[2, 2000]"), ["sram."]),
     ],

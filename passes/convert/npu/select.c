@@ -24,7 +24,8 @@ static void draft_begin(const Selector *s, Opcode opcode, const Box *box, Draft 
                                    [OPCODE_STORE] = ENGINE_STORE,
                                    [OPCODE_MATMUL] = ENGINE_MATRIX,
                                    [OPCODE_VECTOR] = ENGINE_VECTOR};
-  *draft = (Draft){.work.location = op_location(s->nest->destination.op), .loops.count = box->count};
+  *draft =
+      (Draft){.work.location = op_location(s->nest->destination.op), .loops.count = box->count};
   draft->work.work.instruction.opcode = opcode;
   draft->work.work.instruction.engine = engines[opcode];
   for (int i = 0; i < box->count; i++)

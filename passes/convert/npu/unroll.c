@@ -74,11 +74,13 @@ static bool run_nest(Unroller *u, const Nest *nest) {
   int first = u->works->count;
   const char *problem = nest_instructions(u->b->arena, u->machine, nest, &u->environment, u->works);
   if (problem)
-    return ir_error(op_location(nest->destination.op), "the accelerator cannot run a nest of @%s: %s",
+    return ir_error(op_location(nest->destination.op),
+                    "the accelerator cannot run a nest of @%s: %s",
                     function_name(op_enclosing(nest->destination.op, "func.func")), problem);
   for (Work *work = u->works->items + first; first < u->works->count; first++, work++)
     for (int k = 0; k < MAX_OPERANDS; k++) {
-      const int *life = work->work.buffers[k].ptr ? map_get(&u->lives, work->work.buffers[k].ptr) : NULL;
+      const int *life =
+          work->work.buffers[k].ptr ? map_get(&u->lives, work->work.buffers[k].ptr) : NULL;
       work->lives[k] = life ? *life : 0;
     }
   return true;
