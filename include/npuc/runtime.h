@@ -55,6 +55,9 @@ typedef struct {
   double scale;
   int64_t zero_point;
   bool has_default; // an input that the caller may leave out
+  // Bit d is set when an output's size along dimension d depends on the data. `shape` and `bytes`
+  // are then upper bounds; see npuc_instance_output_shape.
+  uint32_t bounded_dimensions;
 } NpucTensorInfo;
 
 // One launch: a kernel on the CPU, or a command stream on the NPU.
@@ -143,10 +146,16 @@ typedef struct {
 //
 // A refused call writes nothing. A successful one keeps no pointer, and on the CPU allocates
 // nothing. If an NPU's driver fails, the outputs may be partly written; if a stream fails or times
-// out, later runs of the instance are refused.
+// out, later runs of the instance are refused. An index out of range among the data gives an error
+// that names the node; the outputs then hold nothing of use, and the instance may run again.
 NPUC_MUST_USE NpucError *npuc_instance_run(NpucInstance *instance, const NpucInput *inputs,
                                            size_t input_count, const NpucOutput *outputs,
                                            size_t output_count);
+
+// An output's true shape in the latest run, valid until the next: as many sizes as its rank. Its
+// elements are dense in that shape, at the start of its buffer. NULL if that run failed or there
+// was none, or the index is out of range.
+const int64_t *npuc_instance_output_shape(const NpucInstance *instance, size_t index);
 
 typedef struct {
   uint64_t start_ns; // since the start of the run

@@ -36,6 +36,14 @@ static Subject subject_of(Checker *checker, const Feed *feed) {
   return subject;
 }
 
+// Along a bounded dimension, any size may be expected.
+static bool fits_output(const Tensor *tensor, const NpucTensorInfo *info) {
+  bool fits = tensor->type == info->type && tensor->rank == info->rank;
+  for (size_t d = 0; fits && d < info->rank; d++)
+    fits = tensor->shape[d] == info->shape[d] || ((info->bounded_dimensions >> d) & 1);
+  return fits;
+}
+
 static NpucError *read_expected(Checker *checker, Feed *feed, TypeList types,
                                 TensorList *expected) {
   CommandValues paths = checker->request->expected;
@@ -51,10 +59,15 @@ static NpucError *read_expected(Checker *checker, Feed *feed, TypeList types,
     const NpucTensorInfo *info = &feed->entry->outputs[i].info;
     const char *held = typed_shape_text(checker->arena, tensor.type, tensor.shape, tensor.rank);
     const char *wanted = typed_shape_text(checker->arena, info->type, info->shape, info->rank);
-    if (strcmp(held, wanted) != 0)
+    if (!fits_output(&tensor, info))
       return error_new("output '%s' is %s, but '%s' holds %s", info->name, wanted, paths.items[i],
                        held);
-    VEC_PUSH(checker->arena, expected, (InterpTensor){.type = types.items[i], .data = tensor.data});
+    VEC_PUSH(checker->arena, expected,
+             (InterpTensor){.type = type_of_port(checker->session.context,
+                                                 &(NpucTensorInfo){.type = tensor.type,
+                                                                   .rank = tensor.rank,
+                                                                   .shape = tensor.shape}),
+                            .data = tensor.data});
   }
   return NULL;
 }

@@ -3,6 +3,7 @@
 #include "support/text.h"
 
 #include <math.h>
+#include <string.h>
 
 // 0 for integers. Each leaves room for a long sum in another order.
 static double default_tolerance(NpucElementType type) {
@@ -20,8 +21,14 @@ static double default_tolerance(NpucElementType type) {
   }
 }
 
+static bool shapes_differ(const Tensor *a, const Tensor *b) {
+  return memcmp(a->shape, b->shape, a->rank * sizeof *a->shape) != 0;
+}
+
 TensorDifference compare_tensors(const Tensor *actual, const Tensor *expected,
                                  Tolerance tolerance) {
+  if (shapes_differ(actual, expected))
+    return (TensorDifference){.wrong = 1};
   size_t count = tensor_element_count(expected);
   double relative = default_tolerance(expected->type);
   if (relative > 0 && tolerance.relative >= 0)
@@ -54,6 +61,10 @@ static const char *element_text(Arena *arena, const Tensor *tensor, size_t index
 
 const char *difference_text(Arena *arena, TensorDifference difference, const Tensor *actual,
                             const Tensor *expected) {
+  if (shapes_differ(actual, expected))
+    return arena_printf(arena, "it is %s instead of %s",
+                        typed_shape_text(arena, actual->type, actual->shape, actual->rank),
+                        typed_shape_text(arena, expected->type, expected->shape, expected->rank));
   Text text = {.arena = arena};
   if (difference.wrong) {
     size_t inner = tensor_element_count(expected), rest = difference.first;

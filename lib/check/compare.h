@@ -16,7 +16,7 @@ typedef struct {
   long double largest_error, allowed_error;
 } TensorDifference;
 
-// The tensors have one type and one shape.
+// The tensors have one type and one rank. When their shapes differ, `wrong` is not 0.
 TensorDifference compare_tensors(const Tensor *actual, const Tensor *expected, Tolerance tolerance);
 // Such as "3 of 8 elements differ; ...", or "the largest error is ...".
 const char *difference_text(Arena *arena, TensorDifference difference, const Tensor *actual,

@@ -136,9 +136,13 @@ static NpucError *run(const void *data, int descriptor) {
   if (!error)
     error = npuc_instance_run(instance, inputs, (size_t)subject->inputs.count, outputs,
                               (size_t)job->outputs.count);
-  for (int i = 0; !error && i < job->outputs.count; i++)
-    if (descriptor_write(descriptor, outputs[i].data, outputs[i].bytes) != 0)
+  for (int i = 0; !error && i < job->outputs.count; i++) {
+    size_t shape_bytes = npuc_entry_output(entry, (size_t)i)->rank * sizeof(int64_t);
+    if (descriptor_write(descriptor, outputs[i].data, outputs[i].bytes) != 0 ||
+        descriptor_write(descriptor, npuc_instance_output_shape(instance, (size_t)i),
+                         shape_bytes) != 0)
       _exit(EXIT_FAILURE);
+  }
   return error;
 }
 
@@ -154,7 +158,7 @@ NpucError *run_apart(Checker *checker, const char *artifact_path, const Subject 
       return error_new("out of memory: output %d takes %zu bytes", i, bytes);
     VEC_PUSH(checker->arena, outputs, output);
     VEC_PUSH(checker->arena, &checker->results, output);
-    total += bytes;
+    total += bytes + ((size_t)shape_of(output.type).rank * sizeof(int64_t));
   }
   Arena arena = {0};
   Text answer = {.arena = &arena};
@@ -169,6 +173,10 @@ NpucError *run_apart(Checker *checker, const char *artifact_path, const Subject 
     Tensor output = tensor_view(outputs->items[i]);
     memcpy(output.data, next, output.bytes);
     next += output.bytes;
+    Shape shape = {.rank = (int)output.rank};
+    memcpy(shape.dims, next, output.rank * sizeof(int64_t));
+    next += output.rank * sizeof(int64_t);
+    outputs->items[i].type = tensor_type(shape, element_of(outputs->items[i].type));
   }
   arena_free(&arena);
   return error;

@@ -13,6 +13,8 @@
 
 // The shape and the element type of an entry point's inputs and outputs, as tensor types without
 // layouts. On buffers, the outputs are the arguments marked as such, and the inputs are the others.
+// Hidden results are left out: a check that fails is an error, and an output with a bounded
+// dimension comes back with the type of its true shape.
 TypeList reference_input_types(Arena *arena, MlirOperation function);
 TypeList reference_output_types(Arena *arena, MlirOperation function);
 

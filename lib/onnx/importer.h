@@ -28,6 +28,12 @@ typedef struct {
   bool is_stand_in; // for the output of a node that failed, so that later nodes can be checked
 } Argument;
 
+// See checks.h.
+typedef struct {
+  MlirValue status; // a tensor<ui64>; the maximum of several is a status too
+  const char *message;
+} RunTimeCheck;
+
 typedef struct {
   Arena *arena;
   const ModelProto *model;
@@ -45,7 +51,9 @@ typedef struct {
   MlirOperation function;
   Builder builder; // at the end of the function
   VEC(Argument) arguments;
-  Map evaluated; // from a value to the constant that will replace it; see value_map_put
+  VEC(RunTimeCheck) checks;
+  int open_conditions; // above 0, the nodes being imported may never run
+  Map evaluated;       // from a value to the constant that will replace it; see value_map_put
 } Importer;
 
 //===--- graph_index.c ---===//

@@ -1,5 +1,5 @@
 // The results of @main: the outputs of the graph, then those of --output.
-#include "ir/function.h"
+#include "ir/hidden_results.h"
 #include "onnx/input_flags.h"
 #include "onnx/tensor_data.h"
 #include "support/spelling.h"
@@ -110,6 +110,14 @@ static MlirValue add_result(Importer *importer, Results *results, NamedTensor *t
   return value;
 }
 
+static void add_hidden_result(Importer *importer, Results *results, MlirValue value,
+                              const char *attribute, const char *text) {
+  MlirContext context = importer->builder.context;
+  VEC_PUSH(importer->arena, &results->values, value);
+  VEC_PUSH(importer->arena, &results->dictionaries,
+           dictionary_with(context, NO_ATTRIBUTE, attribute, string_attribute(context, text)));
+}
+
 void import_outputs(Importer *importer) {
   Results results = {0};
   for (size_t i = 0; i < importer->graph->n_output; i++) {
@@ -130,6 +138,9 @@ void import_outputs(Importer *importer) {
   }
   if (importer->problems.groups.count)
     return;
+  for (int i = 0; i < importer->checks.count; i++)
+    add_hidden_result(importer, &results, importer->checks.items[i].status, CHECK_ATTRIBUTE,
+                      importer->checks.items[i].message);
   ir_return(&importer->builder, results.values);
   function_set_dictionaries(importer->function, "res_attrs", results.dictionaries.items,
                             results.dictionaries.count);

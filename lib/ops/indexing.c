@@ -304,7 +304,7 @@ static const GraphOp ops[] = {
      .fusion = FUSION_INJECTIVE, .keeps_dimensions = true, .infer = infer_pad, .lower = lower_pad},
     {OPERATOR("gather",
               .summary = "Picks slices of `data` along one dimension. A negative index counts from "
-                         "the end, and one outside the tensor gives zeros.",
+                         "the end, and one outside the tensor gives zeros; see `graph.check`.",
               .example = "%y = graph.gather %table, %ids : tensor<100x8xf32>, tensor<2x5xi64>",
               .operands = "data indices",
               ATTRIBUTE_DEFS({"axis", ATTRIBUTE_INT, true, "The dimension; 0 by default."})),

@@ -6,14 +6,14 @@
 // little-endian, and all of its tables are aligned to eight bytes.
 #pragma once
 
-#include <stdint.h>
+#include <inttypes.h>
 
 #define ARTIFACT_MANIFEST_SYMBOL "npuc_manifest"
 #define ARTIFACT_WEIGHTS_SYMBOL "npuc_weights"
 #define ARTIFACT_MAGIC "NPUC-ART" // without the NUL
 
 enum {
-  ARTIFACT_VERSION = 2,
+  ARTIFACT_VERSION = 3,
   // Of weights, arenas and scratch. The caller's buffers need only their element's alignment.
   ARTIFACT_ALIGNMENT = 64,
 };
@@ -52,6 +52,7 @@ typedef struct {
   ArtifactSpan arenas;    // ArtifactArena
   ArtifactSpan steps;     // ArtifactStep
   uint64_t scratch_bytes; // for each thread
+  ArtifactSpan checks;    // ArtifactCheck
 } ArtifactEntry;
 
 typedef struct {
@@ -63,11 +64,28 @@ typedef struct {
   int64_t zero_point;
   // An input that the caller may leave out has its value among the weights; otherwise -1.
   int64_t default_offset;
+  // int64_t; empty unless the shape is an upper bound. For each dimension -1, or the offset in the
+  // first arena where the steps leave its true size, an int64_t.
+  ArtifactSpan size_offsets;
 } ArtifactTensor;
 
 typedef struct {
   uint64_t device, bytes;
 } ArtifactArena;
+
+// The steps leave a uint64_t status in the first arena. Unless it is 0, the run has failed, and the
+// status is the value at fault.
+typedef struct {
+  uint64_t offset;
+  ArtifactSpan message; // string: what was required
+} ArtifactCheck;
+
+#define ARTIFACT_STATUS_OF_ZERO (INT64_MIN + 2)
+static inline int64_t artifact_value_at_fault(uint64_t status) {
+  return (int64_t)status == ARTIFACT_STATUS_OF_ZERO ? 0 : (int64_t)status;
+}
+// Takes the message and that value.
+#define ARTIFACT_CHECK_FORMAT "%s, but is %" PRId64
 
 typedef enum { ARTIFACT_STEP_LAUNCH = 0 } ArtifactStepKind;
 

@@ -26,6 +26,9 @@ NPUC_MUST_USE NpucError *feed_create(const NpucModel *model, const FeedRequest *
                                      Feed *feed);
 void feed_free(Feed *feed);
 
+// After a run that succeeded, gives `output_tensors` their true shapes.
+void feed_take_shapes(const Feed *feed, const NpucInstance *instance);
+
 // The error lists the entry points that exist.
 NPUC_MUST_USE NpucError *feed_find_entry(const NpucModel *model, const char *name,
                                          const NpucEntry **entry);

@@ -4,9 +4,11 @@
 #include "runtime/npu_summary.h"
 #include "runtime/thread_pool.h"
 #include "support/clock.h"
+#include "support/compact.h"
 #include "support/cpu.h"
 #include "support/element_type.h"
 #include "support/integer.h"
+#include "support/tensor_limits.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -29,10 +31,11 @@ struct NpucInstance {
   ThreadPool *pool;
   size_t thread_count;
   NpucStepTime *times;
-  NpuDevice *npu; // NULL if the model has none
+  int64_t *shapes; // MAX_RANK sizes for each output
+  NpuDevice *npu;  // NULL if the model has none
   NpucCounters counters;
   const char *dump_directory; // for the next run
-  bool profiling, has_times, has_counters;
+  bool profiling, has_times, has_counters, has_shapes;
   atomic_bool running;
 };
 
@@ -84,6 +87,7 @@ static NpucError *acquire_resources(NpucInstance *instance) {
     most_arguments = max_i64(most_arguments, (int64_t)entry->steps[i].argument_count);
   instance->arguments = ARENA_NEW(&instance->arena, void *, most_arguments);
   instance->times = ARENA_NEW(&instance->arena, NpucStepTime, entry->step_count);
+  instance->shapes = ARENA_NEW(&instance->arena, int64_t, entry->output_count *MAX_RANK);
 
   size_t stride = (size_t)round_up((int64_t)entry->scratch_bytes, REGION_ALIGNMENT);
   return thread_pool_create(instance->thread_count, next, stride, &instance->pool);
@@ -242,6 +246,41 @@ static NpucError *launch_steps(NpucInstance *instance, const NpucInput *inputs,
   return error;
 }
 
+static uint64_t arena_word(const NpucInstance *instance, uint64_t offset) {
+  uint64_t word;
+  memcpy(&word, instance->arenas[0] + offset, sizeof word);
+  return word;
+}
+
+static NpucError *first_failed_check(const NpucInstance *instance) {
+  const NpucEntry *entry = instance->entry;
+  for (size_t i = 0; i < entry->check_count; i++) {
+    uint64_t status = arena_word(instance, entry->checks[i].offset);
+    if (status)
+      return error_new(ARTIFACT_CHECK_FORMAT, entry->checks[i].message,
+                       artifact_value_at_fault(status));
+  }
+  return NULL;
+}
+
+static NpucError *shrink_output(NpucInstance *instance, size_t index, NpucOutput output) {
+  const Port *port = &instance->entry->outputs[index];
+  const NpucTensorInfo *info = &port->info;
+  int64_t *shape = instance->shapes + (index * MAX_RANK);
+  for (size_t d = 0; d < info->rank; d++) {
+    bool is_bounded = (info->bounded_dimensions >> d) & 1;
+    shape[d] = is_bounded ? (int64_t)arena_word(instance, (uint64_t)port->size_offsets[d])
+                          : info->shape[d];
+    if (shape[d] < 0 || shape[d] > info->shape[d])
+      return error_new("dimension %zu of output '%s' has the size %" PRId64
+                       ", and room for %" PRId64,
+                       d, info->name, shape[d], info->shape[d]);
+  }
+  array_compact(output.data, (size_t)element_type_bytes(info->type), info->shape, shape,
+                info->rank);
+  return NULL;
+}
+
 NpucError *npuc_instance_run(NpucInstance *instance, const NpucInput *inputs, size_t input_count,
                              const NpucOutput *outputs, size_t output_count) {
   const NpucEntry *entry = instance->entry;
@@ -258,8 +297,18 @@ NpucError *npuc_instance_run(NpucInstance *instance, const NpucInput *inputs, si
   thread_pool_set_active(instance->pool, true);
   error = launch_steps(instance, inputs, outputs);
   thread_pool_set_active(instance->pool, false);
+  if (!error)
+    error = first_failed_check(instance);
+  for (size_t i = 0; !error && i < output_count; i++)
+    error = shrink_output(instance, i, outputs[i]);
+  instance->has_shapes = !error;
   atomic_store(&instance->running, false);
   return error;
+}
+
+const int64_t *npuc_instance_output_shape(const NpucInstance *instance, size_t index) {
+  bool available = instance->has_shapes && index < instance->entry->output_count;
+  return available ? instance->shapes + (index * MAX_RANK) : NULL;
 }
 
 void npuc_instance_set_profiling(NpucInstance *instance, bool enabled) {

@@ -132,11 +132,24 @@ static void read_port(Reader *reader, const ArtifactTensor *stored, Port *port) 
     port->default_value = reader->model->weights + offset;
 }
 
+static void read_bounds(Reader *reader, ArtifactSpan span, Port *port) {
+  size_t count;
+  const int64_t *offsets = read_table(reader, span, sizeof *offsets, &count);
+  if (!count ||
+      !require(reader, count == port->info.rank, "a tensor has the wrong number of sizes"))
+    return;
+  port->size_offsets = offsets;
+  for (size_t d = 0; d < count; d++)
+    port->info.bounded_dimensions |= (uint32_t)(offsets[d] != -1) << d;
+}
+
 static const Port *read_ports(Reader *reader, ArtifactSpan span, size_t *count) {
   const ArtifactTensor *stored = read_table(reader, span, sizeof *stored, count);
   Port *ports = ARENA_NEW(&reader->model->arena, Port, *count);
-  for (size_t i = 0; i < *count; i++)
+  for (size_t i = 0; i < *count; i++) {
     read_port(reader, &stored[i], &ports[i]);
+    read_bounds(reader, stored[i].size_offsets, &ports[i]);
+  }
   return ports;
 }
 
@@ -205,6 +218,33 @@ static void list_layers(Arena *arena, NpucEntry *entry, Step *steps) {
   entry->layer_count = (size_t)layers.count;
 }
 
+static bool is_word_in_arena(const NpucEntry *entry, uint64_t offset) {
+  return entry->arena_count && fits(offset, sizeof(uint64_t), entry->arenas[0].bytes);
+}
+
+static void read_checks(Reader *reader, ArtifactSpan span, NpucEntry *entry) {
+  const ArtifactCheck *stored = read_table(reader, span, sizeof *stored, &entry->check_count);
+  Check *checks = ARENA_NEW(&reader->model->arena, Check, entry->check_count);
+  entry->checks = checks;
+  for (size_t i = 0; i < entry->check_count; i++) {
+    checks[i] = (Check){stored[i].offset, read_string(reader, stored[i].message)};
+    require(reader, is_word_in_arena(entry, stored[i].offset), "a check lies outside the arena");
+  }
+}
+
+static void check_sizes(Reader *reader, const NpucEntry *entry) {
+  for (size_t i = 0; i < entry->input_count; i++)
+    require(reader, !entry->inputs[i].size_offsets, "an input has a bounded dimension");
+  for (size_t i = 0; i < entry->output_count; i++) {
+    const Port *port = &entry->outputs[i];
+    for (size_t d = 0; port->size_offsets && d < port->info.rank; d++)
+      require(reader,
+              port->size_offsets[d] == -1 ||
+                  is_word_in_arena(entry, (uint64_t)port->size_offsets[d]),
+              "a size lies outside the arena");
+  }
+}
+
 static void read_entry(Reader *reader, const ArtifactEntry *stored, NpucEntry *entry) {
   entry->model = reader->model;
   entry->name = read_string(reader, stored->name);
@@ -217,6 +257,8 @@ static void read_entry(Reader *reader, const ArtifactEntry *stored, NpucEntry *e
   for (size_t i = 0; i < entry->arena_count; i++)
     require(reader, entry->arenas[i].device == ARTIFACT_DEVICE_CPU,
             "an arena has an unknown device");
+  read_checks(reader, stored->checks, entry);
+  check_sizes(reader, entry);
   const ArtifactStep *launches =
       read_table(reader, stored->steps, sizeof *launches, &entry->step_count);
   Step *steps = ARENA_NEW(&reader->model->arena, Step, entry->step_count);

@@ -11,7 +11,13 @@
 typedef struct {
   NpucTensorInfo info;
   const void *default_value;
+  const int64_t *size_offsets; // NULL unless a dimension is bounded; see ArtifactTensor
 } Port;
+
+typedef struct {
+  uint64_t offset;
+  const char *message;
+} Check;
 
 typedef struct {
   NpucStepInfo info;
@@ -31,7 +37,8 @@ struct NpucEntry {
   const ArtifactArena *arenas;
   const Step *steps;
   const NpucLayerInfo *layers;
-  size_t input_count, output_count, arena_count, step_count, layer_count;
+  const Check *checks;
+  size_t input_count, output_count, arena_count, step_count, layer_count, check_count;
   uint64_t scratch_bytes;
 };
 

@@ -8,7 +8,7 @@
 #include "dialects/loop/loop.h"
 #include "dialects/npu/npu.h"
 #include "ir/constant.h"
-#include "ir/function.h"
+#include "ir/hidden_results.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
 #include "runtime/artifact_format.h"
@@ -93,13 +93,54 @@ static bool describe_quantisation(MlirOperation entry, int position, ArtifactTen
   return true;
 }
 
+// Hidden results take the start of the arena, each by its position among all results. The planned
+// buffers follow them.
+static int64_t hidden_bytes(EntryResults results) {
+  int64_t count = 0;
+  for (int i = 0; i < results.count; i++)
+    if (result_is_hidden(results.items[i].dictionary))
+      count = i + 1;
+  return round_up(count * (int64_t)sizeof(uint64_t), ARTIFACT_ALIGNMENT);
+}
+
+static uint64_t hidden_offset(int position) { return (uint64_t)position * sizeof(uint64_t); }
+
+static ArtifactSpan write_size_offsets(Writer *w, EntryResults results, EntryResult output) {
+  int64_t offsets[MAX_RANK];
+  int rank = shape_of(output.type).rank;
+  bool is_bounded = false;
+  for (int d = 0; d < rank; d++) {
+    const char *size = result_bounded_by(output.dictionary, d);
+    offsets[d] = size ? (int64_t)hidden_offset(entry_find_size(results, size)) : -1;
+    is_bounded |= size != NULL;
+  }
+  return is_bounded ? write_table(w, offsets, rank, sizeof *offsets) : (ArtifactSpan){0};
+}
+
+static ArtifactSpan write_checks(Writer *w, EntryResults results) {
+  VEC(ArtifactCheck) checks = {0};
+  for (int i = 0; i < results.count; i++) {
+    const char *message = result_check_message(results.items[i].dictionary);
+    if (message)
+      VEC_PUSH(w->b.arena, &checks, (ArtifactCheck){hidden_offset(i), write_string(w, message)});
+  }
+  return WRITE_VEC(w, checks);
+}
+
 // Also notes where each argument is, in `places`.
-static bool write_signature(Writer *w, MlirOperation entry, Map *places, ArtifactEntry *record) {
+static bool write_signature(Writer *w, MlirOperation entry, EntryResults results, Map *places,
+                            ArtifactEntry *record) {
   Arena *arena = w->b.arena;
   VEC(ArtifactTensor) tensors[2] = {0};
   Map input_names = {0};
-  for (int i = 0; i < op_argument_count(entry); i++) {
+  for (int i = 0, result = -1; i < op_argument_count(entry); i++) {
     bool is_output = argument_is_output(entry, i);
+    result += is_output;
+    if (is_output && result_is_hidden(results.items[result].dictionary)) {
+      ArtifactBuffer place = {ARTIFACT_ARENA, 0, hidden_offset(result), sizeof(uint64_t)};
+      map_put(arena, places, op_argument(entry, i).ptr, arena_copy(arena, &place, 1, sizeof place));
+      continue;
+    }
     MlirType type = value_type(op_argument(entry, i));
     Shape shape = shape_of(type);
     int number = tensors[is_output].count;
@@ -110,6 +151,8 @@ static bool write_signature(Writer *w, MlirOperation entry, Map *places, Artifac
       return op_error(entry, "has two inputs called '%s'", name);
     ArtifactTensor tensor = {.name = write_string(w, name), .type = element_code(element_of(type))};
     tensor.shape = write_table(w, shape.dims, shape.rank, sizeof shape.dims[0]);
+    if (is_output)
+      tensor.size_offsets = write_size_offsets(w, results, results.items[result]);
     if (!describe_default(w, entry, i, &tensor) || !describe_quantisation(entry, i, &tensor))
       return false;
     VEC_PUSH(arena, &tensors[is_output], tensor);
@@ -141,9 +184,12 @@ static bool write_entry(Writer *w, MlirOperation entry, ArtifactEntry *record) {
   Arena *arena = w->b.arena;
   Map places = {0};
   *record = (ArtifactEntry){.name = write_string(w, function_name(entry))};
-  if (!write_signature(w, entry, &places, record))
+  EntryResults results = entry_results(arena, entry);
+  if (!verify_hidden_results(arena, entry) || !write_signature(w, entry, results, &places, record))
     return false;
-  ArtifactArena memory = {.device = ARTIFACT_DEVICE_CPU};
+  record->checks = write_checks(w, results);
+  int64_t first_planned = hidden_bytes(results);
+  ArtifactArena memory = {.device = ARTIFACT_DEVICE_CPU, .bytes = (uint64_t)first_planned};
   VEC(ArtifactStep) steps = {0};
   FOR_EACH_OP (op, op_body(entry)) {
     const KernelRecord *kernel =
@@ -157,8 +203,8 @@ static bool write_entry(Writer *w, MlirOperation entry, ArtifactEntry *record) {
           (uint64_t)max_i64((int64_t)record->scratch_bytes, kernel->scratch_bytes);
     } else if (is_planned || op_is(op, "loop.constant")) {
       int64_t bytes = shaped_type_bytes(value_type(op_result(op, 0)));
-      int64_t offset =
-          is_planned ? op_int(op, "offset", 0) : weight_offset(w, op_attribute(op, "value"));
+      int64_t offset = is_planned ? first_planned + op_int(op, "offset", 0)
+                                  : weight_offset(w, op_attribute(op, "value"));
       ArtifactBuffer place = {is_planned ? ARTIFACT_ARENA : ARTIFACT_WEIGHTS, 0, (uint64_t)offset,
                               (uint64_t)bytes};
       map_put(arena, &places, op_result(op, 0).ptr, arena_copy(arena, &place, 1, sizeof place));

@@ -8,6 +8,7 @@
 #include "interp/graph_chain.h"
 #include "ir/constant.h"
 #include "ops/ops.h"
+#include "passes/graph/settle_checks.h"
 #include "passes/passes.h"
 #include "support/integer.h"
 
@@ -105,7 +106,7 @@ static bool run(PassRun *run) {
   int64_t max_elements = MAX_ELEMENTS;
   if (*pass_option(run, "max-elements") && !pass_option_int(run, "max-elements", &max_elements))
     return false;
-  return pass_each_function(run, fold_function, &max_elements);
+  return pass_each_function(run, fold_function, &max_elements) && settle_constant_checks(run);
 }
 
 const PassDef graph_fold_constants_pass = {

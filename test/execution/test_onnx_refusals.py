@@ -115,7 +115,7 @@ BAD_NODES = [
     ("Split", "x", {"num_outputs": 2}, "not the number of parts"),
     ("Slice", "x i0 i1 i0 i0", {}, "a step of 0"),
     ("Pad", "x i11", {}, "2 pads for 4 axes"),
-    ("Gather", "x i7", {}, "the index 7 is out of range"),
+    ("Gather", "x i7", {}, ", but is 7"),
     ("Tile", "m huge", {}, "more than 2^40 elements"),
     ("DepthToSpace", "x", {"blocksize": 2}, "not a multiple"),
     ("SpaceToDepth", "x", {"blocksize": 0}, "blocksize=0"),

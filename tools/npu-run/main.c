@@ -189,6 +189,8 @@ static NpucError *run_feed(const CommandLine *line, const Feed *feed, double loa
                             .warm_up = command_line_has(line, OPTION_BENCH),
                             .profile = result.show_profile || command_line_has(line, OPTION_TRACE)};
   error = measure_runs(report->arena, instance, feed, measure, &measurement);
+  if (!error)
+    feed_take_shapes(feed, instance);
   if (!error && npuc_instance_counters(instance))
     result.npu = summarize_npu(report->arena, feed->entry, instance, &chosen);
   if (!error)

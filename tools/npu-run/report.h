@@ -14,6 +14,14 @@ typedef struct {
   bool show_profile;
 } RunResult;
 
+// What the signature says of an output, with the shape that it had in the run.
+static inline NpucTensorInfo output_as_run(const Feed *feed, size_t index) {
+  NpucTensorInfo info = *npuc_entry_output(feed->entry, index);
+  info.shape = feed->output_tensors[index].shape;
+  info.bounded_dimensions = 0;
+  return info;
+}
+
 // `only` may be NULL, for all entry points.
 void report_signature_text(Text *text, const NpucModel *model, const NpucEntry *only);
 void report_signature_json(Text *text, const NpucModel *model, const NpucEntry *only);

@@ -22,6 +22,10 @@ static void append_tensor(Text *text, const NpucTensorInfo *info) {
   for (size_t i = 0; i < info->rank; i++)
     text_printf(text, "%s%" PRId64, i ? ", " : "", info->shape[i]);
   text_printf(text, "]");
+  for (size_t d = 0, listed = 0; d < info->rank; d++)
+    if ((info->bounded_dimensions >> d) & 1)
+      text_printf(text, "%s%zu", listed++ ? ", " : ", \"bounded_dimensions\": [", d);
+  text_printf(text, "%s", info->bounded_dimensions ? "]" : "");
   if (info->scale != 0) {
     append_number(text, ", \"scale\": ", info->scale);
     text_printf(text, ", \"zero_point\": %" PRId64, info->zero_point);
@@ -69,8 +73,13 @@ void report_run_json(Text *text, const RunResult *result) {
   append_number(text, ", \"time_ms\": {\"min\": ", times->min_ms);
   append_number(text, ", \"median\": ", times->median_ms);
   append_number(text, ", \"max\": ", times->max_ms);
-  text_printf(text, "}");
-  append_tensors(text, "outputs", entry, npuc_entry_output);
+  text_printf(text, "}, \"outputs\": [");
+for (size_t i = 0; i < npuc_entry_output_count(entry); i++) {
+NpucTensorInfo output = output_as_run(result->feed, i);
+text_printf(text, "%s", i ? ", " : "");
+append_tensor(text, &output);
+}
+text_printf(text, "]");
   if (result->npu) {
     text_printf(text, ", \"npu\": ");
     npu_summary_json(text, result->npu);

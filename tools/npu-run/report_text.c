@@ -29,6 +29,9 @@ static const char *printable(Arena *arena, const char *name) {
 static void append_tensor(Text *text, const char *role, const NpucTensorInfo *info) {
   text_printf(text, "%s %s: %s", role, printable(text->arena, info->name),
               typed_shape_text(text->arena, info->type, info->shape, info->rank));
+  for (size_t d = 0; d < info->rank; d++)
+    if ((info->bounded_dimensions >> d) & 1)
+      text_printf(text, ", dimension %zu is an upper bound", d);
   if (info->scale != 0)
     text_printf(text, ", scale %.9g, zero point %" PRId64, info->scale, info->zero_point);
   text_printf(text, "%s\n", info->has_default ? ", has a default" : "");
@@ -134,7 +137,8 @@ void report_run_text(Text *text, const RunResult *result) {
   const NpucEntry *entry = result->feed->entry;
   const Measurement *times = result->measurement;
   for (size_t i = 0; i < npuc_entry_output_count(entry); i++) {
-    append_tensor(text, "output", npuc_entry_output(entry, i));
+    NpucTensorInfo output = output_as_run(result->feed, i);
+append_tensor(text, "output", &output);
     append_values(text, &result->feed->output_tensors[i]);
   }
   if (result->show_profile)

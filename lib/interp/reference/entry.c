@@ -3,9 +3,12 @@
 
 #include "dialects/loop/loop.h"
 #include "interp/reference/machine.h"
-#include "ir/function.h"
+#include "ir/hidden_results.h"
+#include "runtime/artifact_format.h"
+#include "support/compact.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { DEEPEST_CALL = 256 };
 
@@ -13,25 +16,26 @@ static bool takes_buffers(MlirOperation function) {
   return op_argument_count(function) && function_is_on_buffers(function);
 }
 
-static TypeList argument_types(Arena *arena, MlirOperation function, bool outputs) {
+TypeList reference_input_types(Arena *arena, MlirOperation function) {
   TypeList types = {0};
   for (int i = 0; i < op_argument_count(function); i++) {
     MlirType type = value_type(op_argument(function, i));
-    if ((takes_buffers(function) && argument_is_output(function, i)) == outputs)
+    if (!takes_buffers(function) || !argument_is_output(function, i))
       VEC_PUSH(arena, &types, tensor_type(shape_of(type), element_of(type)));
   }
   return types;
 }
 
-TypeList reference_input_types(Arena *arena, MlirOperation function) {
-  return argument_types(arena, function, false);
+static TypeList result_types(Arena *arena, EntryResults results, bool with_hidden) {
+  TypeList types = {0};
+  for (int i = 0; i < results.count; i++)
+    if (with_hidden || !result_is_hidden(results.items[i].dictionary))
+      VEC_PUSH(arena, &types, results.items[i].type);
+  return types;
 }
 
 TypeList reference_output_types(Arena *arena, MlirOperation function) {
-  TypeList types = argument_types(arena, function, true);
-  for (int i = 0; i < op_operand_count(op_terminator(function)); i++)
-    VEC_PUSH(arena, &types, value_type(op_operand(op_terminator(function), i)));
-  return types;
+  return result_types(arena, entry_results(arena, function), false);
 }
 
 static bool is_runnable(MlirOperation function) {
@@ -68,7 +72,7 @@ static bool check_signature(Arena *arena, MlirOperation function) {
     if (!verify_shaped_type(function, arena, "input or output", value_type(values.items[i]),
                             takes_buffers(function)))
       return false;
-  return true;
+  return verify_hidden_results(arena, function);
 }
 
 static Buffer argument_buffer(Arena *arena, MlirOperation function, int position, const char *role,
@@ -94,10 +98,58 @@ bool deliver_outputs(bool succeeded, BufferList results, TypeList types, MlirOpe
   return succeeded;
 }
 
+bool status_passes(MlirOperation op, const void *status, const char *message) {
+  uint64_t word;
+  memcpy(&word, status, sizeof word);
+  return !word ||
+         ir_error(op_location(op), ARTIFACT_CHECK_FORMAT, message, artifact_value_at_fault(word));
+}
+
+bool shrink_result(MlirOperation op, InterpTensor *output, Shape shape) {
+  Shape bounds = shape_of(output->type);
+  for (int d = 0; d < shape.rank; d++)
+    if (shape.dims[d] < 0 || shape.dims[d] > bounds.dims[d])
+      return ir_error(op_location(op),
+                      "dimension %d of an output has the size %" PRId64 ", and room for %" PRId64,
+                      d, shape.dims[d], bounds.dims[d]);
+  MlirType element = element_of(output->type);
+  array_compact((void *)output->data, (size_t)element_bytes(element), bounds.dims, shape.dims,
+                (size_t)shape.rank);
+  output->type = tensor_type(shape, element);
+  return true;
+}
+
+// Hands over the results that are outputs, and frees the others.
+static bool read_hidden_results(MlirOperation function, EntryResults results, InterpTensor *all,
+                                InterpTensor *outputs) {
+  bool succeeded = true;
+  for (int i = 0; succeeded && i < results.count; i++) {
+    const char *message = result_check_message(results.items[i].dictionary);
+    succeeded = !message || status_passes(function, all[i].data, message);
+  }
+  for (int i = 0; succeeded && i < results.count; i++) {
+    Shape shape = shape_of(all[i].type);
+    for (int d = 0; d < shape.rank; d++) {
+      const char *size = result_bounded_by(results.items[i].dictionary, d);
+      if (size)
+        memcpy(&shape.dims[d], all[entry_find_size(results, size)].data, sizeof(int64_t));
+    }
+    succeeded = shrink_result(function, &all[i], shape);
+  }
+  for (int i = 0; i < results.count; i++) {
+    if (succeeded && !result_is_hidden(results.items[i].dictionary))
+      *outputs++ = all[i];
+    else
+      interp_free(all[i]);
+  }
+  return succeeded;
+}
+
 static bool run_entry(Arena *arena, MlirOperation function, const InterpTensor *inputs,
                       InterpTensor *outputs) {
   Interpreter interpreter = {.symbols = module_symbols(arena, op_parent(function))};
-  TypeList types = reference_output_types(arena, function);
+  EntryResults declared = entry_results(arena, function);
+  TypeList types = result_types(arena, declared, true);
   int count = op_argument_count(function), input_count = 0;
   Buffer *arguments = ARENA_NEW(arena, Buffer, count);
   BufferList all = {0}, results = {0};
@@ -122,7 +174,9 @@ static bool run_entry(Arena *arena, MlirOperation function, const InterpTensor *
     for (int i = 0; succeeded && i < types.count; i++)
       VEC_PUSH(arena, &results, &returned[i]);
   }
-  return deliver_outputs(succeeded, results, types, function, outputs);
+  InterpTensor *delivered = ARENA_NEW(arena, InterpTensor, types.count);
+  return deliver_outputs(succeeded, results, types, function, delivered) &&
+         read_hidden_results(function, declared, delivered, outputs);
 }
 
 bool reference_run(MlirOperation function, const InterpTensor *inputs, InterpTensor *outputs) {

@@ -186,3 +186,6 @@ bool deliver_outputs(bool succeeded, BufferList results, TypeList types, MlirOpe
 // reference_run for a function that must have this signature.
 bool reference_run_as(MlirOperation function, const InterpTensor *inputs, int input_count,
                       TypeList output_types, InterpTensor *outputs);
+// What the runtime does after the last step (entry.c). Each reports an error at `op`.
+bool status_passes(MlirOperation op, const void *status, const char *message);
+bool shrink_result(MlirOperation op, InterpTensor *output, Shape shape);

@@ -16,6 +16,7 @@ typedef struct {
   MlirStringRef bytes;
   const InterpTensor *inputs;
   uint64_t input_count;
+  const ArtifactEntry *entry;
   Buffer pool;
   BufferList outputs, in_arena;
 } Host;
@@ -121,6 +122,7 @@ static bool run_entry(Host *host, const char *name, TypeList output_types) {
   const ArtifactStep *steps = entry ? table_of(host, entry->steps, sizeof *steps) : NULL;
   if (!arenas || !steps || entry->inputs.count != host->input_count || arenas->bytes > MAX_ELEMENTS)
     return damaged(host);
+  host->entry = entry;
   MlirLocation location = op_location(host->manifest);
   host->pool =
       (Buffer){.name = "the arena", .shape = {1, {(int64_t)arenas->bytes}}, .element_bytes = 1};
@@ -136,6 +138,51 @@ static bool run_entry(Host *host, const char *name, TypeList output_types) {
   return succeeded;
 }
 
+static const char *word_at(const Host *host, uint64_t offset) {
+  uint64_t size = (uint64_t)buffer_bytes(&host->pool);
+  return offset < size && size - offset >= sizeof(uint64_t) ? host->pool.data + offset : NULL;
+}
+
+static bool checks_pass(Host *host) {
+  const ArtifactCheck *checks = table_of(host, host->entry->checks, sizeof *checks);
+  for (uint64_t i = 0; i < host->entry->checks.count; i++) {
+    const char *message = checks ? table_of(host, checks[i].message, 1) : NULL;
+    if (!message || !word_at(host, checks[i].offset))
+      return damaged(host);
+    if (!status_passes(host->manifest, word_at(host, checks[i].offset), message))
+      return false;
+  }
+  return true;
+}
+
+static bool shrink_output(Host *host, int index, InterpTensor *output) {
+  const ArtifactTensor *tensors = table_of(host, host->entry->outputs, sizeof *tensors);
+  if (!tensors || (uint64_t)index >= host->entry->outputs.count)
+    return damaged(host);
+  ArtifactSpan span = tensors[index].size_offsets;
+  const int64_t *offsets = table_of(host, span, sizeof *offsets);
+  Shape shape = shape_of(output->type);
+  for (int d = 0; span.count && d < shape.rank; d++) {
+    if (!offsets || span.count != (uint64_t)shape.rank ||
+        (offsets[d] != -1 && !word_at(host, (uint64_t)offsets[d])))
+      return damaged(host);
+    if (offsets[d] != -1)
+      memcpy(&shape.dims[d], host->pool.data + offsets[d], sizeof(int64_t));
+  }
+  return shrink_result(host->manifest, output, shape);
+}
+
+static bool run_from_manifest(Host *host, const char *name, TypeList types, InterpTensor *outputs) {
+  bool succeeded = run_entry(host, name, types) && checks_pass(host);
+  if (!deliver_outputs(succeeded, host->outputs, types, host->module, outputs))
+    return false;
+  for (int i = 0; succeeded && i < types.count; i++)
+    succeeded = shrink_output(host, i, &outputs[i]);
+  for (int i = 0; !succeeded && i < types.count; i++)
+    interp_free(outputs[i]);
+  return succeeded;
+}
+
 bool reference_run_entry(MlirOperation module, const char *name, const InterpTensor *inputs,
                          int input_count, TypeList output_types, InterpTensor *outputs) {
   Host host = {.module = module, .inputs = inputs, .input_count = (uint64_t)input_count};
@@ -144,8 +191,7 @@ bool reference_run_entry(MlirOperation module, const char *name, const InterpTen
   bool succeeded;
   if (op_is(host.manifest, "llvm.mlir.global") && op_string(host.manifest, "value")) {
     host.bytes = mlirStringAttrGetValue(op_attribute(host.manifest, "value"));
-    succeeded = run_entry(&host, name, output_types);
-    succeeded = deliver_outputs(succeeded, host.outputs, output_types, module, outputs);
+    succeeded = run_from_manifest(&host, name, output_types, outputs);
   } else {
     MlirOperation function = symbols_find(&host.interpreter.symbols, name);
     succeeded = function.ptr

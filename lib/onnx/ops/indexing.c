@@ -1,23 +1,16 @@
 // Operators that pick parts of a tensor or add to its borders.
-#include "ir/constant.h"
+#include "onnx/checks.h"
 #include "onnx/emit.h"
 #include "onnx/operators.h"
 #include "support/integer.h"
 
 #include <inttypes.h>
 
-// An index out of range is an error in ONNX. Only constant ones can be refused here.
 static MlirValue import_gather(OnnxNode *node) {
-  MlirValue result = import_directly(node), indices = onnx_input(node, 1);
-  if (node->failed || !constant_of(indices).ptr || shape_elements(value_shape(indices)) > 1 << 24)
-    return result;
+  MlirValue result = import_directly(node);
   Shape data = value_shape(onnx_input(node, 0));
-  int64_t size = data.dims[onnx_axis(node, onnx_int(node, "axis", 0), data.rank)];
-  IntList values = constant_ints(node, indices);
-  for (int i = 0; i < values.count; i++)
-    if (values.items[i] < -size || values.items[i] >= size)
-      return onnx_fail(node, "the index %" PRId64 " is out of range for a dimension of %" PRId64,
-                       values.items[i], size);
+  int axis = onnx_axis(node, onnx_int(node, "axis", 0), data.rank);
+  emit_index_check(node, onnx_input(node, 1), data.dims[axis]);
   return result;
 }
 

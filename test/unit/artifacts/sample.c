@@ -115,7 +115,7 @@ enum { ADD, SCALE, COPY };
 #define MEMBER(name) ((Manifest *)0)->name
 #define TABLE(name) {offsetof(Manifest, name), sizeof MEMBER(name) / sizeof MEMBER(name)[0]}
 #define STRING(name) {offsetof(Manifest, strings.name), sizeof MEMBER(strings.name) - 1}
-#define TENSOR(name, type, shape) {STRING(name), type, TABLE(shape), 0, 0, -1}
+#define TENSOR(name, type, shape) {STRING(name), type, TABLE(shape), 0, 0, -1, {0, 0}}
 #define STEP(kernel, nodes, buffers)                                                               \
   {ARTIFACT_STEP_LAUNCH, kernel, STRING(nodes), TABLE(buffers), 0}
 #define WEIGHT(name) {ARTIFACT_WEIGHTS, 0, offsetof(Weights, name), sizeof npuc_weights.name}
@@ -144,11 +144,27 @@ const Manifest npuc_manifest = {
     .kernels = {[ADD] = {STRING(add), ARTIFACT_DEVICE_CPU, 6, 0, 0},
                 [SCALE] = {STRING(scale), ARTIFACT_DEVICE_CPU, 6, 0, 0},
                 [COPY] = {STRING(copy), ARTIFACT_DEVICE_CPU, 0, 0, 0}},
-    .entries =
-        {{STRING(affine), TABLE(affine_inputs), TABLE(affine_outputs), TABLE(arenas),
-          TABLE(affine_steps), sizeof(float)},
-         {STRING(echo), TABLE(echo_tensors), TABLE(echo_tensors), {0, 0}, TABLE(echo_steps), 0},
-         {STRING(edges), TABLE(edge_tensors), TABLE(edge_tensors), {0, 0}, TABLE(edge_steps), 0}},
+    .entries = {{STRING(affine),
+                 TABLE(affine_inputs),
+                 TABLE(affine_outputs),
+                 TABLE(arenas),
+                 TABLE(affine_steps),
+                 sizeof(float),
+                 {0, 0}},
+                {STRING(echo),
+                 TABLE(echo_tensors),
+                 TABLE(echo_tensors),
+                 {0, 0},
+                 TABLE(echo_steps),
+                 0,
+                 {0, 0}},
+                {STRING(edges),
+                 TABLE(edge_tensors),
+                 TABLE(edge_tensors),
+                 {0, 0},
+                 TABLE(edge_steps),
+                 0,
+                 {0, 0}}},
     .matrix_shape = {ROWS, COLUMNS},
     .row_shape = {COLUMNS},
     .echo_shape = {2, 3, 4},

@@ -1,0 +1,53 @@
+#include "onnx/checks.h"
+
+#include "ir/constant.h"
+#include "onnx/emit.h"
+
+#include <inttypes.h>
+
+enum { MOST_ELEMENTS_CHECKED_AT_ONCE = 1 << 20 };
+
+// True when nothing is left to check at run time.
+static bool check_constant(OnnxNode *node, MlirValue values, int64_t min, int64_t max,
+                           const char *rule) {
+  if (!constant_of(values).ptr ||
+      shape_elements(value_shape(values)) > MOST_ELEMENTS_CHECKED_AT_ONCE)
+    return false;
+  IntList list = constant_ints(node, values);
+  if (type_is_unsigned(value_element(values)) && min < 0)
+    min = 0;
+  for (int i = 0; i < list.count; i++) {
+    if (list.items[i] >= min && list.items[i] <= max)
+      continue;
+    if (!node->importer->open_conditions)
+      onnx_fail(node, "%s, but is %" PRId64, rule, list.items[i]);
+    return node->failed;
+  }
+  return true;
+}
+
+void emit_check(OnnxNode *node, MlirValue values, int64_t min, int64_t max, const char *role) {
+  if (node->failed || !shape_elements(value_shape(values)))
+    return;
+  Arena *arena = node->arena;
+  const char *rule =
+      min > max
+          ? arena_printf(arena, "its %s has no valid value, since a dimension is empty", role)
+          : arena_printf(arena, "its %s must be from %" PRId64 " to %" PRId64, role, min, max);
+  if (check_constant(node, values, min, max, rule))
+    return;
+  MlirValue status = EMIT(node, "graph.check", OPERANDS(values),
+                          ATTRIBUTES({"min", int_attribute(node->b.context, min)},
+                                     {"max", int_attribute(node->b.context, max)}));
+  if (status.ptr)
+    VEC_PUSH(arena, &node->importer->checks,
+             (RunTimeCheck){status, arena_printf(arena, "node '%s': %s", node->label, rule)});
+}
+
+void condition_checks(OnnxNode *node, int first, MlirValue condition) {
+  for (int i = first; !node->failed && i < node->importer->checks.count; i++) {
+    MlirValue *status = &node->importer->checks.items[i].status;
+    MlirValue holds = emit_reshape(node, condition, (Shape){0});
+    *status = EMIT(node, "graph.where", OPERANDS(holds, *status, emit_number(node, *status, 0)));
+  }
+}
