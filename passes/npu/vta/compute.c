@@ -11,9 +11,9 @@ enum {
   MULTIPLIER,
   SHIFT,
   MAX_REQUANTIZE_SHIFT = 62,
-  // Rounding and the zero point join a bias only while it stays below 2^30. Sums that are also
-  // below that cannot overflow for it.
-  FOLDED_BITS = 30,
+  // Rounding and the zero point join a bias only while it stays below 2^24, so that only a sum
+  // within that of the ends of 32 bits could overflow for it.
+  FOLDED_BITS = 24,
 };
 
 // The accumulators that a series of ALU ops works on. A second operand that is known has `count`

@@ -40,7 +40,7 @@ static int64_t tile_count(const Transfer *t) {
 
 static void make_dense(Transfer *t, int side) {
   int64_t stride = 1;
-  for (int i = t->rank - 1; i >= 0; i--) {
+  for (int i = t->rank; i-- > 0;) {
     t->axes[i].strides[side] = stride;
     stride *= t->axes[i].extent;
   }
@@ -115,14 +115,14 @@ static bool can_pad(const Transfer *t, const TransferAxis *axis) {
 //===--- Rows ---===//
 
 static void merge_axes(Transfer *t) {
-  for (int i = t->rank - 2; i >= 0; i--) {
-    TransferAxis *outer = &t->axes[i], *inner = outer + 1;
+  for (int i = t->rank; i-- > 1;) {
+    TransferAxis *inner = &t->axes[i], *outer = &t->axes[i - 1];
     bool continues = !is_padded(inner);
     for (int side = 0; side < SIDE_COUNT; side++)
       continues &= outer->strides[side] == inner->strides[side] * inner->extent;
     if (!is_padded(outer) && (continues || outer->extent == 1)) {
       inner->extent *= outer->extent;
-      remove_axis(t, i);
+      remove_axis(t, i - 1);
     }
   }
 }
@@ -230,7 +230,7 @@ static void load_table(const Legalizer *l, const NpuWork *work, SramBuffer *tabl
     runs *= load->extents[i];
   for (int64_t run = 0; run < runs; run++) {
     int64_t to = load->operands[0].address, from = load->operands[1].address, rest = run;
-    for (int i = load->loop_count - 1; i >= 0; rest /= load->extents[i--]) {
+    for (int i = load->loop_count; i-- > 0; rest /= load->extents[i]) {
       to += rest % load->extents[i] * load->operands[0].strides[i];
       from += rest % load->extents[i] * load->operands[1].strides[i];
     }
