@@ -82,6 +82,19 @@ def processor() -> str:
     return match[1] if match else platform.machine()
 
 
+def export(name: str, exporter: str, folder: Path | None) -> Path:
+    """The network's file, which is written if it is missing."""
+    folder = folder or BENCH_DIR / "exported" / exporter
+    model = folder / f"{name}.onnx"
+    if not model.exists():
+        # Another process, so that PyTorch's threads and memory are gone before any timing.
+        flags = ["--models", name, "--exporter", exporter, "--folder", str(folder)]
+        command = [sys.executable, str(BENCH_DIR / "export.py"), *flags]
+        if subprocess.run(command, stdout=sys.stderr, check=False).returncode != 0:
+            raise BenchmarkError("the export failed")
+    return model
+
+
 class Benchmark:
     def __init__(self, options: argparse.Namespace, folder: Path) -> None:
         self.options = options
@@ -90,19 +103,8 @@ class Benchmark:
         self.cost = Table("model", "weights, MB", "compile, s", "compile peak, MB", "load, ms")
         self.text = Table("model", *(f"through {level} text" for level in TEXT_LEVELS))
 
-    def exported(self, name: str) -> Path:
-        folder: Path = self.options.folder or BENCH_DIR / "exported" / self.options.exporter
-        model = folder / f"{name}.onnx"
-        if not model.exists():
-            # Another process, so that PyTorch's threads and memory are gone before any timing.
-            flags = ["--models", name, "--exporter", self.options.exporter, "--folder", str(folder)]
-            command = [sys.executable, str(BENCH_DIR / "export.py"), *flags]
-            if subprocess.run(command, stdout=sys.stderr, check=False).returncode != 0:
-                raise BenchmarkError("the export failed")
-        return model
-
     def measure(self, name: str) -> None:
-        model = self.exported(name)
+        model = export(name, self.options.exporter, self.options.folder)
         with np.load(model.with_suffix(".inputs.npz")) as archive:
             inputs = dict(archive)
         case = Case(model, self.npuc.folder / "model.so", inputs, reference_outputs(model, inputs))

@@ -1,0 +1,136 @@
+"""Counts the modelled cycles of int8 networks on an NPU, and prints Markdown tables.
+
+A count needs a right answer: the interpreter's, bit for bit, and in every QuantizeLinear result
+ONNX Runtime's to within one step. The exit status is 1 if a network fails.
+"""
+
+import argparse
+import json
+import os
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from benchmark import BENCH_DIR, Table, export
+from contenders import Array, BenchmarkError, Npuc, execute, reference_outputs
+from quantize import quantize
+
+MODELS = ["resnet18", "resnet50", "mobilenet_v2", "squeezenet", "efficientnet_b0", "dqn"]
+
+
+def cut_at_results(model: onnx.ModelProto, results: dict[str, Array]) -> None:
+    """Makes each result an output, and has its readers take an input of the same name instead."""
+    for node in model.graph.node:
+        if node.output[0] in results:
+            node.output[0] += " of the peer"
+    del model.graph.output[:]
+    del model.graph.value_info[:]
+    for name, array in results.items():
+        element = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+        model.graph.input.append(onnx.helper.make_tensor_value_info(name, element, array.shape))
+        model.graph.output.append(onnx.helper.make_empty_tensor_value_info(f"{name} of the peer"))
+
+
+def largest_step(npuc: Npuc, path: Path, inputs: dict[str, Array]) -> int:
+    """Each of ONNX Runtime's layers is given our results of the layers before it."""
+    model = onnx.load(path)
+    names = [node.output[0] for node in model.graph.node if node.op_type == "QuantizeLinear"]
+    artifact, cut = npuc.folder / "inner.so", npuc.folder / "cut.onnx"
+    execute(*npuc.compile_command(path, artifact), *(f"--output={name}" for name in names))
+    results = dict(zip(names, npuc.outputs(artifact, inputs, 1)[-len(names) :], strict=True))
+    cut_at_results(model, results)
+    onnx.save(model, cut)
+    pairs = zip(results.values(), reference_outputs(cut, inputs | results), strict=True)
+    return max(int(np.abs(ours.astype(int) - theirs).max()) for ours, theirs in pairs)
+
+
+def check(npuc: Npuc, model: Path, inputs: dict[str, Array]) -> None:
+    report = execute(npuc.bin_dir / "npu-check", model, *npuc.compile_flags)
+    if report.count("largest error 0,") != report.count("largest error"):
+        raise BenchmarkError(f"it is not exact: {report}")
+    if (steps := largest_step(npuc, model, inputs)) > 1:
+        raise BenchmarkError(f"a layer is {steps} steps from ONNX Runtime")
+
+
+def measure(npuc: Npuc, model: Path) -> list[str]:
+    with np.load(model.with_suffix(".inputs.npz")) as archive:
+        inputs = dict(archive)
+    check(npuc, model, inputs)
+    artifact = npuc.folder / "model.so"
+    seconds = npuc.compile(model, artifact)
+    run: dict[str, Any] = json.loads(npuc.run(artifact, inputs, 1, "--json"))
+    execute(*npuc.compile_command(model, artifact), "--virtual-threads", "1")
+    alone = json.loads(npuc.run(artifact, inputs, 1, "--json"))["npu"]
+    return [
+        f"{run['npu']['cycles'] / 1e6:.2f}",
+        f"{run['npu']['mac_utilization']:.1%}",
+        f"{alone['cycles'] / 1e6:.2f}",
+        f"{run['npu']['dram_bytes'] / 1e6:.1f}",
+        str(run["npu"]["host_macs"]),
+        f"{seconds:.1f}",
+        f"{run['time_ms']['min'] / 1000:.2f}",
+    ]
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--models", nargs="+", metavar="NAME", default=MODELS, help="default: %(default)s")
+    add(
+        "--folder",
+        type=Path,
+        default=BENCH_DIR / "exported" / "int8",
+        help="where the int8 networks are kept (default: bench/exported/int8)",
+    )
+    add(
+        "--compile-flags",
+        type=shlex.split,
+        metavar="FLAGS",
+        default=[],
+        help="passed to npu-compile, as in --compile-flags='--set matrix.size=32'",
+    )
+    add(
+        "--bin-dir",
+        type=Path,
+        default=os.environ.get("NPUC_BIN_DIR", BENCH_DIR.parent / "build" / "bin"),
+        help="where npuc's programs are (default: $NPUC_BIN_DIR, or build/bin)",
+    )
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = parse_options()
+    table = Table(
+        "model",
+        "M cycles",
+        "MAC utilisation",
+        "M cycles, one thread",
+        "DRAM, MB",
+        "host MACs",
+        "compile, s",
+        "simulate, s",
+    )
+    failed = False
+    with tempfile.TemporaryDirectory(prefix="npuc-bench-") as folder:
+        npuc = Npuc(options.bin_dir, ["--target", "npu", *options.compile_flags], Path(folder))
+        for name in options.models:
+            print(f"measuring {name}", file=sys.stderr)
+            model = options.folder / f"{name}.onnx"
+            try:
+                if not model.exists():
+                    quantize(export(name, "legacy", None), options.folder)
+                table.add(name, *measure(npuc, model))
+            except (BenchmarkError, OSError) as error:
+                print(f"{name} failed: {error}", file=sys.stderr)
+                failed = True
+    table.print()
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
