@@ -97,7 +97,10 @@ MlirValue graph_build(Builder *b, const GraphOp *op, OpSpec spec, const char **p
 bool verify_graph_op(MlirOperation op, Arena *arena);
 void parse_graph_op(Parser *parser);
 void print_graph_op(Printer *printer, MlirOperation op);
-// Checks that the op stands in a function's first block, or in a group.
+// `%value, ... : type, ...`
+void parse_graph_terminator(Parser *parser);
+void print_graph_terminator(Printer *printer, MlirOperation yield);
+// Checks that the op stands in a function's first block, in a group or in a scan.
 bool verify_graph_placement(MlirOperation op);
 
 //===--- Groups (group.c) ---===//
@@ -116,3 +119,15 @@ void group_dissolve(const Builder *builder, MlirOperation group);
 MlirLocation group_location(Arena *arena, OpList members);
 // Erases an unused operator or group, and the constants that nothing else uses.
 void erase_with_constants(Arena *arena, MlirOperation op);
+
+//===--- Scans (scan.c) ---===//
+
+extern const OpTable graph_scan_ops;
+
+static inline bool op_is_graph_scan(MlirOperation op) { return op_is(op, "graph.scan"); }
+// Its operands, its arguments and its results each begin with this many states.
+static inline int graph_scan_states(MlirOperation scan) { return (int)op_int(scan, "states", 0); }
+// Null when that is too large for a tensor.
+MlirType scan_stacked_type(int64_t steps, MlirType slice);
+// Without the first dimension.
+MlirType scan_slice_type(MlirType sequence);

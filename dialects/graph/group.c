@@ -129,25 +129,6 @@ static bool verify_group_yield(MlirOperation yield, Arena *arena) {
   return true;
 }
 
-static void parse_group_yield(Parser *parser) {
-  OperandList values = parse_operands(parser);
-  parse_attribute_dictionary(parser);
-  for (int i = 0; i < values.count; i++) {
-    parse_expect(parser, i ? "," : ":");
-    parser_add_operand(parser, values.items[i], parse_type(parser));
-  }
-}
-
-static void print_group_yield(Printer *printer, MlirOperation yield) {
-  print_text(printer, " ");
-  print_operands(printer, yield, 0, op_operand_count(yield));
-  print_extra_attributes(printer, yield, false);
-  for (int i = 0; i < op_operand_count(yield); i++) {
-    print_text(printer, "%s", i ? ", " : " : ");
-    print_type(printer, value_type(op_operand(yield, i)));
-  }
-}
-
 static const OpDef ops[] = {
     {.name = "graph.fused",
      .summary = "A group of operators that becomes one kernel. They use the values around it.",
@@ -169,8 +150,8 @@ static const OpDef ops[] = {
      .traits = BRIDGE_PURE | BRIDGE_TERMINATOR,
      .parent = "graph.fused",
      .verify = verify_group_yield,
-     .parse = parse_group_yield,
-     .print = print_group_yield},
+     .parse = parse_graph_terminator,
+     .print = print_graph_terminator},
 };
 
 const OpTable graph_group_ops = OP_TABLE(ops);

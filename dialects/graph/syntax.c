@@ -38,13 +38,35 @@ void print_graph_op(Printer *printer, MlirOperation op) {
   print_type(printer, value_type(op_result(op, 0)));
 }
 
+void parse_graph_terminator(Parser *parser) {
+  OperandList values = parse_operands(parser);
+  parse_attribute_dictionary(parser);
+  for (int i = 0; i < values.count; i++) {
+    parse_expect(parser, i ? "," : ":");
+    parser_add_operand(parser, values.items[i], parse_type(parser));
+  }
+}
+
+void print_graph_terminator(Printer *printer, MlirOperation yield) {
+  print_text(printer, " ");
+  print_operands(printer, yield, 0, op_operand_count(yield));
+  print_extra_attributes(printer, yield, false);
+  for (int i = 0; i < op_operand_count(yield); i++) {
+    print_text(printer, "%s", i ? ", " : " : ");
+    print_type(printer, value_type(op_operand(yield, i)));
+  }
+}
+
 bool verify_graph_placement(MlirOperation op) {
   MlirOperation parent = op_parent(op);
-  bool placed = op_is(parent, "func.func") || (op_is_group(parent) && !op_is_group(op));
+  bool placed = op_is(parent, "func.func") || (op_is_group(parent) && graph_op(op)) ||
+                (op_is_graph_scan(parent) && !op_is_group(op));
   if (placed && mlirBlockEqual(mlirOperationGetBlock(op), op_body(parent)))
     return true;
   return op_error(op, "must be directly in the first block of a function%s",
-                  op_is_group(op) ? "" : ", or in a 'graph.fused'");
+                  op_is_group(op) ? ""
+                  : graph_op(op)  ? ", or in a 'graph.fused' or a 'graph.scan'"
+                                  : ", or in a 'graph.scan'");
 }
 
 bool verify_graph_op(MlirOperation op, Arena *arena) {

@@ -30,6 +30,14 @@ void onnx_report(OnnxNode *node, const char *format, ...) PRINTF_LIKE(2);
 static inline MlirValue onnx_input(const OnnxNode *node, int position) {
   return position < node->inputs.count ? node->inputs.items[position] : NO_VALUE;
 }
+static inline bool onnx_has_output(const OnnxNode *node, int position) {
+  return (size_t)position < node->proto->n_output && *node->proto->output[position];
+}
+// Does nothing for an omitted output.
+static inline void onnx_set_output(OnnxNode *node, int position, MlirValue value) {
+  if (onnx_has_output(node, position))
+    node->outputs[position] = value;
+}
 // That of a scalar for a null value.
 static inline Shape shape_or_scalar(MlirValue value) {
   return value.ptr ? value_shape(value) : (Shape){0};

@@ -43,7 +43,11 @@ static MlirValue import_widened(OnnxNode *node) {
     if (input->ptr && mlirTypeEqual(value_element(*input), element))
       *input = emit_cast(node, *input, type_widened(element));
   }
-  return emit_cast(node, node->op->import(node), element);
+  MlirValue first = node->op->import(node);
+  for (size_t i = 1; i < node->proto->n_output; i++)
+    if (node->outputs[i].ptr && mlirTypeIsAFloat(value_element(node->outputs[i])))
+      node->outputs[i] = emit_cast(node, node->outputs[i], element);
+  return emit_cast(node, first, element);
 }
 
 static void import_node(Importer *importer, const NodeProto *proto) {

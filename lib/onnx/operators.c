@@ -10,9 +10,10 @@
 #include <string.h>
 
 static const OnnxOperator *const families[] = {
-    onnx_constant_operators,  onnx_elementwise_operators, onnx_indexing_operators,
-    onnx_linear_operators,    onnx_reduction_operators,   onnx_shape_operators,
-    onnx_window_operators,    onnx_range_operators,       onnx_branch_operators,
+    onnx_einsum_operators,    onnx_normalization_operators, onnx_recurrent_operators,
+    onnx_constant_operators,  onnx_elementwise_operators,   onnx_indexing_operators,
+    onnx_linear_operators,    onnx_reduction_operators,     onnx_shape_operators,
+    onnx_window_operators,    onnx_range_operators,         onnx_branch_operators,
     onnx_quantized_operators,
 };
 
@@ -25,6 +26,7 @@ static const struct {
     [ONNX_FLOAT] = {ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOAT, "a float"},
     [ONNX_FLOATS] = {ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOATS, "a list of floats"},
     [ONNX_STRING] = {ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__STRING, "a string"},
+    [ONNX_STRINGS] = {ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__STRINGS, "a list of strings"},
     [ONNX_TENSOR] = {ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__TENSOR, "a tensor"},
     [ONNX_GRAPH] = {ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__GRAPH, "a graph"},
     [ONNX_ELEMENT_TYPE] = {ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INT, "an integer"},

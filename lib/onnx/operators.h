@@ -11,6 +11,7 @@ typedef enum {
   ONNX_FLOAT,
   ONNX_FLOATS,
   ONNX_STRING,
+  ONNX_STRINGS,
   ONNX_TENSOR,
   ONNX_GRAPH,
   ONNX_ELEMENT_TYPE, // an int
@@ -61,6 +62,9 @@ extern const OnnxOperator onnx_constant_operators[], onnx_elementwise_operators[
     onnx_indexing_operators[], onnx_linear_operators[], onnx_reduction_operators[],
     onnx_shape_operators[], onnx_window_operators[], onnx_range_operators[],
     onnx_branch_operators[], onnx_quantized_operators[];
+
+extern const OnnxOperator onnx_einsum_operators[], onnx_normalization_operators[],
+    onnx_recurrent_operators[];
 
 bool is_default_domain(const char *domain);
 

@@ -4,9 +4,9 @@
 #include <string.h>
 
 static const OpTable *const tables[] = {
-    &graph_group_ops, // first, so that the operators are the rest
-    &convolution_ops, &matmul_ops,   &pool_ops,      &reduction_ops, &elementwise_ops,
-    &shape_ops,       &indexing_ops, &quantized_ops, &check_ops,     NULL,
+    &graph_group_ops, &graph_scan_ops, // first, so that the operators are the rest
+    &convolution_ops, &matmul_ops,     &pool_ops,      &reduction_ops, &elementwise_ops,
+    &shape_ops,       &indexing_ops,   &quantized_ops, &check_ops,     NULL,
 };
 
 const DialectDef graph_dialect = {
@@ -20,7 +20,7 @@ const DialectDef graph_dialect = {
 };
 
 static const GraphOp *find(const DialectDef *dialect, const char *name, const char *onnx_domain) {
-  for (const OpTable *const *table = dialect->tables + 1; *table; table++)
+  for (const OpTable *const *table = dialect->tables + 2; *table; table++)
     for (int row = 0; row < (*table)->count; row++) {
       const GraphOp *op = (const GraphOp *)op_table_row(*table, row);
       const char *own = onnx_domain ? op->onnx : op->def.name;

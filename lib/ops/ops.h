@@ -41,3 +41,5 @@ bool operand_is_inlined(MlirOperation op, int operand);
 // `storage` (one without an entry stands for itself), and enters its result there. Returns that
 // result, or null after it has reported an error.
 MlirValue lower_graph_op(Lowering *lowering, MlirOperation op);
+// Likewise, but a graph.scan is lowered too. It has a result in `storage` for each of its own.
+bool lower_operator_or_scan(Lowering *lowering, MlirOperation op);

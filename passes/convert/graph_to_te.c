@@ -25,8 +25,16 @@ typedef struct {
 static const char *kernel_name(Converter *converter, Arena *arena, OpList members) {
   Text name = {.arena = arena};
   for (int i = 0; i < members.count && i < MOST_OPERATORS_IN_NAME; i++)
-    text_printf(&name, "%s%s", i ? "_" : "", graph_op_kind(graph_op(members.items[i])));
+    text_printf(&name, "%s%s", i ? "_" : "", op_name(members.items[i]) + sizeof "graph." - 1);
   return unique_name(converter->run->arena, &converter->names, text_string(&name));
+}
+
+// A scan is lowered as a whole.
+static OpList members_of(Arena *arena, MlirOperation op) {
+  OpList members = group_members(arena, op);
+  if (op_is_graph_scan(op))
+    VEC_PUSH(arena, &members, op);
+  return members;
 }
 
 // The values that the results of a group or an operator stand for.
@@ -34,19 +42,23 @@ static ValueList outputs_of(Arena *arena, MlirOperation op) {
   if (op_is_group(op))
     return op_operands(arena, op_terminator(op));
   ValueList outputs = {0};
-  VEC_PUSH(arena, &outputs, op_result(op, 0));
+  for (int i = 0; i < op_result_count(op); i++)
+    VEC_PUSH(arena, &outputs, op_result(op, i));
   return outputs;
 }
 
-static ValueList kernel_inputs(Arena *arena, MlirOperation op, OpList members) {
+static ValueList kernel_inputs(Arena *arena, MlirOperation op) {
+  OpList users = op_collect(arena, op, NULL);
   ValueList inputs = {0};
   Map seen = {0};
-  for (int m = 0; m < members.count; m++) {
-    MlirOperation member = members.items[m];
+  for (int m = -1; m < users.count; m++) {
+    MlirOperation member = m < 0 ? op : users.items[m];
+    if (op_is(member, "graph.yield"))
+      continue;
     for (int i = 0; i < op_operand_count(member); i++) {
       MlirValue operand = op_operand(member, i);
-      if (operand_is_inlined(member, i) || op_is_within(value_owner(operand), op) ||
-          map_get(&seen, operand.ptr))
+      if ((graph_op(member) && operand_is_inlined(member, i)) ||
+          op_is_within(value_owner(operand), op) || map_get(&seen, operand.ptr))
         continue;
       value_map_put(arena, &seen, operand, operand);
       VEC_PUSH(arena, &inputs, operand);
@@ -57,7 +69,7 @@ static ValueList kernel_inputs(Arena *arena, MlirOperation op, OpList members) {
 
 static bool lower_members(Lowering *lowering, OpList members) {
   for (int i = 0; i < members.count; i++)
-    if (!lower_graph_op(lowering, members.items[i]).ptr)
+    if (!lower_operator_or_scan(lowering, members.items[i]))
       return false;
   return true;
 }
@@ -73,8 +85,8 @@ static MlirAttribute total_macs(OpList members) {
 
 // Builds the kernel and its call, and enters what the call gives for each of `results`.
 static bool outline(Converter *converter, Arena *arena, MlirOperation op, ValueList results) {
-  OpList members = group_members(arena, op);
-  ValueList inputs = kernel_inputs(arena, op, members), arguments = {0}, returned = {0};
+  OpList members = members_of(arena, op);
+  ValueList inputs = kernel_inputs(arena, op), arguments = {0}, returned = {0};
   TypeList types = {0};
   for (int i = 0; i < inputs.count; i++) {
     VEC_PUSH(arena, &types, storage_type(value_type(inputs.items[i])));
@@ -125,7 +137,7 @@ static bool convert_to_call(Converter *converter, MlirOperation op) {
 static bool convert_to_stages(Lowering *lowering, MlirOperation op) {
   Arena *arena = lowering->b->arena;
   *lowering->b = builder_before(lowering->b, op);
-  if (!lower_members(lowering, group_members(arena, op)))
+  if (!lower_members(lowering, members_of(arena, op)))
     return false;
   ValueList outputs = outputs_of(arena, op);
   for (int i = 0; i < outputs.count; i++)

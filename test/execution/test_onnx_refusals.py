@@ -91,7 +91,7 @@ BAD_NODES = [
     ("MaxPool", "x", {}, "the attribute 'kernel_shape' is missing"),
     ("MaxPool", "x", {"kernel_shape": [9, 9]}, "has a window of 9"),
     ("GlobalAveragePool", "m", {}, "needs a batch, channels and a spatial dimension"),
-    ("BatchNormalization", "x two two two two", {"training_mode": 1}, "training_mode=1"),
+    ("BatchNormalization", "x two two two two", {"training_mode": 2}, "training_mode=2"),
     ("Dropout", "x half yes", {}, "training_mode is not supported"),
     ("Gemm", "x m", {}, "it multiplies matrices"),
     ("Gemm", "m m w", {}, "does not broadcast to 2x2"),
@@ -141,8 +141,8 @@ def test_each_invalid_node_is_refused_with_its_cause(npuc):
 
 def test_outputs_that_ask_for_training(npuc):
     norm = node("BatchNormalization", "x two two two two", "y mean variance", name="norm")
-    model = unchecked_model([norm], {"x": [1, 2]}, IMAGE_OPERANDS, opset=9)
-    npuc.compile_refuses(model, "'norm': output 1 is not supported")
+    model = unchecked_model([norm], {"x": [1, 2]}, IMAGE_OPERANDS, opset=15)
+    npuc.compile_refuses(model, "'norm': it has the outputs of training, but no training_mode")
 
 
 def test_function_of_the_model(npuc):

@@ -2,6 +2,7 @@
 
 #include "dialects/graph/graph.h"
 #include "onnx/import.h"
+#include "ops/ops.h"
 #include "passes/pipelines.h"
 #include "passes/registry.h"
 
@@ -49,7 +50,7 @@ void write_dialect_page(Text *page, const DialectDef *dialect) {
   for (const OpTable *const *table = dialect->tables; *table; table++)
     for (int row = 0; row < (*table)->count; row++) {
       const OpDef *op = op_table_row(*table, row);
-      write_op(page, op, is_graph && *table != &graph_group_ops ? (const GraphOp *)op : NULL);
+      write_op(page, op, is_graph && graph_op_named(op->name) ? (const GraphOp *)op : NULL);
     }
 }
 

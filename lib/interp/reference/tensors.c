@@ -80,14 +80,14 @@ static bool export_tensors(const Frame *frame, const MlirValue *values, int coun
 
 static bool run_op(Frame *frame, MlirOperation op);
 
-// Runs all but a terminator, and frees each tensor after its last use, unless it is `kept`.
-static bool run_block(Frame *frame, MlirBlock block, MlirValue kept) {
+// Runs all but a terminator, and frees each tensor after its last use.
+static bool run_block(Frame *frame, MlirBlock block) {
   Map last_users = {0};
   FOR_EACH_OP (op, block) {
     ValueList used = op_captures(&frame->arena, op);
     for (int i = 0; i < used.count; i++)
-      if (!value_same(used.items[i], kept))
-        map_put(&frame->arena, &last_users, used.items[i].ptr, op.ptr);
+
+      map_put(&frame->arena, &last_users, used.items[i].ptr, op.ptr);
   }
   FOR_EACH_OP (op, block) {
     if (op_same(op, mlirBlockGetTerminator(block)))
@@ -109,8 +109,8 @@ static bool run_block(Frame *frame, MlirBlock block, MlirValue kept) {
 // Consumes the frame, and gives what the body of `op` ends with.
 static bool run_body(Frame *frame, MlirOperation op, Buffer *results) {
   ValueList given = op_operands(&frame->arena, op_terminator(op));
-  bool succeeded = run_block(frame, op_body(op), NO_VALUE) &&
-                   export_tensors(frame, given.items, given.count, results);
+  bool succeeded =
+      run_block(frame, op_body(op)) && export_tensors(frame, given.items, given.count, results);
   frame_free(frame);
   return succeeded;
 }
@@ -136,15 +136,16 @@ static bool run_compute(Frame *frame, MlirOperation compute) {
   return succeeded;
 }
 
-static bool run_operator(Frame *frame, MlirOperation op, Buffer *result) {
+static bool run_operator(Frame *frame, MlirOperation op, Buffer *results) {
   Frame inner = frame_within(frame);
   MlirBlock stages = mlirBlockCreate(0, NULL, NULL);
   Builder b = builder_new(&inner.arena, op_context(op));
   b = builder_at_end(&b, stages);
   Lowering lowering = {.b = &b};
+  ValueList inputs = op_captures(&inner.arena, op), values = {0};
   bool succeeded = true;
-  for (int i = 0; succeeded && i < op_operand_count(op); i++) {
-    MlirValue operand = op_operand(op, i);
+  for (int i = 0; succeeded && i < inputs.count; i++) {
+    MlirValue operand = inputs.items[i];
     MlirValue stored =
         mlirBlockAddArgument(stages, storage_type(value_type(operand)), op_location(op));
     value_map_put(&inner.arena, &lowering.storage, operand, stored);
@@ -153,9 +154,13 @@ static bool run_operator(Frame *frame, MlirOperation op, Buffer *result) {
       bind_tensor(&inner, stored, *buffer, false);
     succeeded = buffer != NULL;
   }
-  MlirValue value = succeeded ? lower_graph_op(&lowering, op) : NO_VALUE;
-  succeeded =
-      value.ptr && run_block(&inner, stages, value) && export_tensors(&inner, &value, 1, result);
+  succeeded = succeeded && lower_operator_or_scan(&lowering, op);
+  for (int i = 0; succeeded && i < op_result_count(op); i++)
+    VEC_PUSH(&inner.arena, &values, value_map_get(&lowering.storage, op_result(op, i)));
+  // This last use keeps the results.
+  IR_OP(&b, "te.next", OPERAND_LIST(values));
+  succeeded = succeeded && run_block(&inner, stages) &&
+              export_tensors(&inner, values.items, values.count, results);
   mlirBlockDestroy(stages);
   frame_free(&inner);
   return succeeded;
@@ -216,10 +221,10 @@ static bool run_op(Frame *frame, MlirOperation op) {
                               bind_tensor(frame, op_result(op, 0), (Buffer){0}, false));
   Buffer *results = ARENA_NEW(&frame->arena, Buffer, op_result_count(op));
   Frame inner = frame_within(frame);
-  bool succeeded = op_is(op, "func.call") ? run_call(frame, op, results)
-                   : op_is_group(op)      ? run_body(&inner, op, results)
-                   : graph_op(op)         ? run_operator(frame, op, results)
-                                          : op_error(op, REFERENCE_CANNOT_RUN);
+  bool succeeded = op_is(op, "func.call")                 ? run_call(frame, op, results)
+                   : op_is_group(op)                      ? run_body(&inner, op, results)
+                   : graph_op(op) || op_is_graph_scan(op) ? run_operator(frame, op, results)
+                                                          : op_error(op, REFERENCE_CANNOT_RUN);
   for (int i = 0; succeeded && i < op_result_count(op); i++)
     bind_tensor(frame, op_result(op, i), results[i], true);
   return succeeded;

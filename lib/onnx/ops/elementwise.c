@@ -1,6 +1,6 @@
 // Elementwise operators that the graph dialect does not have as they are.
 #include "ir/constant.h"
-#include "onnx/emit.h"
+#include "onnx/compose.h"
 #include "onnx/operators.h"
 #include "onnx/tensor_data.h"
 
@@ -138,10 +138,12 @@ static MlirValue import_hard_swish(OnnxNode *node) {
   return emit_binary(node, "graph.mul", x, gate);
 }
 
+MlirValue emit_swish(OnnxNode *node, MlirValue x, double alpha) {
+  return emit_mul(node, x, emit_unary(node, "graph.sigmoid", emit_scale(node, x, alpha)));
+}
+
 static MlirValue import_swish(OnnxNode *node) {
-  MlirValue x = onnx_input(node, 0);
-  MlirValue scaled = emit_scale(node, x, onnx_float(node, "alpha", 1));
-  return emit_binary(node, "graph.mul", x, emit_unary(node, "graph.sigmoid", scaled));
+  return emit_swish(node, onnx_input(node, 0), onnx_float(node, "alpha", 1));
 }
 
 static MlirValue import_prelu(OnnxNode *node) {
@@ -156,9 +158,12 @@ static MlirValue saturation(OnnxNode *node, MlirValue x, double alpha) {
   return emit_scale(node, emit_with_number(node, "graph.sub", exponential, 1), alpha);
 }
 
+MlirValue emit_elu(OnnxNode *node, MlirValue x, double alpha) {
+  return where_negative(node, x, saturation(node, x, alpha));
+}
+
 static MlirValue import_elu(OnnxNode *node) {
-  MlirValue x = onnx_input(node, 0);
-  return where_negative(node, x, saturation(node, x, onnx_float(node, "alpha", 1)));
+  return emit_elu(node, onnx_input(node, 0), onnx_float(node, "alpha", 1));
 }
 
 static MlirValue import_selu(OnnxNode *node) {
@@ -176,16 +181,18 @@ static MlirValue import_celu(OnnxNode *node) {
 }
 
 // Written so that NaN stays NaN.
-static MlirValue import_thresholded_relu(OnnxNode *node) {
-  MlirValue x = float_input(node);
-  MlirValue is_low = emit_with_number(node, "graph.less_or_equal", x, onnx_float(node, "alpha", 1));
+MlirValue emit_thresholded_relu(OnnxNode *node, MlirValue x, double alpha) {
+  MlirValue is_low = emit_with_number(node, "graph.less_or_equal", x, alpha);
   return select_where(node, is_low, emit_number(node, x, 0), x);
+}
+
+static MlirValue import_thresholded_relu(OnnxNode *node) {
+  return emit_thresholded_relu(node, float_input(node), onnx_float(node, "alpha", 1));
 }
 
 // max(x, 0) + log(1 + t) with t = exp(-|x|), which cannot overflow. The second term is corrected by
 // what rounding 1 + t lost, which is all of it for a very negative x.
-static MlirValue import_softplus(OnnxNode *node) {
-  MlirValue x = float_input(node);
+MlirValue emit_softplus(OnnxNode *node, MlirValue x) {
   MlirValue magnitude = emit_unary(node, "graph.abs", x);
   MlirValue t = emit_unary(node, "graph.exp", emit_unary(node, "graph.neg", magnitude));
   MlirValue sum = emit_with_number(node, "graph.add", t, 1);
@@ -194,16 +201,19 @@ static MlirValue import_softplus(OnnxNode *node) {
   return emit_binary(node, "graph.add", emit_unary(node, "graph.relu", x), tail);
 }
 
+static MlirValue import_softplus(OnnxNode *node) { return emit_softplus(node, float_input(node)); }
+
 static MlirValue import_mish(OnnxNode *node) {
   MlirValue gate = emit_unary(node, "graph.tanh", import_softplus(node));
   return emit_binary(node, "graph.mul", onnx_input(node, 0), gate);
 }
 
-static MlirValue import_softsign(OnnxNode *node) {
-  MlirValue x = float_input(node);
+MlirValue emit_softsign(OnnxNode *node, MlirValue x) {
   MlirValue magnitude = emit_unary(node, "graph.abs", x);
   return emit_binary(node, "graph.div", x, emit_with_number(node, "graph.add", magnitude, 1));
 }
+
+static MlirValue import_softsign(OnnxNode *node) { return emit_softsign(node, float_input(node)); }
 
 static MlirValue tanh_in_place_of_erf(OnnxNode *node, MlirValue x) {
   MlirValue cube = emit_binary(node, "graph.mul", x, emit_binary(node, "graph.mul", x, x));
@@ -211,13 +221,15 @@ static MlirValue tanh_in_place_of_erf(OnnxNode *node, MlirValue x) {
   return emit_unary(node, "graph.tanh", emit_scale(node, cubic, sqrt(M_2_PI)));
 }
 
-static MlirValue import_gelu(OnnxNode *node) {
-  MlirValue x = float_input(node);
-  MlirValue curve = onnx_string_is(node, "approximate", "tanh")
-                        ? tanh_in_place_of_erf(node, x)
-                        : emit_unary(node, "graph.erf", emit_scale(node, x, M_SQRT1_2));
+MlirValue emit_gelu(OnnxNode *node, MlirValue x, bool by_tanh) {
+  MlirValue curve = by_tanh ? tanh_in_place_of_erf(node, x)
+                            : emit_unary(node, "graph.erf", emit_scale(node, x, M_SQRT1_2));
   MlirValue gate = emit_scale(node, emit_with_number(node, "graph.add", curve, 1), 0.5);
   return emit_binary(node, "graph.mul", x, gate);
+}
+
+static MlirValue import_gelu(OnnxNode *node) {
+  return emit_gelu(node, float_input(node), onnx_string_is(node, "approximate", "tanh"));
 }
 
 #define ALPHA {"alpha", .kind = ONNX_FLOAT}
