@@ -49,7 +49,7 @@ void npuc_compile_options_set_emit(NpucCompileOptions *options, NpucEmit emit);
 void npuc_compile_options_set_target(NpucCompileOptions *options, const char *target);
 // --set: "KEY=VALUE"
 void npuc_compile_options_add_target_setting(NpucCompileOptions *options, const char *setting);
-// --dim: "NAME=N"
+// --dim: "NAME=N" or "NAME=N,N,..."
 void npuc_compile_options_add_dim(NpucCompileOptions *options, const char *dim);
 // --input-shape: "NAME=1x3x224x224"
 void npuc_compile_options_add_input_shape(NpucCompileOptions *options, const char *shape);

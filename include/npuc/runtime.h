@@ -44,6 +44,20 @@ size_t npuc_model_entry_count(const NpucModel *model);
 const NpucEntry *npuc_model_entry(const NpucModel *model, size_t index);
 const NpucEntry *npuc_model_find_entry(const NpucModel *model, const char *name);
 
+// As a rank: the input is left out, or its shape does not matter.
+#define NPUC_ANY_SHAPE SIZE_MAX
+
+typedef struct {
+  size_t rank;
+  const int64_t *dims;
+} NpucShape;
+
+// The first entry point whose inputs have these shapes, in the signature's order: the way to choose
+// in a model compiled with `--dim seq=32,64`. The error lists the shapes that the model takes, and
+// `*entry` is then NULL.
+NPUC_MUST_USE NpucError *npuc_model_select_entry(const NpucModel *model, const NpucShape *shapes,
+                                                 size_t count, const NpucEntry **entry);
+
 // An input or an output. Its elements are dense, in row-major order.
 typedef struct {
   const char *name; // the model's own

@@ -2,9 +2,9 @@
 #include "driver/session.h"
 
 #include "driver/model_kind.h"
+#include "driver/specializations.h"
 #include "onnx/import.h"
 #include "passes/partition/placement.h"
-#include "passes/te/fix_dims.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -36,21 +36,19 @@ static NpucError *keep_npu_options(Session *session, const NpucCompileOptions *o
 }
 
 static NpucError *read_onnx(Session *session, MappedFile *file, const NpucCompileOptions *options) {
-  for (int i = 0; i < options->dims.count; i++) {
-    const char *value = strrchr(options->dims.items[i], '=');
-    if (value && strchr(value, ','))
-      return error_new("--dim %s: a dimension takes one value; compile once for each",
-                       options->dims.items[i]);
-  }
-  OnnxOptions onnx = {.dims = flag_values(options->dims),
+  SpecializationList list;
+  NpucError *error = list_specializations(&session->arena, options->dims, &list);
+  if (error)
+    return error;
+  OnnxOptions onnx = {.specializations = list.items,
+                      .specialization_count = list.count,
                       .input_shapes = flag_values(options->input_shapes),
                       .constants = flag_values(options->constants),
                       .outputs = flag_values(options->outputs),
                       .output_path = session->output_path,
                       .warn = warn,
                       .warn_data = session};
-  NpucError *error =
-      onnx_import(session->context, session->model_path, file, &onnx, &session->module);
+  error = onnx_import(session->context, session->model_path, file, &onnx, &session->module);
   if (error) {
     session->module = (MlirModule){NULL};
     return error;
@@ -78,7 +76,10 @@ NpucError *session_read_mlir(Session *session, const MappedFile *file,
   if (error || !options->dims.count)
     return error;
   MlirOperation module = mlirModuleGetOperation(session->module);
-  return session_result(session, fix_dims(module, options->dims.items, options->dims.count) &&
+  SpecializationList list;
+  if ((error = list_specializations(&session->arena, options->dims, &list)))
+    return error;
+  return session_result(session, specialize_module(&session->arena, module, list) &&
                                      mlirOperationVerify(module));
 }
 

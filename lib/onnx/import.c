@@ -21,9 +21,10 @@ static NpucError *read_opset(Importer *importer) {
   return NULL;
 }
 
-static NpucError *build_main(Importer *importer, MlirModule module) {
+static NpucError *build_main(Importer *importer, MlirModule module, const char *suffix) {
   importer->builder = builder_at_end(&importer->builder, mlirModuleGetBody(module));
-  importer->function = ir_function(&importer->builder, "main", (TypeList){0}, true);
+  importer->function = ir_function(
+      &importer->builder, arena_printf(importer->arena, "main%s", suffix), (TypeList){0}, true);
   importer->builder = builder_at_end(&importer->builder, op_body(importer->function));
   NpucError *error = import_inputs(importer);
   if (error)
@@ -39,6 +40,20 @@ static NpucError *build_main(Importer *importer, MlirModule module) {
   return NULL;
 }
 
+// Only the files, and the constants that are in them, pass from one to the next.
+static NpucError *import_specialization(Importer *shared, MlirModule module,
+                                        const Specialization *specialization) {
+  Importer importer = *shared;
+  importer.dims = specialization->dims;
+  NpucError *error = index_graph(&importer);
+  if (!error)
+    error = read_output_flags(&importer);
+  if (!error)
+    error = build_main(&importer, module, specialization->suffix);
+  shared->files = importer.files;
+  return *specialization->title ? error_wrap(error, "with %s", specialization->title) : error;
+}
+
 static NpucError *import_model(Importer *importer, MlirModule module) {
   NpucError *error =
       model_file_unpack(importer->arena, &importer->files.model->file, &importer->model);
@@ -48,10 +63,10 @@ static NpucError *import_model(Importer *importer, MlirModule module) {
   const char *output = importer->options->output_path;
   if (output && weight_files_include(&importer->files, importer->graph, output))
     return error_new("cannot write '%s': it holds the model's external data", output);
-  if ((error = read_opset(importer)) || (error = index_graph(importer)) ||
-      (error = read_output_flags(importer)))
-    return error;
-  return build_main(importer, module);
+  error = read_opset(importer);
+  for (int i = 0; !error && i < importer->options->specialization_count; i++)
+    error = import_specialization(importer, module, &importer->options->specializations[i]);
+  return error;
 }
 
 NpucError *onnx_import(MlirContext context, const char *path, MappedFile *bytes,

@@ -12,9 +12,17 @@ typedef struct {
   int count;
 } OnnxFlagValues;
 
-// No flags when zeroed. A name that matches nothing in the model is an error.
+// One size for each symbolic dimension.
 typedef struct {
-  OnnxFlagValues dims;         // --dim NAME=N
+  OnnxFlagValues dims; // --dim NAME=N
+  const char *suffix;  // of the entry point's name
+  const char *title;   // for messages; both are empty when there is no other
+} Specialization;
+
+// A name that matches nothing in the model is an error.
+typedef struct {
+  const Specialization *specializations; // at least one
+  int specialization_count;
   OnnxFlagValues input_shapes; // --input-shape NAME=1x3x224x224
   OnnxFlagValues constants;    // --const NAME=FILE
   OnnxFlagValues outputs;      // --output NAME
@@ -23,8 +31,9 @@ typedef struct {
   void *warn_data;
 } OnnxOptions;
 
-// Builds a module whose public @main is the model. `context` has our dialects registered. `bytes`
-// is the content of the file at `path`, against whose folder external data is resolved.
+// Builds a module with a public @main, or @main and a suffix, for each specialisation. `context`
+// has our dialects registered. `bytes` is the content of the file at `path`, against whose folder
+// external data is resolved.
 //
 // The importer takes `bytes` over and zeroes it, even on failure: weights are not copied out of a
 // file, which stays mapped until the context is destroyed. The caller destroys the module. An error

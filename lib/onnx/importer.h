@@ -39,7 +39,8 @@ typedef struct {
   const ModelProto *model;
   const GraphProto *graph;
   const OnnxOptions *options;
-  int64_t opset; // of the default domain; 0 if the model imports none
+  OnnxFlagValues dims; // of the specialisation that is being imported
+  int64_t opset;       // of the default domain; 0 if the model imports none
   WeightFiles files;
   Problems problems;
 

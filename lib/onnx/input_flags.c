@@ -186,7 +186,7 @@ NpucError *read_input_flags(Importer *importer, InputFlags *flags) {
     OnnxFlagValues values;
     NpucError *(*read)(Importer *importer, InputFlags *flags, const char *text);
   } kinds[] = {
-      {"--dim", importer->options->dims, read_dim},
+      {"--dim", importer->dims, read_dim},
       {"--input-shape", importer->options->input_shapes, read_input_shape},
       {"--const", importer->options->constants, read_constant},
   };

@@ -132,8 +132,8 @@ static TypedField typed_field(const TensorProto *tensor) {
   }
 }
 
-const char *onnx_tensor_constant(WeightFiles *files, MlirContext context, const TensorProto *tensor,
-                                 const char *name, MlirAttribute *elements) {
+static const char *read_tensor(WeightFiles *files, MlirContext context, const TensorProto *tensor,
+                               const char *name, MlirAttribute *elements) {
   Arena *arena = files->arena;
   MlirType element, type;
   const char *problem = onnx_element_type(arena, context, tensor->data_type, &element);
@@ -156,4 +156,13 @@ const char *onnx_tensor_constant(WeightFiles *files, MlirContext context, const 
                         onnx_type_text(arena, type), size, held);
   return raw.size ? constant_in_file(arena, type, files->model, raw.offset, name, elements)
                   : narrowed_constant(arena, type, typed.items, typed.stride, name, elements);
+}
+
+const char *onnx_tensor_constant(WeightFiles *files, MlirContext context, const TensorProto *tensor,
+                                 const char *name, MlirAttribute *elements) {
+  *elements = (MlirAttribute){map_get(&files->constants, tensor)};
+  const char *problem = elements->ptr ? NULL : read_tensor(files, context, tensor, name, elements);
+  if (!problem)
+    map_put(files->arena, &files->constants, tensor, (void *)elements->ptr);
+  return problem;
 }

@@ -20,6 +20,7 @@ typedef struct {
   SharedFile *model;
   Map side_files_by_location;
   VEC(SharedFile *) side_files;
+  Map constants; // the attribute of each TensorProto that has been read
 } WeightFiles;
 
 // Takes `model` over and zeroes it.

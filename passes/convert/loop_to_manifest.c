@@ -8,6 +8,7 @@
 #include "dialects/loop/loop.h"
 #include "dialects/npu/npu.h"
 #include "ir/constant.h"
+#include "ir/constant_pool.h"
 #include "ir/hidden_results.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
@@ -29,6 +30,7 @@ typedef struct {
   Text bytes;
   Map kernels;        // name -> KernelRecord
   Map weight_offsets; // attribute -> int64_t
+  ConstantPool pool;
   VEC(MlirAttribute) weights;
   int64_t weight_bytes;
 } Writer;
@@ -50,6 +52,7 @@ static ArtifactSpan write_string(Writer *w, const char *text) {
 }
 
 static int64_t weight_offset(Writer *w, MlirAttribute value) {
+  value = constant_pool_intern(w->b.arena, &w->pool, value);
   const int64_t *known = map_get(&w->weight_offsets, value.ptr);
   if (known)
     return *known;

@@ -8,6 +8,7 @@
 // MLIR never frees an attribute, so only the ends of a chain become attributes.
 #include "interp/interp.h"
 #include "ir/constant.h"
+#include "ir/constant_pool.h"
 #include "ir/function.h"
 #include "passes/passes.h"
 #include "passes/te/pinned.h"
@@ -28,6 +29,7 @@ typedef struct {
   Map symbols, pinned;
   Map sources; // for each folded value, the int64_t count of the stored elements that it stems from
   OpList folded_kernels;
+  ConstantPool pool;
   int constant_count;
 } Folder;
 
@@ -137,6 +139,18 @@ static void erase_chain(Folder *folder, Arena *arena, OpList chain) {
   }
 }
 
+// Entry points that differ in their shapes fold the same weights, which are then held once.
+static MlirAttribute keep_result(Folder *folder, Arena *arena, InterpTensor result) {
+  MlirAttribute known = constant_pool_find(&folder->pool, result.type, result.data);
+  if (known.ptr) {
+    interp_free(result);
+    return known;
+  }
+  const char *name = arena_printf(arena, "folded_%d", folder->constant_count++);
+  return constant_pool_intern(folder->run->arena, &folder->pool,
+                              interp_into_attribute(result, name));
+}
+
 static bool fold_function(Builder *builder, MlirOperation function, void *data) {
   Folder *folder = data;
   if (map_get_string(&folder->pinned, function_name(function)))
@@ -149,8 +163,7 @@ static bool fold_function(Builder *builder, MlirOperation function, void *data) 
     return false;
   for (int i = 0; i < ends.count; i++) {
     Builder b = builder_before(builder, value_definition(ends.items[i]));
-    const char *name = arena_printf(arena, "folded_%d", folder->constant_count++);
-    MlirValue constant = ir_tensor_constant(&b, interp_into_attribute(results[i], name));
+    MlirValue constant = ir_tensor_constant(&b, keep_result(folder, arena, results[i]));
     mlirValueReplaceAllUsesOfWith(ends.items[i], constant);
   }
   erase_chain(folder, arena, chain);

@@ -192,7 +192,7 @@ def test_onnx_flags_are_refused_for_mlir(npuc, flag):
 def test_dimension_takes_one_value(npuc):
     model = single_op("Relu", ["batch", 4])
     npuc.check(model, [random_array(3, 4)], "--dim", "batch=3")
-    npuc.compile_refuses(model, "one value", flags=["--dim", "batch=1,8"])
+    npuc.compile_refuses(model, "8 is given twice", flags=["--dim", "batch=8,1,8"])
 
 
 def test_model_from_standard_input(npuc):

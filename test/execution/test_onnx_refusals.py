@@ -236,7 +236,7 @@ def test_output_of_another_type_than_declared(npuc):
         ("--dim batch=1 --dim batch=2", "given as both 1 and 2"),
         ("--dim batch=1 --input-shape x=2x3", "given as both 1 and 2"),
         ("--dim batch=-1", "expected NAME=N"),
-        ("--dim batch=1,2", "one value"),
+        ("--dim batch=1,,2", "expected sizes with commas"),
         ("--dim batch=9999999999999999", "more than 2^40 elements"),
         ("--input-shape z=1x3", "no input is called 'z'; the inputs are 'x', 'bias'"),
         (

@@ -62,6 +62,20 @@ TEST(the_signature_is_reported) {
   npuc_model_unload(model);
 }
 
+TEST(the_shapes_of_the_inputs_select_an_entry_point) {
+  NpucModel *model;
+  const NpucEntry *entry;
+  assert_succeeds(npuc_model_load(SAMPLE, &model));
+  NpucShape shapes[] = {{NPUC_ANY_SHAPE, NULL}, {2, (int64_t[]){2, 3}}};
+  assert_succeeds(npuc_model_select_entry(model, shapes, 2, &entry));
+  assert_string_equal(npuc_entry_name(entry), "affine");
+  shapes[1].dims = (int64_t[]){3, 2};
+  assert_fails(npuc_model_select_entry(model, shapes, 2, &entry), "shapes [any], [3,2]");
+  assert_fails(npuc_model_select_entry(model, shapes, 2, &entry), "'x' [2,3]");
+  assert_null(entry);
+  npuc_model_unload(model);
+}
+
 TEST(other_files_are_named_for_what_they_are) {
   NpucModel *model;
   write_text("model.onnx", "\x08\x09\x12\x07pytorch");
@@ -193,6 +207,7 @@ TEST(a_file_written_in_place_gives_the_new_model) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_signature_is_reported),
+      cmocka_unit_test(the_shapes_of_the_inputs_select_an_entry_point),
       IN_DIRECTORY(other_files_are_named_for_what_they_are),
       IN_DIRECTORY(a_cut_anywhere_is_refused),
       IN_DIRECTORY(each_fault_in_a_manifest_is_named),
