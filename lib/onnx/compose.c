@@ -109,6 +109,12 @@ void require_sizes(OnnxNode *node, MlirValue x, Shape shape, const char *role) {
               shape_text(node->arena, value_shape(x)));
 }
 
+void require_one_bool(OnnxNode *node, MlirValue x, const char *role) {
+  if (x.ptr && (!type_is_bool(value_element(x)) || shape_elements(value_shape(x)) != 1))
+    onnx_fail(node, "its %s must be one bool, not %s", role,
+              onnx_type_text(node->arena, value_type(x)));
+}
+
 void require_floats(OnnxNode *node, MlirValue x, const char *role) {
   if (x.ptr && !mlirTypeIsAFloat(value_element(x)))
     onnx_fail(node, "its %s must hold floats, but is %s", role,

@@ -56,6 +56,7 @@ MlirValue emit_as_int64(OnnxNode *node, MlirValue x);
 // These fail the node otherwise, and pass a null value. `role` names x in messages.
 void require_rank(OnnxNode *node, MlirValue x, int rank, const char *role);
 void require_sizes(OnnxNode *node, MlirValue x, Shape shape, const char *role);
+void require_one_bool(OnnxNode *node, MlirValue x, const char *role);
 void require_floats(OnnxNode *node, MlirValue x, const char *role);
 void require_integers(OnnxNode *node, MlirValue x, const char *role);
 
@@ -76,6 +77,7 @@ typedef struct {
   ValueList initial, sequences; // given by the caller
   ValueList states, slices;     // what the body sees of them
   MlirBlock body;
+  int first_check;
   Builder outside;
 } OpenScan;
 

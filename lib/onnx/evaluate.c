@@ -18,6 +18,8 @@ static Argument *argument_of(const Importer *importer, MlirValue value) {
   return &importer->arguments.items[mlirBlockArgumentGetArgNumber(value)];
 }
 
+static bool comes_from_scan(MlirValue value) { return op_is(value_owner(value), "graph.scan"); }
+
 // The unknown values that `root` depends on, each after its operands, with `root` last.
 static ValueList unknown_values(const Importer *importer, Arena *arena, MlirValue root) {
   typedef struct {
@@ -50,6 +52,11 @@ static void refuse_run_time_inputs(OnnxNode *node, ValueList values, const char 
   Text names = {.arena = node->arena}, flags = {.arena = node->arena};
   bool follows_failure = false;
   for (int i = 0; i < values.count; i++) {
+    if (comes_from_scan(values.items[i])) {
+      onnx_fail(node, "its %s must be known at compile time, not computed by the steps of a loop",
+                role);
+      return;
+    }
     if (value_definition(values.items[i]).ptr)
       continue;
     const Argument *argument = argument_of(node->importer, values.items[i]);
@@ -86,7 +93,8 @@ static void evaluate_one(OnnxNode *node, MlirValue value, const char *role) {
     onnx_fail(node, "its %s cannot be evaluated at compile time", role);
     return;
   }
-  Builder b = op.ptr ? builder_before(&node->b, op) : builder_at_start(&node->b, node->b.block);
+  Builder b = op.ptr ? builder_before(&node->b, op)
+                     : builder_at_start(&node->b, op_body(importer->function));
   value_map_put(importer->arena, &importer->evaluated, value, ir_tensor_constant(&b, elements));
 }
 
@@ -134,9 +142,23 @@ IntList onnx_input_ints(OnnxNode *node, int position, const char *role) {
   return node->failed ? (IntList){0} : constant_ints(node, value);
 }
 
-MlirValue onnx_input_constant(OnnxNode *node, int position, const char *role) {
-  MlirValue value = evaluate(node, onnx_input(node, position), role);
+MlirValue onnx_constant(OnnxNode *node, MlirValue value, const char *role) {
+  value = value.ptr ? evaluate(node, value, role) : value;
   return node->failed ? NO_VALUE : value;
+}
+
+MlirValue onnx_input_constant(OnnxNode *node, int position, const char *role) {
+  return onnx_constant(node, onnx_input(node, position), role);
+}
+
+bool onnx_is_known(OnnxNode *node, MlirValue value) {
+  Arena scratch = {0};
+  ValueList values = value.ptr ? unknown_values(node->importer, &scratch, value) : (ValueList){0};
+  bool known = true;
+  for (int i = 0; i < values.count; i++)
+    known &= value_definition(values.items[i]).ptr && !comes_from_scan(values.items[i]);
+  arena_free(&scratch);
+  return known;
 }
 
 IntList onnx_ints_or_input(OnnxNode *node, const char *role, int position) {

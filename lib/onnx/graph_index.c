@@ -10,8 +10,7 @@ const char *node_label(Arena *arena, const NodeProto *node) {
   return proto_string(node->op_type);
 }
 
-// Its inputs, and what its branches capture.
-static NameList names_read(Arena *arena, const NodeProto *node) {
+NameList names_read(Arena *arena, const NodeProto *node) {
   NameList names = {0};
   for (size_t i = 0; i < node->n_input; i++)
     if (*node->input[i])

@@ -3,6 +3,7 @@
 #include "ir/function.h"
 #include "onnx/importer.h"
 #include "onnx/operators.h"
+#include "onnx/subgraph.h"
 
 #include <inttypes.h>
 
@@ -61,8 +62,9 @@ static NpucError *import_model(Importer *importer, MlirModule module) {
     return error;
   importer->graph = importer->model->graph;
   const char *output = importer->options->output_path;
-  if (output && weight_files_include(&importer->files, importer->graph, output))
+  if (output && weight_files_include(&importer->files, importer->model, output))
     return error_new("cannot write '%s': it holds the model's external data", output);
+  index_functions(importer);
   error = read_opset(importer);
   for (int i = 0; !error && i < importer->options->specialization_count; i++)
     error = import_specialization(importer, module, &importer->options->specializations[i]);

@@ -48,6 +48,11 @@ typedef struct {
   Map tensors_by_name;
   VEC(NamedTensor *) tensors;
   VEC(int) order; // of the nodes, each after those that it reads
+  int depth;      // of graphs within each other
+
+  Map functions;       // the model's; see functions.c
+  size_t nested_nodes; // how many have been imported in other graphs than the model's own
+  int open_trials;     // see subgraph.h
 
   MlirOperation function;
   Builder builder; // at the end of the function
@@ -65,6 +70,8 @@ NPUC_MUST_USE NpucError *index_graph(Importer *importer);
 // The names that a branch takes from the graphs around it, each once.
 typedef VEC(const char *) NameList;
 NameList captured_names(Arena *arena, const GraphProto *graph);
+// A node's inputs, and what its branches capture.
+NameList names_read(Arena *arena, const NodeProto *node);
 
 // Adds a name to the graph that is being imported.
 NamedTensor *define_tensor(Importer *importer, const char *name);

@@ -80,6 +80,10 @@ const char *int_list_text(Arena *arena, IntList list);
 IntList onnx_input_ints(OnnxNode *node, int position, const char *role);
 // The constant that an input of any type evaluates to; null once the node has failed.
 MlirValue onnx_input_constant(OnnxNode *node, int position, const char *role);
+// Likewise for any value.
+MlirValue onnx_constant(OnnxNode *node, MlirValue value, const char *role);
+// Whether the value is the same in every run, so that it can be evaluated without fixing a default.
+bool onnx_is_known(OnnxNode *node, MlirValue value);
 // Like onnx_input_ints, for what older opsets hold in the attribute `role`.
 IntList onnx_ints_or_input(OnnxNode *node, const char *role, int position);
 // The elements of an integer tensor that an arith.constant defines.

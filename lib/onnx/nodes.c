@@ -20,7 +20,7 @@ static bool gather_inputs(OnnxNode *node) {
 // Null unless the model declares the tensor's whole type.
 static MlirValue stand_in(Importer *importer, NamedTensor *tensor) {
   const Onnx__TensorShapeProto *shape = declared_shape(tensor->declared);
-  if (!shape)
+  if (!shape || importer->open_trials)
     return NO_VALUE;
   int64_t *dims = ARENA_NEW(importer->arena, int64_t, shape->n_dim);
   for (size_t i = 0; i < shape->n_dim; i++)

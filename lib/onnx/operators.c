@@ -1,6 +1,7 @@
 // Finding a node's row, and checking the node against it.
 #include "onnx/operators.h"
 
+#include "onnx/subgraph.h"
 #include "onnx/tensor_data.h"
 #include "ops/ops.h"
 #include "support/parse.h"
@@ -10,11 +11,12 @@
 #include <string.h>
 
 static const OnnxOperator *const families[] = {
-    onnx_einsum_operators,    onnx_normalization_operators, onnx_recurrent_operators,
-    onnx_constant_operators,  onnx_elementwise_operators,   onnx_indexing_operators,
-    onnx_linear_operators,    onnx_reduction_operators,     onnx_shape_operators,
-    onnx_window_operators,    onnx_range_operators,         onnx_branch_operators,
-    onnx_quantized_operators,
+    onnx_activation_operators,    onnx_attention_operators, onnx_class_operators,
+    onnx_loop_operators,          onnx_stateful_operators,  onnx_einsum_operators,
+    onnx_normalization_operators, onnx_recurrent_operators, onnx_constant_operators,
+    onnx_elementwise_operators,   onnx_indexing_operators,  onnx_linear_operators,
+    onnx_reduction_operators,     onnx_shape_operators,     onnx_window_operators,
+    onnx_range_operators,         onnx_branch_operators,    onnx_quantized_operators,
 };
 
 static const struct {
@@ -78,20 +80,8 @@ MlirValue import_as(OnnxNode *node, const char *op_type) {
   return node->op->import(node);
 }
 
-static bool is_model_function(const OnnxNode *node) {
-  const ModelProto *model = node->importer->model;
-  for (size_t i = 0; i < model->n_functions; i++)
-    if (strcmp(proto_string(model->functions[i]->name), proto_string(node->proto->op_type)) == 0 &&
-        strcmp(proto_string(model->functions[i]->domain), proto_string(node->proto->domain)) == 0)
-      return true;
-  return false;
-}
-
 static void refuse_operator(OnnxNode *node) {
-  if (is_model_function(node))
-    onnx_fail(node, "functions that the model defines are not supported; expand them with "
-                    "onnx.inliner.inline_local_functions");
-  else if (!is_default_domain(node->proto->domain))
+  if (!is_default_domain(node->proto->domain))
     onnx_fail(node, "this operator of the domain '%s' is not supported, unless a --plugin adds it",
               node->proto->domain);
   else if (!node->opset)
@@ -176,6 +166,12 @@ static void check_outputs(OnnxNode *node) {
 
 void match_operator(OnnxNode *node) {
   const char *domain = is_default_domain(node->proto->domain) ? "" : node->proto->domain;
+  // A plugin's operator takes the place of a function that stands in for it.
+  if (calls_function(node) && !(*domain && direct_operator(node))) {
+    static const OnnxOperator call = {.import = import_call};
+    node->op = &call;
+    return;
+  }
   if (*domain || node->opset) {
     node->op = find_row(node, domain, proto_string(node->proto->op_type));
     if (!node->op)

@@ -63,8 +63,9 @@ extern const OnnxOperator onnx_constant_operators[], onnx_elementwise_operators[
     onnx_shape_operators[], onnx_window_operators[], onnx_range_operators[],
     onnx_branch_operators[], onnx_quantized_operators[];
 
-extern const OnnxOperator onnx_einsum_operators[], onnx_normalization_operators[],
-    onnx_recurrent_operators[];
+extern const OnnxOperator onnx_activation_operators[], onnx_attention_operators[],
+    onnx_class_operators[], onnx_loop_operators[], onnx_stateful_operators[],
+    onnx_einsum_operators[], onnx_normalization_operators[], onnx_recurrent_operators[];
 
 bool is_default_domain(const char *domain);
 

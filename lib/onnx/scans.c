@@ -22,6 +22,7 @@ static MlirValue add_body_argument(OnnxNode *node, const OpenScan *scan, MlirVal
 
 void scan_begin(OnnxNode *node, OpenScan *scan) {
   scan->outside = node->b;
+  scan->first_check = node->importer->checks.count;
   scan->body = op_body(
       IR_OP(&node->b, "graph.scan", RESULT(mlirNoneTypeGet(node->b.context)), .regions = 1));
   for (int i = 0; i < scan->initial.count; i++)
@@ -87,7 +88,7 @@ static MlirOperation build_scan(OnnxNode *node, const OpenScan *scan, ValueList 
   return op;
 }
 
-ValueList scan_finish(OnnxNode *node, OpenScan *scan, ValueList next) {
+static ValueList close_scan(OnnxNode *node, OpenScan *scan, ValueList next) {
   build_in(node, scan->outside);
   hoist_invariants(node, scan);
   TypeList types = result_types(node, scan, next);
@@ -102,5 +103,25 @@ ValueList scan_finish(OnnxNode *node, OpenScan *scan, ValueList next) {
                    : emit_filled(node, next.items[i], shape_of(types.items[i]), 0);
     VEC_PUSH(node->arena, &results, result);
   }
+  return results;
+}
+
+// The checks in the body leave it as further stacks.
+ValueList scan_finish(OnnxNode *node, OpenScan *scan, ValueList next) {
+  Importer *importer = node->importer;
+  int checks = importer->checks.count - scan->first_check;
+  ValueList given = {0};
+  for (int i = 0; i < next.count + checks; i++)
+    VEC_PUSH(node->arena, &given,
+             i < next.count ? next.items[i]
+                            : importer->checks.items[scan->first_check + i - next.count].status);
+  ValueList results = close_scan(node, scan, given);
+  results.count = next.count;
+  for (int i = 0; i < checks; i++)
+    importer->checks.items[scan->first_check + i].status =
+        emit_reduce(node, "graph.reduce_max", results.items[next.count + i],
+                    int_range(node->arena, 0, 1), false);
+  if (node->failed)
+    importer->checks.count = scan->first_check;
   return results;
 }

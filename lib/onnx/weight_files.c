@@ -167,13 +167,27 @@ static bool is_stored_in(const WeightFiles *files, const TensorProto *tensor, co
   return location && !locate_side_file(files, location, &side) && file_is_same(side, path);
 }
 
-static bool attribute_is_stored_in(const WeightFiles *files, const AttributeProto *attribute,
-                                   const char *path) {
-  return is_stored_in(files, attribute->t, path) ||
-         (attribute->g && weight_files_include(files, attribute->g, path));
+static bool graph_is_stored_in(const WeightFiles *files, const GraphProto *graph, const char *path);
+
+static bool attributes_are_stored_in(const WeightFiles *files, AttributeProto *const *attributes,
+                                     size_t count, const char *path) {
+  for (size_t i = 0; i < count; i++)
+    if (is_stored_in(files, attributes[i]->t, path) ||
+        (attributes[i]->g && graph_is_stored_in(files, attributes[i]->g, path)))
+      return true;
+  return false;
 }
 
-bool weight_files_include(const WeightFiles *files, const GraphProto *graph, const char *path) {
+static bool nodes_are_stored_in(const WeightFiles *files, NodeProto *const *nodes, size_t count,
+                                const char *path) {
+  for (size_t i = 0; i < count; i++)
+    if (attributes_are_stored_in(files, nodes[i]->attribute, nodes[i]->n_attribute, path))
+      return true;
+  return false;
+}
+
+static bool graph_is_stored_in(const WeightFiles *files, const GraphProto *graph,
+                               const char *path) {
   for (size_t i = 0; i < graph->n_initializer; i++)
     if (is_stored_in(files, graph->initializer[i], path))
       return true;
@@ -181,9 +195,16 @@ bool weight_files_include(const WeightFiles *files, const GraphProto *graph, con
     if (is_stored_in(files, graph->sparse_initializer[i]->values, path) ||
         is_stored_in(files, graph->sparse_initializer[i]->indices, path))
       return true;
-  for (size_t i = 0; i < graph->n_node; i++)
-    for (size_t k = 0; k < graph->node[i]->n_attribute; k++)
-      if (attribute_is_stored_in(files, graph->node[i]->attribute[k], path))
-        return true;
-  return false;
+  return nodes_are_stored_in(files, graph->node, graph->n_node, path);
+}
+
+bool weight_files_include(const WeightFiles *files, const ModelProto *model, const char *path) {
+  for (size_t i = 0; i < model->n_functions; i++) {
+    const Onnx__FunctionProto *function = model->functions[i];
+    if (nodes_are_stored_in(files, function->node, function->n_node, path) ||
+        attributes_are_stored_in(files, function->attribute_proto, function->n_attribute_proto,
+                                 path))
+      return true;
+  }
+  return graph_is_stored_in(files, model->graph, path);
 }

@@ -31,5 +31,5 @@ void weight_files_close(WeightFiles *files);
 const char *weight_files_find_external(WeightFiles *files, const TensorProto *tensor, size_t size,
                                        SharedFile **file, size_t *offset);
 
-// Whether any tensor of the graph, used or not, keeps its data in the file at `path`.
-bool weight_files_include(const WeightFiles *files, const GraphProto *graph, const char *path);
+// Whether any tensor of the model, used or not, keeps its data in the file at `path`.
+bool weight_files_include(const WeightFiles *files, const ModelProto *model, const char *path);

@@ -1,4 +1,4 @@
-"""If, of which the branch that a compile-time condition chooses is imported."""
+"""If, on conditions that are known at compile time and on those that are not."""
 
 import numpy as np
 import pytest
@@ -60,7 +60,7 @@ def test_the_other_branch_may_be_unsupported(npuc):
     ("then", "condition", "cause"),
     [
         (UNSUPPORTED, np.True_, "Det node 'det': the operator is not supported"),
-        (branch([], "x x"), np.True_, "must have no inputs and 1 outputs, and has 0 and 2"),
+        (branch([], "x x"), np.True_, "must have 0 inputs and 1 outputs, and has 0 and 2"),
         (branch([], "nothing"), np.True_, "node 'if' reads 'nothing', which is not defined"),
         (branch([node("Neg", "t", "t")], "t"), np.True_, "then_branch, the graph has a cycle"),
         (NEGATE, np.int64(1), "its condition must be one bool, not int64[]"),
@@ -70,6 +70,19 @@ def test_refusals(npuc, then, condition, cause):
     npuc.compile_refuses(choice(then, NEGATE, condition), cause)
 
 
-def test_a_condition_from_an_input(npuc):
-    model = make_model([if_node("c", "y", NEGATE, NEGATE)], {"x": [2], "c": np.True_})
-    npuc.compile_refuses(model, "its condition must be known at compile time", "--const c=FILE")
+def test_a_branch_that_is_not_taken_raises_no_error(npuc):
+    pick = branch([node("Gather", "x i", "t")], "t")
+    inputs = {"x": np.float32([1, 2]), "i": np.int64([1, 0]), "c": np.True_}
+    artifact = npuc.compile(make_model([if_node("c", "y", pick, NEGATE)], inputs))
+    wild = inputs | {"i": np.int64([0, 7])}
+    assert npuc.run(artifact, inputs)[0].tolist() == [2, 1]
+    assert npuc.run(artifact, wild | {"c": np.False_})[0].tolist() == [-1, -2]
+    npuc.run_refuses(artifact, wild, "its index must be from -2 to 1, but is 7")
+
+
+def test_a_condition_that_decides_a_shape(npuc):
+    double = branch([node("Concat", "x x", "t", axis=0)], "t")
+    model = make_model([if_node("c", "y", double, NEGATE)], {"x": [2], "c": np.True_})
+    npuc.compile_refuses(
+        model, "between float32[4] and float32[2], must be known at compile time", "--const c=FILE"
+    )

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from test_onnx_operators import Fed, case, check_cases, fed
 
 from harness import assert_all_close, random_array, reference
 from onnx_models import single_op
-from test_onnx_operators import Fed, case, check_cases, fed
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 STEPS, BATCH, FEATURES, HIDDEN = 4, 3, 5, 6

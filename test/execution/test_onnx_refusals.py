@@ -145,15 +145,6 @@ def test_outputs_that_ask_for_training(npuc):
     npuc.compile_refuses(model, "'norm': it has the outputs of training, but no training_mode")
 
 
-def test_function_of_the_model(npuc):
-    model = unchecked_model([node("Block", "x", "y", domain="local")], {"x": [2]})
-    body = [node("Relu", "x", "y")]
-    model.functions.append(
-        helper.make_function("local", "Block", ["x"], ["y"], body, model.opset_import)
-    )
-    npuc.compile_refuses(model, "Block node", "inline_local_functions")
-
-
 def test_sparse_initializer(npuc):
     model = unchecked_model([node("Add", "x w", "y")], {"x": [4]})
     values, indices = (

@@ -1,54 +1,59 @@
-// If, whose condition is evaluated at compile time, so that only one branch is imported.
+// If. A condition that is known at compile time has only its branch imported. Otherwise both are
+// computed, and the condition selects among their results.
+#include "onnx/checks.h"
+#include "onnx/compose.h"
 #include "onnx/operators.h"
+#include "onnx/subgraph.h"
 #include "onnx/tensor_data.h"
 
-// Takes over all that belongs to one graph.
-static void set_scope(Importer *importer, const Importer *source) {
-  importer->graph = source->graph;
-  importer->tensors_by_name = source->tensors_by_name;
-  importer->tensors = source->tensors;
-  importer->order = source->order;
+static ValueList import_branch(OnnxNode *node, bool which) {
+  return import_subgraph(node, which ? "then_branch" : "else_branch", (ValueList){0},
+                         (int)node->proto->n_output);
 }
 
-static void import_branch(OnnxNode *node, const char *name) {
-  Importer *importer = node->importer;
-  const GraphProto *branch = onnx_attribute(node, name)->g;
-  if (branch->n_input || branch->n_output != node->proto->n_output) {
-    onnx_fail(node, "its %s must have no inputs and %zu outputs, and has %zu and %zu", name,
-              node->proto->n_output, branch->n_input, branch->n_output);
-    return;
-  }
-  NameList captured = captured_names(node->arena, branch);
-  MlirValue *values = ARENA_NEW(node->arena, MlirValue, captured.count);
-  for (int i = 0; i < captured.count; i++)
-    values[i] = tensor_value(importer, find_tensor(importer, captured.items[i]));
+static ValueList import_chosen_branch(OnnxNode *node, const char *role) {
+  MlirValue condition = onnx_input_constant(node, 0, role);
+  IntList holds = condition.ptr ? constant_ints(node, condition) : (IntList){0};
+  return holds.count ? import_branch(node, holds.items[0] != 0) : (ValueList){0};
+}
 
-  Importer outer = *importer;
-  set_scope(importer, &(Importer){.graph = branch});
-  for (int i = 0; i < captured.count; i++)
-    define_tensor(importer, captured.items[i])->value = values[i];
-  NpucError *error = index_graph(importer);
-  if (error)
-    onnx_fail(node, "in its %s, %s", name, npuc_error_message(error));
-  else
-    import_nodes(importer);
-  npuc_error_free(error);
-  for (size_t i = 0; !node->failed && i < branch->n_output; i++) {
-    node->outputs[i] = tensor_value(importer, find_tensor(importer, branch->output[i]->name));
-    node->failed = !node->outputs[i].ptr; // the cause has been recorded
+static ValueList import_conditionally(OnnxNode *node, bool which, MlirValue is_taken) {
+  int first = node->importer->checks.count;
+  node->importer->open_conditions++;
+  ValueList results = import_branch(node, which);
+  node->importer->open_conditions--;
+  condition_checks(node, first, is_taken);
+  return results;
+}
+
+static ValueList import_both_branches(OnnxNode *node) {
+  int checks = node->importer->checks.count;
+  MlirValue condition = emit_reshape(node, onnx_input(node, 0), (Shape){0});
+  ValueList results = import_conditionally(node, true, condition);
+  ValueList others = import_conditionally(node, false, emit_unary(node, "graph.not", condition));
+  for (int i = 0; i < results.count && !node->failed; i++) {
+    MlirType type = value_type(results.items[i]), other = value_type(others.items[i]);
+    if (!mlirTypeEqual(type, other)) {
+      node->importer->checks.count = checks;
+      return import_chosen_branch(node, arena_printf(node->arena,
+                                                     "condition, which chooses between %s and %s,",
+                                                     onnx_type_text(node->arena, type),
+                                                     onnx_type_text(node->arena, other)));
+    }
+    results.items[i] = emit_select(node, condition, results.items[i], others.items[i]);
   }
-  set_scope(importer, &outer);
+  return results;
 }
 
 static MlirValue import_if(OnnxNode *node) {
-  MlirValue condition = onnx_input(node, 0);
-  if (!type_is_bool(value_element(condition)) || shape_elements(value_shape(condition)) != 1)
-    return onnx_fail(node, "its condition must be one bool, not %s",
-                     onnx_type_text(node->arena, value_type(condition)));
-  condition = onnx_input_constant(node, 0, "condition");
-  IntList holds = condition.ptr ? constant_ints(node, condition) : (IntList){0};
-  if (holds.count)
-    import_branch(node, holds.items[0] ? "then_branch" : "else_branch");
+  require_one_bool(node, onnx_input(node, 0), "condition");
+  if (node->failed)
+    return NO_VALUE;
+  ValueList results = onnx_is_known(node, onnx_input(node, 0))
+                          ? import_chosen_branch(node, "condition")
+                          : import_both_branches(node);
+  for (int i = 0; i < results.count; i++)
+    node->outputs[i] = results.items[i];
   return node->outputs[0];
 }
 

@@ -1,4 +1,4 @@
-// Reductions and softmax.
+// Reductions.
 #include "onnx/emit.h"
 #include "onnx/operators.h"
 
@@ -66,40 +66,6 @@ static MlirValue import_log_sum_exp(OnnxNode *node) {
   return in_input_type(node, emit_binary(node, "graph.add", rest, peak));
 }
 
-// Before opset 13, softmax runs over all of the dimensions from `axis` on.
-static IntList softmax_axes(OnnxNode *node) {
-  int rank = value_shape(onnx_input(node, 0)).rank;
-  bool is_old = node->opset < 13;
-  int axis = onnx_axis(node, onnx_int(node, "axis", is_old ? 1 : -1), rank);
-  return int_range(node->arena, axis, is_old ? rank : axis + 1);
-}
-
-static MlirValue import_softmax(OnnxNode *node) {
-  MlirValue x = onnx_input(node, 0);
-  Shape shape = value_shape(x);
-  IntList axes = softmax_axes(node);
-  if (node->failed)
-    return NO_VALUE;
-  int axis = (int)axes.items[0];
-  if (axes.count > 1) {
-    x = emit_reshape(node, x, flattened_shape(shape, axis));
-    axis = 1;
-  }
-  MlirValue y = EMIT(node, "graph.softmax", OPERANDS(x),
-                     ATTRIBUTES({"axis", int_attribute(node->b.context, axis)}));
-  return emit_reshape(node, y, shape);
-}
-
-// Not the logarithm of softmax, whose small results round to zero.
-static MlirValue import_log_softmax(OnnxNode *node) {
-  MlirValue x = onnx_input(node, 0);
-  IntList axes = softmax_axes(node);
-  x = emit_binary(node, "graph.sub", x, emit_reduce(node, "graph.reduce_max", x, axes, true));
-  MlirValue sum =
-      emit_reduce(node, "graph.reduce_sum", emit_unary(node, "graph.exp", x), axes, true);
-  return emit_binary(node, "graph.sub", x, emit_unary(node, "graph.log", sum));
-}
-
 // Two rows: `axes` is an attribute before the opset `first_with_input`.
 #define REDUCTION(op_type, first_with_input, ...)                                                  \
   {op_type, 1, 1, __VA_ARGS__,                                                                     \
@@ -120,8 +86,5 @@ const OnnxOperator onnx_reduction_operators[] = {
     REDUCTION("ReduceProd", 18, .import = import_reduce, .graph_op = "graph.reduce_prod"),
     REDUCTION("ReduceSum", 13, .import = import_reduce, .graph_op = "graph.reduce_sum"),
     REDUCTION("ReduceSumSquare", 18, .import = import_sum_square, .accumulates = true),
-    {"LogSoftmax", 1, 1, .import = import_log_softmax, .accumulates = true,
-     ACCEPTS({"axis", .kind = ONNX_INT})},
-    {"Softmax", 1, 1, .import = import_softmax, ACCEPTS({"axis", .kind = ONNX_INT})},
     {0},
 };

@@ -1,5 +1,6 @@
 // Operators that rearrange or repeat the elements of a whole tensor.
-#include "onnx/emit.h"
+#include "onnx/checks.h"
+#include "onnx/compose.h"
 #include "onnx/operators.h"
 #include "support/integer.h"
 
@@ -8,10 +9,27 @@
 static MlirValue import_identity(OnnxNode *node) { return onnx_input(node, 0); }
 
 // Outside training it drops nothing, whatever its ratio and seed.
+// Training drops nothing when the ratio is 0.
+static void refuse_random_drops(OnnxNode *node) {
+  MlirValue ratio = onnx_input(node, 1), drops = onnx_input(node, 2);
+  require_one_bool(node, drops, "training_mode");
+  if (node->failed || !drops.ptr ||
+      (onnx_is_known(node, drops) && int_list_has(onnx_input_ints(node, 2, "training_mode"), 0)))
+    return;
+  if (ratio.ptr)
+    drops =
+        emit_both(node, drops,
+                  emit_unary(node, "graph.not", emit_with_number(node, "graph.equal", ratio, 0)));
+  if (!onnx_is_known(node, drops))
+    emit_check(node, drops, 0, 0, "training_mode, unless the ratio is 0,");
+  else if (onnx_constant(node, drops, "training_mode").ptr &&
+           int_list_has(constant_ints(node, onnx_constant(node, drops, "training_mode")), 1))
+    onnx_fail(node, "training_mode is not supported; export the model in eval mode");
+}
+
 static MlirValue import_dropout(OnnxNode *node) {
   MlirValue x = onnx_input(node, 0);
-  if (int_list_has(onnx_input_ints(node, 2, "training_mode"), true))
-    return onnx_fail(node, "training_mode is not supported; export the model in eval mode");
+  refuse_random_drops(node);
   if (node->proto->n_output < 2)
     return x;
   Shape shape = value_shape(x);

@@ -1,0 +1,29 @@
+// Importing the graphs within a graph: branches, bodies and the model's functions.
+#pragma once
+
+#include "onnx/node.h"
+
+// Imports a graph where the node stands. It has `outputs` results, which are null once the node has
+// failed. The names that it does not define are those of the graph around it. `role` names it in
+// messages.
+ValueList import_graph(OnnxNode *node, const GraphProto *graph, const char *role,
+                       ValueList arguments, int outputs);
+// Likewise for the graph in an attribute.
+ValueList import_subgraph(OnnxNode *node, const char *attribute, ValueList arguments, int outputs);
+
+// An attempt to import a node in one way. What it builds in vain is dead code.
+typedef struct {
+  Problems problems;
+  int checks;
+} Trial;
+
+Trial trial_begin(OnnxNode *node);
+// Whether it succeeded. Otherwise its problems are forgotten, and the node may try again.
+bool trial_end(OnnxNode *node, Trial trial);
+
+//===--- functions.c ---===//
+
+// Fills the importer's `functions`.
+void index_functions(Importer *importer);
+bool calls_function(const OnnxNode *node);
+MlirValue import_call(OnnxNode *node);
