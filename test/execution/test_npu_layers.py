@@ -18,7 +18,7 @@ MACHINES = {
     "32x32": ["matrix.size=32", "dram.bytes_per_cycle=32"],
     "64x64": ["matrix.size=64", "vector.lanes=8"],
     "cramped": [
-        "sram.activation_bytes=4096",
+        "sram.activation_bytes=12288",
         "sram.weight_bytes=4096",
         "sram.accumulator_bytes=2048",
         "queues.instructions=2",
@@ -116,6 +116,14 @@ def test_every_kind_of_layer(npuc):
 def test_blocks(npuc, machine):
     style = POWERS_OF_TWO if machine == "vta" else Style()
     check_exact(npuc, *build(list(BLOCKS), style), flags_for(machine))
+
+
+def test_a_shared_operand_of_a_window_that_is_cut_unevenly(npuc):
+    """Weights with zero points make two convolutions of one padded tile."""
+    net = Net(Style(asymmetric=True))
+    window = {"strides": [1, 3], "dilations": [2, 2], "pads": [1, 1, 2, 2]}
+    model, inputs = net.finish(net.conv(net.input(1, 58, 23, 23), 40, [3, 3], **window))
+    check_layers(npuc, model, inputs, [*flags_for("cramped"), "--set=sram.activation_bytes=4096"])
 
 
 def wide_convolution():

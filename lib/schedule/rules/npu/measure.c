@@ -28,11 +28,15 @@ static Reach index_reach(const Scope *scope, Index index);
 static Reach atom_reach(const Scope *scope, const Atom *atom) {
   Range range = atom_range(atom);
   Reach whole = {.width = range.high - range.low};
-  for (int i = 0; atom->kind == ATOM_VARIABLE && i < scope->part->domain.axes.count; i++)
-    if (scope->part->axes[i] == atom &&
-        (i < scope->part->domain.spatial_count || !scope->is_whole_reduction))
-      return (Reach){scope->cost->sizes[i] - 1, scope->cost->follows[i],
-                     scope->cost->is_aligned[i]};
+  for (int i = 0; atom->kind == ATOM_VARIABLE && i < scope->part->domain.axes.count; i++) {
+    if (scope->part->axes[i] != atom)
+      continue;
+    int64_t size = scope->cost->sizes[i];
+    // Bounds inference takes the last cut for a full one.
+    if (i >= scope->part->domain.spatial_count && scope->is_whole_reduction)
+      size = round_up(part_extent(scope->part, i), size);
+    return (Reach){size - 1, scope->cost->follows[i], scope->cost->is_aligned[i]};
+  }
   if (atom->kind == ATOM_VARIABLE)
     return whole;
   Reach operand = index_reach(scope, atom->operand);
