@@ -7,7 +7,7 @@
 // CHECK-NEXT: graph.next %[[S]], %[[S]]
 
 // The weight arrives packed, and the stacked value shares its state's stack.
-// TE: func.func private @scan({{.*}}tensor<2x32x16xf32>
+// TE: func.func private @scan({{.*}}tensor<4x32x8xf32>
 // TE: te.scan %t < 5 state (%state0 = %arg0) : tensor<1x32xf32> {
 // TE: te.compute "scan_slice"
 // TE: te.compute "matmul"
