@@ -23,6 +23,8 @@ bool verify_te_scope(MlirOperation op);
 
 // The operands of a te.scan begin with this many initial states.
 static inline int scan_state_count(MlirOperation scan) { return op_result_count(scan); }
+// A unit attribute on a te.scan: a state of which only the last row is read is stored in one row.
+#define IN_PLACE_ATTRIBUTE "npuc.in_place"
 // The type of `steps` states, stacked.
 MlirType stacked_type(int64_t steps, MlirType state);
 

@@ -34,7 +34,8 @@ static MlirOperation begin_te_scan(Builder *b, int64_t steps, ValueList initial)
   }
   MlirOperation scan = IR_OP(
       b, "te.scan", OPERAND_LIST(initial), RESULT_LIST(stacked), .regions = 1,
-      ATTRIBUTES({"axes", strings_attribute(b->context, names.items, names.count)},
+      ATTRIBUTES({IN_PLACE_ATTRIBUTE, mlirUnitAttrGet(b->context)},
+                 {"axes", strings_attribute(b->context, names.items, names.count)},
                  {"extents", mlirAffineMapAttrGet(mlirAffineMapConstantGet(b->context, steps))}));
   mlirBlockAddArgument(op_body(scan), mlirIndexTypeGet(b->context), b->location);
   for (int i = 0; i < initial.count; i++)

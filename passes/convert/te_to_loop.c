@@ -79,6 +79,10 @@ static MlirValue destination(Conversion *c, MlirValue tensor, const char *name) 
   return value_map_get(&c->values, tensor);
 }
 
+static IndexList without_first(IndexList indices) {
+  return (IndexList){indices.items + 1, indices.count - 1, indices.count - 1};
+}
+
 static void convert_compute(Conversion *c, MlirOperation compute) {
   Domain domain = stage_domain(c->b.arena, compute);
   domain.name = unique_name(c->b.arena, &c->stage_names, domain.name);
@@ -102,8 +106,10 @@ static void convert_compute(Conversion *c, MlirOperation compute) {
     }
     MlirOperation copy = ir_clone(&body, op, &c->values);
     if (op_is(op, "te.read")) {
-      MlirValue load =
-          loop_load(&body, op_operand(copy, 0), access_of(body.indices, copy), read_fallback(copy));
+      Access access = access_of(body.indices, copy);
+      if (access.indices.count > value_shape(op_operand(copy, 0)).rank) // a state kept in place
+        access.indices = without_first(access.indices);
+      MlirValue load = loop_load(&body, op_operand(copy, 0), access, read_fallback(copy));
       value_map_put(body.arena, &c->values, op_result(op, 0), load);
       mlirOperationDestroy(copy);
     }
@@ -125,7 +131,8 @@ static MlirValue fetch_state(Conversion *c, const char *state, Index step, MlirV
   IndexList axes = stage_axes(body.indices, stage);
   Index earlier = index_offset(body.indices, step, -1);
   Access access = {.guard = {&earlier, 1, 1}};
-  VEC_PUSH(body.arena, &access.indices, earlier);
+  if (value_shape(stacked).rank > axes.count)
+    VEC_PUSH(body.arena, &access.indices, earlier);
   for (int i = 0; i < axes.count; i++)
     VEC_PUSH(body.arena, &access.indices, axes.items[i]);
   MlirValue first = loop_load(&body, initial, (Access){.indices = axes}, NO_VALUE);
@@ -138,6 +145,10 @@ static void store_state(Conversion *c, const char *state, Index step, MlirValue 
                         MlirValue stacked) {
   Builder *b = &c->b;
   Domain domain = domain_over(b->arena, new_stage_name(c, state, "_store"), value_shape(stacked));
+  if (domain.axes.count == value_shape(next).rank) {
+    loop_copy_nest(b, &c->loop_names, domain, next, stacked);
+    return;
+  }
   Builder inside = *b;
   Access placement = {0};
   for (int i = 0; i < domain.axes.count; i++) {
@@ -150,8 +161,26 @@ static void store_state(Conversion *c, const char *state, Index step, MlirValue 
   MlirOperation stage = loop_stage(&inside, domain, stacked, placement);
   Builder body = builder_at_end(b, op_body(stage));
   IndexList axes = stage_axes(b->indices, stage);
-  Access within_step = {.indices = {axes.items + 1, axes.count - 1, axes.count - 1}};
+  Access within_step = {.indices = without_first(axes)};
   loop_yield(&body, loop_load(&body, next, within_step, NO_VALUE));
+}
+
+static bool only_last_row_is_read(Builder *b, MlirValue stack) {
+  OpList users = value_users(b->arena, stack);
+  Index last = index_constant(value_shape(stack).dims[0] - 1);
+  for (int i = 0; i < users.count; i++)
+    if (!op_is(users.items[i], "te.read") ||
+        !index_equal(access_of(b->indices, users.items[i]).indices.items[0], last))
+      return false;
+  return true;
+}
+
+static MlirValue state_storage(Conversion *c, MlirOperation scan, int state) {
+  MlirValue stack = op_result(scan, state);
+  if (op_attribute(scan, IN_PLACE_ATTRIBUTE).ptr && only_last_row_is_read(&c->b, stack))
+    value_map_put(c->b.arena, &c->values, stack,
+                  loop_alloc(&c->b, NULL, buffer_for(value_type(op_operand(scan, state)))));
+  return destination(c, stack, NULL);
 }
 
 static void convert_scope(Conversion *c, MlirOperation scope);
@@ -164,7 +193,7 @@ static void convert_scan(Conversion *c, MlirOperation scan) {
     names[i] = attribute_text(mlirArrayAttrGetElement(op_attribute(scan, "axes"), i));
   ValueList stacked = {0};
   for (int i = 0; i < states; i++)
-    VEC_PUSH(arena, &stacked, destination(c, op_result(scan, i), NULL));
+    VEC_PUSH(arena, &stacked, state_storage(c, scan, i));
   MlirOperation steps = loop_scan(&c->b, names[0], op_extents(arena, scan).items[0]);
   value_map_put(arena, &c->values, op_argument(scan, 0), loop_variable(steps));
   Index step = index_of_value(c->b.indices, loop_variable(steps));

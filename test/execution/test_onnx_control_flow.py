@@ -69,6 +69,14 @@ def test_scan_of_opset_8_with_lengths(npuc):
     npuc.check(model_of([scan], inputs, WEIGHT, opset=8), inputs)
 
 
+def test_states_that_trade_places(npuc):
+    steps = [node("Transpose", "s", "t"), node("Add", "u a", "v"), node("Neg", "a", "n")]
+    scan = node(
+        "Scan", "x y x xs", "p q r", body=body("s u w a", steps, "v t n"), num_scan_inputs=1
+    )
+    npuc.check(model_of([scan], {"x": [9, 9], "y": [9, 9], "xs": [3, 9, 9]}))
+
+
 def test_loops(npuc):
     row = node("Gather", "xs i", "a")
     inner = body("i_2 c_2 u", [node("Identity", "c_2", "c_3"), node("Add", "u s", "v")], "c_3 v")
