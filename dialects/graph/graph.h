@@ -31,6 +31,7 @@ typedef enum {
   ELEMENTS_NUMBERS, // not i1
   ELEMENTS_FLOATS,
   ELEMENTS_BOOLS,
+  ELEMENTS_INTEGERS, // not i1
 } ElementClass;
 
 struct GraphOp {

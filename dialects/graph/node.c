@@ -66,6 +66,8 @@ static const char *wanted_elements(ElementClass elements, MlirType given) {
     return type_is_bool(given) ? "numbers" : NULL;
   case ELEMENTS_FLOATS:
     return mlirTypeIsAFloat(given) ? NULL : "floats";
+  case ELEMENTS_INTEGERS:
+    return mlirTypeIsAFloat(given) || type_is_bool(given) ? "integers" : NULL;
   case ELEMENTS_BOOLS:
     return type_is_bool(given) ? NULL : "bools (i1)";
   default:

@@ -50,7 +50,7 @@ bool interp_supports(MlirOperation function) {
     if (!is_plain_tensor(op_argument(function, i)))
       return false;
   FOR_EACH_OP (op, op_body(function)) {
-    if (op_next(op).ptr && !interp_supports_stage(op) && !op_is(op, "arith.constant"))
+    if (op_next(op).ptr && !interp_supports_stage(op) && !op_is(op, "te.scatter") && !op_is(op, "arith.constant"))
       return false;
     for (int i = 0; i < op_operand_count(op); i++)
       if (!is_plain_tensor(op_operand(op, i)))
@@ -60,7 +60,7 @@ bool interp_supports(MlirOperation function) {
 }
 
 ValueList interp_inputs(Arena *arena, MlirOperation op) {
-  if (op_is(op, "func.call"))
+  if (op_is(op, "func.call") || op_is(op, "te.scatter"))
     return op_operands(arena, op);
   ValueList captures = op_captures(arena, op), tensors = {0};
   for (int i = 0; i < captures.count; i++)
@@ -138,6 +138,12 @@ static bool evaluate_op(Evaluation *evaluation, MlirOperation op, ValueList inpu
   if (op_is(op, "te.compute")) {
     if (!evaluate_stage(op, inputs, tensors, results))
       return false;
+  } else if (op_is(op, "te.scatter")) {
+    void *data = allocate(op_result(op, 0));
+    if (!data)
+      return false;
+    interp_scatter(op, tensors, data);
+    results[0] = (InterpTensor){.type = value_type(op_result(op, 0)), .data = data};
   } else if (op_is(op, "func.call") && evaluation->symbols) {
     MlirOperation callee = symbols_find(evaluation->symbols, op_string(op, "callee"));
     if (!interp_function(callee, tensors, results))
@@ -224,7 +230,10 @@ bool interp_function(MlirOperation function, const InterpTensor *arguments, Inte
   Evaluation evaluation = {0};
   for (int i = 0; i < op_argument_count(function); i++)
     slot_of(&evaluation, op_argument(function, i))->tensor = arguments[i];
-  OpList stages = op_collect(&evaluation.arena, function, "te.compute");
+  OpList stages = {0};
+  FOR_EACH_OP (op, op_body(function))
+    if (op_in_dialect(op, "te"))
+      VEC_PUSH(&evaluation.arena, &stages, op);
   ValueList wanted = op_operands(&evaluation.arena, op_terminator(function));
   return evaluate(&evaluation, stages, wanted, results);
 }

@@ -32,6 +32,9 @@ bool interp_function(MlirOperation function, const InterpTensor *arguments, Inte
 // module_symbols, and may be NULL when there are no calls.
 bool interp_chain(OpList ops, const Map *symbols, ValueList wanted, InterpTensor *results);
 
+// Runs a te.scatter or a loop.scatter on its data, positions and updates.
+void interp_scatter(MlirOperation scatter, const InterpTensor *operands, void *output);
+
 // The caller owns a result, and passes it to one of these two.
 void interp_free(InterpTensor result);
 MlirAttribute interp_into_attribute(InterpTensor result, const char *resource_name);

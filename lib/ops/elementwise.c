@@ -67,6 +67,15 @@ static MlirType infer_cast(Node *node) {
   return tensor_type(node_shape(node, 0), mlirTypeAttrGetValue(to));
 }
 
+static MlirType infer_bitcast(Node *node) {
+  MlirType type = infer_cast(node), from = node_element(node, 0);
+  if (type.ptr && (element_bytes(element_of(type)) != element_bytes(from) || type_is_bool(from) ||
+                   type_is_bool(element_of(type))))
+    return node_refuse(node, "needs numbers of one width, not %s and %s",
+                       type_text(node->arena, from), type_text(node->arena, element_of(type)));
+  return type;
+}
+
 static int64_t integer_bound(MlirAttribute bound) {
   return type_is_unsigned(mlirAttributeGetType(bound)) ? (int64_t)mlirIntegerAttrGetValueUInt(bound)
                                                        : mlirIntegerAttrGetValueInt(bound);
@@ -147,6 +156,28 @@ static MlirValue apply_pow(Elements *e) {
 
 static MlirValue apply_cast(Elements *e) {
   return scalar_cast(e->b, e->x[0], e->type, mlirTypeAttrGetValue(node_attribute(e->node, "to")));
+}
+
+static MlirValue apply_bitcast(Elements *e) {
+  MlirType to = scalar_type(mlirTypeAttrGetValue(node_attribute(e->node, "to")));
+  MlirValue bits = type_is_half(e->type) ? ir_half_bits(e->b, e->x[0]) : e->x[0];
+  return mlirTypeEqual(value_type(bits), to) ? bits : ir_convert(e->b, "arith.bitcast", bits, to);
+}
+
+static MlirValue apply_bitwise_not(Elements *e) {
+  return ir_binary(e->b, "arith.xori", e->x[0], ir_integer(e->b, scalar_type(e->type), -1));
+}
+
+// A negative distance is a very large one.
+static MlirValue apply_shift(Elements *e) {
+  MlirValue most = number(e, mlirIntegerTypeGetWidth(e->type) - 1);
+  MlirValue distance = ir_min(e->b, e->x[1], most, true);
+  if (!e->function->primitive && !type_is_unsigned(e->type))
+    return ir_binary(e->b, "arith.shrsi", e->x[0], distance);
+  const char *shift = e->function->primitive ? e->function->primitive : "arith.shrui";
+  MlirValue shifted = ir_binary(e->b, shift, e->x[0], distance);
+  MlirValue is_near = ir_compare(e->b, COMPARE_LE, e->x[1], most, true);
+  return ir_select(e->b, is_near, shifted, number(e, 0));
 }
 
 static MlirValue extreme(Elements *e, MlirValue (*pick)(Builder *, MlirValue, MlirValue, bool)) {
@@ -240,6 +271,10 @@ static MlirValue apply_clip(Elements *e) {
   BINARY(kind, "i1", text, NO_ATTRIBUTES),                                                         \
       ELEMENTWISE(onnx_name, ELEMENTS_BOOLS, infer_same, apply_primitive,                          \
                   .primitive = "arith." kind "i")
+#define BITWISE(kind, onnx_name, text)                                                             \
+  BINARY("bitwise_" kind, "i32", text, NO_ATTRIBUTES),                                             \
+      ELEMENTWISE(onnx_name, ELEMENTS_INTEGERS, infer_same, apply_primitive,                       \
+                  .primitive = "arith." kind "i")
 
 static const GraphOp ops[] = {
     {ARITHMETIC("add", "Add", apply_add,
@@ -269,6 +304,8 @@ static const GraphOp ops[] = {
     {MATH("sqrt", "Sqrt", "The square root.")},
     {MATH("exp", "Exp", "e to the power of x.")},
     {MATH("log", "Log", "The natural logarithm.")},
+    {MATH("expm1", "Expm1", "exp(x) - 1, which is accurate for a small x too.")},
+    {MATH("log1p", "Log1p", "log(1 + x), which is accurate for a small x too.")},
     {MATH("erf", "Erf", "The error function.")},
     {MATH("tanh", "Tanh", "The hyperbolic tangent.")},
     {MATH("sin", "Sin", "The sine.")},
@@ -316,6 +353,21 @@ static const GraphOp ops[] = {
     {LOGIC("xor", "Xor", "Whether exactly one is true.")},
     {UNARY("not", "i1", "Whether x is false.", NO_ATTRIBUTES),
      ELEMENTWISE("Not", ELEMENTS_BOOLS, infer_same, .apply = apply_not)},
+    {BITWISE("and", "BitwiseAnd", "The bits that both have.")},
+    {BITWISE("or", "BitwiseOr", "The bits that either has.")},
+    {BITWISE("xor", "BitwiseXor", "The bits that exactly one has.")},
+    {UNARY("bitwise_not", "i32", "The bits that x lacks.", NO_ATTRIBUTES),
+     ELEMENTWISE("BitwiseNot", ELEMENTS_INTEGERS, infer_same, .apply = apply_bitwise_not)},
+    {BINARY("shift_left", "i32",
+            "a shifted left by b bits. All bits leave if b is negative or too large.", NO_ATTRIBUTES),
+     ELEMENTWISE(NULL, ELEMENTS_INTEGERS, infer_same, apply_shift, .primitive = "arith.shli")},
+    {BINARY("shift_right", "i32", "The same to the right. A signed number keeps its sign.",
+            NO_ATTRIBUTES),
+     ELEMENTWISE(NULL, ELEMENTS_INTEGERS, infer_same, .apply = apply_shift)},
+    {OPERATOR("bitcast", .summary = "The same bits, as numbers of another type of that width.",
+              .example = "%y = graph.bitcast %x {to = i32} : tensor<8xf32>", .operands = "x",
+              ATTRIBUTE_DEFS({"to", ATTRIBUTE_ANY, false, "The element type of the result."})),
+     ELEMENTWISE(NULL, ELEMENTS_NUMBERS, infer_bitcast, .apply = apply_bitcast)},
     {OPERATOR("where", .summary = "a where the condition holds, and otherwise b.",
               .example = "%y = graph.where %c, %a, %b : tensor<8xi1>, tensor<8xf32>, tensor<f32>",
               .operands = "condition a b"),

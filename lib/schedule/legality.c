@@ -45,9 +45,9 @@ bool require_internal_buffers(Schedule *schedule, MlirOperation stage, const cha
                     stage_name(stage), property);
     OpList users = value_users(arena, buffers.items[i]);
     for (int k = 0; k < users.count; k++)
-      if (op_is(users.items[k], "loop.launch"))
-        return refuse(schedule, "stage '%s' is passed to another kernel, so its %s cannot change",
-                      stage_name(stage), property);
+      if (op_is(users.items[k], "loop.launch") || op_is(users.items[k], "loop.scatter"))
+        return refuse(schedule, "stage '%s' is passed to %s, so its %s cannot change",
+                      stage_name(stage), op_is(users.items[k], "loop.launch") ? "another kernel" : "a scatter", property);
   }
   return true;
 }

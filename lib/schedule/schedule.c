@@ -39,7 +39,7 @@ static bool holds_nests(MlirOperation op) {
 
 static bool check_structure(Schedule *schedule, MlirOperation parent) {
   static const char *const allowed[] = {"loop.for",       "loop.scan",     "loop.stage",
-                                        "loop.alloc",     "loop.constant", "loop.launch",
+                                        "loop.alloc",     "loop.constant", "loop.launch", "loop.scatter",
                                         "arith.constant", "func.return"};
   FOR_EACH_OP (op, op_body(parent)) {
     int at = 0;

@@ -218,6 +218,15 @@ static void convert_scan(Conversion *c, MlirOperation scan) {
   c->b = outside;
 }
 
+static void convert_scatter(Conversion *c, MlirOperation scatter) {
+  ValueList buffers = op_operands(c->b.arena, scatter);
+  for (int i = 0; i < buffers.count; i++)
+    buffers.items[i] = value_map_get(&c->values, buffers.items[i]);
+  VEC_PUSH(c->b.arena, &buffers, destination(c, op_result(scatter, 0), "scatter"));
+  IR_OP(&c->b, "loop.scatter", OPERAND_LIST(buffers),
+        ATTRIBUTES({"reduction", op_attribute(scatter, "reduction")}));
+}
+
 static void convert_call(Conversion *c, MlirOperation call) {
   ValueList buffers = {0};
   for (int i = 0; i < op_operand_count(call); i++)
@@ -261,6 +270,8 @@ static void convert_scope(Conversion *c, MlirOperation scope) {
       convert_compute(c, op);
     else if (op_is(op, "te.scan"))
       convert_scan(c, op);
+    else if (op_is(op, "te.scatter"))
+      convert_scatter(c, op);
     else if (op_is(op, "func.call"))
       convert_call(c, op);
     else if (op_is(op, "func.return"))

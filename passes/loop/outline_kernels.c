@@ -7,6 +7,7 @@
 #include "analysis/requests.h"
 #include "dialects/loop/marks.h"
 #include "dialects/npu/npu.h"
+#include "dialects/te/scatter.h"
 #include "ir/arith.h"
 #include "ir/function.h"
 #include "passes/passes.h"
@@ -119,10 +120,15 @@ static bool flatten_launches(Outliner *o, MlirOperation function, int depth) {
   return true;
 }
 
+static bool only_reads(MlirOperation user, MlirValue buffer) {
+  return op_is(user, "loop.load") ||
+         (op_is(user, "loop.scatter") && !value_same(op_operand(user, SCATTER_OUTPUT), buffer));
+}
+
 static bool is_written_in(Arena *arena, MlirValue buffer, MlirOperation kernel) {
   OpList users = value_users(arena, buffer);
   for (int i = 0; i < users.count; i++)
-    if (!op_is(users.items[i], "loop.load") && op_is_within(users.items[i], kernel))
+    if (!only_reads(users.items[i], buffer) && op_is_within(users.items[i], kernel))
       return buffer_is_writable(buffer);
   return false;
 }

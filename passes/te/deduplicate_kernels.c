@@ -9,7 +9,7 @@
 
 static bool has_stage(MlirOperation function) {
   FOR_EACH_OP (op, op_body(function))
-    if (op_is(op, "te.compute") || op_is(op, "te.scan"))
+    if (op_is(op, "te.compute") || op_is(op, "te.scan") || op_is(op, "te.scatter"))
       return true;
   return false;
 }

@@ -1,6 +1,7 @@
 // Memory that knows which of its elements have been written.
 #include "interp/reference/machine.h"
 
+#include "dialects/te/scatter.h"
 #include "ir/constant.h"
 #include "support/integer.h"
 
@@ -78,4 +79,19 @@ void buffer_note_overwrite(Buffer *buffer, const Buffer *writer) {
   if (memchr(buffer->written + first, 1, (size_t)(last - first + 1)))
     buffer->overwritten_by = writer->name;
   memset(buffer->written + first, 0, (size_t)(last - first + 1));
+}
+
+bool buffer_scatter(MlirOperation scatter, Buffer *const *buffers) {
+  InterpTensor operands[SCATTER_OUTPUT];
+  for (int i = 0; i < SCATTER_OUTPUT; i++) {
+    if (buffers[i]->written && !buffer_check_complete(buffers[i], scatter))
+      return false;
+    operands[i] =
+        (InterpTensor){value_type(op_operand(scatter, i)), buffers[i]->data, buffers[i]->is_splat};
+  }
+  Buffer *output = buffers[SCATTER_OUTPUT];
+  interp_scatter(scatter, operands, output->data);
+  if (output->written)
+    memset(output->written, 1, (size_t)shape_elements(output->shape));
+  return true;
 }

@@ -56,6 +56,20 @@ static void translate_launch(Kernel *kernel, MlirOperation op) {
   add_step(t, step_launch, op)->data = arena_copy(t->arena, &launch, 1, sizeof launch);
 }
 
+static bool step_scatter(const Step *step) {
+  return buffer_scatter(step->op, (Buffer *const *)step->data);
+}
+
+static void translate_scatter(Translator *t, MlirOperation op) {
+  Buffer **buffers = ARENA_NEW(t->arena, Buffer *, op_operand_count(op));
+  for (int i = 0; i < op_operand_count(op); i++) {
+    buffers[i] = map_get(&t->buffers, op_operand(op, i).ptr);
+    if (!buffers[i])
+      refuse_op(t, op);
+  }
+  add_step(t, step_scatter, op)->data = (void *)buffers;
+}
+
 static Buffer *bind_buffer(Translator *t, MlirValue value, Buffer contents) {
   Buffer *buffer = arena_copy(t->arena, &contents, 1, sizeof contents);
   map_put(t->arena, &t->buffers, value.ptr, buffer);
@@ -106,6 +120,8 @@ static void translate_op(Kernel *kernel, MlirOperation op) {
     translate_block(kernel, op_block(op, 1), &step->otherwise);
   } else if (op_is(op, "loop.stage")) {
     translate_stage(t, op);
+  } else if (op_is(op, "loop.scatter")) {
+    translate_scatter(t, op);
   } else if (op_is(op, "loop.invoke")) {
     translate_invoke(t, op);
   } else if (op_is(op, "loop.store")) {

@@ -1,6 +1,7 @@
 // Runs a function on tensors: graph operators, groups, stages, scans and calls.
 #include "interp/reference/machine.h"
 
+#include "dialects/te/scatter.h"
 #include "ops/ops.h"
 
 #include <stdlib.h>
@@ -196,6 +197,17 @@ static bool run_scan(Frame *frame, MlirOperation scan) {
   return true;
 }
 
+static bool run_scatter(Frame *frame, MlirOperation scatter) {
+  Buffer *buffers[SCATTER_OUTPUT + 1];
+  for (int i = 0; i <= SCATTER_OUTPUT; i++) {
+    buffers[i] = i < SCATTER_OUTPUT ? tensor_of(frame, op_operand(scatter, i))
+                                    : create_tensor(frame, op_result(scatter, 0));
+    if (!buffers[i])
+      return false;
+  }
+  return buffer_scatter(scatter, buffers);
+}
+
 static bool run_call(Frame *frame, MlirOperation call, Buffer *results) {
   MlirOperation callee = find_callee(frame->interpreter, call, "callee");
   if (!callee.ptr)
@@ -215,6 +227,8 @@ static bool run_op(Frame *frame, MlirOperation op) {
     return run_compute(frame, op);
   if (op_is(op, "te.scan"))
     return run_scan(frame, op);
+  if (op_is(op, "te.scatter"))
+    return run_scatter(frame, op);
   if (op_is(op, "arith.constant") || op_is(op, "affine.apply"))
     return !mlirTypeIsAShaped(value_type(op_result(op, 0))) ||
            buffer_of_constant(&frame->arena, op_attribute(op, "value"), op_location(op),
