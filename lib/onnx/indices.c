@@ -17,62 +17,46 @@ int64_t onnx_input_size(OnnxNode *node, int position, const char *role, int64_t 
   return node->failed ? least : values.items[0];
 }
 
-NumberList onnx_input_numbers(OnnxNode *node, int position, const char *role) {
+NumberList constant_numbers(OnnxNode *node, MlirValue constant) {
   NumberList numbers = {0};
-  MlirValue given = onnx_input(node, position);
-  int64_t count = given.ptr ? shape_elements(value_shape(given)) : 0;
-  if (count > (int64_t)2 * MAX_RANK)
-    onnx_fail(node, "its %s must be a short list", role);
-  if (!count || node->failed)
+  if (!constant.ptr || node->failed)
     return numbers;
-  node->inputs.items[position] = emit_as_f64(node, given);
-  MlirAttribute elements = NO_ATTRIBUTE;
-  MlirValue constant = onnx_input_constant(node, position, role);
-  node->inputs.items[position] = given;
-  if (constant.ptr)
-    elements = constant_of(constant);
+  MlirAttribute elements = constant_of(constant);
+  MlirType element = value_element(constant);
+  int64_t count = shape_elements(value_shape(constant));
   MlirStringRef bytes;
-  if (!elements.ptr || !constant_bytes(node->arena, elements, node->b.location, &bytes)) {
-    onnx_fail(node, "its %s cannot be read", role);
+  if ((!mlirTypeIsAF32(element) && !mlirTypeIsAF64(element)) || count > MAX_TABLE_LENGTH ||
+      !constant_bytes(node->arena, elements, node->b.location, &bytes)) {
+    onnx_fail(node, "it needs a list of float32 or float64, not %s",
+              onnx_type_text(node->arena, value_type(constant)));
     return numbers;
   }
+  size_t width = (size_t)element_bytes(element), stride = constant_is_splat(elements) ? 0 : width;
   for (int64_t i = 0; i < count; i++) {
-    double number;
-    memcpy(&number, bytes.data + (constant_is_splat(elements) ? 0 : (size_t)i * sizeof number),
-           sizeof number);
-    VEC_PUSH(node->arena, &numbers, number);
+    union {
+      float narrow;
+      double wide;
+    } number = {0};
+    memcpy(&number, bytes.data + ((size_t)i * stride), width);
+    VEC_PUSH(node->arena, &numbers, mlirTypeIsAF32(element) ? number.narrow : number.wide);
   }
   return numbers;
 }
 
-static MlirValue refuse_input(OnnxNode *node, MlirValue x, const char *role, const char *wanted) {
-  return onnx_fail(node, "its %s must have %s, but is %s", role, wanted,
-                   onnx_type_text(node->arena, value_type(x)));
-}
-
-MlirValue onnx_input_of_floats(OnnxNode *node, int position, const char *role) {
-  MlirValue x = onnx_input(node, position);
-  return !x.ptr || mlirTypeIsAFloat(value_element(x)) ? x : refuse_input(node, x, role, "floats");
-}
-
-MlirValue onnx_input_of_rank(OnnxNode *node, int position, const char *role, int rank) {
-  MlirValue x = onnx_input(node, position);
-  return !x.ptr || value_shape(x).rank == rank
-             ? x
-             : refuse_input(node, x, role, arena_printf(node->arena, "%d dimensions", rank));
+NumberList onnx_input_numbers(OnnxNode *node, int position, const char *role) {
+  MlirValue given = onnx_input(node, position);
+  if (!given.ptr || !shape_elements(value_shape(given)) || node->failed)
+    return (NumberList){0};
+  node->inputs.items[position] = emit_as_f64(node, given);
+  return constant_numbers(node, onnx_input_constant(node, position, role));
 }
 
 MlirValue onnx_input_of_integers(OnnxNode *node, int position, const char *role) {
   MlirValue x = onnx_input(node, position);
   if (mlirTypeIsAFloat(value_element(x)) || type_is_unsigned(value_element(x)))
-    return refuse_input(node, x, role, "signed integers");
-  return emit_as_i64(node, x);
-}
-
-void require_input_shape(OnnxNode *node, MlirValue x, Shape shape, const char *role) {
-  if (x.ptr && !shape_equal(value_shape(x), shape))
-    refuse_input(node, x, role,
-                 arena_printf(node->arena, "the shape %s", shape_text(node->arena, shape)));
+    return onnx_fail(node, "its %s must hold signed integers, but is %s", role,
+                     onnx_type_text(node->arena, value_type(x)));
+  return emit_as_int64(node, x);
 }
 
 Shape shape_along(int rank, int axis, int64_t length) {
@@ -92,10 +76,7 @@ int64_t shape_span(Shape shape, int first, int end) {
 MlirValue emit_iota(OnnxNode *node, int rank, int axis, int64_t length) {
   if (rank > MAX_RANK)
     return onnx_fail(node, "it needs more than %d dimensions", MAX_RANK);
-  if (node->failed || length > MAX_TABLE_LENGTH)
-    return onnx_fail(node, "it needs a table of more than %d positions", MAX_TABLE_LENGTH);
-  return emit_int_table(node, shape_along(rank, axis, length),
-                        int_range(node->arena, 0, length).items);
+  return emit_reshape(node, emit_positions(node, length), shape_along(rank, axis, length));
 }
 
 MlirValue emit_int_table(OnnxNode *node, Shape shape, const int64_t *values) {
@@ -104,10 +85,6 @@ MlirValue emit_int_table(OnnxNode *node, Shape shape, const int64_t *values) {
 
 MlirValue emit_float_table(OnnxNode *node, Shape shape, const double *values) {
   return emit_constant(node, tensor_type(shape, mlirF64TypeGet(node->b.context)), values);
-}
-
-MlirValue emit_as_i64(OnnxNode *node, MlirValue x) {
-  return emit_cast(node, x, mlirIntegerTypeGet(node->b.context, 64));
 }
 
 MlirValue emit_as_f64(OnnxNode *node, MlirValue x) {
@@ -171,15 +148,16 @@ MlirValue emit_cumulative(OnnxNode *node, MlirValue x, int axis, const char *red
 MlirValue emit_arg_extreme(OnnxNode *node, const char *extreme, MlirValue x, int axis, bool last) {
   Shape shape = shape_or_scalar(x);
   IntList axes = int_repeated(node->arena, axis, 1);
-  MlirValue is_best = emit_binary(node, "graph.equal", x, emit_reduce(node, extreme, x, axes, true));
+  MlirValue is_best =
+      emit_binary(node, "graph.equal", x, emit_reduce(node, extreme, x, axes, true));
   MlirValue is_nan = emit_unary(node, "graph.not", emit_binary(node, "graph.equal", x, x));
   is_best = emit_binary(node, "graph.or", is_best, is_nan);
   // A vector holds twice as many of these as of i64, and more processors can compare them.
   MlirValue positions = emit_cast(node, emit_iota(node, shape.rank, axis, shape.dims[axis]),
                                   mlirIntegerTypeGet(node->b.context, 32));
   positions = emit_or_else(node, is_best, positions, last ? 0 : MAX_TABLE_LENGTH);
-  return emit_as_i64(
-      node, emit_reduce(node, last ? "graph.reduce_max" : "graph.reduce_min", positions, axes, true));
+  return emit_as_int64(node, emit_reduce(node, last ? "graph.reduce_max" : "graph.reduce_min",
+                                         positions, axes, true));
 }
 
 MlirValue emit_for_axis_input(OnnxNode *node, int position, int count,

@@ -11,13 +11,21 @@ int64_t onnx_input_size(OnnxNode *node, int position, const char *role, int64_t 
 // The elements of an input of floats that decides a shape.
 typedef VEC(double) NumberList;
 NumberList onnx_input_numbers(OnnxNode *node, int position, const char *role);
-// Each fails the node unless the input is as it says, and gives the input.
-MlirValue onnx_input_of_floats(OnnxNode *node, int position, const char *role);
-MlirValue onnx_input_of_rank(OnnxNode *node, int position, const char *role, int rank);
+// Those of a constant of float32 or float64; none for a null one.
+NumberList constant_numbers(OnnxNode *node, MlirValue constant);
 // An input of signed integers, as i64.
 MlirValue onnx_input_of_integers(OnnxNode *node, int position, const char *role);
-// Fails the node unless x has that shape.
-void require_input_shape(OnnxNode *node, MlirValue x, Shape shape, const char *role);
+
+// Each of these fails the node unless the input is as it says, and gives the input.
+static inline MlirValue onnx_input_of_floats(OnnxNode *node, int position, const char *role) {
+  require_floats(node, onnx_input(node, position), role);
+  return onnx_input(node, position);
+}
+static inline MlirValue onnx_input_of_rank(OnnxNode *node, int position, const char *role,
+                                           int rank) {
+  require_rank(node, onnx_input(node, position), rank, role);
+  return onnx_input(node, position);
+}
 
 // Ones, but for `length` along the axis.
 Shape shape_along(int rank, int axis, int64_t length);
@@ -28,7 +36,6 @@ int64_t shape_span(Shape shape, int first, int end);
 MlirValue emit_iota(OnnxNode *node, int rank, int axis, int64_t length);
 MlirValue emit_int_table(OnnxNode *node, Shape shape, const int64_t *values);
 MlirValue emit_float_table(OnnxNode *node, Shape shape, const double *values);
-MlirValue emit_as_i64(OnnxNode *node, MlirValue x);
 MlirValue emit_as_f64(OnnxNode *node, MlirValue x);
 // In the element type of `like`.
 MlirValue emit_as(OnnxNode *node, MlirValue x, MlirValue like);

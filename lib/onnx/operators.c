@@ -11,12 +11,15 @@
 #include <string.h>
 
 static const OnnxOperator *const families[] = {
-    onnx_activation_operators,    onnx_attention_operators, onnx_class_operators,
-    onnx_loop_operators,          onnx_stateful_operators,  onnx_einsum_operators,
-    onnx_normalization_operators, onnx_recurrent_operators, onnx_constant_operators,
-    onnx_elementwise_operators,   onnx_indexing_operators,  onnx_linear_operators,
-    onnx_reduction_operators,     onnx_shape_operators,     onnx_window_operators,
-    onnx_range_operators,         onnx_branch_operators,    onnx_quantized_operators,
+    onnx_activation_operators,     onnx_attention_operators,   onnx_class_operators,
+    onnx_loop_operators,           onnx_stateful_operators,    onnx_einsum_operators,
+    onnx_normalization_operators,  onnx_recurrent_operators,   onnx_constant_operators,
+    onnx_elementwise_operators,    onnx_indexing_operators,    onnx_linear_operators,
+    onnx_reduction_operators,      onnx_shape_operators,       onnx_window_operators,
+    onnx_range_operators,          onnx_branch_operators,      onnx_quantized_operators,
+    onnx_gather_scatter_operators, onnx_order_operators,       onnx_mask_operators,
+    onnx_resize_operators,         onnx_sampling_operators,    onnx_patch_operators,
+    onnx_signal_operators,         onnx_determinant_operators, onnx_feature_operators,
 };
 
 static const struct {
@@ -80,12 +83,21 @@ MlirValue import_as(OnnxNode *node, const char *op_type) {
   return node->op->import(node);
 }
 
+static bool is_random(const char *op_type) {
+  return strncmp(op_type, "Random", strlen("Random")) == 0 || strcmp(op_type, "Bernoulli") == 0 ||
+         strcmp(op_type, "Multinomial") == 0;
+}
+
 static void refuse_operator(OnnxNode *node) {
   if (!is_default_domain(node->proto->domain))
     onnx_fail(node, "this operator of the domain '%s' is not supported, unless a --plugin adds it",
               node->proto->domain);
   else if (!node->opset)
     onnx_fail(node, "the model names no opset for ONNX's own operators; is the file truncated?");
+  else if (is_random(proto_string(node->proto->op_type)))
+    onnx_fail(node,
+              "it draws random numbers, and an artifact's outputs depend on its inputs alone; "
+              "make the numbers an input of the model");
   else
     onnx_fail(node, "the operator is not supported");
 }
@@ -150,18 +162,11 @@ static void check_inputs(OnnxNode *node) {
 }
 
 static void check_outputs(OnnxNode *node) {
-  const OnnxOperator *op = node->op;
-  for (int i = 1; i < (int)node->proto->n_output; i++) {
-    const char *name = node->proto->output[i];
-    if (i <= op->further_outputs || !*name)
-      continue;
-    if (i > 1 || !op->unsupported_output) {
+  for (int i = 1; i < (int)node->proto->n_output; i++)
+    if (i > node->op->further_outputs && *node->proto->output[i]) {
       onnx_report(node, "output %d is not supported", i);
       return;
     }
-    if (find_tensor(node->importer, name)->is_read)
-      onnx_report(node, "the output %s is not supported", op->unsupported_output);
-  }
 }
 
 void match_operator(OnnxNode *node) {

@@ -52,7 +52,6 @@ struct OnnxOperator {
   const AttributeRule *attributes; // any other is refused
   int since;                       // the row holds from this opset until a later row does
   int further_outputs;             // which `import` stores in the node's `outputs`
-  const char *unsupported_output;  // a second output, accepted while nothing reads it
   bool accumulates;                // in several steps, which float16 and bfloat16 take in float32
   const char *domain;              // NULL for ONNX's own
 };
@@ -66,6 +65,10 @@ extern const OnnxOperator onnx_constant_operators[], onnx_elementwise_operators[
 extern const OnnxOperator onnx_activation_operators[], onnx_attention_operators[],
     onnx_class_operators[], onnx_loop_operators[], onnx_stateful_operators[],
     onnx_einsum_operators[], onnx_normalization_operators[], onnx_recurrent_operators[];
+extern const OnnxOperator onnx_gather_scatter_operators[], onnx_order_operators[],
+    onnx_mask_operators[], onnx_resize_operators[], onnx_sampling_operators[],
+    onnx_patch_operators[], onnx_signal_operators[], onnx_determinant_operators[],
+    onnx_feature_operators[];
 
 bool is_default_domain(const char *domain);
 

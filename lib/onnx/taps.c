@@ -25,7 +25,7 @@ Taps taps_around(OnnxNode *node, MlirValue coordinates, Filter filter) {
                      ? cubic_weights(node, distance, filter.coefficient)
                      : emit_unary(node, "graph.relu", emit_affine(node, distance, -1, 1));
   below = emit_clamp(node, below, -0x1p60, 0x1p60);
-  taps.positions = emit_add(node, emit_as_i64(node, below), steps);
+  taps.positions = emit_add(node, emit_as_int64(node, below), steps);
   return taps;
 }
 
@@ -35,17 +35,9 @@ MlirValue taps_offsets(OnnxNode *node, MlirValue positions, int64_t size, int64_
                       -2.0 * MAX_ELEMENTS);
 }
 
-static MlirValue with_new_axis(OnnxNode *node, MlirValue x, int axis) {
-  Shape shape = shape_or_scalar(x);
-  IntList dims = int_repeated(node->arena, 1, shape.rank + 1);
-  for (int d = 0; d < shape.rank; d++)
-    dims.items[d + (d >= axis)] = shape.dims[d];
-  return emit_reshape(node, x, onnx_shape(node, dims));
-}
-
 static MlirValue pair_up(OnnxNode *node, const char *op, MlirValue a, MlirValue b) {
-  a = with_new_axis(node, a, 1);
-  MlirValue pairs = emit_binary(node, op, a, with_new_axis(node, b, 0));
+  a = emit_with_axis(node, a, 1);
+  MlirValue pairs = emit_binary(node, op, a, emit_with_axis(node, b, 0));
   Shape shape = shape_or_scalar(pairs), merged = {1, {shape_span(shape, 0, 2)}};
   for (int d = 2; d < shape.rank; d++)
     merged.dims[merged.rank++] = shape.dims[d];
@@ -66,9 +58,9 @@ MlirValue taps_sample(OnnxNode *node, MlirValue images, Taps taps, int64_t count
   Shape image = shape_or_scalar(images);
   Shape table = {4, {shape_or_scalar(taps.positions).dims[0], image.dims[0], 1, count}};
   MlirValue positions = emit_reshape(node, taps.positions, table);
-  MlirValue terms = emit_take(node, with_new_axis(node, images, 0), positions, 3);
+  MlirValue terms = emit_take(node, emit_with_axis(node, images, 0), positions, 3);
   if (!taps.weights.ptr)
-    return emit_reshape(node, terms, (Shape){3, {image.dims[0], image.dims[1], count}});
+    return emit_reshape(node, terms, SIZES(image.dims[0], image.dims[1], count));
   MlirValue weights = emit_reshape(node, emit_as(node, taps.weights, images), table);
   return emit_reduce(node, reduction, emit_mul(node, terms, weights),
                      int_repeated(node->arena, 0, 1), false);

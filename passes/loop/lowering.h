@@ -4,7 +4,7 @@
 #include "ir/builder.h"
 
 // Returns false after it has reported an error.
-// Replaces each loop.scatter by its loops.
-void lower_scatters(const Builder *builder, MlirOperation function);
 bool lower_stages(Builder *b, MlirOperation function);
+// The part of that which replaces each loop.scatter by its loops.
+void lower_scatters(const Builder *builder, MlirOperation function);
 void infer_bounds(Builder *b, MlirOperation function);

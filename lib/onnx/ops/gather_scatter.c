@@ -33,14 +33,14 @@ static MlirValue import_gather_elements(OnnxNode *node) {
 static MlirValue tuple_positions(OnnxNode *node, int64_t first) {
   Shape data = value_shape(onnx_input(node, 0)), shape = value_shape(onnx_input(node, 1));
   if (first < 0 || first >= shape.rank || shape.dims[shape.rank - 1] > data.rank - first)
-    return onnx_fail(node, "its indices, %s, do not fit its data, %s, after %" PRId64
-                           " batch dimensions",
+    return onnx_fail(node,
+                     "its indices, %s, do not fit its data, %s, after %" PRId64 " batch dimensions",
                      shape_text(node->arena, shape), shape_text(node->arena, data), first);
   MlirValue indices = onnx_input_of_integers(node, 1, "indices"), sum = NO_VALUE;
   int64_t length = shape.dims[--shape.rank];
   for (int k = 0; k < length; k++) {
     int64_t size = data.dims[first + k];
-    MlirValue column = emit_reshape(node, emit_part(node, indices, shape.rank, k, k + 1), shape);
+    MlirValue column = emit_reshape(node, emit_part(node, indices, shape.rank, k, 1), shape);
     column = emit_checked_positions(node, column, size);
     sum = k ? emit_add(node, emit_scale(node, sum, (double)size), column) : column;
   }
@@ -70,7 +70,7 @@ static MlirValue import_gather_nd(OnnxNode *node) {
       return onnx_fail(node, "its data and its indices differ in the batch dimension %d", d);
   int64_t batch = shape_span(data, 0, first);
   Shape rows = {3, {batch, shape_span(data, first, end), shape_span(data, end, data.rank)}};
-  positions = emit_reshape(node, positions, (Shape){3, {batch, shape_span(indices, first, last), 1}});
+  positions = emit_reshape(node, positions, SIZES(batch, shape_span(indices, first, last), 1));
   MlirValue slices = emit_take(node, emit_reshape(node, onnx_input(node, 0), rows), positions, 1);
   return emit_reshape(node, slices, selected_shape(node, first));
 }
@@ -89,8 +89,8 @@ static MlirValue scatter_mean(OnnxNode *node, MlirValue positions) {
   data = emit_cast(node, data, wide);
   MlirValue sum = emit_scatter(node, data, positions, emit_cast(node, updates, wide), "add");
   MlirValue one = emit_number(node, data, 1), count = emit_broadcast(node, one, shape_list(&shape));
-  count = emit_scatter(node, count, positions, emit_broadcast(node, one, shape_list(&updates_shape)),
-                       "add");
+  count = emit_scatter(node, count, positions,
+                       emit_broadcast(node, one, shape_list(&updates_shape)), "add");
   if (!is_float)
     sum = emit_sub(node, sum, emit_binary(node, "graph.mod", sum, count));
   return emit_cast(node, emit_div(node, sum, count), element);
@@ -114,7 +114,7 @@ static MlirValue import_scatter_elements(OnnxNode *node) {
   MlirValue indices = onnx_input_of_integers(node, 1, "indices");
   Shape data = value_shape(onnx_input(node, 0)), shape = shape_or_scalar(indices);
   Shape strides = shape_strides(data);
-  require_input_shape(node, onnx_input(node, 2), shape, "updates");
+  require_sizes(node, onnx_input(node, 2), shape, "updates");
   MlirValue positions = emit_scale(node, emit_checked_positions(node, indices, data.dims[axis]),
                                    (double)strides.dims[axis]);
   for (int d = 0; d < shape.rank; d++)
@@ -128,14 +128,14 @@ static MlirValue import_scatter_elements(OnnxNode *node) {
 static MlirValue import_scatter_nd(OnnxNode *node) {
   MlirValue positions = tuple_positions(node, 0);
   if (!node->failed)
-    require_input_shape(node, onnx_input(node, 2), selected_shape(node, 0), "updates");
+    require_sizes(node, onnx_input(node, 2), selected_shape(node, 0), "updates");
   return scatter_updates(node, positions);
 }
 
 // An input with one number for each element along `axis` of `shape`, ready to broadcast.
 static MlirValue per_sample(OnnxNode *node, int position, const char *role, Shape shape, int axis) {
   MlirValue numbers = onnx_input_of_integers(node, position, role);
-  require_input_shape(node, numbers, (Shape){1, {shape.dims[axis]}}, role);
+  require_sizes(node, numbers, SIZES(shape.dims[axis]), role);
   return emit_reshape(node, numbers, shape_along(shape.rank, axis, shape.dims[axis]));
 }
 
@@ -147,7 +147,7 @@ static MlirValue import_tensor_scatter(OnnxNode *node) {
   int64_t length = shape.dims[axis], count = wanted.dims[axis] = value_shape(update).dims[axis];
   if (!axis || count > length)
     return onnx_fail(node, "its axis must follow the batch, and have room for the update");
-  require_input_shape(node, update, wanted, "update");
+  require_sizes(node, update, wanted, "update");
   MlirValue source = emit_iota(node, shape.rank, axis, length);
   if (onnx_input(node, 2).ptr && length) {
     MlirValue start = per_sample(node, 2, "write_indices", shape, 0);
@@ -182,7 +182,8 @@ const OnnxOperator onnx_gather_scatter_operators[] = {
     {"GatherElements", 2, 2, .import = import_gather_elements, ACCEPTS(AXIS)},
     {"GatherND", 2, 2, .import = import_gather_nd, ACCEPTS({"batch_dims", .kind = ONNX_INT})},
     {"ReverseSequence", 2, 2, .import = import_reverse_sequence,
-     ACCEPTS({"batch_axis", ONNX_INT, .choices = "0,1"}, {"time_axis", ONNX_INT, .choices = "0,1"})},
+     ACCEPTS({"batch_axis", ONNX_INT, .choices = "0,1"},
+             {"time_axis", ONNX_INT, .choices = "0,1"})},
     {"Scatter", 3, 3, .import = import_scatter_elements, ACCEPTS(AXIS)},
     {"ScatterElements", 3, 3, .import = import_scatter_elements,
      ACCEPTS(AXIS, REDUCTIONS(",max,min"))},

@@ -19,8 +19,8 @@ static MlirValue import_trilu(OnnxNode *node) {
   if (shape_elements(shape_or_scalar(k)) != 1)
     return onnx_fail(node, "its k must be one integer");
   const char *keeps = onnx_int(node, "upper", 1) ? "graph.greater_or_equal" : "graph.less_or_equal";
-  return emit_or_else(node, emit_binary(node, keeps, diagonal, emit_reshape(node, k, (Shape){0})), x,
-                      0);
+  return emit_or_else(node, emit_binary(node, keeps, diagonal, emit_reshape(node, k, (Shape){0})),
+                      x, 0);
 }
 
 static MlirValue import_eye_like(OnnxNode *node) {
@@ -35,11 +35,11 @@ static MlirValue import_eye_like(OnnxNode *node) {
 
 // An index out of range gives no `on` value, as the specification says.
 static MlirValue import_one_hot(OnnxNode *node) {
-  MlirValue indices = emit_as_i64(node, onnx_input(node, 0)), values = onnx_input(node, 2);
+  MlirValue indices = emit_as_int64(node, onnx_input(node, 0)), values = onnx_input(node, 2);
   Shape given = value_shape(onnx_input(node, 0));
-  node->inputs.items[1] = emit_as_i64(node, onnx_input(node, 1));
+  node->inputs.items[1] = emit_as_int64(node, onnx_input(node, 1));
   int64_t depth = onnx_input_size(node, 1, "depth", 1);
-  require_input_shape(node, values, (Shape){1, {2}}, "values");
+  require_sizes(node, values, SIZES(2), "values");
   Shape shape = onnx_shape(node, int_repeated(node->arena, 1, given.rank + 1));
   int axis = onnx_axis(node, onnx_int(node, "axis", -1), shape.rank);
   for (int d = 0; d < given.rank && !node->failed; d++)
@@ -49,9 +49,10 @@ static MlirValue import_one_hot(OnnxNode *node) {
     MlirValue is_negative = emit_with_number(node, "graph.less", indices, 0);
     indices = emit_select(node, is_negative, emit_affine(node, indices, 1, (double)depth), indices);
   }
-  MlirValue is_on = emit_binary(node, "graph.equal", indices, emit_iota(node, shape.rank, axis, depth));
+  MlirValue is_on =
+      emit_binary(node, "graph.equal", indices, emit_iota(node, shape.rank, axis, depth));
   MlirValue off = emit_part(node, values, 0, 0, 1);
-  return emit_select(node, is_on, emit_part(node, values, 0, 1, 2), off);
+  return emit_select(node, is_on, emit_part(node, values, 0, 1, 1), off);
 }
 
 static MlirValue import_center_crop_pad(OnnxNode *node) {

@@ -16,7 +16,8 @@ typedef struct {
 static Patches patches_of(OnnxNode *node, WindowAttributes window) {
   Patches patches = {window, onnx_shape(node, window.kernel), {.rank = window.rank}};
   for (int d = 0; d < window.rank; d++) {
-    int64_t padded = window.pads.items[d] + window.input.dims[2 + d] + window.pads.items[window.rank + d];
+    int64_t padded =
+        window.pads.items[d] + window.input.dims[2 + d] + window.pads.items[window.rank + d];
     int64_t room = padded - window_reach(node, &window, d, 1);
     patches.places.dims[d] = max_i64(floor_div(room, window.strides.items[d]) + 1, 0);
   }
@@ -27,14 +28,15 @@ static Patches patches_of(OnnxNode *node, WindowAttributes window) {
 static MlirValue digit(OnnxNode *node, Shape shape, int d, int axis, int64_t step) {
   MlirValue at = emit_iota(node, 3, axis, shape_elements(shape));
   at = emit_with_number(node, "graph.div", at, (double)shape_span(shape, d + 1, shape.rank));
-  return emit_scale(node, emit_with_number(node, "graph.mod", at, (double)shape.dims[d]), (double)step);
+  return emit_scale(node, emit_with_number(node, "graph.mod", at, (double)shape.dims[d]),
+                    (double)step);
 }
 
 // Where each tap lies along a spatial dimension, as 1 x taps x places.
 static MlirValue tap_coordinates(OnnxNode *node, const Patches *patches, int d) {
   const WindowAttributes *window = &patches->window;
-  MlirValue within = emit_affine(node, digit(node, patches->taps, d, 1, window->dilations.items[d]), 1,
-                                 (double)-window->pads.items[d]);
+  MlirValue within = emit_affine(node, digit(node, patches->taps, d, 1, window->dilations.items[d]),
+                                 1, (double)-window->pads.items[d]);
   return emit_add(node, within, digit(node, patches->places, d, 2, window->strides.items[d]));
 }
 
@@ -78,14 +80,16 @@ static MlirValue peak_indices(OnnxNode *node, MlirValue x, MlirValue peaks) {
     patches.places.dims[d] = shape.dims[2 + d];
   int64_t images = shape_span(input, 0, 2), pixels = shape_span(input, 2, input.rank);
   MlirValue offsets = tap_offsets(node, &patches);
-  MlirValue taps = emit_take(node, emit_reshape(node, x, (Shape){3, {images, 1, pixels}}), offsets, 2);
-  peaks = emit_reshape(node, peaks, (Shape){3, {images, 1, shape_elements(patches.places)}});
+  MlirValue taps = emit_take(node, emit_reshape(node, x, SIZES(images, 1, pixels)), offsets, 2);
+  peaks = emit_reshape(node, peaks, SIZES(images, 1, shape_elements(patches.places)));
   MlirValue is_nan = emit_unary(node, "graph.not", emit_binary(node, "graph.equal", taps, taps));
-  MlirValue is_peak = emit_binary(node, "graph.or", is_nan, emit_binary(node, "graph.equal", taps, peaks));
+  MlirValue is_peak =
+      emit_binary(node, "graph.or", is_nan, emit_binary(node, "graph.equal", taps, peaks));
   is_peak = emit_binary(node, "graph.and", is_peak,
                         emit_with_number(node, "graph.greater_or_equal", offsets, 0));
-  MlirValue first = emit_reduce(node, "graph.reduce_min", emit_or_else(node, is_peak, offsets, (double)pixels),
-                                int_repeated(node->arena, 1, 1), false);
+  MlirValue first =
+      emit_reduce(node, "graph.reduce_min", emit_or_else(node, is_peak, offsets, (double)pixels),
+                  int_repeated(node->arena, 1, 1), false);
   if (onnx_int(node, "storage_order", 0))
     first = in_column_major_order(node, first, input);
   MlirValue image_starts = emit_scale(node, emit_iota(node, 2, 0, images), (double)pixels);
@@ -112,10 +116,11 @@ static MlirValue import_max_unpool(OnnxNode *node) {
   MlirValue x = onnx_input(node, 0), indices = onnx_input_of_integers(node, 1, "indices");
   Shape shape = value_shape(x);
   int rank = spatial_rank_of_input(node);
-  require_input_shape(node, indices, shape, "indices");
+  require_sizes(node, indices, shape, "indices");
   if (node->failed)
     return NO_VALUE;
-  WindowAttributes window = window_over(node, shape, sizes_attribute(node, "kernel_shape", rank, 1));
+  WindowAttributes window =
+      window_over(node, shape, sizes_attribute(node, "kernel_shape", rank, 1));
   for (int d = 0; d < rank; d++)
     shape.dims[2 + d] = window_reach(node, &window, d, shape.dims[2 + d]) - window.pads.items[d] -
                         window.pads.items[rank + d];
@@ -147,7 +152,9 @@ static MlirValue root(OnnxNode *node, MlirValue sum) {
   return emit_with_number(node, "graph.pow", sum, 1 / (double)p);
 }
 
-static MlirValue import_lp_pool(OnnxNode *node) { return root(node, emit_pool(node, powers(node))); }
+static MlirValue import_lp_pool(OnnxNode *node) {
+  return root(node, emit_pool(node, powers(node)));
+}
 
 static MlirValue import_global_lp_pool(OnnxNode *node) {
   IntList axes = int_range(node->arena, 2, 2 + spatial_rank_of_input(node));
@@ -169,7 +176,8 @@ static Shape positive_sizes(OnnxNode *node, int position, const char *role) {
 // All images move together, as the columns of one matrix.
 static MlirValue import_col2im(OnnxNode *node) {
   MlirValue x = onnx_input_of_rank(node, 0, "input", 3);
-  Shape image = positive_sizes(node, 1, "image_shape"), block = positive_sizes(node, 2, "block_shape");
+  Shape image = positive_sizes(node, 1, "image_shape"),
+        block = positive_sizes(node, 2, "block_shape");
   if (node->failed || image.rank != block.rank)
     return onnx_fail(node, "its image_shape and its block_shape must have one length");
   Shape given = value_shape(x);
@@ -180,31 +188,33 @@ static MlirValue import_col2im(OnnxNode *node) {
   if (given.dims[1] % taps || given.dims[2] != places)
     return onnx_fail(node, "its input, %s, does not hold %" PRId64 " blocks of %s for each channel",
                      shape_text(node->arena, given), places, shape_text(node->arena, block));
-  MlirValue offsets = emit_reshape(node, tap_offsets(node, &patches), (Shape){2, {taps, places}});
-  MlirValue updates = emit_transposed(node, emit_reshape(node, x, (Shape){3, {images, taps, places}}),
-                                      (Shape){3, {1, 2, 0}});
+  MlirValue offsets = emit_reshape(node, tap_offsets(node, &patches), SIZES(taps, places));
+  MlirValue updates =
+      emit_permuted(node, emit_reshape(node, x, SIZES(images, taps, places)), SIZES(1, 2, 0));
   Shape columns = {2, {shape_elements(image), images}};
   MlirValue zeros = emit_broadcast(node, emit_number(node, x, 0), shape_list(&columns));
   MlirValue sums = emit_scatter(node, zeros, offsets, updates, "add");
-  return emit_reshape(node, emit_transposed(node, sums, (Shape){2, {1, 0}}), result);
+  return emit_reshape(node, emit_permuted(node, sums, SIZES(1, 0)), result);
 }
 
 // Each tap of each window, as (batch * groups) x channels of a group x (taps * places).
 static MlirValue deformed_taps(OnnxNode *node, const Patches *patches, int64_t groups) {
   Shape input = patches->window.input;
   int rank = patches->window.rank;
-  int64_t taps = shape_elements(patches->taps), places = shape_elements(patches->places), count, sets;
-  if (!checked_mul(taps, places, &count) || !checked_mul(taps, groups, &sets) || sets > MAX_ELEMENTS)
+  int64_t taps = shape_elements(patches->taps), places = shape_elements(patches->places), count,
+          sets;
+  if (!checked_mul(taps, places, &count) || !checked_mul(taps, groups, &sets) ||
+      sets > MAX_ELEMENTS)
     return onnx_fail(node, "its windows have more than 2^40 taps");
   MlirValue shifts = onnx_input(node, 2), mask = onnx_input(node, 4);
-  require_input_shape(node, shifts, batch_of(input.dims[0], sets * rank, patches->places), "offset");
-  require_input_shape(node, mask, batch_of(input.dims[0], sets, patches->places), "mask");
+  require_sizes(node, shifts, batch_of(input.dims[0], sets * rank, patches->places), "offset");
+  require_sizes(node, mask, batch_of(input.dims[0], sets, patches->places), "mask");
   int64_t batch = input.dims[0] * groups;
-  shifts = emit_reshape(node, shifts, (Shape){4, {batch, taps, rank, places}});
+  shifts = emit_reshape(node, shifts, SIZES(batch, taps, rank, places));
   Taps around = {0};
   for (int d = 0; d < rank; d++) {
     MlirValue shift =
-        emit_reshape(node, emit_part(node, shifts, 2, d, d + 1), (Shape){4, {1, batch, taps, places}});
+        emit_reshape(node, emit_part(node, shifts, 2, d, 1), SIZES(1, batch, taps, places));
     MlirValue at = emit_add(node, shift, emit_as(node, tap_coordinates(node, patches, d), shift));
     Taps along = taps_around(node, at, LINEAR_FILTER);
     along.positions = taps_offsets(node, along.positions, input.dims[2 + d],
@@ -213,10 +223,10 @@ static MlirValue deformed_taps(OnnxNode *node, const Patches *patches, int64_t g
   }
   if (mask.ptr)
     around.weights =
-        emit_mul(node, around.weights, emit_reshape(node, mask, (Shape){3, {batch, taps, places}}));
+        emit_mul(node, around.weights, emit_reshape(node, mask, SIZES(batch, taps, places)));
   MlirValue images =
       emit_reshape(node, onnx_input(node, 0),
-                   (Shape){3, {batch, input.dims[1] / groups, shape_span(input, 2, input.rank)}});
+                   SIZES(batch, input.dims[1] / groups, shape_span(input, 2, input.rank)));
   return taps_sample(node, images, around, count, "graph.reduce_sum");
 }
 
@@ -228,30 +238,32 @@ static MlirValue import_deform_conv(OnnxNode *node) {
   if (node->failed || groups < 1 || offset_groups < 1 || offset_groups > input.dims[1] ||
       input.dims[1] % groups || input.dims[1] % offset_groups || weight.dims[0] % groups ||
       weight.dims[1] != input.dims[1] / groups)
-    return onnx_fail(node, "its input, %s, and its weight, %s, do not fit its group and offset_group",
+    return onnx_fail(node,
+                     "its input, %s, and its weight, %s, do not fit its group and offset_group",
                      shape_text(node->arena, input), shape_text(node->arena, weight));
   Patches patches = patches_of(node, window);
   int64_t depth = shape_span(weight, 1, weight.rank);
   MlirValue columns =
       emit_reshape(node, deformed_taps(node, &patches, offset_groups),
-                   (Shape){4, {input.dims[0], groups, depth, shape_elements(patches.places)}});
+                   SIZES(input.dims[0], groups, depth, shape_elements(patches.places)));
   MlirValue filters =
-      emit_reshape(node, onnx_input(node, 1), (Shape){3, {groups, weight.dims[0] / groups, depth}});
+      emit_reshape(node, onnx_input(node, 1), SIZES(groups, weight.dims[0] / groups, depth));
   MlirValue y = emit_reshape(node, emit_binary(node, "graph.matmul", filters, columns),
                              batch_of(input.dims[0], weight.dims[0], patches.places));
   MlirValue bias = onnx_input(node, 3);
   return bias.ptr ? emit_add(node, y, emit_per_channel(node, bias, y, "bias")) : y;
 }
 
-#define STEP_RULES {"pads", .kind = ONNX_INTS}, {"strides", .kind = ONNX_INTS}
+#define STEP_RULES                                                                                 \
+  {"pads", .kind = ONNX_INTS}, { "strides", .kind = ONNX_INTS }
 #define DILATIONS {"dilations", .kind = ONNX_INTS}
 #define NORM {"p", .kind = ONNX_INT}
 
 const OnnxOperator onnx_patch_operators[] = {
     {"Col2Im", 3, 3, .import = import_col2im, .accumulates = true, ACCEPTS(STEP_RULES, DILATIONS)},
     {"DeformConv", 3, 5, .import = import_deform_conv, .accumulates = true,
-     ACCEPTS(STEP_RULES, DILATIONS, {"kernel_shape", .kind = ONNX_INTS}, {"group", .kind = ONNX_INT},
-             {"offset_group", .kind = ONNX_INT})},
+     ACCEPTS(STEP_RULES, DILATIONS, {"kernel_shape", .kind = ONNX_INTS},
+             {"group", .kind = ONNX_INT}, {"offset_group", .kind = ONNX_INT})},
     {"GlobalLpPool", 1, 1, .import = import_global_lp_pool, .accumulates = true, ACCEPTS(NORM)},
     {"LpPool", 1, 1, .import = import_lp_pool, .graph_op = "graph.sum_pool", .accumulates = true,
      ACCEPTS(POOL_RULES, NORM)},

@@ -90,7 +90,7 @@ static void read_region(OnnxNode *node, ResizedAxes axes) {
   MlirValue region = onnx_input_of_floats(node, 1, "roi");
   if (!region.ptr || !shape_elements(value_shape(region)))
     onnx_fail(node, "tf_crop_and_resize needs a roi");
-  require_input_shape(node, region, (Shape){1, {(int64_t)2 * axes.count}}, "roi");
+  require_sizes(node, region, SIZES((int64_t)2 * axes.count), "roi");
   NumberList known = {0};
   if (!node->failed && constant_of(region).ptr)
     known = onnx_input_numbers(node, 1, "roi");
@@ -99,8 +99,8 @@ static void read_region(OnnxNode *node, ResizedAxes axes) {
     if (known.count && known.items[i] == 0 && known.items[axes.count + i] == 1 &&
         axis->input == axis->output)
       continue;
-    axis->start = emit_part(node, region, 0, i, i + 1);
-    axis->end = emit_part(node, region, 0, axes.count + i, axes.count + i + 1);
+    axis->start = emit_part(node, region, 0, i, 1);
+    axis->end = emit_part(node, region, 0, axes.count + i, 1);
   }
 }
 
@@ -149,7 +149,7 @@ static MlirValue nearest_positions(OnnxNode *node, ResizedAxis axis, MlirValue c
   if (strncmp(mode, "round", strlen("round")) == 0)
     coordinates = emit_affine(node, coordinates, 1, rounds_up ? -0.5 : 0.5);
   MlirValue whole = emit_unary(node, rounds_up ? "graph.ceil" : "graph.floor", coordinates);
-  return emit_clamp(node, emit_as_i64(node, whole), 0, (double)(axis.input - 1));
+  return emit_clamp(node, emit_as_int64(node, whole), 0, (double)(axis.input - 1));
 }
 
 static Taps filter_taps(OnnxNode *node, ResizedAxis axis, MlirValue coordinates) {
@@ -160,7 +160,8 @@ static Taps filter_taps(OnnxNode *node, ResizedAxis axis, MlirValue coordinates)
   double last = (double)(axis.input - 1);
   bool excludes = onnx_int(node, "exclude_outside", 0) != 0;
   if (excludes)
-    taps.weights = emit_or_else(node, emit_is_within(node, taps.positions, 0, last), taps.weights, 0);
+    taps.weights =
+        emit_or_else(node, emit_is_within(node, taps.positions, 0, last), taps.weights, 0);
   if (excludes || filter.scale < 1)
     taps.weights = emit_div(
         node, taps.weights,
@@ -175,9 +176,8 @@ static MlirValue sum_many_taps(OnnxNode *node, MlirValue x, ResizedAxis axis, Ta
   Shape shape = shape_or_scalar(x);
   Shape table = {4, {1, shape_or_scalar(taps.positions).dims[0], axis.output, 1}};
   x = emit_reshape(node, x,
-                   (Shape){4,
-                           {shape_span(shape, 0, axis.axis), 1, axis.input,
-                            shape_span(shape, axis.axis + 1, shape.rank)}});
+                   SIZES(shape_span(shape, 0, axis.axis), 1, axis.input,
+                         shape_span(shape, axis.axis + 1, shape.rank)));
   MlirValue terms = emit_take(node, x, emit_reshape(node, taps.positions, table), 2);
   terms = emit_mul(node, terms, emit_reshape(node, taps.weights, table));
   shape.dims[axis.axis] = axis.output;
@@ -198,8 +198,8 @@ static MlirValue resample(OnnxNode *node, MlirValue x, ResizedAxis axis, MlirVal
     return sum_many_taps(node, x, axis, taps);
   MlirValue sum = NO_VALUE;
   for (int t = 0; t < count; t++) {
-    MlirValue at = emit_reshape(node, emit_part(node, taps.positions, 0, t, t + 1), line);
-    MlirValue weight = emit_reshape(node, emit_part(node, taps.weights, 0, t, t + 1), line);
+    MlirValue at = emit_reshape(node, emit_part(node, taps.positions, 0, t, 1), line);
+    MlirValue weight = emit_reshape(node, emit_part(node, taps.weights, 0, t, 1), line);
     MlirValue term = emit_mul(node, emit_take(node, x, at, axis.axis), weight);
     sum = t ? emit_add(node, sum, term) : term;
   }
@@ -273,10 +273,10 @@ const OnnxOperator onnx_resize_operators[] = {
     {"Resize", 1, 4, .import = import_resize, .since = 11,
      ACCEPTS(RESIZE_RULES("tf_half_pixel_for_nn"))},
     {"Resize", 1, 4, .import = import_resize, .since = 18,
-     ACCEPTS(RESIZE_RULES("half_pixel_symmetric"), {"antialias", .kind = ONNX_INT},
-             {"axes", .kind = ONNX_INTS},
-             {"keep_aspect_ratio_policy", ONNX_STRING,
-              .choices = "stretch,not_larger,not_smaller"})},
+     ACCEPTS(
+         RESIZE_RULES("half_pixel_symmetric"), {"antialias", .kind = ONNX_INT},
+         {"axes", .kind = ONNX_INTS},
+         {"keep_aspect_ratio_policy", ONNX_STRING, .choices = "stretch,not_larger,not_smaller"})},
     {"Upsample", 1, 1, .import = import_resize,
      ACCEPTS(OLD_MODE, {"scales", ONNX_FLOATS, .required = true})},
     {"Upsample", 2, 2, .import = import_resize, .since = 9, ACCEPTS(OLD_MODE)},

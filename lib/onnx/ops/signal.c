@@ -33,9 +33,9 @@ static Complex complex_reshaped(OnnxNode *node, Complex x, Shape shape) {
 }
 
 static Complex complex_transposed(OnnxNode *node, Complex x, Shape order) {
-  x.real = emit_transposed(node, x.real, order);
+  x.real = emit_permuted(node, x.real, order);
   if (x.imaginary.ptr)
-    x.imaginary = emit_transposed(node, x.imaginary, order);
+    x.imaginary = emit_permuted(node, x.imaginary, order);
   return x;
 }
 
@@ -64,8 +64,8 @@ static Complex rotations(OnnxNode *node, MlirValue turns, int64_t period, int si
 }
 
 // The rotations by row * column, in dimensions 0 and 1.
-static Complex rotation_table(OnnxNode *node, int rank, int64_t rows, int64_t columns, int64_t period,
-                              int sign) {
+static Complex rotation_table(OnnxNode *node, int rank, int64_t rows, int64_t columns,
+                              int64_t period, int sign) {
   MlirValue row = emit_iota(node, rank, 0, rows);
   return rotations(node, emit_mul(node, row, emit_iota(node, rank, 1, columns)), period, sign);
 }
@@ -110,14 +110,14 @@ static Complex transform(OnnxNode *node, Complex x, int sign) {
   if (!radix)
     return transform_by_chirp(node, x, length, sign);
   int64_t rest = length / radix;
-  x = complex_reshaped(node, x, (Shape){2, {radix, rest * columns}});
+  x = complex_reshaped(node, x, SIZES(radix, rest * columns));
   x = complex_product(node, "graph.matmul", rotation_table(node, 2, radix, radix, radix, sign), x);
   if (rest == 1)
     return x;
-  x = complex_reshaped(node, x, (Shape){3, {radix, rest, columns}});
+  x = complex_reshaped(node, x, SIZES(radix, rest, columns));
   x = complex_product(node, "graph.mul", rotation_table(node, 3, radix, rest, length, sign), x);
-  x = complex_transposed(node, x, (Shape){3, {1, 0, 2}});
-  x = transform(node, complex_reshaped(node, x, (Shape){2, {rest, radix * columns}}), sign);
+  x = complex_transposed(node, x, SIZES(1, 0, 2));
+  x = transform(node, complex_reshaped(node, x, SIZES(rest, radix * columns)), sign);
   return complex_reshaped(node, x, shape);
 }
 
@@ -154,16 +154,16 @@ static MlirValue emit_fourier(OnnxNode *node, MlirValue x, Fourier how) {
   int64_t outer = shape_span(shape, 0, how.axis), inner = shape_span(shape, how.axis + 1, last);
   Complex z = {.real = emit_as_f64(node, emit_part(node, x, last, 0, 1))};
   if (shape.dims[last] == 2)
-    z.imaginary = emit_as_f64(node, emit_part(node, x, last, 1, 2));
-  z = complex_reshaped(node, z, (Shape){3, {outer, shape.dims[how.axis], inner}});
-  z = complex_transposed(node, z, (Shape){3, {1, 0, 2}});
-  z = complex_reshaped(node, z, (Shape){2, {shape.dims[how.axis], outer * inner}});
+    z.imaginary = emit_as_f64(node, emit_part(node, x, last, 1, 1));
+  z = complex_reshaped(node, z, SIZES(outer, shape.dims[how.axis], inner));
+  z = complex_transposed(node, z, SIZES(1, 0, 2));
+  z = complex_reshaped(node, z, SIZES(shape.dims[how.axis], outer * inner));
   bool gives_reals = how.is_inverse && how.is_one_sided;
   z = gives_reals ? mirror_spectrum(node, z, how.length) : complex_with_length(node, z, how.length);
   z = transform(node, z, how.is_inverse ? 1 : -1);
 
   int64_t length = how.is_one_sided && !how.is_inverse ? (how.length / 2) + 1 : how.length;
-  z = complex_reshaped(node, complex_with_length(node, z, length), (Shape){4, {length, outer, inner, 1}});
+  z = complex_reshaped(node, complex_with_length(node, z, length), SIZES(length, outer, inner, 1));
   MlirValue y = gives_reals ? z.real
                             : EMIT(node, "graph.concat", OPERANDS(z.real, z.imaginary),
                                    ATTRIBUTES({"axis", int_attribute(node->b.context, 3)}));
@@ -171,7 +171,7 @@ static MlirValue emit_fourier(OnnxNode *node, MlirValue x, Fourier how) {
     y = emit_with_number(node, "graph.div", y, (double)how.length);
   shape.dims[how.axis] = length;
   shape.dims[last] = gives_reals ? 1 : 2;
-  return emit_reshape(node, emit_transposed(node, emit_as(node, y, x), (Shape){4, {1, 0, 2, 3}}), shape);
+  return emit_reshape(node, emit_permuted(node, emit_as(node, y, x), SIZES(1, 0, 2, 3)), shape);
 }
 
 static MlirValue dft_along(OnnxNode *node, int axis) {
@@ -203,18 +203,19 @@ static MlirValue import_stft(OnnxNode *node) {
   int64_t length = window.ptr ? shape_elements(value_shape(window)) : shape.dims[1];
   if (onnx_input(node, 3).ptr)
     length = onnx_input_size(node, 3, "frame_length", 1);
-  require_input_shape(node, window, (Shape){1, {length}}, "window");
+  require_sizes(node, window, SIZES(length), "window");
   if (node->failed || length > shape.dims[1])
     return onnx_fail(node, "its signal is shorter than a frame");
   MlirValue starts =
       emit_scale(node, emit_iota(node, 4, 1, ((shape.dims[1] - length) / step) + 1), (double)step);
   MlirValue positions = emit_add(node, starts, emit_iota(node, 4, 2, length));
   MlirValue frames = emit_take(
-      node, emit_reshape(node, signal, (Shape){4, {shape.dims[0], 1, shape.dims[1], shape.dims[2]}}),
+      node, emit_reshape(node, signal, SIZES(shape.dims[0], 1, shape.dims[1], shape.dims[2])),
       positions, 2);
   if (window.ptr)
-    frames = emit_mul(node, frames, emit_reshape(node, window, (Shape){2, {length, 1}}));
-  return emit_fourier(node, frames, (Fourier){2, length, false, onnx_int(node, "onesided", 1) != 0});
+    frames = emit_mul(node, frames, emit_reshape(node, window, SIZES(length, 1)));
+  return emit_fourier(node, frames,
+                      (Fourier){2, length, false, onnx_int(node, "onesided", 1) != 0});
 }
 
 //===--- Windows and filters ---===//
@@ -252,26 +253,29 @@ static MlirValue scalar_input(OnnxNode *node, int position, const char *role) {
 
 // In proportion to mels.
 static MlirValue pitch(OnnxNode *node, int position, const char *role) {
-  return emit_unary(node, "graph.log1p", emit_scale(node, scalar_input(node, position, role), 1.0 / 700));
+  return emit_unary(node, "graph.log1p",
+                    emit_scale(node, scalar_input(node, position, role), 1.0 / 700));
 }
 
 static MlirValue import_mel_weight_matrix(OnnxNode *node) {
   int64_t count = onnx_input_size(node, 0, "num_mel_bins", 1);
   int64_t length = onnx_input_size(node, 1, "dft_length", 1);
   MlirValue low = pitch(node, 3, "lower_edge_hertz");
-  MlirValue step = emit_with_number(node, "graph.div", emit_sub(node, pitch(node, 4, "upper_edge_hertz"), low),
-                                    (double)(count + 2));
+  MlirValue step =
+      emit_with_number(node, "graph.div", emit_sub(node, pitch(node, 4, "upper_edge_hertz"), low),
+                       (double)(count + 2));
   MlirValue edges = emit_mul(node, emit_as_f64(node, emit_iota(node, 2, 1, count + 2)), step);
   edges = emit_scale(node, emit_unary(node, "graph.expm1", emit_add(node, edges, low)),
                      700 * (double)(length + 1));
-  edges = emit_unary(node, "graph.floor", emit_div(node, edges, scalar_input(node, 2, "sample_rate")));
+  edges =
+      emit_unary(node, "graph.floor", emit_div(node, edges, scalar_input(node, 2, "sample_rate")));
   int64_t rows = (length / 2) + 1;
-  emit_check(node, emit_as_i64(node, edges), 0, rows, "frequency bin");
-  MlirValue centre = emit_part(node, edges, 1, 1, count + 1);
+  emit_check(node, emit_as_int64(node, edges), 0, rows, "frequency bin");
+  MlirValue centre = emit_part(node, edges, 1, 1, count);
   MlirValue from_centre = emit_sub(node, emit_as_f64(node, emit_iota(node, 2, 0, rows)), centre);
   MlirValue is_rising = emit_with_number(node, "graph.less", from_centre, 0);
   MlirValue left = emit_part(node, edges, 1, 0, count);
-  MlirValue foot = emit_select(node, is_rising, left, emit_part(node, edges, 1, 2, count + 2));
+  MlirValue foot = emit_select(node, is_rising, left, emit_part(node, edges, 1, 2, count));
   MlirValue width = emit_unary(node, "graph.abs", emit_sub(node, foot, centre));
   MlirValue distance = emit_unary(node, "graph.abs", from_centre);
   MlirValue fall = emit_div(node, distance, emit_with_number(node, "graph.max", width, 1));

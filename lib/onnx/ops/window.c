@@ -1,4 +1,6 @@
 // Convolutions and pools. What ONNX leaves to auto_pad and output_shape becomes explicit pads.
+#include "onnx/ops/window.h"
+
 #include "onnx/emit.h"
 #include "onnx/operators.h"
 #include "support/integer.h"
@@ -6,15 +8,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-typedef struct {
-  int rank; // spatial
-  Shape input;
-  IntList kernel, strides, dilations, pads;
-  bool pads_to_same; // auto_pad is SAME_UPPER or SAME_LOWER
-} WindowAttributes;
-
-// `count` values, even after it has failed the node.
-static IntList sizes_attribute(OnnxNode *node, const char *name, int count, int64_t least) {
+IntList sizes_attribute(OnnxNode *node, const char *name, int count, int64_t least) {
   IntList given = onnx_ints(node, name);
   if (given.count && given.count != count)
     onnx_fail(node, "%s must have %d values, not %d", name, count, given.count);
@@ -35,7 +29,7 @@ static MlirAttribute unless_all(const OnnxNode *node, IntList values, int64_t us
   return all_equal(values, usual) ? NO_ATTRIBUTE : required_ints(node, values);
 }
 
-static int spatial_rank_of_input(OnnxNode *node) {
+int spatial_rank_of_input(OnnxNode *node) {
   Shape input = value_shape(onnx_input(node, 0));
   if (input.rank >= 3)
     return input.rank - 2;
@@ -82,8 +76,7 @@ static WindowAttributes read_window(OnnxNode *node) {
   return window;
 }
 
-// How far `count` windows reach along one axis, from the first tap to the last.
-static int64_t reach(OnnxNode *node, const WindowAttributes *window, int axis, int64_t count) {
+int64_t window_reach(OnnxNode *node, const WindowAttributes *window, int axis, int64_t count) {
   int64_t travel, width;
   if (checked_mul(count - 1, window->strides.items[axis], &travel) && travel <= MAX_ELEMENTS &&
       checked_mul(window->kernel.items[axis] - 1, window->dilations.items[axis], &width) &&
@@ -101,11 +94,11 @@ static void share_padding(const OnnxNode *node, WindowAttributes *window, int ax
   window->pads.items[window->rank + axis] = total - low;
 }
 
-static WindowAttributes sliding_window_of(OnnxNode *node) {
+WindowAttributes sliding_window_of(OnnxNode *node) {
   WindowAttributes window = read_window(node);
   for (int i = 0; window.pads_to_same && i < window.rank; i++) {
     int64_t size = window.input.dims[2 + i];
-    int64_t needed = reach(node, &window, i, ceil_div(size, window.strides.items[i]));
+    int64_t needed = window_reach(node, &window, i, ceil_div(size, window.strides.items[i]));
     share_padding(node, &window, i, max_i64(needed - size, 0));
   }
   return window;
@@ -162,7 +155,7 @@ static MlirValue import_conv_transpose(OnnxNode *node) {
   IntList extra = sizes_attribute(node, "output_padding", window.rank, 0);
   IntList wanted = wanted_sizes(node, &window);
   for (int i = 0; i < wanted.count; i++) {
-    int64_t whole = reach(node, &window, i, window.input.dims[2 + i]) + extra.items[i];
+    int64_t whole = window_reach(node, &window, i, window.input.dims[2 + i]) + extra.items[i];
     share_padding(node, &window, i, max_i64(whole - wanted.items[i], 0));
     // ONNX has no negative pads. A larger output grows at its end, as it does in ONNX Runtime.
     extra.items[i] += max_i64(wanted.items[i] - whole, 0);
@@ -170,16 +163,18 @@ static MlirValue import_conv_transpose(OnnxNode *node) {
   return convolve(node, &window, extra);
 }
 
-static MlirValue import_pool(OnnxNode *node) {
+MlirValue emit_pool(OnnxNode *node, MlirValue x) {
   WindowAttributes window = sliding_window_of(node);
   // With auto_pad, ONNX's formulas give the same size with and without ceil_mode.
   bool rounds_up = onnx_int(node, "ceil_mode", 0) && !has_auto_pad(node);
   bool counts_padding = onnx_int(node, "count_include_pad", 0) != 0;
-  return EMIT(node, node->op->graph_op, OPERANDS(onnx_input(node, 0)),
+  return EMIT(node, node->op->graph_op, OPERANDS(x),
               ATTRIBUTES({"kernel_shape", required_ints(node, window.kernel)},
                          WINDOW_VALUES(node, window), {"ceil_mode", optional_flag(node, rounds_up)},
                          {"count_include_pad", optional_flag(node, counts_padding)}));
 }
+
+static MlirValue import_pool(OnnxNode *node) { return emit_pool(node, onnx_input(node, 0)); }
 
 static MlirValue import_global_pool(OnnxNode *node) {
   IntList axes = int_range(node->arena, 2, 2 + spatial_rank_of_input(node));
@@ -198,8 +193,5 @@ const OnnxOperator onnx_window_operators[] = {
              {"output_shape", .kind = ONNX_INTS})},
     {"GlobalAveragePool", 1, 1, .import = import_global_pool, .graph_op = "graph.reduce_mean"},
     {"GlobalMaxPool", 1, 1, .import = import_global_pool, .graph_op = "graph.reduce_max"},
-    // `storage_order` concerns only the indices.
-    {"MaxPool", 1, 1, .import = import_pool, .graph_op = "graph.max_pool",
-     .unsupported_output = "Indices", ACCEPTS(POOL_RULES, {"storage_order", .kind = ONNX_INT})},
     {0},
 };
