@@ -14,11 +14,10 @@ static MlirType infer_pool(Node *node) {
 }
 
 static MlirType infer_sum_pool(Node *node) {
-  node_require_bytes(node, 0);
-  Shape input = node_shape(node, 0);
-  Window window = pool_window(node);
-  return tensor_type(window_result_shape(&window, input.dims[0], input.dims[1]),
-                     mlirIntegerTypeGet(node->context, 32));
+  MlirType own = infer_pool(node);
+  return type_is_byte(element_of(own))
+             ? tensor_type(shape_of(own), mlirIntegerTypeGet(node->context, 32))
+             : own;
 }
 
 static Tensor pool(Formula *f, Stage *s, const Window *window, const Reduction *reduction) {
@@ -35,13 +34,15 @@ static void lower_max_pool(Formula *f) {
 }
 
 static void lower_sum_pool(Formula *f) {
+  formula_widen(f);
   Arena *arena = f->node->arena;
   Window window = pool_window(f->node);
   Reduction reduction = {.reducer = "add"};
   reduction_add_window(arena, &reduction, &window);
   Stage *s = stage_for_result(f, image_axis_names(arena, 2 + window.rank), &reduction);
   MlirValue x = stage_read(s, f->operands[0], stage_window_taps(s, &window, &reduction));
-  stage_finish(s, scalar_cast(s->b, x, node_element(f->node, 0), element_of(f->result_type)));
+  stage_finish(
+      s, scalar_cast(s->b, x, type_widened(node_element(f->node, 0)), element_of(f->result_type)));
 }
 
 // How many taps of the window at `position` lie in [start, end), as an index. Null when all do.
@@ -124,7 +125,8 @@ static const GraphOp ops[] = {
      .fusion = FUSION_COMPLEX, .elements = ELEMENTS_FLOATS, .keeps_dimensions = true,
      .infer = infer_pool, .lower = lower_average_pool},
     {OPERATOR("sum_pool",
-              .summary = "The sum of each window of 8-bit integers, in i32. Padding adds nothing.",
+              .summary = "The sum of each window, in i32 for 8-bit integers and otherwise in the "
+                         "input's type. Padding adds nothing.",
               .example = "%y = graph.sum_pool %x {kernel_shape = [7, 7]} : tensor<1x8x7x7xui8>",
               .operands = "input", ATTRIBUTE_DEFS(POOL_ATTRIBUTE_DEFS)),
      .fusion = FUSION_COMPLEX, .elements = ELEMENTS_NUMBERS, .keeps_dimensions = true,

@@ -44,7 +44,7 @@ def test_a_squeeze_that_depends_on_a_size(npuc, width):
 
 
 NEGATE = branch([node("Neg", "x", "t")], "t")
-UNSUPPORTED = branch([node("Det", "x", "t", name="det")], "t")
+UNSUPPORTED = branch([node("Frobnicate", "x", "t", name="odd")], "t")
 
 
 def choice(then, otherwise, condition):
@@ -59,7 +59,7 @@ def test_the_other_branch_may_be_unsupported(npuc):
 @pytest.mark.parametrize(
     ("then", "condition", "cause"),
     [
-        (UNSUPPORTED, np.True_, "Det node 'det': the operator is not supported"),
+        (UNSUPPORTED, np.True_, "Frobnicate node 'odd': the operator is not supported"),
         (branch([], "x x"), np.True_, "must have 0 inputs and 1 outputs, and has 0 and 2"),
         (branch([], "nothing"), np.True_, "node 'if' reads 'nothing', which is not defined"),
         (branch([node("Neg", "t", "t")], "t"), np.True_, "then_branch, the graph has a cycle"),

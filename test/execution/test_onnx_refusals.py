@@ -28,7 +28,7 @@ def test_all_unsupported_nodes_are_listed_at_once(npuc):
         node("Pad", "d pads", "e", name="border", mode="spiral"),
         node("Relu", "e", "f", name="odd", slope=2, tilt=3),
         node("Cast", "f", "g", name="text", to=TensorProto.STRING),
-        node("MaxPool", "g", "h where", name="pool", kernel_shape=[2]),
+        node("MaxPool", "g", "h i where", name="pool", kernel_shape=[2]),
         node("Add", "where words", "y"),
     ]
     constants = {"pads": ints(0, 0), "words": np.array(["a"])}
@@ -41,7 +41,7 @@ def test_all_unsupported_nodes_are_listed_at_once(npuc):
         "Relu node 'odd': the attribute 'slope' is not supported",
         "Relu node 'odd': the attribute 'tilt' is not supported",
         "Cast node 'text': the element type string is not supported",
-        "MaxPool node 'pool': the output Indices is not supported",
+        "MaxPool node 'pool': output 2 is not supported",
         "initializer 'words': the element type string is not supported",
     )
     assert "innocent" not in message
