@@ -8,6 +8,7 @@
 #include "npuc/error.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -80,6 +81,23 @@ void npuc_compile_options_add_plugin(NpucCompileOptions *options, const char *pa
 // they leave no temporary. It runs the linker as a child process, so SIGCHLD must not be ignored.
 NPUC_MUST_USE NpucError *npuc_compile(const char *model_path, const char *output_path,
                                       const NpucCompileOptions *options);
+
+// The same for a model in memory, which is not needed afterwards. Such a model has no folder, so it
+// cannot have external data.
+NPUC_MUST_USE NpucError *npuc_compile_bytes(const void *bytes, size_t size, const char *output_path,
+                                            const NpucCompileOptions *options);
+
+// Gives, as JSON, what a model declares, before any flag fixes a shape or a value:
+//
+//   {"inputs": [{"name": "x", "shape": ["batch", 3, null], "has_default": false}], "files": []}
+//
+// An open size is its name, or null if it has none; a shape of unknown rank is null. "files" has
+// the paths of the external data. Of an MLIR module, the first entry point is described. Only the
+// options' plugins count. The caller releases `*json` with free().
+NPUC_MUST_USE NpucError *npuc_describe_model(const char *model_path,
+                                             const NpucCompileOptions *options, char **json);
+NPUC_MUST_USE NpucError *npuc_describe_model_bytes(const void *bytes, size_t size,
+                                                   const NpucCompileOptions *options, char **json);
 
 // Gives, as JSON, the whole description of the target that npuc_compile would use. `model_path` may
 // be NULL. The caller releases `*json` with free().

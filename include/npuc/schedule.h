@@ -21,7 +21,7 @@ typedef struct NpucModule NpucModule;
 // not needed afterwards, but a warning handler stays in use. After an error `*module` is NULL.
 NPUC_MUST_USE NpucError *npuc_module_open(const char *path, const NpucCompileOptions *options,
                                           NpucModule **module);
-// The same for MLIR text or bytecode in memory, which is not needed afterwards.
+// The same for a model in memory, which is not needed afterwards.
 NPUC_MUST_USE NpucError *npuc_module_parse(const void *bytes, size_t size,
                                            const NpucCompileOptions *options, NpucModule **module);
 // Also frees its schedules and their traces. Accepts NULL.

@@ -84,6 +84,10 @@ const char *npuc_step_text(const NpucStep *step, const char *name);
 NPUC_MUST_USE NpucError *npuc_schedule_apply(NpucSchedule *schedule, const NpucStep *step,
                                              const NpucStep **applied);
 
+// The names of the primitives that can be applied, the plugins' included. NULL when out of range.
+int npuc_schedule_primitive_count(const NpucSchedule *schedule);
+const char *npuc_schedule_primitive(const NpucSchedule *schedule, int position);
+
 // The stages as they are now, in the order of the text.
 int npuc_schedule_stage_count(const NpucSchedule *schedule);
 const char *npuc_schedule_stage(const NpucSchedule *schedule, int position);

@@ -178,16 +178,16 @@ NpucError *compile_finish(Session *session, const Target *target, Level from, co
   return error || !report ? error : reporting_write(report, options->report);
 }
 
-NpucError *npuc_compile(const char *model_path, const char *output_path,
-                        const NpucCompileOptions *options) {
-  if (!model_path || !output_path)
-    return error_new("npuc_compile needs the paths of the model and of the output");
+// Reads `bytes` if there are any, and otherwise the file at `model_path`.
+static NpucError *compile(const char *model_path, MlirStringRef bytes, const char *output_path,
+                          const NpucCompileOptions *options) {
   options = options ? options : &default_options;
   NpucError *error = compile_check_output(model_path, output_path, options);
   if (error)
     return error;
   Session session;
   error = session_open(&session, model_path, options);
+  session.bytes = bytes;
   session.output_path = output_is_standard(output_path) ? NULL : output_path;
   Target *target = NULL;
   if (!error)
@@ -201,6 +201,22 @@ NpucError *npuc_compile(const char *model_path, const char *output_path,
   target_free(target);
   session_close(&session);
   return error;
+}
+
+NpucError *npuc_compile(const char *model_path, const char *output_path,
+                        const NpucCompileOptions *options) {
+  if (!model_path || !output_path)
+    return error_new("npuc_compile needs the paths of the model and of the output");
+  return compile(model_path, (MlirStringRef){0}, output_path, options);
+}
+
+NpucError *npuc_compile_bytes(const void *bytes, size_t size, const char *output_path,
+                              const NpucCompileOptions *options) {
+  if (!bytes || !size)
+    return error_new(IN_MEMORY_NAME ": the model is empty");
+  if (!output_path)
+    return error_new("npuc_compile_bytes needs the path of the output");
+  return compile(IN_MEMORY_NAME, mlirStringRefCreate(bytes, size), output_path, options);
 }
 
 NpucError *npuc_describe_target(const char *model_path, const NpucCompileOptions *options,

@@ -45,7 +45,7 @@ static NpucError *prepare(NpucModule *module, const NpucCompileOptions *options)
 }
 
 // Reads `bytes` if they are given, and otherwise the file at `path`.
-static NpucError *open_module(const char *path, const MappedFile *bytes,
+static NpucError *open_module(const char *path, MlirStringRef bytes,
                               const NpucCompileOptions *options, NpucModule **result) {
   static const NpucCompileOptions defaults;
   options = options ? options : &defaults;
@@ -56,9 +56,9 @@ static NpucError *open_module(const char *path, const MappedFile *bytes,
   module->options = options_copy(&module->arena, options);
   Session *session = &module->session;
   NpucError *error = session_open(session, arena_printf(&module->arena, "%s", path), options);
+  session->bytes = bytes;
   if (!error)
-    error =
-        bytes ? session_read_mlir(session, bytes, options) : session_read_model(session, options);
+    error = session_read_model(session, options);
   if (!error)
     error = prepare(module, options);
   if (error)
@@ -70,7 +70,7 @@ static NpucError *open_module(const char *path, const MappedFile *bytes,
 NpucError *npuc_module_open(const char *path, const NpucCompileOptions *options,
                             NpucModule **module) {
   *module = NULL;
-  return path ? open_module(path, NULL, options, module)
+  return path ? open_module(path, (MlirStringRef){0}, options, module)
               : error_new("npuc_module_open needs the path of a model");
 }
 
@@ -78,7 +78,7 @@ NpucError *npuc_module_parse(const void *bytes, size_t size, const NpucCompileOp
                              NpucModule **module) {
   *module = NULL;
   return bytes && size
-             ? open_module("<memory>", &(MappedFile){.bytes = bytes, .size = size}, options, module)
+             ? open_module(IN_MEMORY_NAME, mlirStringRefCreate(bytes, size), options, module)
              : error_new("npuc_module_parse was given no bytes");
 }
 

@@ -6,6 +6,7 @@
 #include "onnx/import.h"
 #include "passes/partition/placement.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -46,6 +47,7 @@ static NpucError *read_onnx(Session *session, MappedFile *file, const NpucCompil
                       .constants = flag_values(options->constants),
                       .outputs = flag_values(options->outputs),
                       .output_path = session->output_path,
+                      .is_in_memory = session->bytes.length > 0,
                       .warn = warn,
                       .warn_data = session};
   error = onnx_import(session->context, session->model_path, file, &onnx, &session->module);
@@ -83,13 +85,27 @@ NpucError *session_read_mlir(Session *session, const MappedFile *file,
                                      mlirOperationVerify(module));
 }
 
+// Weights stay where the model has them, so they must be aligned, and outlive the caller's bytes.
+static NpucError *copy_bytes(MlirStringRef bytes, MappedFile *file) {
+  void *copy = malloc(bytes.length);
+  *file = (MappedFile){.bytes = copy, .size = copy ? bytes.length : 0};
+  if (!copy)
+    return error_new("out of memory for a copy of the model");
+  memcpy(copy, bytes.data, bytes.length);
+  return NULL;
+}
+
+NpucError *session_map_model(Session *session, MappedFile *file) {
+  NpucError *error = session->bytes.length ? copy_bytes(session->bytes, file)
+                     : session->reads_standard_input
+                         ? file_map_descriptor(STDIN_FILENO, session->model_path, file)
+                         : file_map(session->model_path, file);
+  return error ? error : model_refuse_other_formats(session->model_path, file);
+}
+
 NpucError *session_read_model(Session *session, const NpucCompileOptions *options) {
   MappedFile file;
-  NpucError *error = session->reads_standard_input
-                         ? file_map_descriptor(STDIN_FILENO, session->model_path, &file)
-                         : file_map(session->model_path, &file);
-  if (!error)
-    error = model_refuse_other_formats(session->model_path, &file);
+  NpucError *error = session_map_model(session, &file);
   if (!error)
     error = model_is_onnx(session->model_path, &file) ? read_onnx(session, &file, options)
                                                       : session_read_mlir(session, &file, options);

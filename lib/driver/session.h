@@ -7,11 +7,14 @@
 #include "support/file.h"
 #include "target/target.h"
 
+#define IN_MEMORY_NAME "<memory>"
+
 // It must not move while it is open.
 typedef struct {
   Arena arena;
   const char *model_path; // as messages name it
   bool reads_standard_input;
+  MlirStringRef bytes;     // of a model in memory, until it is read
   const char *output_path; // a file that will be replaced, or NULL
   NpucWarningHandler warn;
   void *warn_data;
@@ -36,6 +39,8 @@ void session_warn(Session *session, const char *message);
 // Parses and verifies MLIR text or bytecode (read_model.c).
 NPUC_MUST_USE NpucError *session_read_mlir(Session *session, const MappedFile *file,
                                            const NpucCompileOptions *options);
+// The model's bytes, from wherever they are (read_model.c). The caller unmaps them.
+NPUC_MUST_USE NpucError *session_map_model(Session *session, MappedFile *file);
 // Reads and verifies the model (read_model.c).
 NPUC_MUST_USE NpucError *session_read_model(Session *session, const NpucCompileOptions *options);
 

@@ -80,7 +80,7 @@ NpucError *onnx_import(MlirContext context, const char *path, MappedFile *bytes,
   Importer importer = {
       .arena = &arena,
       .options = options,
-      .files = weight_files_open(&arena, path, bytes),
+      .files = weight_files_open(&arena, options->is_in_memory ? NULL : path, bytes),
       .problems = {.arena = &arena},
       .builder = builder_new(&arena, context),
   };

@@ -3,6 +3,7 @@
 
 #include "support/arena.h"
 #include "support/file.h"
+#include "support/text.h"
 
 #include <mlir-c/IR.h>
 
@@ -27,6 +28,7 @@ typedef struct {
   OnnxFlagValues constants;    // --const NAME=FILE
   OnnxFlagValues outputs;      // --output NAME
   const char *output_path;     // -o, which must not be one of the model's external data files
+  bool is_in_memory;           // the model has no folder, and so no external data
   void (*warn)(const char *message, void *data); // may be NULL
   void *warn_data;
 } OnnxOptions;
@@ -40,6 +42,10 @@ typedef struct {
 // begins with `path`.
 NPUC_MUST_USE NpucError *onnx_import(MlirContext context, const char *path, MappedFile *bytes,
                                      const OnnxOptions *options, MlirModule *module);
+
+// The JSON that npuc_describe_model gives (describe.c). `path` is NULL for a model in memory. It
+// takes `bytes` over too.
+NPUC_MUST_USE NpucError *onnx_describe(const char *path, MappedFile *bytes, Text *json);
 
 // The ONNX op types that can be imported, in alphabetical order.
 typedef struct {

@@ -81,6 +81,11 @@ static const char *locate_side_file(const WeightFiles *files, const char *locati
   const char *outside = arena_printf(
       arena, "the external data file '%s' is outside the model's folder, so it is not read",
       location);
+  if (!files->model_path)
+    return arena_printf(arena,
+                        "a model in memory has no folder in which to find the external data file "
+                        "'%s'; compile it from its file",
+                        location);
   if (climbs_out(location))
     return outside;
   const char *folder = folder_of(arena, files->model_path);
@@ -162,9 +167,14 @@ const char *weight_files_find_external(WeightFiles *files, const TensorProto *te
   return NULL;
 }
 
-static bool is_stored_in(const WeightFiles *files, const TensorProto *tensor, const char *path) {
+const char *weight_files_path(const WeightFiles *files, const TensorProto *tensor) {
   const char *location = tensor ? external_entry(tensor, "location") : NULL, *side = NULL;
-  return location && !locate_side_file(files, location, &side) && file_is_same(side, path);
+  return location && !locate_side_file(files, location, &side) ? side : NULL;
+}
+
+static bool is_stored_in(const WeightFiles *files, const TensorProto *tensor, const char *path) {
+  const char *side = weight_files_path(files, tensor);
+  return side && file_is_same(side, path);
 }
 
 static bool graph_is_stored_in(const WeightFiles *files, const GraphProto *graph, const char *path);

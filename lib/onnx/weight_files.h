@@ -16,7 +16,7 @@ void shared_file_release(void *shared);
 
 typedef struct {
   Arena *arena;
-  const char *model_path;
+  const char *model_path; // NULL for a model in memory
   SharedFile *model;
   Map side_files_by_location;
   VEC(SharedFile *) side_files;
@@ -30,6 +30,9 @@ void weight_files_close(WeightFiles *files);
 // Finds the `size` bytes of a tensor with external data. Returns NULL or what is wrong.
 const char *weight_files_find_external(WeightFiles *files, const TensorProto *tensor, size_t size,
                                        SharedFile **file, size_t *offset);
+
+// The side file that holds a tensor's data. NULL if it has none, or that file may not be read.
+const char *weight_files_path(const WeightFiles *files, const TensorProto *tensor);
 
 // Whether any tensor of the model, used or not, keeps its data in the file at `path`.
 bool weight_files_include(const WeightFiles *files, const ModelProto *model, const char *path);

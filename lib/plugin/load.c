@@ -19,6 +19,17 @@ void plugins_lock(void) { pthread_mutex_lock(&process_lock); }
 
 void plugins_unlock(void) { pthread_mutex_unlock(&process_lock); }
 
+// A plugin finds our functions in the global scope. A program that has opened libnpuc.so itself, as
+// Python does, has kept them out of it so far.
+static void offer_symbols(void) {
+  Dl_info self;
+  void *handle = dladdr(&process_plugins, &self)
+                     ? dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL)
+                     : NULL;
+  if (handle)
+    dlclose(handle);
+}
+
 static NpucError *open_library(Arena *arena, const char *path, void **library) {
   struct stat status;
   if (stat(path, &status) != 0)
@@ -27,6 +38,7 @@ static NpucError *open_library(Arena *arena, const char *path, void **library) {
     return error_new("it is not a file");
   // Given a bare name, dlopen would search the system's folders.
   const char *file = strchr(path, '/') ? path : arena_printf(arena, "./%s", path);
+  offer_symbols();
   *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
   if (*library)
     return NULL;

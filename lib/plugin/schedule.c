@@ -54,12 +54,27 @@ const NpucStep *schedule_take_step(NpucSchedule *schedule, const Primitive *prim
   return applied;
 }
 
-static NpucError *unknown_primitive(const Builder *b, const char *kind) {
-  Suggestion suggestion = {.typed = kind};
-  for (const OpTable *const *table = dialect_in(b->context, &schedule_dialect)->tables; *table;
+const char *npuc_schedule_primitive(const NpucSchedule *schedule, int position) {
+  MlirContext context = schedule->state->builder.context;
+  for (const OpTable *const *table = dialect_in(context, &schedule_dialect)->tables; *table;
        table++)
     for (int row = 0; *table != &schedule_script_ops && row < (*table)->count; row++)
-      suggestion_offer(&suggestion, primitive_name((const Primitive *)op_table_row(*table, row)));
+      if (position-- == 0)
+        return primitive_name((const Primitive *)op_table_row(*table, row));
+  return NULL;
+}
+
+int npuc_schedule_primitive_count(const NpucSchedule *schedule) {
+  int count = 0;
+  while (npuc_schedule_primitive(schedule, count))
+    count++;
+  return count;
+}
+
+static NpucError *unknown_primitive(const NpucSchedule *schedule, const char *kind) {
+  Suggestion suggestion = {.typed = kind};
+  for (int i = 0; npuc_schedule_primitive(schedule, i); i++)
+    suggestion_offer(&suggestion, npuc_schedule_primitive(schedule, i));
   if (suggestion.best)
     return error_new("there is no primitive '%s'; did you mean '%s'?", kind, suggestion.best);
   return error_new("there is no primitive '%s'; if it is a plugin's, load the plugin", kind);
@@ -72,7 +87,7 @@ NpucError *npuc_schedule_apply(NpucSchedule *schedule, const NpucStep *step,
   Schedule *state = schedule->state;
   const Primitive *primitive = primitive_find(&state->builder, step->kind);
   if (!primitive)
-    return unknown_primitive(&state->builder, step->kind);
+    return unknown_primitive(schedule, step->kind);
   Step converted = {0};
   const NpucStep *result = step_convert(state, primitive, step, &converted)
                                ? schedule_take_step(schedule, primitive, &converted)

@@ -1,0 +1,45 @@
+"""Compiles and runs models, and writes and schedules kernels. See docs/python.md."""
+
+from npuc import te
+from npuc._compiler import OpenModel, compile, describe_target, emit
+from npuc._errors import CompileError, CompileWarning, Error, InputError, RunError, ScheduleError
+from npuc._mlir import Mlir
+from npuc._options import CompileOptions, Options, RunOptions
+from npuc._results import Counters, EngineCounters, Layer, Result
+from npuc._runtime import Artifact, Entry, Model, TensorInfo, load
+from npuc._schedule import Handle, Module, Schedule
+from npuc._stream import Stream
+from npuc._trace import Step, Trace
+
+__all__ = [
+    "Artifact",
+    "CompileError",
+    "CompileOptions",
+    "CompileWarning",
+    "Counters",
+    "EngineCounters",
+    "Entry",
+    "Error",
+    "Handle",
+    "InputError",
+    "Layer",
+    "Mlir",
+    "Model",
+    "Module",
+    "OpenModel",
+    "Options",
+    "Result",
+    "RunError",
+    "RunOptions",
+    "Schedule",
+    "ScheduleError",
+    "Step",
+    "Stream",
+    "TensorInfo",
+    "Trace",
+    "compile",
+    "describe_target",
+    "emit",
+    "load",
+    "te",
+]

@@ -1,0 +1,242 @@
+"""The C API of include/npuc, as ctypes sees it. A call releases the GIL."""
+
+import ctypes
+import functools
+import os
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint64, c_void_p
+from pathlib import Path
+from typing import Any
+
+from npuc._errors import Error
+
+ENGINES = ("load", "matrix", "vector", "store")
+
+
+class TensorInfo(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("type", c_int),
+        ("rank", c_size_t),
+        ("shape", POINTER(c_int64)),
+        ("bytes", c_size_t),
+        ("scale", c_double),
+        ("zero_point", c_int64),
+        ("has_default", c_bool),
+        ("bounded_dimensions", ctypes.c_uint32),
+    )
+
+
+class LayerInfo(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("nodes", c_char_p), ("step", c_size_t), ("macs", c_uint64))
+
+
+class InstanceOptions(ctypes.Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("threads", c_size_t),
+        ("driver", c_void_p),
+        ("timeout_ms", c_uint64),
+        ("random_timing", c_bool),
+        ("timing_seed", c_uint64),
+    )
+
+
+class Buffer(ctypes.Structure):
+    """NpucInput and NpucOutput."""
+
+    _fields_ = (("data", c_void_p), ("bytes", c_size_t))
+
+
+class EngineCounters(ctypes.Structure):
+    _fields_ = (
+        ("busy", c_uint64),
+        ("token", c_uint64 * len(ENGINES)),
+        *((name, c_uint64) for name in ("full_queue", "latency", "channel", "fetch", "idle")),
+    )
+
+
+class Counters(ctypes.Structure):
+    _fields_ = (
+        *((name, c_uint64) for name in ("cycles", "instructions")),
+        *((name, c_uint64) for name in ("load_bytes", "store_bytes", "fetch_bytes")),
+        ("engines", EngineCounters * len(ENGINES)),
+    )
+
+
+WarningHandler = ctypes.CFUNCTYPE(None, c_char_p, c_void_p)
+
+# Each function's name without "npuc_", and then its result and its arguments.
+_Table = dict[str, tuple[Any, ...]]
+_ERROR = _OBJECT = _RESULT = c_void_p
+
+_ERRORS: _Table = {"error_message": (c_char_p, _ERROR), "error_free": (None, _ERROR)}
+
+_RUNTIME: _Table = {
+    "model_load": (_ERROR, c_char_p, _RESULT),
+    "model_unload": (None, _OBJECT),
+    "model_producer": (c_char_p, _OBJECT),
+    "model_target": (c_char_p, _OBJECT),
+    "model_entry_count": (c_size_t, _OBJECT),
+    "model_entry": (_OBJECT, _OBJECT, c_size_t),
+    "entry_name": (c_char_p, _OBJECT),
+    "entry_input_count": (c_size_t, _OBJECT),
+    "entry_input": (POINTER(TensorInfo), _OBJECT, c_size_t),
+    "entry_output_count": (c_size_t, _OBJECT),
+    "entry_output": (POINTER(TensorInfo), _OBJECT, c_size_t),
+    "entry_layer_count": (c_size_t, _OBJECT),
+    "entry_layer": (POINTER(LayerInfo), _OBJECT, c_size_t),
+    "element_type_name": (c_char_p, c_int),
+    "driver_load": (_ERROR, c_char_p, _RESULT),
+    "instance_create": (_ERROR, _OBJECT, POINTER(InstanceOptions), _RESULT),
+    "instance_destroy": (None, _OBJECT),
+    "instance_run": (_ERROR, _OBJECT, POINTER(Buffer), c_size_t, POINTER(Buffer), c_size_t),
+    "instance_output_shape": (POINTER(c_int64), _OBJECT, c_size_t),
+    "instance_counters": (POINTER(Counters), _OBJECT),
+    "instance_layer_counters": (POINTER(Counters), _OBJECT, c_size_t),
+}
+
+_COMPILER: _Table = {
+    "compile_options_create": (_OBJECT,),
+    "compile_options_free": (None, _OBJECT),
+    "compile_options_set_warning_handler": (None, _OBJECT, WarningHandler, c_void_p),
+    "compile_options_set_emit": (None, _OBJECT, c_int),
+    "compile_options_set_target": (None, _OBJECT, c_char_p),
+    "compile_options_set_no_fallback": (None, _OBJECT, c_bool),
+    "compile_options_set_virtual_threads": (None, _OBJECT, c_int),
+    "compile_options_add_target_setting": (None, _OBJECT, c_char_p),
+    "compile_options_add_dim": (None, _OBJECT, c_char_p),
+    "compile_options_add_input_shape": (None, _OBJECT, c_char_p),
+    "compile_options_add_const": (None, _OBJECT, c_char_p),
+    "compile_options_add_output": (None, _OBJECT, c_char_p),
+    "compile_options_add_placement": (None, _OBJECT, c_char_p),
+    "compile_options_add_intrinsics": (None, _OBJECT, c_char_p),
+    "compile_options_add_link": (None, _OBJECT, c_char_p),
+    "compile_options_add_plugin": (None, _OBJECT, c_char_p),
+    "compile": (_ERROR, c_char_p, c_char_p, _OBJECT),
+    "compile_bytes": (_ERROR, c_char_p, c_size_t, c_char_p, _OBJECT),
+    "describe_model": (_ERROR, c_char_p, _OBJECT, _RESULT),
+    "describe_model_bytes": (_ERROR, c_char_p, c_size_t, _OBJECT, _RESULT),
+    "describe_target": (_ERROR, c_char_p, _OBJECT, _RESULT),
+    "module_open": (_ERROR, c_char_p, _OBJECT, _RESULT),
+    "module_parse": (_ERROR, c_char_p, c_size_t, _OBJECT, _RESULT),
+    "module_free": (None, _OBJECT),
+    "module_kernel_count": (c_int, _OBJECT),
+    "module_kernel": (c_char_p, _OBJECT, c_int),
+    "module_schedule": (_ERROR, _OBJECT, c_char_p, _RESULT),
+    "module_print": (_ERROR, _OBJECT, _RESULT),
+    "module_compile": (_ERROR, _OBJECT, c_char_p, c_int),
+    "trace_length": (c_int, _OBJECT),
+    "trace_step": (_OBJECT, _OBJECT, c_int),
+    "trace_print": (_ERROR, _OBJECT, _RESULT),
+    "step_create": (_OBJECT, c_char_p),
+    "step_free": (None, _OBJECT),
+    "step_add_input": (None, _OBJECT, c_char_p),
+    "step_add_output": (None, _OBJECT, c_char_p),
+    "step_set_int": (None, _OBJECT, c_char_p, c_int64),
+    "step_set_ints": (None, _OBJECT, c_char_p, POINTER(c_int64), c_int),
+    "step_set_float": (None, _OBJECT, c_char_p, c_double),
+    "step_set_text": (None, _OBJECT, c_char_p, c_char_p),
+    "step_kind": (c_char_p, _OBJECT),
+    "step_input_count": (c_int, _OBJECT),
+    "step_input": (c_char_p, _OBJECT, c_int),
+    "step_output_count": (c_int, _OBJECT),
+    "step_output": (c_char_p, _OBJECT, c_int),
+    "step_attribute_count": (c_int, _OBJECT),
+    "step_attribute_name": (c_char_p, _OBJECT, c_int),
+    "step_attribute_kind": (c_int, _OBJECT, c_char_p),
+    "step_int": (c_int64, _OBJECT, c_char_p, c_int64),
+    "step_ints": (POINTER(c_int64), _OBJECT, c_char_p, _RESULT),
+    "step_float": (c_double, _OBJECT, c_char_p, c_double),
+    "step_text": (c_char_p, _OBJECT, c_char_p),
+    "schedule_apply": (_ERROR, _OBJECT, _OBJECT, _RESULT),
+    "schedule_primitive_count": (c_int, _OBJECT),
+    "schedule_primitive": (c_char_p, _OBJECT, c_int),
+    "schedule_stage_count": (c_int, _OBJECT),
+    "schedule_stage": (c_char_p, _OBJECT, c_int),
+    "schedule_loop_extent": (c_int64, _OBJECT, c_char_p),
+    "schedule_loop_kind": (c_char_p, _OBJECT, c_char_p),
+}
+
+
+def encode(text: str) -> bytes:
+    if "\0" in text:
+        raise ValueError(f"{text!r} holds a NUL character")
+    return text.encode("utf-8", "surrogateescape")
+
+
+def encode_path(path: str | os.PathLike[str]) -> bytes:
+    """Absolute, so that "-" is a file like any other."""
+    return encode(str(Path(path).absolute()))
+
+
+def decode(text: bytes) -> str:
+    return text.decode("utf-8", "surrogateescape")
+
+
+def decode_message(text: bytes) -> str:
+    return text.decode("utf-8", "backslashreplace")
+
+
+def in_range(what: str, value: int, low: int, high: int) -> int:
+    """ctypes would wrap a number that does not fit."""
+    if not low <= value <= high:
+        raise ValueError(f"{what} must be from {low} to {high}, but is {value}")
+    return value
+
+
+def take_text(pointer: c_void_p) -> str:
+    """Frees a string that a function has given to its caller."""
+    try:
+        return decode(ctypes.string_at(pointer))
+    finally:
+        ctypes.CDLL(None).free(pointer)
+
+
+def _find(name: str) -> Path:
+    given = os.environ.get("NPUC_LIBRARY_DIR")
+    folder = Path(given).absolute() if given else Path(__file__).resolve().parents[2] / "build/lib"
+    if not (folder / name).is_file():
+        raise Error(
+            f"there is no {name} in {folder}; "
+            "run scripts/build, or set NPUC_LIBRARY_DIR to the folder that has it"
+        )
+    return folder / name
+
+
+class Library:
+    def __init__(self, name: str, table: _Table) -> None:
+        self.path = _find(name)
+        self.status = self.path.stat()
+        try:
+            library = ctypes.CDLL(str(self.path))
+            for short_name, (result, *arguments) in (_ERRORS | table).items():
+                function = library[f"npuc_{short_name}"]
+                function.restype, function.argtypes = result, arguments
+                setattr(self, short_name, function)
+        except (OSError, AttributeError) as error:
+            raise Error(f"cannot use {self.path}: {error}") from None
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(name)
+
+    def check(self, error: int | None, kind: type[Error]) -> None:
+        if error:
+            message = decode_message(self.error_message(error))
+            self.error_free(error)
+            raise kind(message)
+
+    def names(self, what: str, owner: object) -> tuple[str, ...]:
+        """Reads a list through the functions npuc_WHAT_count and npuc_WHAT."""
+        count = getattr(self, f"{what}_count")(owner)
+        return tuple(decode(getattr(self, what)(owner, i)) for i in range(count))
+
+
+@functools.cache
+def runtime() -> Library:
+    return Library("libnpuc_runtime.so", _RUNTIME)
+
+
+@functools.cache
+def compiler() -> Library:
+    """Loads LLVM, so only compiling calls it."""
+    return Library("libnpuc.so", _COMPILER)

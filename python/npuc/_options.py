@@ -1,0 +1,210 @@
+"""Keyword arguments, and models as the C API takes them."""
+
+import contextlib
+import copy
+import ctypes
+import json
+import operator
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol, TypedDict, cast
+
+import numpy as np
+
+from npuc import _native
+from npuc._errors import CompileError, CompileWarning, Error
+from npuc._files import FilePath
+from npuc._mlir import Mlir
+from npuc._tensors import Array, as_array
+
+
+class CompileOptions(TypedDict, total=False):
+    """The flags of npu-compile."""
+
+    target: FilePath | None  # --target
+    settings: Mapping[str, str | int | float | bool]  # --set
+    dims: Mapping[str, int | Sequence[int]]  # --dim
+    input_shapes: Mapping[str, Sequence[int]]  # --input-shape
+    constants: Mapping[str, Any]  # --const: a tensor, or the path of one
+    outputs: Sequence[str]  # --output
+    placements: Mapping[str, str]  # --place
+    no_fallback: bool  # --no-fallback
+    virtual_threads: int  # --virtual-threads
+    intrinsics: Sequence[FilePath]  # --intrinsics
+    link: Sequence[FilePath]  # --link
+    plugins: Sequence[FilePath]  # --plugin
+
+
+class RunOptions(TypedDict, total=False):
+    """The flags of npu-run."""
+
+    threads: int  # --threads
+    driver: FilePath | None  # --driver
+    driver_timeout_ms: int  # --driver-timeout
+    timing_seed: int | None  # --timing-seed
+
+
+class Options(CompileOptions, RunOptions, total=False):
+    """Those of both."""
+
+
+class Message(Protocol):
+    """An onnx.ModelProto."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+ModelSource = FilePath | bytes | bytearray | memoryview | Mlir | Message
+
+# NpucEmit
+LEVELS = ("so", "graph", "te", "loop", "llvm", "asm", "npu")
+
+_FILE_LISTS = {"intrinsics": "intrinsics", "link": "link", "plugins": "plugin"}
+
+
+def check_keywords(given: Mapping[str, object], known: type) -> None:
+    for name in given:
+        if name not in known.__annotations__:
+            raise TypeError(f"there is no option {name!r}; there are {list(known.__annotations__)}")
+
+
+def split(options: Options) -> tuple[CompileOptions, RunOptions]:
+    check_keywords(options, Options)
+    run = {key: value for key, value in options.items() if key in RunOptions.__annotations__}
+    rest = {key: value for key, value in options.items() if key not in run}
+    return cast(CompileOptions, rest), cast(RunOptions, run)
+
+
+def read_source(model: ModelSource) -> Path | bytes:
+    if isinstance(model, str | os.PathLike):
+        return Path(model).absolute()
+    if isinstance(model, bytes | bytearray | memoryview):
+        return bytes(model)
+    if isinstance(model, Mlir):
+        return model.text.encode()
+    if hasattr(model, "SerializeToString"):
+        return model.SerializeToString()
+    raise TypeError(
+        "a model is a path, bytes, an onnx.ModelProto or an npuc.Mlir, "
+        f"and this is a {type(model).__name__}"
+    )
+
+
+def snapshot(options: CompileOptions) -> CompileOptions:
+    """A copy that later changes to the caller's values or working directory do not reach."""
+    check_keywords(options, CompileOptions)
+    result: dict[str, Any] = dict(options)
+    for key in "outputs", *_FILE_LISTS:
+        if isinstance(result.get(key), str | os.PathLike):
+            raise TypeError(f"{key} takes a list")
+    for key in _FILE_LISTS:
+        result[key] = [Path(path).absolute() for path in result.get(key, ())]
+    result["constants"] = {
+        name: Path(value).absolute()
+        if isinstance(value, str | os.PathLike)
+        else as_array(value, f"the constant {name!r}")
+        for name, value in options.get("constants", {}).items()
+    }
+    target = options.get("target")
+    if isinstance(target, os.PathLike) or (target and ("/" in target or target.endswith(".json"))):
+        result["target"] = Path(target).absolute()
+    return cast(CompileOptions, copy.deepcopy(result))
+
+
+def option_files(options: CompileOptions) -> list[Path]:
+    """The files that a snapshot names."""
+    values = [options.get("target"), *options["constants"].values()]
+    values += [*options["intrinsics"], *options["link"], *options["plugins"]]
+    return [value for value in values if isinstance(value, Path)]
+
+
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+
+
+def _write_constant(path: Path, array: Array) -> None:
+    """As an ONNX TensorProto, which unlike .npy can name every element type."""
+    name_of = _native.runtime().element_type_name
+    code = next((n for n in range(128) if name_of(n) == array.dtype.name.encode()), None)
+    if code is None:
+        raise CompileError(f"a constant cannot have the element type {array.dtype}")
+    dims = b"".join(b"\x08" + _varint(size) for size in array.shape)
+    data = np.asarray(array, array.dtype.newbyteorder("=")).tobytes()
+    path.write_bytes(dims + b"\x10" + _varint(code) + b"\x4a" + _varint(len(data)) + data)
+
+
+def _sizes(sizes: Any, separator: str) -> str:
+    return separator.join(str(operator.index(size)) for size in np.ravel(sizes))
+
+
+def flags(options: CompileOptions) -> Iterator[tuple[str, str]]:
+    """Pairs of the end of a npuc_compile_options_add_ function's name and its text."""
+    for key, value in options.get("settings", {}).items():
+        yield "target_setting", f"{key}={value if isinstance(value, str) else json.dumps(value)}"
+    for name, sizes in options.get("dims", {}).items():
+        yield "dim", f"{name}={_sizes(sizes, ',')}"
+    for name, shape in options.get("input_shapes", {}).items():
+        yield "input_shape", f"{name}={_sizes(shape, 'x') or 'scalar'}"
+    for name in options.get("outputs", ()):
+        yield "output", name
+    for node, device in options.get("placements", {}).items():
+        yield "placement", f"{node}={device}"
+    for key, flag in _FILE_LISTS.items():
+        for path in cast(Mapping[str, list[Path]], options).get(key, ()):
+            yield flag, str(path)
+
+
+class Warnings:
+    """Keeps the compiler's warnings until its call has returned, since one may be raised."""
+
+    def __init__(self) -> None:
+        messages: list[bytes] = []
+        self._messages = messages
+        self.handler = _native.WarningHandler(lambda message, _: messages.append(message))
+
+    def check(self, error: int | None, kind: type[Error] = CompileError) -> None:
+        try:
+            _native.compiler().check(error, kind)
+        finally:
+            level, frame = 1, sys._getframe()
+            while frame.f_back and frame.f_globals.get("__package__") == "npuc":
+                level, frame = level + 1, frame.f_back
+            messages, self._messages[:] = list(self._messages), []
+            for message in messages:
+                warnings.warn(_native.decode_message(message), CompileWarning, stacklevel=level)
+
+
+@contextlib.contextmanager
+def native_options(
+    options: CompileOptions, folder: Path, sink: Warnings, level: str = "so"
+) -> Iterator[ctypes.c_void_p]:
+    """An NpucCompileOptions for a snapshot. Constants are written into `folder`."""
+    library = _native.compiler()
+    handle = ctypes.c_void_p(library.compile_options_create())
+    try:
+        library.compile_options_set_warning_handler(handle, sink.handler, None)
+        library.compile_options_set_emit(handle, LEVELS.index(level))
+        if (target := options.get("target")) is not None:
+            library.compile_options_set_target(handle, _native.encode(os.fspath(target)))
+        library.compile_options_set_no_fallback(handle, options.get("no_fallback", False))
+        count = _native.in_range("virtual_threads", options.get("virtual_threads", 0), 0, 2**31 - 1)
+        library.compile_options_set_virtual_threads(handle, count)
+        for flag, text in flags(options):
+            getattr(library, f"compile_options_add_{flag}")(handle, _native.encode(text))
+        for i, (name, value) in enumerate(options["constants"].items()):
+            path = value if isinstance(value, Path) else folder / f"constant_{i}.pb"
+            if path is not value:
+                _write_constant(path, value)
+            library.compile_options_add_const(handle, _native.encode(f"{name}={path}"))
+        yield handle
+    finally:
+        library.compile_options_free(handle)
+
+
+def text_level(level: str) -> str:
+    if level not in LEVELS[1:]:
+        raise ValueError(f"there is no level {level!r}; there are {list(LEVELS[1:])}")
+    return level

@@ -1,0 +1,81 @@
+"""What a run gives."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from npuc import _native
+from npuc._tensors import Array
+
+
+@dataclass(frozen=True)
+class EngineCounters:
+    """Cycles, which add up to those of the run or of the layer. npuc/driver.h describes each."""
+
+    busy: int
+    token: Mapping[str, int]
+    full_queue: int
+    latency: int
+    channel: int
+    fetch: int
+    idle: int
+
+
+@dataclass(frozen=True)
+class Counters:
+    cycles: int
+    instructions: int
+    load_bytes: int
+    store_bytes: int
+    fetch_bytes: int
+    engines: Mapping[str, EngineCounters]
+
+
+def read_counters(raw: _native.Counters) -> Counters:
+    engines = {
+        name: EngineCounters(
+            engine.busy,
+            dict(zip(_native.ENGINES, engine.token, strict=True)),
+            engine.full_queue,
+            engine.latency,
+            engine.channel,
+            engine.fetch,
+            engine.idle,
+        )
+        for name, engine in zip(_native.ENGINES, raw.engines, strict=True)
+    }
+    return Counters(
+        raw.cycles, raw.instructions, raw.load_bytes, raw.store_bytes, raw.fetch_bytes, engines
+    )
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The part of a command stream that computes one kernel."""
+
+    name: str
+    nodes: str
+    macs: int
+    counters: Counters
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The outputs, by position or by name, and what an NPU counted."""
+
+    names: tuple[str, ...]
+    outputs: tuple[Array, ...]
+    counters: Counters | None
+    layers: tuple[Layer, ...]
+
+    def __getitem__(self, key: int | str) -> Array:
+        if not isinstance(key, str):
+            return self.outputs[key]
+        if key not in self.names:
+            raise KeyError(f"no output is called {key!r}; the outputs are {list(self.names)}")
+        return self.outputs[self.names.index(key)]
+
+    def __iter__(self) -> Iterator[Array]:
+        return iter(self.outputs)
+
+    def __len__(self) -> int:
+        return len(self.outputs)

@@ -1,0 +1,306 @@
+"""Loading artifacts and running them. None of this loads LLVM."""
+
+import abc
+import ctypes
+import json
+import math
+import os
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, Unpack
+
+import numpy as np
+
+from npuc import _native
+from npuc._errors import InputError, RunError
+from npuc._files import FilePath, replacing
+from npuc._options import RunOptions, check_keywords
+from npuc._results import Layer, Result, read_counters
+from npuc._tensors import Array, as_array, check_layout, dtype_named, type_text
+
+Tensors = Sequence[Any] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    has_default: bool
+    bounded_dimensions: tuple[int, ...]  # where `shape` is only an upper bound
+    scale: float | None  # real = scale * (stored - zero_point)
+    zero_point: int
+
+    def __str__(self) -> str:
+        return f"{self.name}: {type_text(self.dtype, self.shape)}"
+
+
+def _read_info(raw: _native.TensorInfo) -> TensorInfo:
+    return TensorInfo(
+        _native.decode(raw.name),
+        dtype_named(_native.runtime().element_type_name(raw.type).decode()),
+        tuple(raw.shape[: raw.rank]),
+        raw.has_default,
+        tuple(d for d in range(raw.rank) if raw.bounded_dimensions >> d & 1),
+        raw.scale or None,
+        raw.zero_point,
+    )
+
+
+class Parameter(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def has_default(self) -> bool: ...
+
+
+def bind(
+    parameters: Sequence[Parameter], positional: Sequence[Any], named: Mapping[str, Any]
+) -> dict[str, Array]:
+    """As in npu-run, positions fill the inputs that are not named and have no default."""
+    names = [parameter.name for parameter in parameters]
+    for name in named:
+        if name not in names:
+            raise InputError(f"no input is called {name!r}; the inputs are {names}")
+    rest = [p.name for p in parameters if p.name not in named and not p.has_default]
+    if len(positional) > len(rest):
+        raise InputError(f"{len(positional)} inputs are given by position, for the inputs {rest}")
+    if len(positional) < len(rest):
+        raise InputError(f"the inputs {rest[len(positional) :]} are missing")
+    values = dict(zip(rest, positional, strict=True), **named)
+    return {name: as_array(value, f"the input {name!r}") for name, value in values.items()}
+
+
+def _separate(tensors: Tensors, what: str) -> tuple[Sequence[Any], Mapping[str, Any]]:
+    if isinstance(tensors, Mapping):
+        return (), tensors
+    if not isinstance(tensors, list | tuple):
+        raise TypeError(f"{what} must be a list or a dictionary, not a {type(tensors).__name__}")
+    return tensors, {}
+
+
+def _check(array: Array, info: TensorInfo, what: str) -> None:
+    if array.dtype != info.dtype or array.shape != info.shape:
+        raise InputError(
+            f"{what} must be {type_text(info.dtype, info.shape)}, "
+            f"but is {type_text(array.dtype, array.shape)}"
+        )
+    check_layout(array, what)
+
+
+def _buffers(arrays: Sequence[Array | None]) -> ctypes.Array[_native.Buffer]:
+    rows = ((None, 0) if array is None else (array.ctypes.data, array.nbytes) for array in arrays)
+    return (_native.Buffer * len(arrays))(*rows)
+
+
+class _Instance:
+    def __init__(self, entry: int, options: _native.InstanceOptions) -> None:
+        library = _native.runtime()
+        self.handle = ctypes.c_void_p()
+        library.check(library.instance_create(entry, options, ctypes.byref(self.handle)), RunError)
+        self.process = os.getpid()
+        _release_with(self, library.instance_destroy, self.handle)
+
+
+def _release_with(owner: object, release: Any, handle: object) -> None:
+    """Not at exit, when a daemon thread may still run, nor after a fork, which loses threads."""
+    process = os.getpid()
+    weakref.finalize(owner, lambda: os.getpid() == process and release(handle)).atexit = False
+
+
+class _Loaded:
+    """Holds the file open too, since its name may be gone by the time that it is saved."""
+
+    def __init__(self, path: FilePath) -> None:
+        library = _native.runtime()
+        self.handle = ctypes.c_void_p()
+        error = library.model_load(_native.encode_path(path), ctypes.byref(self.handle))
+        library.check(error, RunError)
+        _release_with(self, library.model_unload, self.handle)
+        self.descriptor = os.open(path, os.O_RDONLY)
+        _release_with(self, os.close, self.descriptor)
+
+
+class Runnable(abc.ABC):
+    """Any number of threads may call it at once."""
+
+    def __call__(self, /, *inputs: Any, **named_inputs: Any) -> Any:
+        """Returns the only output, or a tuple of them all."""
+        entry, arrays = self._choose(inputs, named_inputs)
+        outputs = entry._execute(arrays, ()).outputs
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def run(self, inputs: Tensors = (), *, out: Tensors = ()) -> Result:
+        """`out` has tensors to write the outputs into: a list of all, or some by name."""
+        entry, arrays = self._choose(*_separate(inputs, "the inputs"))
+        return entry._execute(arrays, out)
+
+    @abc.abstractmethod
+    def _choose(
+        self, positional: Sequence[Any], named: Mapping[str, Any]
+    ) -> tuple["Entry", dict[str, Array]]: ...
+
+
+class Entry(Runnable):
+    """An entry point, which has a fixed signature."""
+
+    def __init__(self, loaded: _Loaded, index: int, options: _native.InstanceOptions) -> None:
+        library = _native.runtime()
+        self._loaded, self._options = loaded, options
+        self._handle = handle = library.model_entry(loaded.handle, index)
+        self._idle: list[_Instance] = []
+        self.name = _native.decode(library.entry_name(handle))
+        self.inputs = tuple(
+            _read_info(library.entry_input(handle, i).contents)
+            for i in range(library.entry_input_count(handle))
+        )
+        self.outputs = tuple(
+            _read_info(library.entry_output(handle, i).contents)
+            for i in range(library.entry_output_count(handle))
+        )
+        self._output_names = tuple(info.name for info in self.outputs)
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(map(str, part)) for part in (self.inputs, self.outputs))
+        return f"{self.name}({inputs}) -> ({outputs})"
+
+    def _choose(
+        self, positional: Sequence[Any], named: Mapping[str, Any]
+    ) -> tuple["Entry", dict[str, Array]]:
+        arrays = bind(self.inputs, positional, named)
+        for info in self.inputs:
+            if info.name in arrays:
+                _check(arrays[info.name], info, f"the input {info.name!r}")
+        return self, arrays
+
+    def _output_arrays(self, out: Tensors) -> list[Array]:
+        positional, named = _separate(out, "out")
+        if positional and len(positional) != len(self.outputs):
+            raise InputError(f"out has {len(positional)} tensors for {list(self._output_names)}")
+        given = dict(enumerate(positional))
+        for name, value in named.items():
+            if name not in self._output_names:
+                raise InputError(f"no output is called {name!r}; there are {self._output_names}")
+            given[self._output_names.index(name)] = value
+        arrays = []
+        for i, info in enumerate(self.outputs):
+            if i not in given:
+                arrays.append(np.empty(info.shape, info.dtype))
+                continue
+            what = f"the output {info.name!r}"
+            arrays.append(as_array(given[i], what))
+            _check(arrays[i], info, what)
+            if not arrays[i].flags.writeable:
+                raise InputError(f"{what} is read-only")
+        return arrays
+
+    def _take_instance(self) -> _Instance:
+        while True:
+            try:
+                instance = self._idle.pop()
+            except IndexError:
+                return _Instance(self._handle, self._options)
+            if instance.process == os.getpid():
+                return instance
+
+    def _execute(self, arrays: Mapping[str, Array], out: Tensors) -> Result:
+        library = _native.runtime()
+        inputs = _buffers([arrays.get(info.name) for info in self.inputs])
+        results = self._output_arrays(out)
+        # An instance whose run fails is dropped, since its device may be beyond use.
+        instance = self._take_instance()
+        error = library.instance_run(
+            instance.handle, inputs, len(inputs), _buffers(results), len(results)
+        )
+        library.check(error, RunError)
+        for i, info in enumerate(self.outputs):
+            if info.bounded_dimensions:
+                shape = library.instance_output_shape(instance.handle, i)[: len(info.shape)]
+                results[i] = results[i].reshape(-1)[: math.prod(shape)].reshape(shape)
+        raw = library.instance_counters(instance.handle)
+        counters = read_counters(raw.contents) if raw else None
+        layers = self._read_layers(instance) if raw else ()
+        self._idle.append(instance)
+        return Result(self._output_names, tuple(results), counters, layers)
+
+    def _read_layers(self, instance: _Instance) -> tuple[Layer, ...]:
+        library = _native.runtime()
+        layers = []
+        for i in range(library.entry_layer_count(self._handle)):
+            info = library.entry_layer(self._handle, i).contents
+            counters = read_counters(library.instance_layer_counters(instance.handle, i).contents)
+            name, nodes = _native.decode(info.name), _native.decode(info.nodes)
+            layers.append(Layer(name, nodes, info.macs, counters))
+        return tuple(layers)
+
+
+class Model(Runnable):
+    """What npuc.compile gives: an Artifact, or an OpenModel."""
+
+    @abc.abstractmethod
+    def specialize(self, /, *inputs: Any, **named_inputs: Any) -> "Artifact":
+        """The artifact that a call with these inputs would run."""
+
+    @abc.abstractmethod
+    def save(self, path: FilePath) -> None:
+        """Writes the artifact, which npuc.load and npu-run read."""
+
+
+def instance_options(options: RunOptions) -> _native.InstanceOptions:
+    check_keywords(options, RunOptions)
+    library, driver = _native.runtime(), ctypes.c_void_p()
+    if (path := options.get("driver")) is not None:
+        library.check(library.driver_load(_native.encode_path(path), ctypes.byref(driver)), RunError)
+    seed, most = options.get("timing_seed"), 2**64 - 1
+    return _native.InstanceOptions(
+        ctypes.sizeof(_native.InstanceOptions),
+        _native.in_range("threads", options.get("threads", 0), 0, 1024),
+        driver,
+        _native.in_range("driver_timeout_ms", options.get("driver_timeout_ms", 0), 0, most),
+        seed is not None,
+        _native.in_range("timing_seed", seed or 0, 0, most),
+    )
+
+
+class Artifact(Model):
+    """A compiled model. A call runs the first entry point that its inputs fit."""
+
+    def __init__(self, path: FilePath, **options: Unpack[RunOptions]) -> None:
+        library, settings = _native.runtime(), instance_options(options)
+        self._loaded = loaded = _Loaded(path)
+        self.producer = _native.decode(library.model_producer(loaded.handle))
+        self.target: dict[str, Any] = json.loads(library.model_target(loaded.handle))
+        entries = (Entry(loaded, i, settings) for i in range(library.model_entry_count(loaded.handle)))
+        self.entries: Mapping[str, Entry] = {entry.name: entry for entry in entries}
+
+    def __repr__(self) -> str:
+        return f"<npuc.Artifact {'; '.join(map(repr, self.entries.values()))}>"
+
+    def _choose(
+        self, positional: Sequence[Any], named: Mapping[str, Any]
+    ) -> tuple[Entry, dict[str, Array]]:
+        problems = []
+        for entry in self.entries.values():
+            try:
+                return entry._choose(positional, named)
+            except InputError as error:
+                if len(self.entries) == 1:
+                    raise
+                problems.append(f"\n  {entry.name}: {error}")
+        raise InputError("the inputs fit no entry point:" + "".join(problems))
+
+    def specialize(self, /, *inputs: Any, **named_inputs: Any) -> "Artifact":
+        self._choose(inputs, named_inputs)
+        return self
+
+    def save(self, path: FilePath) -> None:
+        with replacing(path) as file:
+            offset = 0
+            while piece := os.pread(self._loaded.descriptor, 1 << 20, offset):
+                offset += file.write(piece)
+
+
+def load(path: FilePath, **options: Unpack[RunOptions]) -> Artifact:
+    """An artifact is native code: load only what you would run."""
+    return Artifact(path, **options)

@@ -1,0 +1,132 @@
+"""ONNX's backend interface, so that onnx.backend.test.BackendTest(npuc.onnx_backend) works."""
+
+import contextlib
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx.backend import base
+
+import npuc
+from npuc._runtime import Parameter, bind
+
+
+class _Input:
+    def __init__(self, name: str, has_default: bool) -> None:
+        self.name, self.has_default = name, has_default
+
+
+class _Fixed(dict[str, Any]):
+    """Inputs' values, which are equal when their bytes are."""
+
+    def _key(self) -> tuple[object, ...]:
+        return tuple((name, x.dtype, x.shape, x.tobytes()) for name, x in self.items())
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(self._key())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Fixed) and self._key() == other._key()
+
+
+class BackendRep(base.BackendRep):
+    """Inputs stay live, unless the compiler refuses one because its value decides a shape.
+
+    Those are listed in `fixed_inputs`, and the model is compiled for each set of their values.
+    """
+
+    def __init__(self, model: onnx.ModelProto, options: Mapping[str, Any]) -> None:
+        source, constants = model.SerializeToString(), options.get("constants", {})
+        defaults = {tensor.name for tensor in model.graph.initializer}
+        self._inputs: list[Parameter] = [
+            _Input(value.name, value.name in defaults)
+            for value in model.graph.input
+            if value.name not in constants
+        ]
+        self._outputs = base.namedtupledict("Outputs", [value.name for value in model.graph.output])
+        self.fixed_inputs: tuple[str, ...] = ()
+
+        @functools.lru_cache(maxsize=16)
+        def compile_for(fixed: _Fixed) -> npuc.Model:
+            return npuc.compile(source, **{**options, "constants": {**constants, **fixed}})
+
+        self._compile_for = compile_for
+        try:
+            compile_for(_Fixed())
+        except npuc.CompileError as error:
+            self._fix_or_raise(error, ())
+
+    def _fix_or_raise(self, error: npuc.CompileError, tried: tuple[str, ...]) -> None:
+        names = [parameter.name for parameter in self._inputs]
+        wanted = tuple(n for n in names if n in tried or f"--const {n}=FILE" in str(error))
+        if wanted == tried:
+            raise error
+        self.fixed_inputs = wanted
+
+    def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """`inputs` is a list, a dictionary or one array. Any that is strided is copied."""
+        if isinstance(inputs, Mapping):
+            arrays = bind(self._inputs, (), inputs)
+        else:
+            arrays = bind(self._inputs, inputs if isinstance(inputs, list | tuple) else [inputs], {})
+        while True:
+            names = self.fixed_inputs
+            fixed = _Fixed((name, arrays[name].copy()) for name in names)
+            live = {n: np.require(x, requirements="CA") for n, x in arrays.items() if n not in fixed}
+            try:
+                return self._outputs(*self._compile_for(fixed).run(live))
+            except npuc.CompileError as error:
+                self._fix_or_raise(error, names)
+
+
+class Backend(base.Backend):
+    """Keyword arguments are those of npuc.compile."""
+
+    @classmethod
+    def supports_device(cls, device: str) -> bool:
+        return device in ("CPU", "CPU:0")
+
+    @classmethod
+    def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
+        if not cls.supports_device(device):
+            raise npuc.Error(f"the device must be 'CPU', not {device!r}; `target` chooses an NPU")
+        # BackendTest passes a test's tolerances along.
+        return BackendRep(model, {k: v for k, v in kwargs.items() if k not in ("rtol", "atol")})
+
+    @classmethod
+    def run_node(
+        cls,
+        node: onnx.NodeProto,
+        inputs: Any,
+        device: str = "CPU",
+        outputs_info: Any = None,
+        **kwargs: Any,
+    ) -> tuple[Any, ...]:
+        """`opset_version` is by default the one in which the operator last changed."""
+        if not isinstance(inputs, Mapping):
+            inputs = dict(zip(filter(None, node.input), inputs, strict=True))
+        version = kwargs.pop("opset_version", None)
+        with contextlib.suppress(onnx.defs.SchemaError):
+            version = version or onnx.defs.get_schema(node.op_type, node.domain).since_version
+        declared = [
+            onnx.helper.make_tensor_value_info(
+                name, onnx.helper.np_dtype_to_tensor_dtype(array.dtype), array.shape
+            )
+            for name, array in inputs.items()
+        ]
+        outputs = [onnx.helper.make_empty_tensor_value_info(name) for name in node.output if name]
+        opset = onnx.helper.make_opsetid(node.domain, version or 1)
+        if not node.domain:
+            opset.version = max(opset.version, 7)
+        graph = onnx.helper.make_graph([node], "node", declared, outputs)
+        model = onnx.helper.make_model(graph, opset_imports=[opset])
+        return cls.prepare(model, device, **kwargs).run(inputs)
+
+
+is_compatible = Backend.is_compatible
+prepare = Backend.prepare
+run_model = Backend.run_model
+run_node = Backend.run_node
+supports_device = Backend.supports_device
