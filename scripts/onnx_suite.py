@@ -1,28 +1,38 @@
-"""Runs ONNX's node tests through npuc. docs/onnx.md describes the method."""
+"""Runs ONNX's node tests through npuc.onnx_backend. docs/onnx.md describes the method."""
 
 import argparse
 import collections
+import multiprocessing
 import os
 import pickle
 import re
 import signal
-import subprocess
 import sys
-import tempfile
 import warnings
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import TensorProto, numpy_helper
+from onnx.backend.test.loader import load_model_tests
+from onnx.backend.test.runner import Runner
 
 ROOT = Path(__file__).resolve().parents[1]
-BIN = Path(os.environ.get("NPUC_BIN_DIR", ROOT / "build/bin")).resolve()
+BUILD = Path(os.environ.get("NPUC_BIN_DIR", ROOT / "build/bin")).resolve().parent
+sys.path.insert(0, str(ROOT / "python"))
+os.environ.setdefault("NPUC_LIBRARY_DIR", str(BUILD / "lib"))
 
-GROUPS = ("plain", "narrow", "control-flow", "other")
+import npuc.onnx_backend  # noqa: E402
+
+KNOWN_FAILURES = ROOT / "test/python/onnx_known_failures.txt"
+HANG_SECONDS = 600
+
+GROUPS = ("plain", "narrow", "control-flow")
 PLAIN_TYPES = {
     *(TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE),
     *(TensorProto.INT8, TensorProto.INT16, TensorProto.INT32, TensorProto.INT64),
@@ -50,6 +60,10 @@ class Outcome:
     verdict: str  # passed, passed-fixed, refused, wrong or crashed
     cause: str = ""
 
+    @property
+    def is_pass(self) -> bool:
+        return self.verdict.startswith("passed")
+
 
 def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
     for node in graph.node:
@@ -59,18 +73,19 @@ def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
                 yield from all_nodes(attribute.g)
 
 
-def group_of(name: str, model: onnx.ModelProto) -> str:
+def group_of(name: str, model: onnx.ModelProto) -> str | None:
+    """None for a test with sequences, optionals, strings or training."""
     nodes = list(all_nodes(model.graph))
     values = [*model.graph.input, *model.graph.output]
     types = {value.type.tensor_type.elem_type for value in values}
     if (
         any(not value.type.HasField("tensor_type") for value in values)
-        or any(re.search("Sequence(?!$)|.{4}(To|From)Sequence|Optional", n.op_type) for n in nodes)
+        or any(re.search("^Sequence|(To|From)Sequence|^Optional", n.op_type) for n in nodes)
         or TensorProto.STRING in types
         or "training" in name
         or any("training" in node.domain for node in nodes)
     ):
-        return "other"
+        return None
     if any(node.op_type in ("If", "Loop", "Scan") for node in nodes):
         return "control-flow"
     return "plain" if types <= PLAIN_TYPES else "narrow"
@@ -81,8 +96,6 @@ def as_array(value: Any) -> np.ndarray:
 
 
 def generate_cases() -> list[Case]:
-    from onnx.backend.test.loader import load_model_tests
-
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         tests = load_model_tests(kind="node")
@@ -91,8 +104,10 @@ def generate_cases() -> list[Case]:
     for test in tests:
         assert test.model and test.data_sets
         group = group_of(test.name, test.model)
+        if not group:
+            continue
         (data,) = test.data_sets
-        inputs, outputs = ([as_array(x) for x in part if group != "other"] for part in data)
+        inputs, outputs = ([as_array(x) for x in part] for part in data)
         original = models.get(re.sub("_expanded(_ver[0-9]+)?$", "", test.name), test.model)
         operator = original.graph.node[-1].op_type
         model = test.model.SerializeToString()
@@ -102,8 +117,9 @@ def generate_cases() -> list[Case]:
 
 def load_cases() -> list[Case]:
     """The onnx package computes its tests on import, which is slow, so the build keeps them."""
-    path = BIN.parent / f"onnx-{onnx.__version__}-node-tests.pickle"
-    if path.exists() and path.stat().st_mtime > Path(__file__).stat().st_mtime:
+    script = zlib.crc32(Path(__file__).read_bytes())
+    path = BUILD / f"onnx-{onnx.__version__}-node-tests-{script:08x}.pickle"
+    if path.exists():
         return [Case(**fields) for fields in pickle.loads(path.read_bytes())]
     cases = generate_cases()
     partial = path.with_suffix(f".{os.getpid()}")
@@ -112,68 +128,32 @@ def load_cases() -> list[Case]:
     return cases
 
 
-def one_line(text: str) -> str:
-    return " ".join(text.split())
+def sample(cases: list[Case]) -> list[Case]:
+    """One test of each operator. A hash of the name chooses it, so npuc's results play no part."""
+    ranked = sorted(cases, key=lambda case: zlib.crc32(case.name.encode()))
+    return sorted({case.operator: case for case in ranked}.values(), key=lambda case: case.name)
 
 
-def compare(case: Case, outputs: Arrays, verdict: str = "passed") -> Outcome:
-    from onnx.backend.test.runner import Runner
-
+def compare(case: Case, outputs: Sequence[Any], fixed: Sequence[str] = ()) -> Outcome:
     try:
         Runner.assert_similar_outputs(case.outputs, outputs, case.rtol, case.atol)
     except AssertionError as error:
-        return Outcome("wrong", one_line(str(error)))
-    return Outcome(verdict)
-
-
-def failure(result: subprocess.CompletedProcess[str]) -> Outcome:
-    message = one_line(re.sub(r"^.*?error: (\S*model.onnx: )?", "", result.stderr))
-    if result.returncode < 0:
-        return Outcome("crashed", f"{signal.Signals(-result.returncode).name} {message}")
-    return Outcome("refused", message)
+        return Outcome("wrong", str(error))
+    return Outcome("passed-fixed" if fixed else "passed", " ".join(fixed))
 
 
 def run_npuc(case: Case) -> Outcome:
-    names = [value.name for value in onnx.load_from_string(case.model).graph.input]
-    with tempfile.TemporaryDirectory() as folder:
-
-        def run(program: str, *arguments: str) -> subprocess.CompletedProcess[str]:
-            command = [str(BIN / program), *arguments]
-            return subprocess.run(
-                command, cwd=folder, capture_output=True, text=True, errors="replace"
-            )
-
-        Path(folder, "model.onnx").write_bytes(case.model)
-        files = {name: f"{i}.pb" for i, name in enumerate(names)}
-        for name, array in zip(names, case.inputs, strict=True):
-            Path(folder, files[name]).write_bytes(
-                numpy_helper.from_array(array).SerializeToString()
-            )
-        fixed: list[str] = []
-        while True:
-            flags = [f"--const={name}={files[name]}" for name in fixed]
-            result = run("npu-compile", "model.onnx", "-o", "model.so", *flags)
-            wanted = [n for n in names if n not in fixed and f"--const {n}=FILE" in result.stderr]
-            if result.returncode != 1 or not wanted:
-                break
-            fixed += wanted
-        if result.returncode == 0:
-            flags = [f"--input={name}={files[name]}" for name in names if name not in fixed]
-            result = run("npu-run", "model.so", "--threads=1", "--output-dir=out", *flags)
-        if result.returncode:
-            return failure(result)
-        outputs = []
-        for i, expected in enumerate(case.outputs):
-            array = np.load(f"{folder}/out/output_{i}.npy")
-            is_widened = expected.dtype.name == "bfloat16" and array.dtype == np.float32
-            array = array.view(expected.dtype) if array.dtype.kind == "V" else array
-            outputs.append(array.astype(expected.dtype) if is_widened else array)
-    outcome = compare(case, outputs, "passed-fixed" if fixed else "passed")
-    outcome.cause = outcome.cause or " ".join(fixed)
-    return outcome
+    try:
+        model = npuc.onnx_backend.prepare(onnx.load_from_string(case.model), threads=1)
+        outputs = model.run(case.inputs)
+    except npuc.Error as error:
+        return Outcome("refused", str(error).removeprefix("<memory>: "))
+    return compare(case, outputs, model.fixed_inputs)
 
 
 def run_peer(case: Case) -> Outcome:
+    # Otherwise it would refuse the newest opsets unseen.
+    os.environ["ALLOW_RELEASED_ONNX_OPSET_ONLY"] = "0"
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -184,41 +164,100 @@ def run_peer(case: Case) -> Outcome:
         session = onnxruntime.InferenceSession(case.model, options, ["CPUExecutionProvider"])
         outputs = session.run(None, dict(zip(names, case.inputs, strict=True)))
     except Exception as error:
-        return Outcome("refused", one_line(str(error)))
+        return Outcome("refused", str(error))
     return compare(case, outputs)
 
 
-def tally(label: str, cases: list[Case], run: Callable[[Case], Outcome], width: int) -> bool:
-    counts: collections.Counter[str] = collections.Counter()
-    operators: collections.Counter[str] = collections.Counter()
+def work(run: Callable[[Case], Outcome], cases: list[Case], pipe: Connection) -> None:
+    warnings.simplefilter("ignore", npuc.CompileWarning)
     for case in cases:
-        outcome = run(case)
-        counts[outcome.verdict] += 1
-        if outcome.verdict != "passed":
-            print(f"{label}: {case.name}: {outcome.verdict}: {outcome.cause[:width]}", flush=True)
-        if not outcome.verdict.startswith("passed"):
-            operators[case.operator] += 1
-    print(f"{label}: of {len(cases)},", ", ".join(f"{n} {v}" for v, n in sorted(counts.items())))
-    print(f"{label}: failing:", " ".join(f"{op}({n})" for op, n in sorted(operators.items())))
-    return not operators
+        signal.alarm(HANG_SECONDS)
+        pipe.send(run(case))
 
 
-def main() -> int:
+def outcomes(run: Callable[[Case], Outcome], cases: list[Case]) -> Iterator[Outcome]:
+    """From a child process, which is replaced when a test kills it."""
+    context, done = multiprocessing.get_context("fork"), 0
+    while done < len(cases):
+        reader, writer = context.Pipe(duplex=False)
+        child = context.Process(target=work, args=(run, cases[done:], writer), daemon=True)
+        child.start()
+        writer.close()
+        try:
+            while done < len(cases):
+                done += 1
+                yield reader.recv()
+        except EOFError:
+            child.join()
+            code = child.exitcode or 0
+            yield Outcome("crashed", signal.Signals(-code).name if code < 0 else f"status {code}")
+        child.join()
+
+
+def tally(
+    label: str, run: Callable[[Case], Outcome], cases: list[Case], width: int
+) -> dict[str, Outcome]:
+    results = {}
+    for case, outcome in zip(cases, outcomes(run, cases), strict=True):
+        results[case.name] = outcome
+        if not outcome.is_pass:
+            cause = " ".join(outcome.cause.split())[:width]
+            print(f"{label}: {case.name}: {outcome.verdict}: {cause}", flush=True)
+    for group in GROUPS:
+        counts = collections.Counter(results[c.name].verdict for c in cases if c.group == group)
+        if counts:
+            parts = ", ".join(f"{count} {verdict}" for verdict, count in sorted(counts.items()))
+            print(f"{label}: of {counts.total()} {group} tests, {parts}")
+    failing = collections.Counter(c.operator for c in cases if not results[c.name].is_pass)
+    if failing:
+        print(f"{label}: failing:", " ".join(f"{op}({n})" for op, n in sorted(failing.items())))
+    return results
+
+
+def surprises(results: dict[str, Outcome], known: set[str], existing: set[str]) -> list[str]:
+    problems = [f"{name} is a known failure, but no test" for name in sorted(known - existing)]
+    for name, outcome in results.items():
+        if outcome.is_pass and name in known:
+            problems.append(f"{name} passes now; --update takes it off the known failures")
+        elif outcome.verdict == "crashed" or (not outcome.is_pass and name not in known):
+            problems.append(f"{name} is not expected to end as: {outcome.verdict}")
+    return problems
+
+
+def save(case: Case, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "model.onnx").write_bytes(case.model)
+    for kind, arrays in ("input", case.inputs), ("output", case.outputs):
+        for i, array in enumerate(arrays):
+            onnx.save_tensor(numpy_helper.from_array(array), folder / f"{kind}_{i}.pb")
+
+
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pattern", nargs="?", default="", help="a regular expression for names")
-    parser.add_argument("--op", action="append", help="operators, such as Resize,TopK")
-    parser.add_argument("--group", action="append", choices=GROUPS[:-1], help="default: plain")
-    parser.add_argument("--no-expanded", action="store_true", help="leave out expanded functions")
-    parser.add_argument("--peer", action="store_true", help="run ONNX Runtime too")
-    parser.add_argument("--list", action="store_true", help="print the names, and run nothing")
-    parser.add_argument("--save", type=Path, help="write the models and inputs, and run nothing")
-    parser.add_argument("--width", type=int, default=300, help="the longest cause to print")
-    arguments = parser.parse_args()
+    add = parser.add_argument
+    add("pattern", nargs="?", default="", help="a regular expression for the tests' names")
+    add("--op", action="append", help="operators, such as Resize,TopK")
+    add("--group", action="append", choices=GROUPS, help="by default, all three")
+    add("--no-expanded", action="store_true", help="leave out the expansions of functions")
+    add("--sample", action="store_true", help="one test of each operator")
+    add("--peer", action="store_true", help="run ONNX Runtime too")
+    add("--check", action="store_true", help="succeed if exactly the known failures fail")
+    add("--update", action="store_true", help="take passes off the known failures, and check")
+    add("--list", action="store_true", help="print the names, and run nothing")
+    add("--save", type=Path, metavar="DIR", help="write the models and tensors, and run nothing")
+    add("--width", type=int, default=300, help="the longest cause to print")
+    return parser
+
+
+def main(command: Sequence[str]) -> int:
+    parser = make_parser()
+    arguments = parser.parse_args(command)
     operators = ",".join(arguments.op).split(",") if arguments.op else None
+    everything = load_cases()
     cases = [
         case
-        for case in load_cases()
-        if case.group in (arguments.group or ["plain"])
+        for case in (sample(everything) if arguments.sample else everything)
+        if case.group in (arguments.group or GROUPS)
         and re.search(arguments.pattern, case.name)
         and (not operators or case.operator in operators)
         and not (arguments.no_expanded and "_expanded" in case.name)
@@ -229,18 +268,29 @@ def main() -> int:
         for case in cases:
             print(case.name, case.operator)
             if arguments.save:
-                folder = arguments.save / case.name
-                folder.mkdir(parents=True, exist_ok=True)
-                (folder / "model.onnx").write_bytes(case.model)
-                for kind, arrays in ("input", case.inputs), ("output", case.outputs):
-                    for i, array in enumerate(arrays):
-                        onnx.save_tensor(numpy_helper.from_array(array), folder / f"{kind}_{i}.pb")
+                save(case, arguments.save / case.name)
         return 0
-    passed = tally("npuc", cases, run_npuc, arguments.width)
+    try:
+        npuc.describe_target()
+    except npuc.Error as error:
+        parser.error(str(error))
+    results = tally("npuc", run_npuc, cases, arguments.width)
+    failed = {name for name, outcome in results.items() if not outcome.is_pass}
     if arguments.peer:
-        tally("onnxruntime", cases, run_peer, arguments.width)
-    return 0 if passed else 1
+        peer = tally("onnxruntime", run_peer, cases, arguments.width)
+        print("only onnxruntime passes:", *sorted(n for n in failed if peer[n].is_pass) or ["none"])
+    if not arguments.check and not arguments.update:
+        return int(bool(failed))
+    existing = {case.name for case in everything}
+    is_new = arguments.update and not KNOWN_FAILURES.exists()
+    known = failed if is_new else set(KNOWN_FAILURES.read_text().split())
+    if arguments.update:
+        known = known & existing - (results.keys() - failed)
+        KNOWN_FAILURES.write_text("".join(f"{name}\n" for name in sorted(known)))
+    problems = surprises(results, known, existing)
+    print(*problems or ["The known failures are as listed."], sep="\n")
+    return int(bool(problems))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))

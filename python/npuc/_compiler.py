@@ -104,8 +104,9 @@ class _Recipe:
                 parts.append(ascii(name).encode())
         # An MLIR module may name a target of its own, so the host counts whatever the options say.
         host = _describe(None, _options.snapshot({}))
+        target = self.options.get("target") and _describe(None, self.options)
         compiler = _cache.version_of(_native.compiler().status)
-        return _cache.digest([*parts, ascii((host, compiler)).encode()])
+        return _cache.digest([*parts, ascii((host, target, compiler)).encode()])
 
     def _cache_path(self, options: CompileOptions) -> Path | None:
         if self.cache is None:

@@ -27,7 +27,9 @@ class Mlir:
 
 
 def quote(text: str) -> str:
-    plain = (chr(b) if 32 <= b < 127 and chr(b) not in '"\\' else f"\\{b:02X}" for b in encode(text))
+    plain = (
+        chr(b) if 32 <= b < 127 and chr(b) not in '"\\' else f"\\{b:02X}" for b in encode(text)
+    )
     return f'"{"".join(plain)}"'
 
 

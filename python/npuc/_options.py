@@ -6,6 +6,7 @@ import ctypes
 import json
 import operator
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -109,7 +110,10 @@ def snapshot(options: CompileOptions) -> CompileOptions:
         for name, value in options.get("constants", {}).items()
     }
     target = options.get("target")
-    if isinstance(target, os.PathLike) or (target and ("/" in target or target.endswith(".json"))):
+    # A string may also be a built-in name, or the JSON itself.
+    if isinstance(target, os.PathLike) or (
+        target and re.fullmatch(r"[^{]*(/|\.json)[^{]*", target)
+    ):
         result["target"] = Path(target).absolute()
     return cast(CompileOptions, copy.deepcopy(result))
 

@@ -90,7 +90,9 @@ def _check(array: Array, info: TensorInfo, what: str) -> None:
 
 
 def _buffers(arrays: Sequence[Array | None]) -> ctypes.Array[_native.Buffer]:
-    rows = ((None, 0) if array is None else (array.ctypes.data, array.nbytes) for array in arrays)
+    rows = (
+        _native.Buffer() if x is None else _native.Buffer(x.ctypes.data, x.nbytes) for x in arrays
+    )
     return (_native.Buffer * len(arrays))(*rows)
 
 
@@ -251,7 +253,9 @@ def instance_options(options: RunOptions) -> _native.InstanceOptions:
     check_keywords(options, RunOptions)
     library, driver = _native.runtime(), ctypes.c_void_p()
     if (path := options.get("driver")) is not None:
-        library.check(library.driver_load(_native.encode_path(path), ctypes.byref(driver)), RunError)
+        library.check(
+            library.driver_load(_native.encode_path(path), ctypes.byref(driver)), RunError
+        )
     seed, most = options.get("timing_seed"), 2**64 - 1
     return _native.InstanceOptions(
         ctypes.sizeof(_native.InstanceOptions),
@@ -271,7 +275,9 @@ class Artifact(Model):
         self._loaded = loaded = _Loaded(path)
         self.producer = _native.decode(library.model_producer(loaded.handle))
         self.target: dict[str, Any] = json.loads(library.model_target(loaded.handle))
-        entries = (Entry(loaded, i, settings) for i in range(library.model_entry_count(loaded.handle)))
+        entries = (
+            Entry(loaded, i, settings) for i in range(library.model_entry_count(loaded.handle))
+        )
         self.entries: Mapping[str, Entry] = {entry.name: entry for entry in entries}
 
     def __repr__(self) -> str:

@@ -30,7 +30,9 @@ class Stream:
         return self._add_argument(_contents(shape, dtype), f"npuc.name = {quote(name)}")
 
     def output(self, name: str, shape: Sequence[int], dtype: Any) -> int:
-        return self._add_argument(_contents(shape, dtype), f"npuc.name = {quote(name)}, npuc.output")
+        return self._add_argument(
+            _contents(shape, dtype), f"npuc.name = {quote(name)}, npuc.output"
+        )
 
     def alloc(self, name: str, shape: Sequence[int], dtype: Any, scope: str) -> int:
         """`scope` is "activation", "weight" or "accumulator"."""

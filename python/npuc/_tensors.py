@@ -100,7 +100,9 @@ class _Borrowed:
             "typestr": f"|V{size}",
             "shape": shape,
             "strides": strides or None,
-            "data": (tensor.data + tensor.byte_offset, is_read_only) if tensor.data else bytearray(),
+            "data": (tensor.data + tensor.byte_offset, is_read_only)
+            if tensor.data
+            else bytearray(),
         }
 
 

@@ -1,9 +1,8 @@
 """ONNX's backend interface, so that onnx.backend.test.BackendTest(npuc.onnx_backend) works."""
 
-import contextlib
 import functools
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -13,22 +12,18 @@ import npuc
 from npuc._runtime import Parameter, bind
 
 
-class _Input:
-    def __init__(self, name: str, has_default: bool) -> None:
-        self.name, self.has_default = name, has_default
+class _Input(NamedTuple):
+    name: str
+    has_default: bool
 
 
-class _Fixed(dict[str, Any]):
-    """Inputs' values, which are equal when their bytes are."""
+class _Fixed(NamedTuple):
+    """An input's value, in a form that can be a key."""
 
-    def _key(self) -> tuple[object, ...]:
-        return tuple((name, x.dtype, x.shape, x.tobytes()) for name, x in self.items())
-
-    def __hash__(self) -> int:  # type: ignore[override]
-        return hash(self._key())
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Fixed) and self._key() == other._key()
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    data: bytes
 
 
 class BackendRep(base.BackendRep):
@@ -49,12 +44,13 @@ class BackendRep(base.BackendRep):
         self.fixed_inputs: tuple[str, ...] = ()
 
         @functools.lru_cache(maxsize=16)
-        def compile_for(fixed: _Fixed) -> npuc.Model:
-            return npuc.compile(source, **{**options, "constants": {**constants, **fixed}})
+        def compile_for(*fixed: _Fixed) -> npuc.Model:
+            values = {x.name: np.frombuffer(x.data, x.dtype).reshape(x.shape) for x in fixed}
+            return npuc.compile(source, **{**options, "constants": {**constants, **values}})
 
         self._compile_for = compile_for
         try:
-            compile_for(_Fixed())
+            compile_for()
         except npuc.CompileError as error:
             self._fix_or_raise(error, ())
 
@@ -70,13 +66,17 @@ class BackendRep(base.BackendRep):
         if isinstance(inputs, Mapping):
             arrays = bind(self._inputs, (), inputs)
         else:
-            arrays = bind(self._inputs, inputs if isinstance(inputs, list | tuple) else [inputs], {})
+            arrays = bind(
+                self._inputs, inputs if isinstance(inputs, list | tuple) else [inputs], {}
+            )
         while True:
             names = self.fixed_inputs
-            fixed = _Fixed((name, arrays[name].copy()) for name in names)
-            live = {n: np.require(x, requirements="CA") for n, x in arrays.items() if n not in fixed}
+            fixed = [
+                _Fixed(n, x.dtype, x.shape, x.tobytes()) for n, x in arrays.items() if n in names
+            ]
+            live = {n: np.require(x, None, ["C", "A"]) for n, x in arrays.items() if n not in names}
             try:
-                return self._outputs(*self._compile_for(fixed).run(live))
+                return self._outputs(*self._compile_for(*fixed).run(live))
             except npuc.CompileError as error:
                 self._fix_or_raise(error, names)
 
@@ -104,12 +104,10 @@ class Backend(base.Backend):
         outputs_info: Any = None,
         **kwargs: Any,
     ) -> tuple[Any, ...]:
-        """`opset_version` is by default the one in which the operator last changed."""
+        """`opset_version` is by default the newest that the onnx package has."""
         if not isinstance(inputs, Mapping):
             inputs = dict(zip(filter(None, node.input), inputs, strict=True))
-        version = kwargs.pop("opset_version", None)
-        with contextlib.suppress(onnx.defs.SchemaError):
-            version = version or onnx.defs.get_schema(node.op_type, node.domain).since_version
+        version = kwargs.pop("opset_version", 1 if node.domain else onnx.defs.onnx_opset_version())
         declared = [
             onnx.helper.make_tensor_value_info(
                 name, onnx.helper.np_dtype_to_tensor_dtype(array.dtype), array.shape
@@ -117,9 +115,7 @@ class Backend(base.Backend):
             for name, array in inputs.items()
         ]
         outputs = [onnx.helper.make_empty_tensor_value_info(name) for name in node.output if name]
-        opset = onnx.helper.make_opsetid(node.domain, version or 1)
-        if not node.domain:
-            opset.version = max(opset.version, 7)
+        opset = onnx.helper.make_opsetid(node.domain, version)
         graph = onnx.helper.make_graph([node], "node", declared, outputs)
         model = onnx.helper.make_model(graph, opset_imports=[opset])
         return cls.prepare(model, device, **kwargs).run(inputs)

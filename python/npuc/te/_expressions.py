@@ -41,7 +41,9 @@ def _ops(float: str = "", int: str = "", uint: str = "", bool: str = "") -> dict
     return {kind: op if "." in op else f"arith.{op}" for kind, op in ops.items() if op}
 
 
-def _operator(symbol: str, ops: Mapping[str, str]) -> tuple[Callable[["Expr", Operand], "Expr"], ...]:
+def _operator(
+    symbol: str, ops: Mapping[str, str]
+) -> tuple[Callable[["Expr", Operand], "Expr"], ...]:
     return lambda x, y: apply(symbol, ops, x, y), lambda x, y: apply(symbol, ops, y, x)
 
 
@@ -111,7 +113,9 @@ def const(value: Any, dtype: Any = None) -> Expr:
         raise TypeError(f"a {name} cannot be an operand{hint * (name == 'Reduction')}")
     if dtype is None:
         defaults = {bool: "bool", int: "int64"}
-        dtype = value.dtype if isinstance(value, np.generic) else defaults.get(type(value), "float32")
+        dtype = (
+            value.dtype if isinstance(value, np.generic) else defaults.get(type(value), "float32")
+        )
     dtype = type_name(dtype)
     if kind_of(dtype) == "float":
         return Expr("const", dtype, detail=float(value))
@@ -134,11 +138,17 @@ def _unify(symbol: str, operands: Iterable[Operand]) -> list[Expr]:
     if len(dtypes) > 1:
         raise TypeError(f"the operands of {symbol} are {' and '.join(dtypes)}; use astype")
     # Among numbers alone, a float decides.
-    dtype = dtypes[0] if dtypes else min((const(x).dtype for x in values), key=lambda t: "float" not in t)
+    dtype = (
+        dtypes[0]
+        if dtypes
+        else min((const(x).dtype for x in values), key=lambda t: "float" not in t)
+    )
     return [as_expr(value, dtype) for value in values]
 
 
-def apply(symbol: str, ops: Mapping[str, str], *operands: Operand, dtype: str | None = None) -> Expr:
+def apply(
+    symbol: str, ops: Mapping[str, str], *operands: Operand, dtype: str | None = None
+) -> Expr:
     """`ops` has the MLIR op for each kind of type that it takes."""
     values = _unify(symbol, operands)
     if kind_of(values[0].dtype) not in ops:

@@ -5,12 +5,12 @@ import math
 import re
 from collections.abc import Callable, Iterable
 
+import numpy as np
+
 from npuc._mlir import ELEMENT_TYPES, quote, shaped
 from npuc._tensors import dtype_named
 from npuc.te._expressions import Expr, bits_of, kind_of, postorder
 from npuc.te._tensors import Extent, Tensor
-
-import numpy as np
 
 
 def scalar_type(dtype: str) -> str:
@@ -27,7 +27,9 @@ def literal(value: Expr) -> str:
         return "true" if value.detail else "false"
     text = repr(value.detail)
     if kind_of(value.dtype) == "float" and not math.isfinite(value.detail):
-        bits = np.array(value.detail, dtype_named(value.dtype)).view(f"u{bits_of(value.dtype) // 8}")
+        bits = np.array(value.detail, dtype_named(value.dtype)).view(
+            f"u{bits_of(value.dtype) // 8}"
+        )
         text = f"0x{int(bits):X}"
     elif kind_of(value.dtype) == "float" and "." not in text:
         text = text.replace("e", ".0e")

@@ -60,14 +60,18 @@ class _Printer:
         node = _node(tensor)
         if id(node) not in scope.names:
             raise ValueError(f"the tensor {tensor.name or tensor_type(tensor)!r} is not an input")
-        count = 1 if isinstance(node, Tensor) else len(node.terms if isinstance(node, Stage) else node.states)
+        count = (
+            1
+            if isinstance(node, Tensor)
+            else len(node.terms if isinstance(node, Stage) else node.states)
+        )
         return scope.names[id(node)] + (f"#{tensor.position}" if count > 1 else "")
 
-    def block(self, scope: Scope, scans: frozenset[Scan]) -> list[str]:
-        """Defines what has become computable inside `scans`."""
+    def block(self, scope: Scope, scans: tuple[Scan, ...]) -> list[str]:
+        """Defines what belongs inside these scans, the outermost of which is first."""
         lines = []
         for node in self.nodes:
-            if id(node) in scope.names or not self._scans[id(node)] <= scans:
+            if not {*scans[-1:]} <= self._scans[id(node)] <= {*scans}:
                 continue
             if isinstance(node, Stage):
                 count, (head, *rest) = len(node.terms), self._stage(scope, node)
@@ -111,17 +115,21 @@ class _Printer:
             self.reducers += [head, *_indented(self._formula(scope).finish(totals)), "}"]
         return self._reducer_names[key]
 
+    def _new_stage_name(self) -> str:
+        number = len(self._stage_names)
+        while (name := f"stage{number}") in self._stage_names:
+            number += 1
+        self._stage_names.add(name)
+        return name
+
     def _stage(self, outer: Scope, stage: Stage) -> list[str]:
-        scope, name = Scope(outer), stage.name
+        scope, name = Scope(outer), self._new_stage_name() if stage.name is None else stage.name
         formula = self._formula(scope)
-        if name is None:
-            number = len(self._stage_names)
-            while (name := f"stage{number}") in self._stage_names:
-                number += 1
-            self._stage_names.add(name)
         head = f"te.compute {quote(name)} ({self._axes(scope, formula, stage.axes)})"
         if reduction := stage.reduction:
-            head += f" reduce {self._reducer(reduction)} ({self._axes(scope, formula, reduction.axes)})"
+            head += (
+                f" reduce {self._reducer(reduction)} ({self._axes(scope, formula, reduction.axes)})"
+            )
             if reduction.conditions:
                 head += f" where {formula.conditions(reduction.conditions)}"
             if formula.lines:
@@ -132,14 +140,14 @@ class _Printer:
         types = ", ".join(ELEMENT_TYPES[term.dtype] for term in stage.terms)
         return [f"{head} -> {types} {{", *_indented(formula.finish(stage.terms)), "}"]
 
-    def _scan(self, outer: Scope, scan: Scan, scans: frozenset[Scan]) -> list[str]:
+    def _scan(self, outer: Scope, scan: Scan, scans: tuple[Scan, ...]) -> list[str]:
         scope = Scope(outer)
         step = self._axes(scope, self._formula(scope), [scan.step])
         states = ", ".join(
             f"{scope.define(state, state.name or '')} = {self.name_of(outer, initial)}"
             for state, initial in zip(scan.states, scan.initial, strict=True)
         )
-        body = self.block(scope, scans | {scan})
+        body = self.block(scope, (*scans, scan))
         names = ", ".join(self.name_of(scope, x) for x in scan.next)
         body.append(f"te.next {names} : {', '.join(map(tensor_type, scan.next))}")
         types = ", ".join(map(tensor_type, scan.states))
@@ -171,7 +179,7 @@ def function(
         dims = [size.detail for size in tensor.shape if isinstance(size, Expr)]
         arguments.append(f"{scope.names[id(tensor)]}: {_typed(tensor, tensor.name, dims)}")
     printer = _Printer([_node(tensor) for _, tensor in results])
-    body = printer.block(scope, frozenset())
+    body = printer.block(scope, ())
     names = ", ".join(printer.name_of(scope, tensor) for _, tensor in results)
     body.append(f"return {names} : {', '.join(tensor_type(tensor) for _, tensor in results)}")
     types = ", ".join(_typed(tensor, label) for label, tensor in results)

@@ -111,7 +111,7 @@ sum, prod, max, min = Reducer("add"), Reducer("mul"), Reducer("max"), Reducer("m
 def reducer(
     combine: Callable[..., Any], identity: Any, *, ordered: bool = False, trusted: bool = False
 ) -> Reducer:
-    """`combine` takes the totals and then the terms. docs/kernels.md gives the laws it must obey."""
+    """`combine` takes the totals and then the terms. docs/kernels.md gives its laws."""
     return Reducer(combine, _as_tuple(identity), "ordered" if ordered else "trusted" * trusted)
 
 
