@@ -1,4 +1,4 @@
-// Results of an entry point that the runtime reads and the caller does not see. See docs/graph.md.
+// Results of an entry point that the runtime reads and the caller does not see. See docs/shapes.md.
 #pragma once
 
 #include "ir/function.h"

@@ -1,7 +1,8 @@
 #include "onnx/checks.h"
 
 #include "ir/constant.h"
-#include "onnx/emit.h"
+#include "onnx/compose.h"
+#include "runtime/artifact_format.h"
 
 #include <inttypes.h>
 
@@ -26,6 +27,12 @@ static bool check_constant(OnnxNode *node, MlirValue values, int64_t min, int64_
   return true;
 }
 
+static void add_check(OnnxNode *node, MlirValue status, const char *rule) {
+  if (!node->failed)
+    VEC_PUSH(node->arena, &node->importer->checks,
+             (RunTimeCheck){status, arena_printf(node->arena, "node '%s': %s", node->label, rule)});
+}
+
 void emit_check(OnnxNode *node, MlirValue values, int64_t min, int64_t max, const char *role) {
   if (node->failed || !shape_elements(value_shape(values)))
     return;
@@ -39,9 +46,21 @@ void emit_check(OnnxNode *node, MlirValue values, int64_t min, int64_t max, cons
   MlirValue status = EMIT(node, "graph.check", OPERANDS(values),
                           ATTRIBUTES({"min", int_attribute(node->b.context, min)},
                                      {"max", int_attribute(node->b.context, max)}));
-  if (status.ptr)
-    VEC_PUSH(arena, &node->importer->checks,
-             (RunTimeCheck){status, arena_printf(arena, "node '%s': %s", node->label, rule)});
+  add_check(node, status, rule);
+}
+
+void emit_requirement(OnnxNode *node, MlirValue holds, MlirValue values, const char *rule) {
+  MlirContext context = node->b.context;
+  MlirValue zero = emit_number(node, values, 0);
+  MlirValue for_zero = emit_constant(node, tensor_type((Shape){0}, mlirIntegerTypeGet(context, 64)),
+                                     &(int64_t){ARTIFACT_STATUS_OF_ZERO});
+  MlirValue faults =
+      emit_select(node, emit_binary(node, "graph.equal", values, zero), for_zero, values);
+  // Each is a status already, which a check for 0 passes on as it is.
+  MlirValue status =
+      EMIT(node, "graph.check", OPERANDS(emit_select(node, holds, zero, faults)),
+           ATTRIBUTES({"min", int_attribute(context, 0)}, {"max", int_attribute(context, 0)}));
+  add_check(node, status, rule);
 }
 
 void condition_checks(OnnxNode *node, int first, MlirValue condition) {

@@ -11,5 +11,8 @@ void emit_check(OnnxNode *node, MlirValue values, int64_t min, int64_t max, cons
 static inline void emit_index_check(OnnxNode *node, MlirValue indices, int64_t size) {
   emit_check(node, indices, -size, size - 1, "index");
 }
+// Requires every one of some bools to be true. The error has the `rule`, and the element of the i64
+// `values` at a place where one is not.
+void emit_requirement(OnnxNode *node, MlirValue holds, MlirValue values, const char *rule);
 // The importer's checks from number `first` on count only where the condition, one bool, holds.
 void condition_checks(OnnxNode *node, int first, MlirValue condition);

@@ -98,10 +98,26 @@ static void evaluate_one(OnnxNode *node, MlirValue value, const char *role) {
   value_map_put(importer->arena, &importer->evaluated, value, ir_tensor_constant(&b, elements));
 }
 
+// No flag could fix such a value, short of fixing the data.
+static bool refuse_true_sizes(OnnxNode *node, ValueList values, const char *role) {
+  for (int i = 0; i < values.count; i++) {
+    const char *origin = map_get(&node->importer->size_origins, values.items[i].ptr);
+    if (origin) {
+      onnx_fail(node,
+                "its %s must be known at compile time, but follows from a size that depends on the "
+                "data of node '%s'",
+                role, origin);
+      return true;
+    }
+  }
+  return false;
+}
+
 static MlirValue evaluate(OnnxNode *node, MlirValue value, const char *role) {
   Arena scratch = {0};
   ValueList values = unknown_values(node->importer, &scratch, value);
-  refuse_run_time_inputs(node, values, role);
+  if (!refuse_true_sizes(node, values, role))
+    refuse_run_time_inputs(node, values, role);
   for (int i = 0; i < values.count && !node->failed; i++)
     evaluate_one(node, values.items[i], role);
   arena_free(&scratch);

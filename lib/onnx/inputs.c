@@ -2,6 +2,7 @@
 #include "ir/constant.h"
 #include "ir/function.h"
 #include "onnx/input_flags.h"
+#include "onnx/narrow.h"
 #include "onnx/tensor_data.h"
 
 #include <inttypes.h>
@@ -29,8 +30,12 @@ static MlirValue unnamed_constant(Importer *importer, MlirAttribute elements) {
 }
 
 MlirValue tensor_value(Importer *importer, NamedTensor *tensor) {
-  if (!tensor->value.ptr && tensor->initializer && !tensor->is_reported)
-    tensor->value = unnamed_constant(importer, load_initializer(importer, tensor));
+  if (tensor->value.ptr || !tensor->initializer || tensor->is_reported)
+    return tensor->value;
+  tensor->value = unnamed_constant(importer, load_initializer(importer, tensor));
+  if (tensor->value.ptr && narrow_type(tensor->initializer->data_type))
+    map_put(importer->arena, &importer->narrow_types, tensor->value.ptr,
+            (void *)narrow_type(tensor->initializer->data_type));
   return tensor->value;
 }
 
@@ -121,6 +126,9 @@ static const char *import_input(Importer *importer, const InputFlags *flags, siz
     tensor->value = unnamed_constant(importer, given->constant);
     return NULL;
   }
+  // A caller could not pass a narrow type, so such a default is a constant.
+  if (tensor->initializer && narrow_type(tensor->initializer->data_type))
+    return NULL;
   if (tensor->initializer)
     return import_input_with_default(importer, flags, position, tensor);
   MlirType type = NO_TYPE;

@@ -1,6 +1,8 @@
 // Imports the nodes in order, and carries on past those that fail.
+#include "onnx/bounded.h"
 #include "onnx/emit.h"
 #include "onnx/input_flags.h"
+#include "onnx/narrow.h"
 #include "onnx/operators.h"
 #include "onnx/tensor_data.h"
 
@@ -50,6 +52,14 @@ static MlirValue import_widened(OnnxNode *node) {
   return emit_cast(node, first, element);
 }
 
+static void import_outputs_of(OnnxNode *node) {
+  check_narrow_inputs(node);
+  if (!node->failed)
+    node->outputs[0] = node->op->accumulates ? import_widened(node) : node->op->import(node);
+  if (!node->failed)
+    keep_narrow_type(node);
+}
+
 static void import_node(Importer *importer, const NodeProto *proto) {
   OnnxNode node = {
       .importer = importer,
@@ -65,7 +75,7 @@ static void import_node(Importer *importer, const NodeProto *proto) {
   if (!gather_inputs(&node))
     node.failed = true;
   if (!node.failed)
-    node.outputs[0] = node.op->accumulates ? import_widened(&node) : node.op->import(&node);
+    import_with_bounds(&node, import_outputs_of);
   for (size_t i = 0; i < proto->n_output; i++) {
     NamedTensor *tensor = *proto->output[i] ? find_tensor(importer, proto->output[i]) : NULL;
     if (tensor)

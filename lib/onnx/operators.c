@@ -1,6 +1,7 @@
 // Finding a node's row, and checking the node against it.
 #include "onnx/operators.h"
 
+#include "onnx/narrow.h"
 #include "onnx/subgraph.h"
 #include "onnx/tensor_data.h"
 #include "ops/ops.h"
@@ -11,15 +12,16 @@
 #include <string.h>
 
 static const OnnxOperator *const families[] = {
-    onnx_activation_operators,     onnx_attention_operators,   onnx_class_operators,
-    onnx_loop_operators,           onnx_stateful_operators,    onnx_einsum_operators,
-    onnx_normalization_operators,  onnx_recurrent_operators,   onnx_constant_operators,
-    onnx_elementwise_operators,    onnx_indexing_operators,    onnx_linear_operators,
-    onnx_reduction_operators,      onnx_shape_operators,       onnx_window_operators,
-    onnx_range_operators,          onnx_branch_operators,      onnx_quantized_operators,
-    onnx_gather_scatter_operators, onnx_order_operators,       onnx_mask_operators,
-    onnx_resize_operators,         onnx_sampling_operators,    onnx_patch_operators,
-    onnx_signal_operators,         onnx_determinant_operators, onnx_feature_operators,
+    onnx_packed_operators,      onnx_selection_operators, onnx_activation_operators,
+    onnx_attention_operators,   onnx_class_operators,     onnx_loop_operators,
+    onnx_stateful_operators,    onnx_einsum_operators,    onnx_normalization_operators,
+    onnx_recurrent_operators,   onnx_constant_operators,  onnx_elementwise_operators,
+    onnx_indexing_operators,    onnx_linear_operators,    onnx_reduction_operators,
+    onnx_shape_operators,       onnx_window_operators,    onnx_range_operators,
+    onnx_branch_operators,      onnx_quantized_operators, onnx_gather_scatter_operators,
+    onnx_order_operators,       onnx_mask_operators,      onnx_resize_operators,
+    onnx_sampling_operators,    onnx_patch_operators,     onnx_signal_operators,
+    onnx_determinant_operators, onnx_feature_operators,
 };
 
 static const struct {
@@ -137,7 +139,8 @@ static void check_attribute(OnnxNode *node, const AttributeProto *attribute) {
                 attribute_kinds[rule->kind].description);
   } else if (rule->choices) {
     check_choice(node, rule, attribute);
-  } else if (rule->kind == ONNX_ELEMENT_TYPE) {
+  } else if (rule->kind == ONNX_ELEMENT_TYPE &&
+             !(rule->may_be_narrow && narrow_type(attribute->i))) {
     MlirType element;
     const char *problem = onnx_element_type(node->arena, node->b.context, attribute->i, &element);
     if (problem)

@@ -22,6 +22,7 @@ typedef struct {
   OnnxAttributeKind kind;
   bool required;
   const char *choices; // if set, the supported values of a string or an int, with commas between
+  bool may_be_narrow;  // of an element type; see narrow.h
 } AttributeRule;
 
 // The `attributes` field of an OnnxOperator.
@@ -69,6 +70,8 @@ extern const OnnxOperator onnx_gather_scatter_operators[], onnx_order_operators[
     onnx_mask_operators[], onnx_resize_operators[], onnx_sampling_operators[],
     onnx_patch_operators[], onnx_signal_operators[], onnx_determinant_operators[],
     onnx_feature_operators[];
+
+extern const OnnxOperator onnx_packed_operators[], onnx_selection_operators[];
 
 bool is_default_domain(const char *domain);
 

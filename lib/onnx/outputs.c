@@ -1,6 +1,8 @@
 // The results of @main: the outputs of the graph, then those of --output.
 #include "ir/hidden_results.h"
+#include "onnx/bounded.h"
 #include "onnx/input_flags.h"
+#include "onnx/narrow.h"
 #include "onnx/tensor_data.h"
 #include "support/spelling.h"
 
@@ -97,15 +99,45 @@ typedef struct {
   ValueList values;
   VEC(MlirAttribute) dictionaries;
   Map tensors;
+  VEC(const TrueSize *) sizes; // each is named after its position
 } Results;
+
+static const char *size_name(Arena *arena, int position) {
+  return arena_printf(arena, "size_%d", position);
+}
+
+// Null for a tensor of a fixed shape.
+static MlirAttribute size_names(Importer *importer, Results *results, MlirValue value) {
+  Bounds bounds = bounds_of(importer, value);
+  if (!first_true_size(bounds))
+    return NO_ATTRIBUTE;
+  const char *names[MAX_RANK];
+  int rank = value_shape(value).rank;
+  for (int d = 0; d < rank; d++) {
+    int position = 0;
+    while (position < results->sizes.count && results->sizes.items[position] != bounds.sizes[d])
+      position++;
+    if (bounds.sizes[d] && position == results->sizes.count)
+      VEC_PUSH(importer->arena, &results->sizes, bounds.sizes[d]);
+    names[d] = bounds.sizes[d] ? size_name(importer->arena, position) : "";
+  }
+  return strings_attribute(importer->builder.context, names, rank);
+}
 
 static MlirValue add_result(Importer *importer, Results *results, NamedTensor *tensor) {
   MlirContext context = importer->builder.context;
   MlirValue value = tensor_value(importer, tensor);
   VEC_PUSH(importer->arena, &results->values, value);
+  MlirAttribute named = dictionary_with(context, NO_ATTRIBUTE, NAME_ATTRIBUTE,
+                                        string_attribute(context, tensor->name));
   VEC_PUSH(importer->arena, &results->dictionaries,
-           dictionary_with(context, NO_ATTRIBUTE, NAME_ATTRIBUTE,
-                           string_attribute(context, tensor->name)));
+           dictionary_with(context, named, SIZES_ATTRIBUTE, size_names(importer, results, value)));
+  const NarrowType *narrow = narrow_type_of(importer, value);
+  if (narrow)
+    problems_add(&importer->problems, "output", tensor->name,
+                 arena_printf(importer->arena,
+                              "the element type %s is not supported in an output; add a Cast",
+                              onnx_data_type_name(narrow->code)));
   map_put(importer->arena, &results->tensors, tensor, tensor);
   return value;
 }
@@ -124,11 +156,12 @@ void import_outputs(Importer *importer) {
     const ValueInfoProto *output = importer->graph->output[i];
     NamedTensor *tensor = find_tensor(importer, output->name);
     MlirValue value = add_result(importer, &results, tensor);
-    const char *problem =
-        value.ptr ? declaration_problem(importer, output, value_type(value)) : NULL;
+    const char *problem = value.ptr && !narrow_type_of(importer, value)
+                              ? declaration_problem(importer, output, value_type(value))
+                              : NULL;
     if (problem)
       problems_add(&importer->problems, "output", tensor->name, problem);
-    else if (value.ptr)
+    else if (value.ptr && !first_true_size(bounds_of(importer, value)))
       check_declared_shape(importer, output, value_type(value));
   }
   for (int i = 0; i < importer->options->outputs.count; i++) {
@@ -138,6 +171,9 @@ void import_outputs(Importer *importer) {
   }
   if (importer->problems.groups.count)
     return;
+  for (int i = 0; i < results.sizes.count; i++)
+    add_hidden_result(importer, &results, results.sizes.items[i]->count, SIZE_ATTRIBUTE,
+                      size_name(importer->arena, i));
   for (int i = 0; i < importer->checks.count; i++)
     add_hidden_result(importer, &results, importer->checks.items[i].status, CHECK_ATTRIBUTE,
                       importer->checks.items[i].message);

@@ -1,6 +1,7 @@
 #include "onnx/tensor_data.h"
 
 #include "ir/constant.h"
+#include "onnx/narrow.h"
 #include "support/element_type.h"
 
 #include <ctype.h>
@@ -17,6 +18,8 @@ static const char *const data_type_names[] = {
     "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",      "int4",       "float4e2m1",
     "float8e8m0",     "uint2",      "int2",           "float6e2m3", "float6e3m2",
 };
+
+const char *onnx_data_type_name(int64_t data_type) { return data_type_names[data_type]; }
 
 const char *onnx_element_type(Arena *arena, MlirContext context, int64_t data_type,
                               MlirType *element) {
@@ -132,15 +135,52 @@ static TypedField typed_field(const TensorProto *tensor) {
   }
 }
 
+// A typed field has one byte of the packed data in each item, or else one element of 6 bits.
+static const char *widened_constant(WeightFiles *files, MlirType type, const TensorProto *tensor,
+                                    const char *name, MlirAttribute *elements) {
+  Arena *arena = files->arena;
+  const NarrowType *narrow = narrow_type(tensor->data_type);
+  FileRange raw = raw_data_range(tensor);
+  SharedFile *file = files->model;
+  bool is_external = tensor->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL;
+  bool is_typed = !is_external && !raw.size;
+  size_t count = (size_t)shape_elements(shape_of(type));
+  size_t stride = is_typed && 8 % narrow->bits ? 8 : (size_t)narrow->bits,
+         size = ((count * stride) + 7) / 8;
+  size_t held = is_typed ? tensor->n_int32_data : raw.size;
+  const char *problem = is_external && size
+                            ? weight_files_find_external(files, tensor, size, &file, &raw.offset)
+                            : NULL;
+  if (problem)
+    return problem;
+  if (!is_external && held != size)
+    return arena_printf(arena,
+                        "the data is corrupt: %zu elements of %s take %zu bytes, and there are %zu",
+                        count, data_type_names[narrow->code], size, held);
+  unsigned char *typed = is_typed ? arena_alloc(arena, size, 1) : NULL;
+  for (size_t i = 0; typed && i < size; i++)
+    typed[i] = (unsigned char)tensor->int32_data[i];
+  void *wide = malloc((size_t)shaped_type_bytes(type) + 1);
+  if (!wide)
+    return arena_printf(arena, "out of memory for %zu elements", count);
+  narrow_decode(narrow, is_typed ? typed : file->file.bytes + raw.offset, stride, count, wide);
+  *elements = constant_attribute(type, resource_name(arena, name), wide, free, wide);
+  return NULL;
+}
+
 static const char *read_tensor(WeightFiles *files, MlirContext context, const TensorProto *tensor,
                                const char *name, MlirAttribute *elements) {
   Arena *arena = files->arena;
-  MlirType element, type;
-  const char *problem = onnx_element_type(arena, context, tensor->data_type, &element);
+  const NarrowType *narrow = narrow_type(tensor->data_type);
+  MlirType element = narrow ? narrow_holder(context, narrow) : NO_TYPE, type;
+  const char *problem =
+      narrow ? NULL : onnx_element_type(arena, context, tensor->data_type, &element);
   if (problem || (problem = onnx_tensor_type(arena, tensor->dims, tensor->n_dims, element, &type)))
     return problem;
   if (tensor->segment)
     return "a tensor in segments is not supported";
+  if (narrow)
+    return widened_constant(files, type, tensor, name, elements);
   size_t size = (size_t)shaped_type_bytes(type);
   if (size && tensor->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL) {
     SharedFile *side_file;

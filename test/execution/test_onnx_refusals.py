@@ -102,7 +102,7 @@ BAD_NODES = [
     ("Softplus", "i1", {}, "it works on floats"),
     ("Clip", "x two", {}, "a bound must be one element"),
     ("Clip", "x", {"min": 0.0}, "the attribute 'min' is not supported in opset 19"),
-    ("Cast", "x", {"to": TensorProto.FLOAT8E5M2}, "float8e5m2 is not supported"),
+    ("Cast", "x", {"to": TensorProto.COMPLEX64}, "complex64 is not supported"),
     ("Cast", "x", {"to": 99}, "number 99 is not supported"),
     ("Softmax", "x", {"axis": 4}, "the axis 4 is out of range"),
     ("ReduceSum", "x i11", {}, "name one axis twice"),

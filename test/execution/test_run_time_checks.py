@@ -1,8 +1,10 @@
 """An index out of range is an error that names its node."""
 
 import numpy as np
+from onnx import helper
+
 from harness import assert_all_close, assert_refused, random_array, reference
-from onnx_models import make_model, node
+from onnx_models import make_model, node, value_info
 
 
 def two_lookups():
@@ -60,3 +62,25 @@ def test_a_check_in_text_reports_a_zero(npuc):
     assert_all_close(npuc.run(artifact, [np.uint8([1, 255, 3])]), [np.uint8([1, 255, 3])])
     npuc.run_refuses(artifact, [np.uint8([1, 0, 3])], "x must be positive, but is 0\n")
     npuc.compile_refuses(CHECKED.replace('"x must be positive"', "1"), "must be a string")
+
+
+def test_only_the_branch_and_the_steps_that_run_are_checked(npuc):
+    def graph(nodes, inputs):
+        outputs = [helper.make_empty_tensor_value_info(nodes[-1].output[0])]
+        return helper.make_graph(nodes, "body", inputs, outputs)
+
+    branches = {
+        "then_branch": graph([node("Gather", "x i", "a", name="taken")], []),
+        "else_branch": graph([node("Gather", "x far", "b", name="other")], []),
+    }
+    body = graph([node("Gather", "x at", "c", name="step")], [value_info("at", np.int64(0))])
+    nodes = [
+        node("If", "go", "y", **branches),
+        node("Scan", "ats", "z", body=body, num_scan_inputs=1),
+    ]
+    good = {"x": random_array(3), "go": np.True_, "i": np.int64(2), "ats": np.int64([0, 1, 2])}
+    model = make_model(nodes, good, ["y", "z"], {"far": np.int64(9)})
+    artifact = npuc.compile(model)
+    assert_all_close(npuc.run(artifact, good), reference(model, good))
+    npuc.run_refuses(artifact, good | {"go": np.False_, "i": np.int64(7)}, "other", "but is 9")
+    npuc.run_refuses(artifact, good | {"ats": np.int64([0, 5, 2])}, "step", "but is 5")

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+
 from harness import ROOT, assert_all_close, assert_close, random_array, reference
 from onnx_models import make_model, node
 from quantized_models import Style, build

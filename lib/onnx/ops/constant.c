@@ -1,6 +1,8 @@
 // Operators whose results do not depend on any tensor's elements at run time.
 #include "ir/constant.h"
-#include "onnx/emit.h"
+#include "onnx/bounded.h"
+#include "onnx/compose.h"
+#include "onnx/narrow.h"
 #include "onnx/operators.h"
 #include "onnx/tensor_data.h"
 #include "support/integer.h"
@@ -34,7 +36,8 @@ static MlirValue import_constant(OnnxNode *node) {
   case ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INTS:
     return int64_constant(node, (Shape){1, {(int64_t)value->n_ints}}, value->ints);
   default:
-    return tensor_attribute(node, "value");
+    return with_narrow_type(node->importer, &node->b, tensor_attribute(node, "value"),
+                            narrow_type(value->t->data_type));
   }
 }
 
@@ -54,23 +57,48 @@ static MlirValue import_constant_of_shape(OnnxNode *node) {
   if (!shape_elements(shape_of(type)))
     return emit_constant(node, type, NULL);
   MlirAttribute element = mlirDenseElementsAttrGetSplatValue(constant_of(value));
-  return ir_tensor_constant(&node->b, mlirDenseElementsAttrSplatGet(type, element));
+  const AttributeProto *given = onnx_attribute(node, "value");
+  return with_narrow_type(
+      node->importer, &node->b,
+      ir_tensor_constant(&node->b, mlirDenseElementsAttrSplatGet(type, element)),
+      given ? narrow_type(given->t->data_type) : NULL);
 }
 
 static int64_t clamped_axis(int64_t axis, int rank) {
   return min_i64(max_i64(axis < 0 ? axis + rank : axis, 0), rank);
 }
 
+static MlirValue size_along(OnnxNode *node, int axis) {
+  const TrueSize *size = bounds_of(node->importer, onnx_input(node, 0)).sizes[axis];
+  return size ? size->count
+              : int64_constant(node, (Shape){0},
+                               &(int64_t){value_shape(onnx_input(node, 0)).dims[axis]});
+}
+
 static MlirValue import_shape(OnnxNode *node) {
   Shape shape = value_shape(onnx_input(node, 0));
   int64_t start = clamped_axis(onnx_int(node, "start", 0), shape.rank);
   int64_t end = clamped_axis(onnx_int(node, "end", shape.rank), shape.rank);
-  return int64_constant(node, (Shape){1, {max_i64(end - start, 0)}}, shape.dims + start);
+  bool is_fixed = true;
+  for (int64_t d = start; d < end; d++)
+    is_fixed &= !bounds_of(node->importer, onnx_input(node, 0)).sizes[d];
+  if (is_fixed)
+    return int64_constant(node, (Shape){1, {max_i64(end - start, 0)}}, shape.dims + start);
+  MlirValue sizes = NO_VALUE;
+  for (int64_t d = start; d < end; d++)
+    sizes = emit_joined(node, sizes, emit_with_axis(node, size_along(node, (int)d), 0), 0);
+  return sizes;
 }
 
 static MlirValue import_size(OnnxNode *node) {
-  int64_t count = shape_elements(value_shape(onnx_input(node, 0)));
-  return int64_constant(node, (Shape){0}, &count);
+  Shape shape = value_shape(onnx_input(node, 0));
+  Bounds bounds = bounds_of(node->importer, onnx_input(node, 0));
+  for (int d = 0; d < shape.rank; d++)
+    shape.dims[d] = bounds.sizes[d] ? 1 : shape.dims[d];
+  MlirValue count = int64_constant(node, (Shape){0}, &(int64_t){shape_elements(shape)});
+  for (int d = 0; d < shape.rank; d++)
+    count = bounds.sizes[d] ? emit_mul(node, count, bounds.sizes[d]->count) : count;
+  return count;
 }
 
 const OnnxOperator onnx_constant_operators[] = {

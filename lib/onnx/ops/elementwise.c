@@ -1,6 +1,7 @@
 // Elementwise operators that the graph dialect does not have as they are.
 #include "ir/constant.h"
 #include "onnx/compose.h"
+#include "onnx/narrow.h"
 #include "onnx/operators.h"
 #include "onnx/tensor_data.h"
 
@@ -72,13 +73,20 @@ static MlirValue import_is_nan(OnnxNode *node) {
   return emit_unary(node, "graph.not", emit_binary(node, "graph.equal", x, x));
 }
 
-static MlirValue import_cast(OnnxNode *node) {
-  NpucElementType to = (NpucElementType)onnx_int(node, "to", 0);
-  return emit_cast(node, onnx_input(node, 0), element_from_code(node->b.context, to));
+static MlirValue cast_to(OnnxNode *node, int64_t code) {
+  MlirValue x = onnx_input(node, 0);
+  if (narrow_type(code))
+    return emit_narrowed(node, x, narrow_type(code));
+  x = emit_cast(node, x, element_from_code(node->b.context, (NpucElementType)code));
+  return with_narrow_type(node->importer, &node->b, x, NULL);
 }
 
+static MlirValue import_cast(OnnxNode *node) { return cast_to(node, onnx_int(node, "to", 0)); }
+
 static MlirValue import_cast_like(OnnxNode *node) {
-  return emit_cast(node, onnx_input(node, 0), value_element(onnx_input(node, 1)));
+  const NarrowType *narrow = narrow_type_of(node->importer, onnx_input(node, 1));
+  return cast_to(node,
+                 narrow ? narrow->code : (int)element_code(value_element(onnx_input(node, 1))));
 }
 
 //===--- Clip ---===//
@@ -235,11 +243,11 @@ static MlirValue import_gelu(OnnxNode *node) {
 #define ALPHA {"alpha", .kind = ONNX_FLOAT}
 // These two concern only the 8-bit floats, which are refused.
 #define FLOAT8_RULES                                                                               \
-  {"saturate", .kind = ONNX_INT}, { "round_mode", .kind = ONNX_STRING }
+  {"saturate", .kind = ONNX_INT}, {"round_mode", ONNX_STRING, .choices = "up,down,nearest"}
 
 const OnnxOperator onnx_elementwise_operators[] = {
     {"Cast", 1, 1, .import = import_cast,
-     ACCEPTS({"to", ONNX_ELEMENT_TYPE, .required = true}, FLOAT8_RULES)},
+     ACCEPTS({"to", ONNX_ELEMENT_TYPE, .required = true, .may_be_narrow = true}, FLOAT8_RULES)},
     {"CastLike", 2, 2, .import = import_cast_like, ACCEPTS(FLOAT8_RULES)},
     {"Celu", 1, 1, .import = import_celu, ACCEPTS(ALPHA)},
     {"Clip", 1, 1, .import = import_clip_with_attributes,

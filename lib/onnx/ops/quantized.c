@@ -1,6 +1,7 @@
 // Quantised operators. A QLinear one becomes dequantize, its float operator and quantize, which
 // --graph-lower-quantized later turns into integer arithmetic.
-#include "onnx/emit.h"
+#include "onnx/compose.h"
+#include "onnx/narrow.h"
 #include "onnx/operators.h"
 #include "onnx/tensor_data.h"
 #include "support/integer.h"
@@ -78,11 +79,16 @@ typedef struct {
   MlirType real; // the floats that are computed with
 } Conversion;
 
+typedef struct {
+  MlirValue scale, zero;
+} Parameters;
+
 // `stored` is the type of an omitted zero point.
-static MlirValue convert(OnnxNode *node, const char *name, MlirValue x, Conversion conversion,
-                         MlirType stored) {
+static Parameters parameters_for(OnnxNode *node, MlirValue x, Conversion conversion,
+                                 MlirType stored) {
   MlirValue scale = required_input(node, conversion.scale);
-  if (!node->failed && !mlirTypeIsAFloat(value_element(scale)))
+  if (!node->failed && !mlirTypeIsAFloat(value_element(scale)) &&
+      element_code(value_element(scale)) != NPUC_INT32)
     onnx_fail(node, "a scale must be a float, not %s",
               onnx_type_text(node->arena, value_type(scale)));
   scale = emit_cast(node, scale, conversion.real);
@@ -90,7 +96,13 @@ static MlirValue convert(OnnxNode *node, const char *name, MlirValue x, Conversi
   MlirValue zero = onnx_input(node, conversion.scale + 1);
   zero = zero.ptr ? shaped_parameter(node, zero, x, conversion.axis, "zero point")
                   : emit_zero(node, stored);
-  return EMIT(node, name, OPERANDS(x, scale, zero));
+  return (Parameters){scale, zero};
+}
+
+static MlirValue convert(OnnxNode *node, const char *name, MlirValue x, Conversion conversion,
+                         MlirType stored) {
+  Parameters parameters = parameters_for(node, x, conversion, stored);
+  return EMIT(node, name, OPERANDS(x, parameters.scale, parameters.zero));
 }
 
 //===--- QuantizeLinear and its kin ---===//
@@ -98,6 +110,8 @@ static MlirValue convert(OnnxNode *node, const char *name, MlirValue x, Conversi
 // The type that an attribute names, or else that of the scale.
 static Conversion own_conversion(OnnxNode *node, const char *attribute) {
   MlirType real = value_element(onnx_input(node, 1));
+  if (element_code(real) == NPUC_INT32)
+    real = element_type(node, NPUC_FLOAT64);
   int64_t code = onnx_int(node, attribute, 0);
   const char *problem = code ? onnx_element_type(node->arena, node->b.context, code, &real) : NULL;
   if (problem || (code && !mlirTypeIsAFloat(real)))
@@ -105,26 +119,50 @@ static Conversion own_conversion(OnnxNode *node, const char *attribute) {
   return (Conversion){1, onnx_int(node, "axis", 1), real};
 }
 
+static MlirValue quantize_to_narrow(OnnxNode *node, Conversion conversion, const NarrowType *type) {
+  MlirValue x = emit_cast(node, onnx_input(node, 0), conversion.real);
+  MlirType holder = narrow_holder(node->b.context, type);
+  if (narrow_is_float(type)) {
+    Parameters parameters = parameters_for(node, x, conversion, holder);
+    x = emit_cast(node, emit_div(node, x, parameters.scale), holder);
+    return emit_narrowed(node, emit_add(node, x, parameters.zero), type);
+  }
+  x = emit_with_number(node, "graph.min", convert(node, "graph.quantize", x, conversion, holder),
+                       type->largest);
+  if (type->kind == NARROW_SIGNED)
+    x = emit_with_number(node, "graph.max", x, -type->largest - 1);
+  return with_narrow_type(node->importer, &node->b, x, type);
+}
+
 static MlirValue import_quantize(OnnxNode *node) {
   Conversion conversion = own_conversion(node, "precision");
-  MlirType stored = element_type(node, NPUC_UINT8);
-  int64_t code = onnx_int(node, "output_dtype", 0);
-  const char *problem =
-      code ? onnx_element_type(node->arena, node->b.context, code, &stored) : NULL;
+  MlirValue zero = onnx_input(node, 2);
+  const NarrowType *narrow = narrow_type_of(node->importer, zero);
+  int64_t usual = zero.ptr ? (int64_t)element_code(value_element(zero)) : NPUC_UINT8;
+  usual = narrow ? narrow->code : usual;
+  int64_t code = onnx_int(node, "output_dtype", 0) ? onnx_int(node, "output_dtype", 0) : usual;
+  if (zero.ptr && code != usual)
+    return onnx_fail(node, "output_dtype is not the type of the zero point, %s",
+                     onnx_data_type_name(usual));
+  if (narrow_type(code))
+    return quantize_to_narrow(node, conversion, narrow_type(code));
+  MlirType stored;
+  const char *problem = onnx_element_type(node->arena, node->b.context, code, &stored);
   if (problem)
     return onnx_fail(node, "output_dtype: %s", problem);
-  MlirValue zero = onnx_input(node, 2);
-  if (code && zero.ptr && !mlirTypeEqual(stored, value_element(zero)))
-    return onnx_fail(node, "output_dtype is not the type of the zero point, %s",
-                     onnx_type_text(node->arena, value_type(zero)));
   MlirValue x = emit_cast(node, onnx_input(node, 0), conversion.real);
   return convert(node, "graph.quantize", x, conversion, stored);
 }
 
 static MlirValue import_dequantize(OnnxNode *node) {
   MlirValue x = onnx_input(node, 0);
-  return convert(node, "graph.dequantize", x, own_conversion(node, "output_dtype"),
-                 value_element(x));
+  Conversion conversion = own_conversion(node, "output_dtype");
+  const NarrowType *narrow = narrow_type_of(node->importer, x);
+  if (!narrow || !narrow_is_float(narrow))
+    return convert(node, "graph.dequantize", x, conversion, value_element(x));
+  Parameters parameters = parameters_for(node, x, conversion, value_element(x));
+  return emit_mul(node, emit_cast(node, emit_sub(node, x, parameters.zero), conversion.real),
+                  parameters.scale);
 }
 
 static MlirValue import_dynamic_quantize(OnnxNode *node) {
@@ -282,7 +320,6 @@ const OnnxOperator onnx_quantized_operators[] = {
     {"MatMulInteger", 2, 4, .import = import_matmul_integer},
     {"QLinearConv", 8, 9, .import = import_conv, ACCEPTS(CONV_RULES)},
     {"QLinearMatMul", 8, 8, .import = import_binary, .graph_op = "graph.matmul"},
-    // `saturate` concerns only the 8-bit floats, which are refused.
     {"QuantizeLinear", 2, 3, .import = import_quantize,
      ACCEPTS(INTEGER("axis"), INTEGER("block_size"), INTEGER("output_dtype"), INTEGER("precision"),
              INTEGER("saturate"))},

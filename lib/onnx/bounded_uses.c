@@ -1,0 +1,360 @@
+// The operators that can read a tensor with a bounded dimension, and what becomes of the bound.
+#include "onnx/bounded.h"
+#include "onnx/checks.h"
+#include "onnx/compose.h"
+#include "onnx/operators.h"
+#include "onnx/subgraph.h"
+#include "ops/ops.h"
+#include "support/integer.h"
+
+#include <string.h>
+
+typedef struct {
+  OnnxNode *node;
+  const TrueSize *cause; // for messages
+  Bounds first;          // of the first input
+  Shape shape;           // likewise
+  Shape result;          // of the first output, once the node is imported
+} Use;
+
+static Bounds refuse_use(const Use *use, const char *reason) {
+  onnx_fail(use->node, "it reads a tensor whose size depends on the data of node '%s', and %s",
+            use->cause->origin, reason);
+  return (Bounds){0};
+}
+
+static Bounds input_bounds(const Use *use, int position) {
+  return bounds_of(use->node->importer, onnx_input(use->node, position));
+}
+
+static void require_fixed_inputs(const Use *use, int first) {
+  for (int i = first; i < use->node->inputs.count; i++)
+    if (first_true_size(input_bounds(use, i)))
+      refuse_use(use, arena_printf(use->node->arena, "its input %d must have a fixed size", i));
+}
+
+static int fixed_axis(const Use *use, int64_t axis) {
+  int d = onnx_axis(use->node, axis, use->shape.rank);
+  if (use->first.sizes[d])
+    refuse_use(use, "it cannot work along that dimension");
+  return d;
+}
+
+// Where all inputs have one dimension, they have one size.
+static Bounds broadcast_rule(const Use *use) {
+  Bounds bounds = {0};
+  bool is_fixed[MAX_RANK] = {0};
+  for (int i = 0; i < use->node->inputs.count; i++) {
+    Shape shape = shape_or_scalar(onnx_input(use->node, i));
+    Bounds own = input_bounds(use, i);
+    for (int d = 0; d < shape.rank && shape.rank <= use->result.rank; d++) {
+      int at = d + use->result.rank - shape.rank;
+      is_fixed[at] |= !own.sizes[d] && shape.dims[d] != 1;
+      if (own.sizes[d] && shape.dims[d] != use->result.dims[at])
+        return refuse_use(use, "it would broadcast that dimension");
+      bounds.sizes[at] = agreed_size(use->node, bounds.sizes[at], own.sizes[d]);
+    }
+  }
+  for (int d = 0; d < use->result.rank; d++)
+    if (is_fixed[d] && bounds.sizes[d])
+      return refuse_use(use, "another input has a fixed size along that dimension");
+  return bounds;
+}
+
+static Bounds same_rule(const Use *use) { return use->first; }
+
+static Bounds transpose_rule(const Use *use) {
+  IntList order = onnx_ints(use->node, "perm");
+  int rank = use->shape.rank;
+  Bounds bounds = {0};
+  for (int d = 0; d < rank; d++)
+    bounds.sizes[d] =
+        use->first.sizes[order.count ? onnx_axis(use->node, order.items[d], rank) : rank - 1 - d];
+  return bounds;
+}
+
+static Bounds without_axes(const Use *use, IntList axes) {
+  Bounds bounds = {0};
+  for (int i = 0; i < axes.count; i++)
+    axes.items[i] = fixed_axis(use, axes.items[i]);
+  if (!axes.count)
+    return refuse_use(use, "it must name its axes");
+  for (int d = 0, kept = 0; d < use->shape.rank; d++)
+    if (!int_list_has(axes, d))
+      bounds.sizes[kept++] = use->first.sizes[d];
+  return use->result.rank == use->shape.rank ? use->first : bounds;
+}
+
+// Also of the reductions.
+static Bounds squeeze_rule(const Use *use) {
+  return without_axes(use, onnx_ints_or_input(use->node, "axes", 1));
+}
+
+// For an operator that works along one axis, the first by default.
+static Bounds axis_rule(const Use *use) {
+  return without_axes(use, int_repeated(use->node->arena, onnx_int(use->node, "axis", 0), 1));
+}
+
+static Bounds softmax_rule(const Use *use) {
+  bool flattens = use->node->opset < 13;
+  int axis = fixed_axis(use, onnx_int(use->node, "axis", flattens ? 1 : -1));
+  while (flattens && ++axis < use->shape.rank)
+    fixed_axis(use, axis);
+  return use->first;
+}
+
+static Bounds unsqueeze_rule(const Use *use) {
+  IntList axes = onnx_axes(use->node, onnx_ints_or_input(use->node, "axes", 1), use->result.rank);
+  Bounds bounds = {0};
+  for (int d = 0, next = 0; d < use->result.rank; d++)
+    if (!int_list_has(axes, d))
+      bounds.sizes[d] = use->first.sizes[next++];
+  return bounds;
+}
+
+static int64_t elements_before(Shape shape, int axis) {
+  return flattened_shape(shape, axis).dims[0];
+}
+
+// Dimension `from` becomes the outermost part of dimension `to`.
+static const TrueSize *merged_size(const Use *use, int from, int to) {
+  const TrueSize *size = use->first.sizes[from];
+  if (to < 0 || elements_before(use->shape, from) != elements_before(use->result, to) ||
+      use->result.dims[to] % use->shape.dims[from]) {
+    refuse_use(use, "it must keep that dimension, or merge it only with the ones after it");
+    return NULL;
+  }
+  int64_t factor = use->result.dims[to] / use->shape.dims[from];
+  return factor == 1 ? size
+                     : new_true_size(use->node, emit_scale(use->node, size->count, (double)factor),
+                                     size->origin);
+}
+
+static Bounds reshape_rule(const Use *use) {
+  OnnxNode *node = use->node;
+  bool flattens = node->inputs.count == 1;
+  IntList target = onnx_input_ints(node, 1, "shape");
+  int64_t axis = onnx_int(node, "axis", 1);
+  int open = -1;
+  for (int d = 0; d < target.count; d++)
+    if (target.items[d] == -1)
+      open = d;
+  Bounds bounds = {0};
+  for (int d = 0; d < use->shape.rank && !node->failed; d++) {
+    if (!use->first.sizes[d])
+      continue;
+    bool is_copied = d < target.count && !target.items[d] && !onnx_int(node, "allowzero", 0);
+    int to = is_copied ? d : open;
+    if (flattens)
+      to = d >= (axis < 0 ? axis + use->shape.rank : axis);
+    const TrueSize *size = merged_size(use, d, to);
+    if (size && bounds.sizes[to])
+      return refuse_use(use, "it would merge two such dimensions");
+    if (size)
+      bounds.sizes[to] = size;
+  }
+  return bounds;
+}
+
+static Bounds slice_rule(const Use *use) {
+  OnnxNode *node = use->node;
+  IntList starts = onnx_ints_or_input(node, "starts", 1),
+          ends = onnx_ints_or_input(node, "ends", 2);
+  IntList axes = onnx_ints_or_input(node, "axes", 3), steps = onnx_input_ints(node, 4, "steps");
+  Bounds bounds = use->first;
+  for (int i = 0; i < starts.count && !node->failed; i++) {
+    int d = onnx_axis(node, axes.count ? axes.items[i] : i, use->shape.rank);
+    const TrueSize *size = bounds.sizes[d];
+    if (!size)
+      continue;
+    if (starts.items[i] < 0 || ends.items[i] < 0 || (steps.count && steps.items[i] != 1))
+      return refuse_use(use, "along that dimension it must count from the start, in steps of 1");
+    if (use->result.dims[d] == use->shape.dims[d] || !use->result.dims[d])
+      continue;
+    MlirValue count = emit_with_number(node, "graph.sub", size->count, (double)starts.items[i]);
+    count = emit_with_number(node, "graph.max", count, 0);
+    count = emit_with_number(node, "graph.min", count, (double)use->result.dims[d]);
+    bounds.sizes[d] = new_true_size(node, count, size->origin);
+  }
+  return bounds;
+}
+
+static Bounds concat_rule(const Use *use) {
+  int axis = onnx_axis(use->node, onnx_int(use->node, "axis", 0), use->result.rank);
+  Bounds bounds = use->first;
+  for (int i = 0; i < use->node->inputs.count; i++) {
+    Bounds own = input_bounds(use, i);
+    if (own.sizes[axis])
+      return refuse_use(use, "it cannot work along that dimension");
+    for (int d = 0; d < use->result.rank; d++) {
+      if (!own.sizes[d] != !bounds.sizes[d])
+        return refuse_use(use, "another input has a fixed size along that dimension");
+      agreed_size(use->node, bounds.sizes[d], own.sizes[d]);
+    }
+  }
+  return bounds;
+}
+
+// The rows of the left factor.
+static Bounds matmul_rule(const Use *use) {
+  fixed_axis(use, -1);
+  if (value_shape(onnx_input(use->node, 1)).rank > 2)
+    return refuse_use(use, "its second input must be a matrix or a vector");
+  return use->first;
+}
+
+//===--- Gathers ---===//
+
+// So that what lies beyond their true size fails no check.
+static void clear_unused_indices(const Use *use) {
+  OnnxNode *node = use->node;
+  MlirValue indices = onnx_input(node, 1), within = emit_within_bounds(node, indices);
+  if (within.ptr)
+    node->inputs.items[1] =
+        with_bounds(node, emit_select(node, within, indices, emit_number(node, indices, 0)),
+                    input_bounds(use, 1));
+}
+
+// Along a bounded dimension, an index counts from the true end and must lie before it.
+static void prepare_gather(const Use *use) {
+  OnnxNode *node = use->node;
+  const TrueSize *size =
+      use->first.sizes[onnx_axis(node, onnx_int(node, "axis", 0), use->shape.rank)];
+  MlirValue given = onnx_input(node, 1);
+  require_integers(node, given, "indices");
+  if (!size) {
+    clear_unused_indices(use);
+    return;
+  }
+  MlirValue indices = emit_as_int64(node, given), zero = emit_number(node, indices, 0);
+  MlirValue is_negative = emit_binary(node, "graph.less", indices, zero);
+  MlirValue at = emit_select(node, is_negative, emit_add(node, indices, size->count), indices);
+  MlirValue is_early = emit_binary(node, "graph.less", at, size->count);
+  MlirValue is_valid =
+      emit_both(node, is_early, emit_binary(node, "graph.greater_or_equal", at, zero));
+  MlirValue within = emit_within_bounds(node, given), passes = is_valid;
+  if (within.ptr)
+    passes = emit_binary(node, "graph.or", is_valid, emit_unary(node, "graph.not", within));
+  emit_requirement(node, passes, indices,
+                   arena_printf(node->arena,
+                                "its index must be within the size that node '%s' gave",
+                                size->origin));
+  node->inputs.items[1] =
+      with_bounds(node, emit_select(node, is_valid, at, zero), input_bounds(use, 1));
+}
+
+static Bounds gather_rule(const Use *use) {
+  int axis = onnx_axis(use->node, onnx_int(use->node, "axis", 0), use->shape.rank);
+  int rank = value_shape(onnx_input(use->node, 1)).rank;
+  Bounds bounds = {0}, indices = input_bounds(use, 1);
+  for (int d = 0; d < use->result.rank; d++)
+    bounds.sizes[d] = d < axis          ? use->first.sizes[d]
+                      : d < axis + rank ? indices.sizes[d - axis]
+                                        : use->first.sizes[d - rank + 1];
+  return bounds;
+}
+
+static Bounds gather_elements_rule(const Use *use) {
+  return first_true_size(use->first) ? refuse_use(use, "only its indices can have such a size")
+                                     : input_bounds(use, 1);
+}
+
+static Bounds gather_nd_rule(const Use *use) {
+  Bounds bounds = gather_elements_rule(use);
+  int last = value_shape(onnx_input(use->node, 1)).rank - 1;
+  for (int d = 0; d <= last; d++)
+    if (bounds.sizes[d] && (d == last || d < onnx_int(use->node, "batch_dims", 0)))
+      return refuse_use(use, "only the number of its index tuples can be such a size");
+  return bounds;
+}
+
+//===--- The table ---===//
+
+typedef struct {
+  const char *op_types;             // with spaces around each
+  Bounds (*bounds)(const Use *use); // of every output; NULL when the operator sees to them itself
+  int bounded_inputs;               // how many of its first inputs may have bounds
+  void (*prepare)(const Use *use);
+} Rule;
+
+static const Rule rules[] = {
+    {" Celu Clip Elu Gelu HardSwish IsInf IsNaN Mean Mish Mod PRelu Reciprocal Selu Shrink Sign "
+     "Softplus Softsign Sum Swish ThresholdedRelu BitShift ",
+     broadcast_rule, ANY_NUMBER, NULL},
+    {" Cast CastLike Identity ", same_rule, 2, NULL},
+    {" Transpose ", transpose_rule, 1, NULL},
+    {" Squeeze ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ",
+     squeeze_rule, 1, NULL},
+    {" ArgMax ArgMin Split ", axis_rule, 1, NULL},
+    {" LogSoftmax Softmax ", softmax_rule, 1, NULL},
+    {" Unsqueeze ", unsqueeze_rule, 1, NULL},
+    {" Flatten Reshape ", reshape_rule, 1, NULL},
+    {" Slice ", slice_rule, 1, NULL},
+    {" Concat ", concat_rule, ANY_NUMBER, NULL},
+    {" MatMul ", matmul_rule, 1, NULL},
+    {" Gather ", gather_rule, 2, prepare_gather},
+    {" GatherElements ", gather_elements_rule, 2, clear_unused_indices},
+    {" GatherND ", gather_nd_rule, 2, clear_unused_indices},
+    {" NonZero Shape Size ", NULL, 1, NULL},
+    {" NonMaxSuppression ", NULL, 2, NULL},
+};
+
+static const Rule *rule_for(const OnnxNode *node) {
+  if (!is_default_domain(node->op->domain))
+    return NULL;
+  const char *word = arena_printf(node->arena, " %s ", node->op->op_type);
+  for (int i = 0; i < COUNT_OF(rules); i++)
+    if (strstr(rules[i].op_types, word))
+      return &rules[i];
+  const GraphOp *op = graph_op_for_onnx(node->b.context, "", node->op->op_type);
+  return op && op->fusion == FUSION_ELEMENTWISE ? &rules[0] : NULL;
+}
+
+// Among the inputs, and what a subgraph takes from around it.
+static const TrueSize *size_that_is_read(OnnxNode *node) {
+  Importer *importer = node->importer;
+  const TrueSize *size = NULL;
+  for (int i = 0; !size && i < node->inputs.count; i++)
+    size = first_true_size(bounds_of(importer, node->inputs.items[i]));
+  for (size_t i = 0; !size && importer->bounds.count && i < node->proto->n_attribute; i++) {
+    const GraphProto *graph = node->proto->attribute[i]->g;
+    NameList names = graph ? captured_names(node->arena, graph) : (NameList){0};
+    for (int k = 0; !size && k < names.count; k++) {
+      const NamedTensor *tensor = find_tensor(importer, names.items[k]);
+      size = tensor ? first_true_size(bounds_of(importer, tensor->value)) : NULL;
+    }
+  }
+  return size;
+}
+
+void import_with_bounds(OnnxNode *node, void (*import)(OnnxNode *node)) {
+  Use use = {.node = node,
+             .cause = size_that_is_read(node),
+             .shape = shape_or_scalar(onnx_input(node, 0))};
+  if (!use.cause || node->op->import == import_call) {
+    import(node);
+    return;
+  }
+  use.first = input_bounds(&use, 0);
+  const Rule *rule = rule_for(node);
+  if (!rule) {
+    refuse_use(&use, "this operator needs fixed sizes; end the model before it, and do the rest in "
+                     "your program");
+    return;
+  }
+  require_fixed_inputs(&use, rule->bounded_inputs);
+  if (rule->prepare && !node->failed)
+    rule->prepare(&use);
+  // An import may replace its inputs.
+  ValueList inputs = node->inputs;
+  inputs.items = arena_copy(node->arena, inputs.items, (size_t)inputs.count, sizeof *inputs.items);
+  if (!node->failed)
+    import(node);
+  if (node->failed || !rule->bounds)
+    return;
+  node->inputs = inputs;
+  use.result = value_shape(node->outputs[0]);
+  Bounds bounds = rule->bounds(&use);
+  for (size_t i = 0; i < node->proto->n_output; i++)
+    node->outputs[i] = with_bounds(node, node->outputs[i], bounds);
+}
