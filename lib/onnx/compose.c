@@ -72,8 +72,12 @@ MlirValue emit_joined(OnnxNode *node, MlirValue x, MlirValue y, int axis) {
 MlirValue emit_with_axis(OnnxNode *node, MlirValue x, int axis) {
   Shape shape = shape_or_scalar(x);
   IntList dims = {0};
-  for (int i = 0; i <= shape.rank; i++)
-    VEC_PUSH(node->arena, &dims, i == axis ? 1 : shape.dims[i - (i > axis)]);
+  for (int i = 0; i <= shape.rank; i++) {
+    if (i == axis)
+      VEC_PUSH(node->arena, &dims, 1);
+    if (i < shape.rank)
+      VEC_PUSH(node->arena, &dims, shape.dims[i]);
+  }
   return emit_reshape(node, x, onnx_shape(node, dims));
 }
 

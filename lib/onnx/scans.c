@@ -109,19 +109,18 @@ static ValueList close_scan(OnnxNode *node, OpenScan *scan, ValueList next) {
 // The checks in the body leave it as further stacks.
 ValueList scan_finish(OnnxNode *node, OpenScan *scan, ValueList next) {
   Importer *importer = node->importer;
-  int checks = importer->checks.count - scan->first_check;
+
   ValueList given = {0};
-  for (int i = 0; i < next.count + checks; i++)
-    VEC_PUSH(node->arena, &given,
-             i < next.count ? next.items[i]
-                            : importer->checks.items[scan->first_check + i - next.count].status);
+  for (int i = 0; i < next.count; i++)
+    VEC_PUSH(node->arena, &given, next.items[i]);
+  for (int i = scan->first_check; i < importer->checks.count; i++)
+    VEC_PUSH(node->arena, &given, importer->checks.items[i].status);
   ValueList results = close_scan(node, scan, given);
-  results.count = next.count;
-  for (int i = 0; i < checks; i++)
-    importer->checks.items[scan->first_check + i].status =
-        emit_reduce(node, "graph.reduce_max", results.items[next.count + i],
-                    int_range(node->arena, 0, 1), false);
+  for (int i = next.count; i < results.count; i++)
+    importer->checks.items[scan->first_check + i - next.count].status = emit_reduce(
+        node, "graph.reduce_max", results.items[i], int_range(node->arena, 0, 1), false);
   if (node->failed)
     importer->checks.count = scan->first_check;
+  results.count = next.count;
   return results;
 }

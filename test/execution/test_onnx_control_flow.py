@@ -181,6 +181,10 @@ def test_a_function_in_a_scan(npuc):
 
 
 CHAIN = [function(f"F{k}", "x", [call(f"F{k + 1}", "x", "y")], "y") for k in range(70)]
+DOUBLING = [
+    function(f"F{k}", "x", [call(f"F{k + 1}", "x", "t"), call(f"F{k + 1}", "t", "y")], "y")
+    for k in range(30)
+] + [function("F30", "x", [], "x")]
 
 
 @pytest.mark.parametrize(
@@ -188,6 +192,7 @@ CHAIN = [function(f"F{k}", "x", [call(f"F{k + 1}", "x", "y")], "y") for k in ran
     [
         ([CHAIN[0], function("F1", "x", [call("F0", "x", "y")], "y")], "cannot be recursive"),
         (CHAIN, "nested more than 64 deep"),
+        (DOUBLING, "expand to more than 262144 nodes"),
         ([CHAIN[0], CHAIN[0]], "defines its function twice"),
         ([function("F0", "a", [node("Neg", "x", "y")], "y")], "reads 'x', which is not defined"),
         ([function("F0", "", [], "y")], "it has 1 inputs and 1 outputs, but its function has 0"),

@@ -44,6 +44,11 @@ def test_a_large_mean_does_not_cancel_the_variance(npuc):
     assert_all_close(npuc.evaluate(model, [x + 10000]), [x])
 
 
+def test_elu_keeps_small_values(npuc):
+    x = np.float32([-1e-10, -3e-9])
+    assert_all_close(npuc.evaluate(single_op("Elu", x), [x]), [x])
+
+
 EQUATIONS = [
     ("bij,bjk->bik", (2, 3, 4), (2, 4, 5)),
     ("...ij, ...kj", (2, 1, 3, 4), (5, 2, 4)),

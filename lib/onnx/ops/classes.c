@@ -1,6 +1,6 @@
 // Operators on the scores of classes: the softmax family, and the losses.
 #include "onnx/checks.h"
-#include "onnx/compose.h"
+#include "onnx/indices.h"
 #include "onnx/operators.h"
 
 // Before opset 13, the classes are all of the dimensions from `axis` on.
@@ -21,14 +21,6 @@ static MlirValue over_axis(OnnxNode *node, const char *name, MlirValue x, int ax
   return emit_reduce(node, name, x, int_range(node->arena, axis, axis + 1), true);
 }
 
-// The number of each class, shaped so that it broadcasts to x.
-static MlirValue class_numbers(OnnxNode *node, MlirValue x, int axis) {
-  Shape shape = shape_or_scalar(x);
-  for (int d = 0; d < shape.rank; d++)
-    shape.dims[d] = d == axis ? shape.dims[d] : 1;
-  return emit_reshape(node, emit_positions(node, shape.dims[axis]), shape);
-}
-
 static MlirValue softmax_along(OnnxNode *node, MlirValue x, int axis) {
   return EMIT(node, "graph.softmax", OPERANDS(x),
               ATTRIBUTES({"axis", int_attribute(node->b.context, axis)}));
@@ -44,22 +36,16 @@ static MlirValue log_softmax_along(OnnxNode *node, MlirValue x, int axis) {
   MlirValue peaks = emit_select(node, is_peak, emit_number(node, x, 1), zero);
   peaks = over_axis(node, "graph.reduce_sum", peaks, axis);
   MlirValue rest = emit_add(node, lower, emit_with_number(node, "graph.sub", peaks, 1));
-  MlirValue sum = emit_with_number(node, "graph.add", rest, 1);
-  MlirValue lost = emit_sub(node, rest, emit_with_number(node, "graph.sub", sum, 1));
-  lost = emit_div(node, lost, sum);
-  return emit_sub(node, x, emit_add(node, emit_unary(node, "graph.log", sum), lost));
+  return emit_sub(node, x, emit_unary(node, "graph.log1p", rest));
 }
 
 // The first of the largest wins, and NaN counts as that.
 static MlirValue hardmax_along(OnnxNode *node, MlirValue x, int axis) {
-  MlirValue numbers = class_numbers(node, x, axis);
-  MlirValue is_peak =
-      emit_binary(node, "graph.equal", x, over_axis(node, "graph.reduce_max", x, axis));
-  MlirValue is_nan = emit_unary(node, "graph.not", emit_binary(node, "graph.equal", x, x));
-  is_peak = emit_binary(node, "graph.or", is_peak, is_nan);
-  MlirValue peaks =
-      emit_select(node, is_peak, numbers, emit_number(node, numbers, (double)MAX_ELEMENTS));
-  MlirValue first = over_axis(node, "graph.reduce_min", peaks, axis);
+  Shape shape = value_shape(x);
+  if (!shape_elements(shape))
+    return x;
+  MlirValue numbers = emit_iota(node, shape.rank, axis, shape.dims[axis]);
+  MlirValue first = emit_arg_extreme(node, "graph.reduce_max", x, axis, false);
   return emit_cast(node, emit_binary(node, "graph.equal", numbers, first), value_element(x));
 }
 
@@ -98,9 +84,7 @@ static MlirValue likelihood_loss(OnnxNode *node, MlirValue logs) {
     target = emit_select(node, is_ignored, emit_number(node, target, 0), target);
   }
   emit_check(node, target, 0, value_shape(logs).dims[1] - 1, "target");
-  MlirValue numbers = class_numbers(node, logs, 1);
-  MlirValue is_target = emit_binary(node, "graph.equal", numbers, emit_with_axis(node, target, 1));
-  MlirValue loss = over_axis(node, "graph.reduce_sum", emit_select(node, is_target, logs, zero), 1);
+  MlirValue loss = emit_take(node, logs, emit_with_axis(node, target, 1), 1);
   MlirValue weight = onnx_input(node, 2).ptr
                          ? emit_binary(node, "graph.gather", onnx_input(node, 2), target)
                          : emit_filled(node, logs, shape, 1);

@@ -73,7 +73,7 @@ static void add_term(Einsum *e, MlirValue value, const char *text, size_t length
     refuse_equation(e, arena_printf(arena, "names %d dimensions of input %d, which is %s", letters,
                                     e->terms.count, shape_text(arena, shape)));
   LabelSet seen = 0;
-  for (int d = 0; d < shape.rank && !e->node->failed; d++) {
+  for (int d = 0; d < term.labels.count && !e->node->failed; d++) {
     int64_t label = term.labels.items[d], *size = &e->sizes[label];
     bool conflicts = e->uses[label] && *size != shape.dims[d] && *size != 1 && shape.dims[d] != 1;
     for (int k = 0; (seen & label_bit(label)) && k < d; k++)

@@ -162,8 +162,7 @@ static MlirValue import_prelu(OnnxNode *node) {
 
 // alpha * (exp(x) - 1)
 static MlirValue saturation(OnnxNode *node, MlirValue x, double alpha) {
-  MlirValue exponential = emit_unary(node, "graph.exp", x);
-  return emit_scale(node, emit_with_number(node, "graph.sub", exponential, 1), alpha);
+  return emit_scale(node, emit_unary(node, "graph.expm1", x), alpha);
 }
 
 MlirValue emit_elu(OnnxNode *node, MlirValue x, double alpha) {
@@ -198,14 +197,11 @@ static MlirValue import_thresholded_relu(OnnxNode *node) {
   return emit_thresholded_relu(node, float_input(node), onnx_float(node, "alpha", 1));
 }
 
-// max(x, 0) + log(1 + t) with t = exp(-|x|), which cannot overflow. The second term is corrected by
-// what rounding 1 + t lost, which is all of it for a very negative x.
+// max(x, 0) + log(1 + exp(-|x|)), which cannot overflow.
 MlirValue emit_softplus(OnnxNode *node, MlirValue x) {
   MlirValue magnitude = emit_unary(node, "graph.abs", x);
   MlirValue t = emit_unary(node, "graph.exp", emit_unary(node, "graph.neg", magnitude));
-  MlirValue sum = emit_with_number(node, "graph.add", t, 1);
-  MlirValue lost = emit_binary(node, "graph.sub", t, emit_with_number(node, "graph.sub", sum, 1));
-  MlirValue tail = emit_binary(node, "graph.add", emit_unary(node, "graph.log", sum), lost);
+  MlirValue tail = emit_unary(node, "graph.log1p", t);
   return emit_binary(node, "graph.add", emit_unary(node, "graph.relu", x), tail);
 }
 
