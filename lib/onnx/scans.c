@@ -116,7 +116,7 @@ ValueList scan_finish(OnnxNode *node, OpenScan *scan, ValueList next) {
   for (int i = scan->first_check; i < importer->checks.count; i++)
     VEC_PUSH(node->arena, &given, importer->checks.items[i].status);
   ValueList results = close_scan(node, scan, given);
-  for (int i = next.count; i < results.count; i++)
+  for (int i = next.count; results.items && i < results.count; i++)
     importer->checks.items[scan->first_check + i - next.count].status = emit_reduce(
         node, "graph.reduce_max", results.items[i], int_range(node->arena, 0, 1), false);
   if (node->failed)

@@ -1,5 +1,8 @@
 #include "onnx/subgraph.h"
 
+#include "onnx/bounded.h"
+#include "onnx/narrow.h"
+
 // A small file can describe a vast graph, by functions or loops within each other.
 enum { MAX_GRAPH_DEPTH = 64, MOST_NESTED_NODES = 1 << 18 };
 
@@ -65,6 +68,21 @@ ValueList import_graph(OnnxNode *node, const GraphProto *graph, const char *role
 
 ValueList import_subgraph(OnnxNode *node, const char *attribute, ValueList arguments, int outputs) {
   return import_graph(node, onnx_attribute(node, attribute)->g, attribute, arguments, outputs);
+}
+
+void require_plain_results(OnnxNode *node, ValueList results) {
+  for (int i = 0; i < results.count && !node->failed; i++) {
+    const TrueSize *size = first_true_size(bounds_of(node->importer, results.items[i]));
+    if (size)
+      onnx_fail(node,
+                "output %d of its graph has a size that depends on data, from node '%s'; it needs "
+                "fixed sizes",
+                i, size->origin);
+    if (narrow_type_of(node->importer, results.items[i]))
+      onnx_fail(node,
+                "output %d of its graph is an 8-bit float or has fewer than 8 bits; cast it first",
+                i);
+  }
 }
 
 Trial trial_begin(OnnxNode *node) {

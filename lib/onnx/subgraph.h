@@ -11,6 +11,9 @@ ValueList import_graph(OnnxNode *node, const GraphProto *graph, const char *role
 // Likewise for the graph in an attribute.
 ValueList import_subgraph(OnnxNode *node, const char *attribute, ValueList arguments, int outputs);
 
+// Fails the node for a result that cannot be selected or stacked as an ordinary tensor.
+void require_plain_results(OnnxNode *node, ValueList results);
+
 // An attempt to import a node in one way. What it builds in vain is dead code.
 typedef struct {
   Problems problems;

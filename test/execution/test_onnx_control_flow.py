@@ -117,6 +117,7 @@ def test_a_loop_that_its_data_ends(npuc):
         ("many yes x", [node("Less", "s x", "c_out")], "c_out s s", "length of its scan outputs"),
         ("- yes x", [node("Less", "s x", "c_out")], "c_out s", "it has no trip count"),
         ("- yes x", [KEEP_ON], "c_out s", "has more than 1024 steps"),
+        ("many - x", [KEEP_ON, node("Unique", "x", "t")], "c_out s t", "depends on data"),
         ("- - x", [KEEP_ON], "c_out s", "would never end"),
         ("many yes x", [KEEP_ON], "c_out", "must give a condition and 1 carried values"),
         ("many yes x", [], "s s", "its body's condition must be one bool"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from harness import assert_all_close, random_array
 from onnx_models import make_model, node
@@ -86,3 +86,9 @@ def test_a_condition_that_decides_a_shape(npuc):
     npuc.compile_refuses(
         model, "between float32[4] and float32[2], must be known at compile time", "--const c=FILE"
     )
+
+
+def test_a_narrow_type_cannot_be_selected(npuc):
+    small = branch([node("Cast", "x", "t", to=TensorProto.FLOAT8E4M3FN)], "t")
+    model = make_model([if_node("c", "y", small, small)], {"x": [2], "c": np.True_})
+    npuc.compile_refuses(model, "output 0 of its graph is an 8-bit float")

@@ -184,7 +184,9 @@ static MlirValue modified(OnnxNode *node, const char *attribute, MlirValue x) {
     return x;
   int64_t code = onnx_int(node, "softmax_precision", element_code(value_element(x)));
   MlirValue given = emit_cast(node, x, element_from_code(node->b.context, (NpucElementType)code));
-  MlirValue y = import_subgraph(node, attribute, (ValueList){&given, 1, 1}, 1).items[0];
+  ValueList results = import_subgraph(node, attribute, (ValueList){&given, 1, 1}, 1);
+  require_plain_results(node, results);
+  MlirValue y = results.items[0];
   require_sizes(node, y, value_shape(x), attribute);
   return emit_cast(node, y, value_element(x));
 }

@@ -22,6 +22,7 @@ static ValueList import_conditionally(OnnxNode *node, bool which, MlirValue is_t
   node->importer->open_conditions++;
   ValueList results = import_branch(node, which);
   node->importer->open_conditions--;
+  require_plain_results(node, results);
   condition_checks(node, first, is_taken);
   return results;
 }

@@ -52,6 +52,7 @@ static ValueList import_step(OnnxNode *node, ValueList arguments, int64_t steps,
   importer->open_conditions += may_not_run;
   ValueList results = import_subgraph(node, "body", arguments, body_output_count(node));
   importer->open_conditions -= may_not_run;
+  require_plain_results(node, results);
   if (is_live.ptr)
     condition_checks(node, first, is_live);
   return results;
