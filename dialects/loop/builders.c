@@ -8,7 +8,8 @@
 const DialectDef loop_dialect = {
     .name = "loop",
     .summary = "Loop nests over buffers, with the stages that a schedule arranges.",
-    .tables = (const OpTable *const[]){&loop_nest_ops, &loop_buffer_ops, &loop_call_ops, &loop_scatter_ops, NULL},
+    .tables = (const OpTable *const[]){&loop_nest_ops, &loop_buffer_ops, &loop_call_ops,
+                                       &loop_bulk_ops, NULL},
 };
 
 #define BOUND_TO "bound to "

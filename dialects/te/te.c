@@ -1,8 +1,8 @@
 #include "dialects/te/te.h"
 
+#include "dialects/te/bulk.h"
 #include "dialects/te/intrinsic.h"
 #include "dialects/te/requantize.h"
-#include "dialects/te/scatter.h"
 
 MlirOperation te_compute(Builder *b, Domain domain, MlirType element) {
   Shape shape = {.rank = domain.spatial_count};
@@ -196,6 +196,6 @@ static const OpTable table = OP_TABLE(ops);
 const DialectDef te_dialect = {
     .name = "te",
     .summary = "Tensor expressions: how each element is defined, and nothing about order.",
-    .tables = (const OpTable *const[]){&table, &te_reducer_ops, &te_scan_ops, &te_scatter_ops, &te_intrinsic_ops,
-                                       &te_requantize_ops, NULL},
+    .tables = (const OpTable *const[]){&table, &te_reducer_ops, &te_scan_ops, &te_bulk_ops,
+                                       &te_intrinsic_ops, &te_requantize_ops, NULL},
 };

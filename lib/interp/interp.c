@@ -1,6 +1,7 @@
 #include "interp/interp.h"
 #include "dialects/te/te.h"
 
+#include "dialects/te/bulk.h"
 #include "interp/program.h"
 #include "ir/constant.h"
 #include "ir/function.h"
@@ -50,7 +51,8 @@ bool interp_supports(MlirOperation function) {
     if (!is_plain_tensor(op_argument(function, i)))
       return false;
   FOR_EACH_OP (op, op_body(function)) {
-    if (op_next(op).ptr && !interp_supports_stage(op) && !op_is(op, "te.scatter") && !op_is(op, "arith.constant"))
+    if (op_next(op).ptr && !interp_supports_stage(op) && !op_is_bulk(op) &&
+        !op_is(op, "arith.constant"))
       return false;
     for (int i = 0; i < op_operand_count(op); i++)
       if (!is_plain_tensor(op_operand(op, i)))
@@ -60,7 +62,7 @@ bool interp_supports(MlirOperation function) {
 }
 
 ValueList interp_inputs(Arena *arena, MlirOperation op) {
-  if (op_is(op, "func.call") || op_is(op, "te.scatter"))
+  if (op_is(op, "func.call") || op_is_bulk(op))
     return op_operands(arena, op);
   ValueList captures = op_captures(arena, op), tensors = {0};
   for (int i = 0; i < captures.count; i++)
@@ -138,11 +140,12 @@ static bool evaluate_op(Evaluation *evaluation, MlirOperation op, ValueList inpu
   if (op_is(op, "te.compute")) {
     if (!evaluate_stage(op, inputs, tensors, results))
       return false;
-  } else if (op_is(op, "te.scatter")) {
+  } else if (op_is_bulk(op)) {
     void *data = allocate(op_result(op, 0));
-    if (!data)
+    if (!data || !interp_bulk(op, tensors, data)) {
+      free(data);
       return false;
-    interp_scatter(op, tensors, data);
+    }
     results[0] = (InterpTensor){.type = value_type(op_result(op, 0)), .data = data};
   } else if (op_is(op, "func.call") && evaluation->symbols) {
     MlirOperation callee = symbols_find(evaluation->symbols, op_string(op, "callee"));

@@ -32,8 +32,8 @@ bool interp_function(MlirOperation function, const InterpTensor *arguments, Inte
 // module_symbols, and may be NULL when there are no calls.
 bool interp_chain(OpList ops, const Map *symbols, ValueList wanted, InterpTensor *results);
 
-// Runs a te.scatter or a loop.scatter on its data, positions and updates.
-void interp_scatter(MlirOperation scatter, const InterpTensor *operands, void *output);
+// Runs a scatter or an argsort, of either dialect, on its inputs.
+bool interp_bulk(MlirOperation op, const InterpTensor *inputs, void *output);
 
 // The caller owns a result, and passes it to one of these two.
 void interp_free(InterpTensor result);

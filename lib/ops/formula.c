@@ -229,6 +229,14 @@ Tensor stage_finish(Stage *s, MlirValue term) {
   return output;
 }
 
+void formula_finish_with(Formula *f, MlirValue tensor) {
+  f->result = tensor;
+  if (!type_has_layout(f->result_type))
+    return;
+  Stage *s = stage_for_result(f, NULL, NULL);
+  stage_finish(s, stage_read(s, (Tensor){.type = value_type(tensor), .storage = tensor}, s->at));
+}
+
 void reduction_add_window(Arena *arena, Reduction *reduction, const Window *window) {
   const char *const *names = image_axis_names(arena, 2 + window->rank);
   for (int i = 0; i < window->rank; i++)

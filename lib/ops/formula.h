@@ -63,6 +63,8 @@ MlirValue stage_read_if(Stage *s, Tensor tensor, const Index *at, IndexList cond
 // Reads a tensor that broadcasts to the stage's shape.
 MlirValue stage_read_broadcast(Stage *s, Tensor tensor);
 Tensor stage_finish(Stage *s, MlirValue term);
+// Ends a formula whose result no stage gives, but another op, in row-major order.
+void formula_finish_with(Formula *f, MlirValue tensor);
 
 // Adds the conditions 0 <= index < size.
 void conditions_add_range(IndexContext *context, IndexList *conditions, Index index, int64_t size);

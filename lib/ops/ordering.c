@@ -1,5 +1,4 @@
-// Prefixes and sorting along one dimension. Each is a logarithmic number of ordinary stages, whose
-// elements are independent, so they are vectorised, shared among threads and folded like any other.
+// Prefixes and sorting along one dimension.
 #include "ops/formula.h"
 #include "support/integer.h"
 
@@ -69,7 +68,8 @@ static MlirType infer_cumulative(Node *node) {
   return type_without_layout(node->operands.items[0]);
 }
 
-// The totals of whole blocks have prefixes of their own, from which each block goes on.
+// Each block goes on from the total of those before it, which is a prefix again. So there is a
+// logarithmic number of stages, whose elements are independent: vectors and threads share them.
 static Tensor prefixes(Formula *f, Tensor terms, bool is_result) {
   const Accumulation *how = accumulation_of(f->node);
   int axis = ordered_axis(f->node);
@@ -77,11 +77,11 @@ static Tensor prefixes(Formula *f, Tensor terms, bool is_result) {
   MlirType element = element_of(f->result_type);
   Tensor carried = {0};
   if (length > BLOCK) {
-    Stage *s = stage_of_length(f, "blocks", (length - 1) / BLOCK, element);
-    MlirValue total = NO_VALUE;
+    Stage *s = stage_of_length(f, "blocks", ceil_div(length, BLOCK), element);
+    MlirValue identity = ir_constant(s->b, scalar_type(element), how->identity), total = NO_VALUE;
     for (int k = 0; k < BLOCK; k++) {
-      Index at = index_scale_add(s->indices, s->at[axis], BLOCK, index_constant(k));
-      MlirValue term = read_along(s, terms, axis, at, ALWAYS, NO_VALUE);
+      Index at = index_scale_add(s->indices, s->at[axis], BLOCK, index_constant(k - BLOCK));
+      MlirValue term = read_along(s, terms, axis, at, ALWAYS, identity);
       total = k ? how->combine(s->b, total, term) : term;
     }
     carried = prefixes(f, stage_finish(s, total), false);
@@ -91,9 +91,8 @@ static Tensor prefixes(Formula *f, Tensor terms, bool is_result) {
   IndexContext *context = s->indices;
   MlirValue identity = ir_constant(s->b, scalar_type(element), how->identity), total = NO_VALUE;
   if (carried.storage.ptr)
-    total = read_along(s, carried, axis,
-                       index_offset(context, index_floordiv(context, s->at[axis], BLOCK), -1),
-                       ALWAYS, identity);
+    total =
+        read_along(s, carried, axis, index_floordiv(context, s->at[axis], BLOCK), ALWAYS, identity);
   for (int64_t back = min_i64(length, BLOCK) - 1; back >= 0; back--) {
     Index in_block = index_at_least(context, index_mod(context, s->at[axis], BLOCK), back);
     MlirValue term =
@@ -126,13 +125,10 @@ static MlirType infer_argsort(Node *node) {
   return tensor_type(shape, mlirIntegerTypeGet(node->context, 64));
 }
 
-static MlirValue largest_key(Builder *b, MlirType key) {
-  return ir_integer(b, key, INT64_MAX >> (64 - mlirIntegerTypeGetWidth(key)));
-}
-
 // A signed integer that is ordered as x is. The two zeros are equal, and so are all NaNs.
 static MlirValue sort_key(Builder *b, MlirValue x, MlirType element, MlirType key) {
-  MlirValue largest = largest_key(b, key), zero = ir_integer(b, key, 0);
+  MlirValue largest = ir_integer(b, key, INT64_MAX >> (64 - mlirIntegerTypeGetWidth(key)));
+  MlirValue zero = ir_integer(b, key, 0);
   if (!mlirTypeIsAFloat(element)) {
     bool is_unsigned = type_is_unsigned(element);
     if (!mlirTypeEqual(value_type(x), key))
@@ -148,94 +144,19 @@ static MlirValue sort_key(Builder *b, MlirValue x, MlirType element, MlirType ke
   return ir_select(b, ir_compare(b, COMPARE_NE, x, x, false), largest, number);
 }
 
-// Each row is `count` sorted runs of `length` elements. A missing element has the largest key, and
-// comes after those that are there because the merge is stable.
-typedef struct {
-  Tensor keys, origins; // the origins are absent while nothing has moved
-  int64_t count, length;
-} Runs;
-
-static MlirValue read_key(Stage *s, const Runs *runs, int axis, Index start, MlirValue offset) {
-  return read_along(s, runs->keys, axis,
-                    index_add(s->indices, start, index_of_value(s->indices, offset)), ALWAYS,
-                    largest_key(s->b, element_of(runs->keys.type)));
-}
-
-// Where the stage's element of a merged pair of runs comes from. A binary search finds how many of
-// the elements before it stem from the left run.
-static MlirValue merged_source(Stage *s, const Runs *runs, int axis, int64_t merged_length) {
-  Builder *b = s->b;
-  IndexContext *context = s->indices;
-  Index left =
-      index_scale(context, index_floordiv(context, s->at[axis], merged_length), 2 * runs->length);
-  Index right = index_offset(context, left, runs->length);
-  MlirValue rank = ir_index_value(b, index_mod(context, s->at[axis], merged_length));
-  MlirValue length = ir_index(b, runs->length), one = ir_index(b, 1);
-  MlirValue most = ir_min(b, rank, length, false), overflow = ir_sub(b, rank, length);
-  MlirValue taken = ir_max(b, overflow, ir_index(b, 0), false);
-  int64_t widest = min_i64(runs->length, merged_length - 1);
-  for (int64_t step = MAX_ELEMENTS; step; step /= 2) {
-    if (step > widest)
-      continue;
-    MlirValue more = ir_min(b, ir_add(b, taken, ir_index(b, step)), most, false);
-    MlirValue last = read_key(s, runs, axis, left, ir_sub(b, more, one));
-    MlirValue rival = read_key(s, runs, axis, right, ir_sub(b, rank, more));
-    taken = ir_select(b, ir_compare(b, COMPARE_LE, last, rival, false), more, taken);
-  }
-  MlirValue others = ir_sub(b, rank, taken), ours = read_key(s, runs, axis, left, taken);
-  MlirValue wins = ir_compare(b, COMPARE_LE, ours, read_key(s, runs, axis, right, others), false);
-  wins = ir_binary(b, "arith.ori", wins, ir_compare(b, COMPARE_GE, others, length, false));
-  wins = ir_binary(b, "arith.andi", wins, ir_compare(b, COMPARE_LT, taken, length, false));
-  MlirValue offset = ir_select(b, wins, taken, ir_add(b, length, others));
-  return ir_add(b, ir_index_value(b, left), offset);
-}
-
-static Tensor permute(Formula *f, const char *role, Tensor tensor, Tensor sources) {
-  int axis = ordered_axis(f->node);
-  MlirType element = element_of(tensor.type);
-  Stage *s = stage_of_length(f, role, length_along(sources, axis), element);
-  MlirValue source = ir_convert(s->b, "arith.index_cast", stage_read(s, sources, s->at),
-                                mlirIndexTypeGet(s->b->context));
-  return stage_finish(s, read_along(s, tensor, axis, index_of_value(s->indices, source), ALWAYS,
-                                    largest_key(s->b, element)));
-}
-
-// A merged run keeps no more elements than are wanted in the end.
-static Runs merge_runs(Formula *f, const Runs *runs, int64_t wanted, MlirType position) {
-  int axis = ordered_axis(f->node);
-  Runs merged = {.count = ceil_div(runs->count, 2), .length = min_i64(2 * runs->length, wanted)};
-  int64_t length = min_i64(merged.count * merged.length, length_along(runs->keys, axis));
-  Stage *s = stage_of_length(f, "merge", length, position);
-  Tensor sources = stage_finish(
-      s, ir_convert(s->b, "arith.index_cast", merged_source(s, runs, axis, merged.length), position));
-  merged.origins = runs->origins.storage.ptr ? permute(f, "origins", runs->origins, sources) : sources;
-  if (merged.count > 1)
-    merged.keys = permute(f, "keys", runs->keys, sources);
-  return merged;
-}
-
 static void lower_argsort(Formula *f) {
-  int axis = ordered_axis(f->node);
   MlirContext context = f->node->context;
-  MlirType element = node_element(f->node, 0), wide = mlirIntegerTypeGet(context, 64);
-  Runs runs = {.count = node_shape(f->node, 0).dims[axis], .length = 1};
-  MlirType narrow = mlirIntegerTypeGet(context, 32);
-  MlirType key = element_bytes(element) == 8 ? wide : narrow;
-  MlirType position = runs.count > INT32_MAX / 2 ? wide : narrow;
-  Stage *s = stage_of_length(f, "keys", runs.count, key);
+  MlirType element = node_element(f->node, 0);
+  MlirType key = mlirIntegerTypeGet(context, element_bytes(element) == 8 ? 64 : 32);
+  Stage *s = stage_for_step(f, "keys", tensor_type(node_shape(f->node, 0), key), NULL, NULL);
   MlirValue number = sort_key(s->b, stage_read(s, f->operands[0], s->at), element, key);
   if (node_flag(f->node, "descending", false))
     number = ir_binary(s->b, "arith.xori", number, ir_integer(s->b, key, -1));
-  runs.keys = stage_finish(s, number);
-  while (runs.count > 1)
-    runs = merge_runs(f, &runs, shape_of(f->result_type).dims[axis], position);
-
-  s = stage_for_result(f, NULL, NULL);
-  MlirValue origin =
-      runs.origins.storage.ptr ? stage_read(s, runs.origins, s->at) : ir_integer(s->b, wide, 0);
-  stage_finish(s, mlirTypeEqual(value_type(origin), wide)
-                      ? origin
-                      : ir_convert(s->b, "arith.extsi", origin, wide));
+  MlirValue keys = stage_finish(s, number).storage;
+  formula_finish_with(
+      f, IR_VALUE(f->lowering->b, "te.argsort", OPERANDS(keys),
+                  RESULT(type_without_layout(f->result_type)),
+                  ATTRIBUTES({"axis", int_attribute(context, ordered_axis(f->node))})));
 }
 
 #define AXIS_DEF {"axis", ATTRIBUTE_INT, true, "The dimension; the last by default."}
@@ -249,15 +170,15 @@ static const GraphOp ops[] = {
                                         "`add` (the default), `mul` or `log_add_exp`."})),
      .fusion = FUSION_OPAQUE, .elements = ELEMENTS_NUMBERS, .infer = infer_cumulative,
      .lower = lower_cumulative},
-    {OPERATOR("argsort",
-              .summary = "The positions, as i64, of the elements along one dimension in sorted "
-                         "order. Equal ones keep their order, and NaN is the largest. A row of n "
-                         "takes n log²(count) steps.",
-              .example = "%at = graph.argsort %x {descending = true, count = 5} : tensor<4x100xf32>",
-              .operands = "x",
-              ATTRIBUTE_DEFS(AXIS_DEF,
-                             {"descending", ATTRIBUTE_BOOL, true, "Put the largest first."},
-                             {"count", ATTRIBUTE_INT, true, "How many to give; all by default."})),
+    {OPERATOR(
+         "argsort",
+         .summary = "The positions, as i64, of the elements along one dimension in sorted "
+                    "order. Equal ones keep their order, and NaN is the largest. A row of n "
+                    "takes at most n log(count) steps.",
+         .example = "%at = graph.argsort %x {descending = true, count = 5} : tensor<4x100xf32>",
+         .operands = "x",
+         ATTRIBUTE_DEFS(AXIS_DEF, {"descending", ATTRIBUTE_BOOL, true, "Put the largest first."},
+                        {"count", ATTRIBUTE_INT, true, "How many to give; all by default."})),
      .fusion = FUSION_OPAQUE, .infer = infer_argsort, .lower = lower_argsort},
 };
 

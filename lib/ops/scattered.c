@@ -1,5 +1,5 @@
 // Operators that read or write each element at a position of its own.
-#include "dialects/te/scatter.h"
+#include "dialects/te/bulk.h"
 #include "ops/formula.h"
 #include "support/integer.h"
 
@@ -53,16 +53,11 @@ static MlirValue in_row_major_order(Formula *f, Tensor tensor) {
 
 static void lower_scatter(Formula *f) {
   ValueList operands = {0};
-  for (int i = 0; i < SCATTER_OUTPUT; i++)
+  for (int i = 0; i < SCATTER_INPUTS; i++)
     VEC_PUSH(f->node->arena, &operands, in_row_major_order(f, f->operands[i]));
-  Tensor scattered = {.type = type_without_layout(f->result_type)};
-  f->result = scattered.storage =
-      IR_VALUE(f->lowering->b, "te.scatter", OPERAND_LIST(operands), RESULT(scattered.type),
-               ATTRIBUTES({"reduction", node_attribute(f->node, "reduction")}));
-  if (type_has_layout(f->result_type)) {
-    Stage *s = stage_for_result(f, NULL, NULL);
-    stage_finish(s, stage_read(s, scattered, s->at));
-  }
+  formula_finish_with(f, IR_VALUE(f->lowering->b, "te.scatter", OPERAND_LIST(operands),
+                                  RESULT(type_without_layout(f->result_type)),
+                                  ATTRIBUTES({"reduction", node_attribute(f->node, "reduction")})));
 }
 
 static const GraphOp ops[] = {

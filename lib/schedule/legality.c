@@ -1,4 +1,5 @@
 // The checks that several primitives share.
+#include "dialects/te/bulk.h"
 #include "schedule/schedule.h"
 
 #include <string.h>
@@ -45,9 +46,11 @@ bool require_internal_buffers(Schedule *schedule, MlirOperation stage, const cha
                     stage_name(stage), property);
     OpList users = value_users(arena, buffers.items[i]);
     for (int k = 0; k < users.count; k++)
-      if (op_is(users.items[k], "loop.launch") || op_is(users.items[k], "loop.scatter"))
-        return refuse(schedule, "stage '%s' is passed to %s, so its %s cannot change",
-                      stage_name(stage), op_is(users.items[k], "loop.launch") ? "another kernel" : "a scatter", property);
+      if (op_is(users.items[k], "loop.launch") || op_is_bulk(users.items[k]))
+        return refuse(
+            schedule, "stage '%s' is passed to %s, so its %s cannot change", stage_name(stage),
+            op_is(users.items[k], "loop.launch") ? "another kernel" : op_name(users.items[k]),
+            property);
   }
   return true;
 }

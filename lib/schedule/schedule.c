@@ -1,5 +1,6 @@
 #include "schedule/schedule.h"
 
+#include "dialects/te/bulk.h"
 #include "ir/function.h"
 
 #include <string.h>
@@ -39,13 +40,13 @@ static bool holds_nests(MlirOperation op) {
 
 static bool check_structure(Schedule *schedule, MlirOperation parent) {
   static const char *const allowed[] = {"loop.for",       "loop.scan",     "loop.stage",
-                                        "loop.alloc",     "loop.constant", "loop.launch", "loop.scatter",
+                                        "loop.alloc",     "loop.constant", "loop.launch",
                                         "arith.constant", "func.return"};
   FOR_EACH_OP (op, op_body(parent)) {
     int at = 0;
     while (at < COUNT_OF(allowed) && !op_is(op, allowed[at]))
       at++;
-    if (at == COUNT_OF(allowed) && !op_in_dialect(op, "npu"))
+    if (at == COUNT_OF(allowed) && !op_is_bulk(op) && !op_in_dialect(op, "npu"))
       return refuse(schedule, "only loops and stages can be scheduled, but @%s has a '%s'",
                     function_name(schedule->kernel), op_name(op));
     if (holds_nests(op) && !check_structure(schedule, op))

@@ -7,6 +7,7 @@
 //   }                                                loop.yield %a : f32
 //   return %B                                    }}
 #include "dialects/loop/loop.h"
+#include "dialects/te/bulk.h"
 #include "dialects/te/te.h"
 #include "ir/constant.h"
 #include "ir/function.h"
@@ -218,13 +219,14 @@ static void convert_scan(Conversion *c, MlirOperation scan) {
   c->b = outside;
 }
 
-static void convert_scatter(Conversion *c, MlirOperation scatter) {
-  ValueList buffers = op_operands(c->b.arena, scatter);
+static void convert_bulk(Conversion *c, MlirOperation op) {
+  ValueList buffers = op_operands(c->b.arena, op);
   for (int i = 0; i < buffers.count; i++)
     buffers.items[i] = value_map_get(&c->values, buffers.items[i]);
-  VEC_PUSH(c->b.arena, &buffers, destination(c, op_result(scatter, 0), "scatter"));
-  IR_OP(&c->b, "loop.scatter", OPERAND_LIST(buffers),
-        ATTRIBUTES({"reduction", op_attribute(scatter, "reduction")}));
+  VEC_PUSH(c->b.arena, &buffers, destination(c, op_result(op, 0), NULL));
+  IR_OP(
+      &c->b, bulk_scatters(op) ? "loop.scatter" : "loop.argsort", OPERAND_LIST(buffers),
+      ATTRIBUTES({"reduction", op_attribute(op, "reduction")}, {"axis", op_attribute(op, "axis")}));
 }
 
 static void convert_call(Conversion *c, MlirOperation call) {
@@ -270,8 +272,8 @@ static void convert_scope(Conversion *c, MlirOperation scope) {
       convert_compute(c, op);
     else if (op_is(op, "te.scan"))
       convert_scan(c, op);
-    else if (op_is(op, "te.scatter"))
-      convert_scatter(c, op);
+    else if (op_is_bulk(op))
+      convert_bulk(c, op);
     else if (op_is(op, "func.call"))
       convert_call(c, op);
     else if (op_is(op, "func.return"))

@@ -70,7 +70,9 @@ static void flatten(const Builder *builder, Map *views, MlirOperation op) {
 static bool visit(Builder *b, MlirOperation function, void *data) {
   (void)data;
   if (op_collect(b->arena, function, "loop.stage").count ||
-      op_collect(b->arena, function, "loop.scan").count || op_collect(b->arena, function, "loop.scatter").count)
+      op_collect(b->arena, function, "loop.scan").count ||
+      op_collect(b->arena, function, "loop.scatter").count ||
+      op_collect(b->arena, function, "loop.argsort").count)
     return op_error(function, "still has stages; run --loop-lower-stages first");
   OpList ops = op_collect(b->arena, function, NULL);
   Map views = {0};

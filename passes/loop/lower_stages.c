@@ -169,7 +169,7 @@ bool lower_stages(Builder *b, MlirOperation function) {
   }
   for (int i = 0; i < stages.count; i++)
     replace_stage(b, stages.items[i]);
-  lower_scatters(b, function);
+  lower_bulk_ops(b, function);
   OpList scans = op_collect(b->arena, function, "loop.scan");
   for (int i = 0; i < scans.count; i++)
     replace_scan(b, scans.items[i]);

@@ -5,6 +5,6 @@
 
 // Returns false after it has reported an error.
 bool lower_stages(Builder *b, MlirOperation function);
-// The part of that which replaces each loop.scatter by its loops.
-void lower_scatters(const Builder *builder, MlirOperation function);
+// The part of that which replaces each loop.scatter and loop.argsort by its loops.
+void lower_bulk_ops(const Builder *builder, MlirOperation function);
 void infer_bounds(Builder *b, MlirOperation function);

@@ -7,7 +7,7 @@
 #include "analysis/requests.h"
 #include "dialects/loop/marks.h"
 #include "dialects/npu/npu.h"
-#include "dialects/te/scatter.h"
+#include "dialects/te/bulk.h"
 #include "ir/arith.h"
 #include "ir/function.h"
 #include "passes/passes.h"
@@ -121,8 +121,7 @@ static bool flatten_launches(Outliner *o, MlirOperation function, int depth) {
 }
 
 static bool only_reads(MlirOperation user, MlirValue buffer) {
-  return op_is(user, "loop.load") ||
-         (op_is(user, "loop.scatter") && !value_same(op_operand(user, SCATTER_OUTPUT), buffer));
+  return op_is(user, "loop.load") || (op_is_bulk(user) && !value_same(bulk_output(user), buffer));
 }
 
 static bool is_written_in(Arena *arena, MlirValue buffer, MlirOperation kernel) {

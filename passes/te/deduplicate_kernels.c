@@ -2,6 +2,7 @@
 //
 //   %0 = call @relu(%x)            %0 = call @relu(%x)
 //   %1 = call @relu_1(%0)    ->    %1 = call @relu(%0)
+#include "dialects/te/bulk.h"
 #include "ir/function.h"
 #include "ir/structure.h"
 #include "passes/passes.h"
@@ -9,7 +10,7 @@
 
 static bool has_stage(MlirOperation function) {
   FOR_EACH_OP (op, op_body(function))
-    if (op_is(op, "te.compute") || op_is(op, "te.scan") || op_is(op, "te.scatter"))
+    if (op_is(op, "te.compute") || op_is(op, "te.scan") || op_is_bulk(op))
       return true;
   return false;
 }

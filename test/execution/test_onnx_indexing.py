@@ -176,3 +176,13 @@ def test_an_index_out_of_range_is_an_error(npuc):
 )
 def test_refusals(npuc, model, cause):
     npuc.compile_refuses(model, cause)
+
+
+@pytest.mark.parametrize("level", ["graph", "loop"])
+def test_the_interpreter_scatters_and_sorts_as_kernels_do(npuc, level):
+    nodes = [
+        node("TopK", "x count", "best at", axis=0),
+        node("ScatterElements", "x at best", "y", reduction="mul"),
+    ]
+    model = make_model(nodes, {"x": np.zeros((9, 2), np.float16)}, None, {"count": ints(4)})
+    npuc.succeed("npu-check", npuc.save(npuc.emit(model, level)))

@@ -1,7 +1,7 @@
 // Memory that knows which of its elements have been written.
 #include "interp/reference/machine.h"
 
-#include "dialects/te/scatter.h"
+#include "dialects/te/bulk.h"
 #include "ir/constant.h"
 #include "support/integer.h"
 
@@ -81,17 +81,17 @@ void buffer_note_overwrite(Buffer *buffer, const Buffer *writer) {
   memset(buffer->written + first, 0, (size_t)(last - first + 1));
 }
 
-bool buffer_scatter(MlirOperation scatter, Buffer *const *buffers) {
-  InterpTensor operands[SCATTER_OUTPUT];
-  for (int i = 0; i < SCATTER_OUTPUT; i++) {
-    if (buffers[i]->written && !buffer_check_complete(buffers[i], scatter))
+bool buffers_run_bulk(MlirOperation op, Buffer *const *buffers) {
+  InterpTensor inputs[SCATTER_INPUTS] = {0};
+  int count = bulk_input_count(op);
+  for (int i = 0; i < count; i++) {
+    if (buffers[i]->written && !buffer_check_complete(buffers[i], op))
       return false;
-    operands[i] =
-        (InterpTensor){value_type(op_operand(scatter, i)), buffers[i]->data, buffers[i]->is_splat};
+    inputs[i] =
+        (InterpTensor){value_type(op_operand(op, i)), buffers[i]->data, buffers[i]->is_splat};
   }
-  Buffer *output = buffers[SCATTER_OUTPUT];
-  interp_scatter(scatter, operands, output->data);
+  Buffer *output = buffers[count];
   if (output->written)
     memset(output->written, 1, (size_t)shape_elements(output->shape));
-  return true;
+  return interp_bulk(op, inputs, output->data);
 }

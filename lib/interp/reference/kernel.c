@@ -2,6 +2,7 @@
 #include "interp/reference/machine.h"
 
 #include "dialects/loop/loop.h"
+#include "dialects/te/bulk.h"
 #include "interp/reference/stream.h"
 #include "ir/function.h"
 #include "support/integer.h"
@@ -56,18 +57,18 @@ static void translate_launch(Kernel *kernel, MlirOperation op) {
   add_step(t, step_launch, op)->data = arena_copy(t->arena, &launch, 1, sizeof launch);
 }
 
-static bool step_scatter(const Step *step) {
-  return buffer_scatter(step->op, (Buffer *const *)step->data);
+static bool step_bulk(const Step *step) {
+  return buffers_run_bulk(step->op, (Buffer *const *)step->data);
 }
 
-static void translate_scatter(Translator *t, MlirOperation op) {
+static void translate_bulk(Translator *t, MlirOperation op) {
   Buffer **buffers = ARENA_NEW(t->arena, Buffer *, op_operand_count(op));
   for (int i = 0; i < op_operand_count(op); i++) {
     buffers[i] = map_get(&t->buffers, op_operand(op, i).ptr);
     if (!buffers[i])
       refuse_op(t, op);
   }
-  add_step(t, step_scatter, op)->data = (void *)buffers;
+  add_step(t, step_bulk, op)->data = (void *)buffers;
 }
 
 static Buffer *bind_buffer(Translator *t, MlirValue value, Buffer contents) {
@@ -120,8 +121,8 @@ static void translate_op(Kernel *kernel, MlirOperation op) {
     translate_block(kernel, op_block(op, 1), &step->otherwise);
   } else if (op_is(op, "loop.stage")) {
     translate_stage(t, op);
-  } else if (op_is(op, "loop.scatter")) {
-    translate_scatter(t, op);
+  } else if (op_is_bulk(op)) {
+    translate_bulk(t, op);
   } else if (op_is(op, "loop.invoke")) {
     translate_invoke(t, op);
   } else if (op_is(op, "loop.store")) {

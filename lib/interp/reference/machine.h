@@ -94,8 +94,8 @@ static inline int64_t buffer_bytes(const Buffer *buffer) {
 bool buffer_check_complete(const Buffer *buffer, MlirOperation op);
 // Forgets those elements of `buffer` that lie in the memory of `writer`.
 void buffer_note_overwrite(Buffer *buffer, const Buffer *writer);
-// Runs a te.scatter or a loop.scatter. `buffers` are its data, positions, updates and output.
-bool buffer_scatter(MlirOperation scatter, Buffer *const *buffers);
+// Runs a scatter or an argsort. `buffers` are its inputs and then its output.
+bool buffers_run_bulk(MlirOperation op, Buffer *const *buffers);
 // Such as "[2, 0]".
 const char *position_text(Arena *arena, const int64_t *position, int rank);
 

@@ -1,7 +1,7 @@
 // Runs a function on tensors: graph operators, groups, stages, scans and calls.
 #include "interp/reference/machine.h"
 
-#include "dialects/te/scatter.h"
+#include "dialects/te/bulk.h"
 #include "ops/ops.h"
 
 #include <stdlib.h>
@@ -197,15 +197,16 @@ static bool run_scan(Frame *frame, MlirOperation scan) {
   return true;
 }
 
-static bool run_scatter(Frame *frame, MlirOperation scatter) {
-  Buffer *buffers[SCATTER_OUTPUT + 1];
-  for (int i = 0; i <= SCATTER_OUTPUT; i++) {
-    buffers[i] = i < SCATTER_OUTPUT ? tensor_of(frame, op_operand(scatter, i))
-                                    : create_tensor(frame, op_result(scatter, 0));
+static bool run_bulk(Frame *frame, MlirOperation op) {
+  int count = bulk_input_count(op);
+  Buffer **buffers = ARENA_NEW(&frame->arena, Buffer *, count + 1);
+  for (int i = 0; i <= count; i++) {
+    buffers[i] =
+        i < count ? tensor_of(frame, op_operand(op, i)) : create_tensor(frame, bulk_output(op));
     if (!buffers[i])
       return false;
   }
-  return buffer_scatter(scatter, buffers);
+  return buffers_run_bulk(op, buffers);
 }
 
 static bool run_call(Frame *frame, MlirOperation call, Buffer *results) {
@@ -227,8 +228,8 @@ static bool run_op(Frame *frame, MlirOperation op) {
     return run_compute(frame, op);
   if (op_is(op, "te.scan"))
     return run_scan(frame, op);
-  if (op_is(op, "te.scatter"))
-    return run_scatter(frame, op);
+  if (op_is_bulk(op))
+    return run_bulk(frame, op);
   if (op_is(op, "arith.constant") || op_is(op, "affine.apply"))
     return !mlirTypeIsAShaped(value_type(op_result(op, 0))) ||
            buffer_of_constant(&frame->arena, op_attribute(op, "value"), op_location(op),

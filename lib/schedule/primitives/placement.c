@@ -2,6 +2,7 @@
 #include "schedule/schedule.h"
 
 #include "analysis/region.h"
+#include "dialects/te/bulk.h"
 #include "ir/function.h"
 #include "schedule/rewrite.h"
 
@@ -38,8 +39,8 @@ static bool check_output_can_move(Schedule *schedule, MlirOperation stage, MlirV
     MlirOperation user = users.items[i];
     if (op_is(user, "loop.launch"))
       return refuse(schedule, "stage '%s' is passed to another kernel", stage_name(stage));
-    if (op_is(user, "loop.scatter"))
-      return refuse(schedule, "a scatter needs all of stage '%s'", stage_name(stage));
+    if (op_is_bulk(user))
+      return refuse(schedule, "%s needs all of stage '%s'", op_name(user), stage_name(stage));
     if (!op_same(user, stage) && !op_is_within(user, loop))
       return refuse(schedule, "stage '%s' reads stage '%s' outside loop '%s'",
                     stage_name(op_parent(user)), stage_name(stage), loop_name(loop));
@@ -135,7 +136,7 @@ static bool find_producer(Schedule *schedule, MlirOperation stage, MlirOperation
       return refuse(schedule, "stage '%s' reads %s, which is not yet computed in loop '%s'",
                     stage_name(stage),
                     writer.ptr ? arena_printf(b->arena, "stage '%s'", stage_name(writer))
-                               : "the result of a kernel or a scatter",
+                               : "the result of a kernel, a scatter or a sort",
                     loop_name(loop));
     if (!require_own_buffers(schedule, writer) || !check_producer(schedule, writer, load, loop))
       return false;

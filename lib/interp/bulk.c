@@ -1,7 +1,8 @@
-// Evaluates a scatter, one element after another.
-#include "dialects/te/scatter.h"
+// Evaluates scatters and sorts, in the plainest way.
+#include "dialects/te/bulk.h"
 #include "interp/program.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static Lane element_at(InterpTensor tensor, int64_t offset) {
@@ -35,7 +36,7 @@ static Instruction combination(const char *reduction, MlirType element) {
   return instruction;
 }
 
-void interp_scatter(MlirOperation scatter, const InterpTensor *operands, void *output) {
+static void run_scatter(MlirOperation scatter, const InterpTensor *operands, void *output) {
   ScatterSizes sizes = scatter_sizes(scatter);
   InterpTensor result = {.type = operands[SCATTER_DATA].type, .data = output};
   size_t bytes = (size_t)element_bytes(element_of(result.type));
@@ -58,4 +59,46 @@ void interp_scatter(MlirOperation scatter, const InterpTensor *operands, void *o
       memcpy((char *)output + ((size_t)offset * bytes), &combined, bytes);
     }
   }
+}
+
+typedef struct {
+  int64_t key, position;
+} SortItem;
+
+static int compare_items(const void *first, const void *second) {
+  const SortItem *a = first, *b = second;
+  if (a->key != b->key)
+    return a->key < b->key ? -1 : 1;
+  return (a->position > b->position) - (a->position < b->position);
+}
+
+static bool run_argsort(MlirOperation argsort, InterpTensor keys, char *output) {
+  SortSizes sizes = sort_sizes(argsort);
+  SortItem *items = malloc((size_t)sizes.length * sizeof *items);
+  if (!items)
+    return op_error(argsort, "has too many keys to sort in the memory that is left");
+  Lane sign = (Lane)1 << (mlirIntegerTypeGetWidth(element_of(keys.type)) - 1);
+  for (int64_t row = 0; row < sizes.outer * sizes.inner; row++) {
+    int64_t outer = row / sizes.inner, inner = row % sizes.inner;
+    for (int64_t i = 0; i < sizes.length; i++) {
+      Lane bits = element_at(keys, (((outer * sizes.length) + i) * sizes.inner) + inner);
+      items[i] = (SortItem){(int64_t)((bits ^ sign) - sign), i};
+    }
+    qsort(items, (size_t)sizes.length, sizeof *items, compare_items);
+    for (int64_t i = 0; i < sizes.count; i++) {
+      size_t offset = (size_t)((((outer * sizes.count) + i) * sizes.inner) + inner);
+      memcpy(output + (offset * sizeof(int64_t)), &items[i].position, sizeof(int64_t));
+    }
+  }
+  free(items);
+  return true;
+}
+
+bool interp_bulk(MlirOperation op, const InterpTensor *inputs, void *output) {
+  if (!shape_elements(value_shape(bulk_output(op))))
+    return true;
+  if (!bulk_scatters(op))
+    return run_argsort(op, inputs[0], output);
+  run_scatter(op, inputs, output);
+  return true;
 }
