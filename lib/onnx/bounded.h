@@ -29,3 +29,12 @@ const TrueSize *agreed_size(OnnxNode *node, const TrueSize *a, const TrueSize *b
 // Imports a node that reads such a tensor, or refuses it (bounded_uses.c). `import` builds it as if
 // every bound were a size, and fills in its outputs.
 void import_with_bounds(OnnxNode *node, void (*import)(OnnxNode *node));
+
+//===--- Shapes as values (size_lists.c) ---===//
+
+// The true sizes of dimensions [first, end) of x.
+MlirValue emit_size_list(OnnxNode *node, MlirValue x, int first, int end);
+// After a node is imported: notes where in its output the true sizes of such a list have gone.
+void follow_size_lists(OnnxNode *node);
+// If an input is such a list, replaces it by its upper bounds and gives its true sizes.
+Bounds take_size_list(OnnxNode *node, int position);

@@ -1,13 +1,13 @@
 // The operators that can read a tensor with a bounded dimension, and what becomes of the bound.
 #include "onnx/bounded.h"
 #include "onnx/checks.h"
-#include "onnx/compose.h"
+#include "onnx/indices.h"
 #include "onnx/operators.h"
 #include "onnx/subgraph.h"
 #include "ops/ops.h"
 #include "support/integer.h"
 
-#include <string.h>
+#include <math.h>
 
 typedef struct {
   OnnxNode *node;
@@ -15,6 +15,7 @@ typedef struct {
   Bounds first;          // of the first input
   Shape shape;           // likewise
   Shape result;          // of the first output, once the node is imported
+  Bounds target;         // what an input that is a shape asks for
 } Use;
 
 static Bounds refuse_use(const Use *use, const char *reason) {
@@ -40,26 +41,39 @@ static int fixed_axis(const Use *use, int64_t axis) {
   return d;
 }
 
-// Where all inputs have one dimension, they have one size.
-static Bounds broadcast_rule(const Use *use) {
-  Bounds bounds = {0};
-  bool is_fixed[MAX_RANK] = {0};
-  for (int i = 0; i < use->node->inputs.count; i++) {
-    Shape shape = shape_or_scalar(onnx_input(use->node, i));
-    Bounds own = input_bounds(use, i);
-    for (int d = 0; d < shape.rank && shape.rank <= use->result.rank; d++) {
-      int at = d + use->result.rank - shape.rank;
-      is_fixed[at] |= !own.sizes[d] && shape.dims[d] != 1;
-      if (own.sizes[d] && shape.dims[d] != use->result.dims[at])
-        return refuse_use(use, "it would broadcast that dimension");
-      bounds.sizes[at] = agreed_size(use->node, bounds.sizes[at], own.sizes[d]);
-    }
+typedef struct {
+  Bounds bounds;
+  bool is_fixed[MAX_RANK];
+} Broadcast;
+
+static void broadcast_with(const Use *use, Broadcast *all, Shape shape, Bounds own) {
+  for (int d = 0; d < shape.rank && shape.rank <= use->result.rank; d++) {
+    int at = d + use->result.rank - shape.rank;
+    all->is_fixed[at] |= !own.sizes[d] && shape.dims[d] != 1;
+    all->bounds.sizes[at] = agreed_size(use->node, all->bounds.sizes[at], own.sizes[d]);
+    if (all->is_fixed[at] && all->bounds.sizes[at])
+      refuse_use(use, "another input has a fixed size along that dimension");
+    if (own.sizes[d] && shape.dims[d] != use->result.dims[at])
+      refuse_use(use, "it would broadcast that dimension");
   }
-  for (int d = 0; d < use->result.rank; d++)
-    if (is_fixed[d] && bounds.sizes[d])
-      return refuse_use(use, "another input has a fixed size along that dimension");
-  return bounds;
 }
+
+static Bounds broadcast_rule(const Use *use) {
+  Broadcast all = {0};
+  for (int i = 0; i < use->node->inputs.count; i++)
+    broadcast_with(use, &all, shape_or_scalar(onnx_input(use->node, i)), input_bounds(use, i));
+  return all.bounds;
+}
+
+static Bounds expand_rule(const Use *use) {
+  Broadcast all = {0};
+  broadcast_with(use, &all, use->shape, use->first);
+  broadcast_with(use, &all, onnx_shape(use->node, onnx_input_ints(use->node, 1, "shape")),
+                 use->target);
+  return all.bounds;
+}
+
+static Bounds target_rule(const Use *use) { return use->target; }
 
 static Bounds same_rule(const Use *use) { return use->first; }
 
@@ -85,9 +99,39 @@ static Bounds without_axes(const Use *use, IntList axes) {
   return use->result.rank == use->shape.rank ? use->first : bounds;
 }
 
-// Also of the reductions.
 static Bounds squeeze_rule(const Use *use) {
   return without_axes(use, onnx_ints_or_input(use->node, "axes", 1));
+}
+
+static IntList reduced_axes(const Use *use) {
+  OnnxNode *node = use->node;
+  IntList axes = onnx_axes(node, onnx_ints_or_input(node, "axes", 1), use->shape.rank);
+  return axes.count || onnx_int(node, "noop_with_empty_axes", 0)
+             ? axes
+             : int_range(node->arena, 0, use->shape.rank);
+}
+
+// What lies beyond the true size becomes the reduction's identity.
+static void prepare_reduction(const Use *use) {
+  OnnxNode *node = use->node;
+  MlirValue x = onnx_input(node, 0);
+  double identity = node_is_one_of(node, " ReduceProd ");
+  if (node_is_one_of(node, " ReduceMax ReduceMin "))
+    identity = node_is_one_of(node, " ReduceMax ") ? -INFINITY : INFINITY;
+  if (isinf(identity) && !mlirTypeIsAFloat(value_element(x))) {
+    without_axes(use, reduced_axes(use));
+    return;
+  }
+  MlirValue within = emit_within_bounds(node, x);
+  node->inputs.items[0] = emit_or_else(node, within, x, identity);
+}
+
+static Bounds reduction_rule(const Use *use) {
+  Use masked = *use;
+  IntList axes = reduced_axes(use);
+  for (int i = 0; i < axes.count; i++)
+    masked.first.sizes[axes.items[i]] = NULL;
+  return axes.count ? without_axes(&masked, axes) : use->first;
 }
 
 // For an operator that works along one axis, the first by default.
@@ -145,14 +189,21 @@ static Bounds reshape_rule(const Use *use) {
       continue;
     bool is_copied = d < target.count && !target.items[d] && !onnx_int(node, "allowzero", 0);
     int to = is_copied ? d : open;
+    for (int k = target.count - 1; k >= 0; k--)
+      if (use->target.sizes[k] && !bounds.sizes[k] &&
+          elements_before(use->result, k) == elements_before(use->shape, d))
+        to = k;
     if (flattens)
       to = d >= (axis < 0 ? axis + use->shape.rank : axis);
     const TrueSize *size = merged_size(use, d, to);
     if (size && bounds.sizes[to])
       return refuse_use(use, "it would merge two such dimensions");
     if (size)
-      bounds.sizes[to] = size;
+      bounds.sizes[to] = agreed_size(node, size, use->target.sizes[to]);
   }
+  for (int d = 0; d < target.count; d++)
+    if (use->target.sizes[d] && !bounds.sizes[d])
+      return refuse_use(use, "its input must have that size along one dimension already");
   return bounds;
 }
 
@@ -215,21 +266,15 @@ static void clear_unused_indices(const Use *use) {
                     input_bounds(use, 1));
 }
 
-// Along a bounded dimension, an index counts from the true end and must lie before it.
-static void prepare_gather(const Use *use) {
+// Indices into a bounded dimension count from its true end, and must lie before that. `limits`
+// broadcasts to them.
+static void check_against_true_sizes(const Use *use, MlirValue limits, const TrueSize *size) {
   OnnxNode *node = use->node;
-  const TrueSize *size =
-      use->first.sizes[onnx_axis(node, onnx_int(node, "axis", 0), use->shape.rank)];
-  MlirValue given = onnx_input(node, 1);
-  require_integers(node, given, "indices");
-  if (!size) {
-    clear_unused_indices(use);
-    return;
-  }
-  MlirValue indices = emit_as_int64(node, given), zero = emit_number(node, indices, 0);
+  MlirValue given = onnx_input(node, 1), indices = onnx_input_of_integers(node, 1, "indices");
+  MlirValue zero = emit_number(node, indices, 0);
   MlirValue is_negative = emit_binary(node, "graph.less", indices, zero);
-  MlirValue at = emit_select(node, is_negative, emit_add(node, indices, size->count), indices);
-  MlirValue is_early = emit_binary(node, "graph.less", at, size->count);
+  MlirValue at = emit_select(node, is_negative, emit_add(node, indices, limits), indices);
+  MlirValue is_early = emit_binary(node, "graph.less", at, limits);
   MlirValue is_valid =
       emit_both(node, is_early, emit_binary(node, "graph.greater_or_equal", at, zero));
   MlirValue within = emit_within_bounds(node, given), passes = is_valid;
@@ -241,6 +286,29 @@ static void prepare_gather(const Use *use) {
                                 size->origin));
   node->inputs.items[1] =
       with_bounds(node, emit_select(node, is_valid, at, zero), input_bounds(use, 1));
+}
+
+static void prepare_gather(const Use *use) {
+  const TrueSize *size =
+      use->first.sizes[onnx_axis(use->node, onnx_int(use->node, "axis", 0), use->shape.rank)];
+  if (size)
+    check_against_true_sizes(use, size->count, size);
+  else
+    clear_unused_indices(use);
+}
+
+static void prepare_gather_nd(const Use *use) {
+  OnnxNode *node = use->node;
+  Shape tuples = value_shape(onnx_input(node, 1));
+  int64_t depth = tuples.rank ? tuples.dims[tuples.rank - 1] : 0;
+  if (onnx_int(node, "batch_dims", 0) ||
+      (tuples.rank && input_bounds(use, 1).sizes[tuples.rank - 1]))
+    refuse_use(use, "it must have no batch_dims, and index tuples of a fixed length");
+  else if (first_true_size(use->first) && depth && depth <= use->shape.rank)
+    check_against_true_sizes(use, emit_size_list(node, onnx_input(node, 0), 0, (int)depth),
+                             first_true_size(use->first));
+  else
+    clear_unused_indices(use);
 }
 
 static Bounds gather_rule(const Use *use) {
@@ -260,11 +328,9 @@ static Bounds gather_elements_rule(const Use *use) {
 }
 
 static Bounds gather_nd_rule(const Use *use) {
-  Bounds bounds = gather_elements_rule(use);
-  int last = value_shape(onnx_input(use->node, 1)).rank - 1;
-  for (int d = 0; d <= last; d++)
-    if (bounds.sizes[d] && (d == last || d < onnx_int(use->node, "batch_dims", 0)))
-      return refuse_use(use, "only the number of its index tuples can be such a size");
+  Bounds bounds = input_bounds(use, 1);
+  for (int d = value_shape(onnx_input(use->node, 1)).rank - 1; d < use->result.rank; d++)
+    bounds.sizes[d] = use->first.sizes[d + use->shape.rank - use->result.rank];
   return bounds;
 }
 
@@ -283,8 +349,9 @@ static const Rule rules[] = {
      broadcast_rule, ANY_NUMBER, NULL},
     {" Cast CastLike Identity ", same_rule, 2, NULL},
     {" Transpose ", transpose_rule, 1, NULL},
-    {" Squeeze ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ",
-     squeeze_rule, 1, NULL},
+    {" Squeeze ReduceMean ", squeeze_rule, 1, NULL},
+    {" ReduceL1 ReduceL2 ReduceMax ReduceMin ReduceProd ReduceSum ", reduction_rule, 1,
+     prepare_reduction},
     {" ArgMax ArgMin Split ", axis_rule, 1, NULL},
     {" LogSoftmax Softmax ", softmax_rule, 1, NULL},
     {" Unsqueeze ", unsqueeze_rule, 1, NULL},
@@ -294,7 +361,9 @@ static const Rule rules[] = {
     {" MatMul ", matmul_rule, 1, NULL},
     {" Gather ", gather_rule, 2, prepare_gather},
     {" GatherElements ", gather_elements_rule, 2, clear_unused_indices},
-    {" GatherND ", gather_nd_rule, 2, clear_unused_indices},
+    {" GatherND ", gather_nd_rule, 2, prepare_gather_nd},
+    {" Expand ", expand_rule, 1, NULL},
+    {" ConstantOfShape ", target_rule, 0, NULL},
     {" NonZero Shape Size ", NULL, 1, NULL},
     {" NonMaxSuppression ", NULL, 2, NULL},
 };
@@ -302,9 +371,8 @@ static const Rule rules[] = {
 static const Rule *rule_for(const OnnxNode *node) {
   if (!is_default_domain(node->op->domain))
     return NULL;
-  const char *word = arena_printf(node->arena, " %s ", node->op->op_type);
   for (int i = 0; i < COUNT_OF(rules); i++)
-    if (strstr(rules[i].op_types, word))
+    if (node_is_one_of(node, rules[i].op_types))
       return &rules[i];
   const GraphOp *op = graph_op_for_onnx(node->b.context, "", node->op->op_type);
   return op && op->fusion == FUSION_ELEMENTWISE ? &rules[0] : NULL;
@@ -331,6 +399,9 @@ void import_with_bounds(OnnxNode *node, void (*import)(OnnxNode *node)) {
   Use use = {.node = node,
              .cause = size_that_is_read(node),
              .shape = shape_or_scalar(onnx_input(node, 0))};
+  if (node->importer->size_twins.count && node_is_one_of(node, " ConstantOfShape Expand Reshape "))
+    use.target = take_size_list(node, node->inputs.count - 1);
+  use.cause = use.cause ? use.cause : first_true_size(use.target);
   if (!use.cause || node->op->import == import_call) {
     import(node);
     return;

@@ -39,7 +39,7 @@ void emit_check(OnnxNode *node, MlirValue values, int64_t min, int64_t max, cons
   Arena *arena = node->arena;
   const char *rule =
       min > max
-          ? arena_printf(arena, "its %s has no valid value, since a dimension is empty", role)
+          ? arena_printf(arena, "its %s must lie in a dimension that is empty", role)
           : arena_printf(arena, "its %s must be from %" PRId64 " to %" PRId64, role, min, max);
   if (check_constant(node, values, min, max, rule))
     return;

@@ -57,8 +57,9 @@ typedef struct {
   MlirOperation function;
   Builder builder; // at the end of the function
   VEC(Argument) arguments;
-  Map bounds, size_origins; // by value: its Bounds (bounded.h); for a true size, its origin
-  Map narrow_types;         // by value; see narrow.h
+  Map bounds, size_origins;     // by value: its Bounds (bounded.h); for a true size, its origin
+  Map size_twins, size_markers; // see size_lists.c
+  Map narrow_types;             // by value; see narrow.h
   VEC(RunTimeCheck) checks;
   int open_conditions; // above 0, the nodes being imported may never run
   Map evaluated;       // from a value to the constant that will replace it; see value_map_put

@@ -6,7 +6,6 @@
 #include "onnx/tensor_data.h"
 
 #include <math.h>
-#include <string.h>
 
 enum { FLOAT32_EXPONENT_BITS = 0x7F800000 };
 
@@ -98,20 +97,16 @@ MlirValue emit_narrowed(OnnxNode *node, MlirValue x, const NarrowType *type) {
   return with_narrow_type(node->importer, &node->b, x, type);
 }
 
-static bool is_one_of(const OnnxNode *node, const char *op_types) {
-  return node->op->op_type &&
-         strstr(op_types, arena_printf(node->arena, " %s ", node->op->op_type));
-}
-
 static bool only_moves(const OnnxNode *node) {
-  return is_one_of(node, " Flatten Gather Identity Reshape Slice Squeeze Transpose Unsqueeze ");
+  return node_is_one_of(node,
+                        " Flatten Gather Identity Reshape Slice Squeeze Transpose Unsqueeze ");
 }
 
 void check_narrow_inputs(OnnxNode *node) {
   for (int i = 0; i < node->inputs.count; i++) {
     const NarrowType *type = narrow_type_of(node->importer, node->inputs.items[i]);
     if (type && node->op->import != import_call && !(i == 0 && only_moves(node)) &&
-        !is_one_of(node, " Cast CastLike DequantizeLinear QuantizeLinear Shape Size "))
+        !node_is_one_of(node, " Cast CastLike DequantizeLinear QuantizeLinear Shape Size "))
       onnx_fail(node,
                 "its input %d is %s, which only Cast, DequantizeLinear and operators that move "
                 "elements can read",

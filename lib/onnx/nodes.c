@@ -58,6 +58,7 @@ static void import_outputs_of(OnnxNode *node) {
     node->outputs[0] = node->op->accumulates ? import_widened(node) : node->op->import(node);
   if (!node->failed)
     keep_narrow_type(node);
+  follow_size_lists(node);
 }
 
 static void import_node(Importer *importer, const NodeProto *proto) {

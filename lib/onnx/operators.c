@@ -43,6 +43,12 @@ bool is_default_domain(const char *domain) {
   return !*proto_string(domain) || strcmp(domain, "ai.onnx") == 0;
 }
 
+bool node_is_one_of(const OnnxNode *node, const char *op_types) {
+  const char *op_type = node->op->op_type;
+  return op_type && is_default_domain(node->op->domain) &&
+         strstr(op_types, arena_printf(node->arena, " %s ", op_type));
+}
+
 static int compare_names(const void *a, const void *b) {
   return strcmp(*(const char *const *)a, *(const char *const *)b);
 }

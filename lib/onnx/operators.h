@@ -75,6 +75,9 @@ extern const OnnxOperator onnx_packed_operators[], onnx_selection_operators[];
 
 bool is_default_domain(const char *domain);
 
+// Whether the node is one of ONNX's own operators in a list such as " Add Sub ".
+bool node_is_one_of(const OnnxNode *node, const char *op_types);
+
 // Builds the row's `graph_op` from all of the inputs, and the attributes that have the same names.
 MlirValue import_directly(OnnxNode *node);
 // Imports the node as if it were this one of ONNX's own operators, which must have a row.

@@ -120,6 +120,30 @@ def test_the_tail_of_a_detector(npuc):
     assert "bounded_dimensions" not in size
 
 
+def test_shapes_that_hold_a_true_size_and_reductions_along_it(npuc):
+    nodes = [
+        node("Compress", "x keep", "kept", axis=0),
+        node("Shape", "kept", "shape"),
+        node("Gather", "shape zero", "rows"),
+        node("Gather", "shape one", "width"),
+        node("Div", "width two", "half"),
+        node("Concat", "one rows half two", "target", axis=0),
+        node("Reshape", "kept target", "pairs"),
+        node("ConstantOfShape", "rows", "zeros"),
+        node("Expand", "x0 shape", "repeated"),
+        node("GatherND", "kept tuples", "corners"),
+        node("ReduceSum", "kept", "total"),
+        node("ReduceMax", "kept zero", "top", keepdims=0),
+        node("ReduceProd", "kept one", "products"),
+    ]
+    constants = {"zero": ints(0), "one": ints(1), "two": ints(2), "x0": random_array(4)}
+    constants["tuples"] = np.int64([[-1, -1], [0, 3]])
+    outputs = ["pairs", "zeros", "repeated", "corners", "total", "top", "products"]
+    inputs = {"x": random_array(5, 4), "keep": np.array([0, 1, 0, 1, 0], bool)}
+    artifact = check_all(npuc, make_model(nodes, inputs, outputs, constants), inputs)
+    npuc.run_refuses(artifact, inputs | {"keep": np.zeros(5, bool)}, "GatherND", "but is -1")
+
+
 def test_npu_check_compares_true_shapes(npuc):
     path = npuc.save(make_model([node("NonZero", "x", "y")], {"x": [2, 3]}))
     x = np.float32([[0, 1, 0], [2, 0, 0]])
@@ -149,21 +173,21 @@ def test_sizes_and_indices_are_checked_at_run_time(npuc):
 @pytest.mark.parametrize(
     ("use", "reason"),
     [
-        (node("ReduceSum", "kept zero", "y"), "cannot work along that dimension"),
+        (node("Softmax", "kept", "y", axis=0), "cannot work along that dimension"),
         (node("Squeeze", "kept", "y"), "must name its axes"),
         (node("Add", "kept x", "y"), "another input has a fixed size"),
         (node("Reshape", "kept across", "y"), "must keep that dimension"),
         (node("Slice", "kept last end", "y"), "must count from the start"),
         (node("Tile", "kept twice", "y"), "needs fixed sizes"),
-        (node("ConstantOfShape", "shape", "y"), "must be known at compile time"),
+        (node("Tile", "x shape", "y"), "must be known at compile time"),
+        (node("Reshape", "x shape", "y"), "must have that size"),
     ],
 )
 def test_other_uses_are_refused(npuc, use, reason):
     use.name = "user"
     nodes = [node("Compress", "x keep", "kept", axis=0, name="source")]
     nodes += [node("Shape", "kept", "shape"), use]
-    constants = {"zero": ints(0), "across": ints(2, -1), "twice": ints(1, 2)}
-    constants |= {"last": ints(-1), "end": ints(9)}
+    constants = {"across": ints(2, -1), "twice": ints(1, 2), "last": ints(-1), "end": ints(9)}
     model = make_model(nodes, {"x": [4, 2], "keep": np.ones(4, bool)}, constants=constants)
     npuc.compile_refuses(model, "'user'", "node 'source'", reason)
 

@@ -68,26 +68,11 @@ static int64_t clamped_axis(int64_t axis, int rank) {
   return min_i64(max_i64(axis < 0 ? axis + rank : axis, 0), rank);
 }
 
-static MlirValue size_along(OnnxNode *node, int axis) {
-  const TrueSize *size = bounds_of(node->importer, onnx_input(node, 0)).sizes[axis];
-  return size ? size->count
-              : int64_constant(node, (Shape){0},
-                               &(int64_t){value_shape(onnx_input(node, 0)).dims[axis]});
-}
-
 static MlirValue import_shape(OnnxNode *node) {
   Shape shape = value_shape(onnx_input(node, 0));
   int64_t start = clamped_axis(onnx_int(node, "start", 0), shape.rank);
   int64_t end = clamped_axis(onnx_int(node, "end", shape.rank), shape.rank);
-  bool is_fixed = true;
-  for (int64_t d = start; d < end; d++)
-    is_fixed &= !bounds_of(node->importer, onnx_input(node, 0)).sizes[d];
-  if (is_fixed)
-    return int64_constant(node, (Shape){1, {max_i64(end - start, 0)}}, shape.dims + start);
-  MlirValue sizes = NO_VALUE;
-  for (int64_t d = start; d < end; d++)
-    sizes = emit_joined(node, sizes, emit_with_axis(node, size_along(node, (int)d), 0), 0);
-  return sizes;
+  return emit_size_list(node, onnx_input(node, 0), (int)start, (int)end);
 }
 
 static MlirValue import_size(OnnxNode *node) {
