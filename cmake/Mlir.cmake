@@ -23,7 +23,8 @@ add_link_options(-fuse-ld=lld -B${NPUC_LLVM_ROOT}/bin)
 
 add_library(npuc_mlir INTERFACE)
 target_include_directories(npuc_mlir SYSTEM INTERFACE ${NPUC_LLVM_ROOT}/include)
-foreach(part RegisterEverything Target Affine Arith Func LLVM Math MemRef SCF Vector IR)
+foreach(part RegisterEverything Target Conversion Affine Arith Func Linalg LLVM Math MemRef Quant
+             SCF Vector IR)
   target_link_libraries(npuc_mlir INTERFACE ${NPUC_LLVM_ROOT}/lib/libMLIRCAPI${part}.a)
 endforeach()
 target_link_libraries(npuc_mlir INTERFACE

@@ -6,11 +6,16 @@
 // clang-format off
 #define FOR_EACH_PASS(X) \
   X(set_target_pass) \
+  /* front ends */ \
+  X(convert_tosa_to_graph_pass) \
+  X(convert_linalg_to_graph_pass) \
+  X(convert_linalg_to_te_pass) \
   /* graph */ \
   X(graph_lower_quantized_pass) \
   X(graph_fold_batch_norm_pass) \
   X(graph_fold_constants_pass) \
   X(graph_remove_dead_code_pass) \
+  X(graph_round_once_pass) \
   X(graph_partition_pass) \
   X(graph_legalize_npu_pass) \
   X(graph_transform_layout_pass) \

@@ -8,12 +8,16 @@
 static const char *const graph_to_te[] = {
     // Without values it only reports the extents that are still open.
     "te-fix-dims",
+    // It leaves some ops to linalg.
+    "convert-tosa-to-graph",
+    "convert-linalg-to-graph",
     // Before anything folds a dequantised weight.
     "graph-lower-quantized",
     // Before layouts, while a weight is still a plain constant to scale.
     "graph-fold-batch-norm",
     // Only what is small: the rest is evaluated once, after it has been scaled and packed.
     "graph-fold-constants{max-elements=4096}",
+    "graph-round-once",
     "graph-remove-dead-code",
     // While operators still have the model's own shapes, so that the reasons speak of those.
     "graph-partition",

@@ -1,9 +1,11 @@
 // Reads the model, of whichever kind it is.
 #include "driver/session.h"
 
+#include "driver/input_shapes.h"
 #include "driver/model_kind.h"
 #include "driver/specializations.h"
 #include "onnx/import.h"
+#include "passes/frontend/foreign.h"
 #include "passes/partition/placement.h"
 
 #include <stdlib.h>
@@ -59,12 +61,20 @@ static NpucError *read_onnx(Session *session, MappedFile *file, const NpucCompil
   return error ? error : keep_npu_options(session, options);
 }
 
+static NpucError *give_dims(Session *session, const NpucCompileOptions *options) {
+  MlirOperation module = mlirModuleGetOperation(session->module);
+  SpecializationList list;
+  NpucError *error = list_specializations(&session->arena, options->dims, &list);
+  return error ? error
+               : session_result(session, specialize_module(&session->arena, module, list) &&
+                                             mlirOperationVerify(module));
+}
+
 NpucError *session_read_mlir(Session *session, const MappedFile *file,
                              const NpucCompileOptions *options) {
-  const char *flag = options->input_shapes.count ? "--input-shape"
-                     : options->constants.count  ? "--const"
-                     : options->outputs.count    ? "--output"
-                                                 : NULL;
+  const char *flag = options->constants.count ? "--const"
+                     : options->outputs.count ? "--output"
+                                              : NULL;
   if (flag)
     return error_new("%s: %s applies to ONNX models, and this is MLIR", session->model_path, flag);
   size_t start = file_starts_with(file, byte_order_mark) ? strlen(byte_order_mark) : 0;
@@ -75,14 +85,17 @@ NpucError *session_read_mlir(Session *session, const MappedFile *file,
   NpucError *error = session_result(session, session->module.ptr != NULL);
   if (!error)
     error = keep_npu_options(session, options);
-  if (error || !options->dims.count)
+  if (error)
     return error;
-  MlirOperation module = mlirModuleGetOperation(session->module);
-  SpecializationList list;
-  if ((error = list_specializations(&session->arena, options->dims, &list)))
-    return error;
-  return session_result(session, specialize_module(&session->arena, module, list) &&
-                                     mlirOperationVerify(module));
+  bool is_foreign = holds_foreign_ops(mlirModuleGetOperation(session->module));
+  if (options->input_shapes.count && !is_foreign)
+    return error_new("%s: --input-shape applies to ONNX models, and to MLIR of tosa or linalg",
+                     session->model_path);
+  error = session_fix_input_shapes(session, options->input_shapes);
+  if (!error && options->dims.count)
+    error = give_dims(session, options);
+  // Such a module is read as a graph, as an ONNX model is.
+  return error || !is_foreign ? error : session_run_passes(session, FOREIGN_PASSES);
 }
 
 // Weights stay where the model has them, so they must be aligned, and outlive the caller's bytes.

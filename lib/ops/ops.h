@@ -9,7 +9,7 @@ extern const DialectDef graph_dialect;
 
 // The tables of GraphOp rows, one for each family.
 extern const OpTable elementwise_ops, convolution_ops, matmul_ops, pool_ops, reduction_ops,
-    shape_ops, indexing_ops, quantized_ops, scattered_ops, ordering_ops;
+    shape_ops, indexing_ops, quantized_ops, generic_ops, scattered_ops, ordering_ops;
 
 extern const OpTable check_ops;
 

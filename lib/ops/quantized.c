@@ -138,13 +138,37 @@ static MlirType infer_requantize(Node *node) {
   return tensor_type(node_shape(node, 0), element);
 }
 
+static MlirValue clamped(Builder *b, MlirValue x, int64_t least, int64_t most) {
+  x = ir_max(b, x, ir_integer(b, value_type(x), least), false);
+  return ir_min(b, x, ir_integer(b, value_type(x), most), false);
+}
+
+// `x` has the operands of te.requantize.
+static MlirValue requantize_twice(Builder *b, const MlirValue *x, OutputRange range) {
+  MlirType wide = mlirIntegerTypeGet(b->context, 64);
+  MlirValue zero = ir_integer(b, wide, 0), one = ir_integer(b, wide, 1);
+  MlirValue sum = ir_convert(b, "arith.extsi", ir_add(b, x[0], x[1]), wide);
+  MlirValue shift = ir_convert(b, "arith.extui", clamped(b, x[3], 0, REQUANTIZE_MAX_SHIFT), wide);
+  MlirValue is_long = ir_compare(b, COMPARE_GT, shift, ir_integer(b, wide, 31), false);
+  MlirValue nudge = ir_select(b, is_long, ir_integer(b, wide, 1 << 30), zero);
+  MlirValue is_negative = ir_compare(b, COMPARE_LT, sum, zero, false);
+  nudge = ir_select(b, is_negative, ir_sub(b, zero, nudge), nudge);
+  MlirValue half = ir_binary(b, "arith.shrui", ir_binary(b, "arith.shli", one, shift), one);
+  MlirValue y = ir_mul(b, sum, ir_convert(b, "arith.extsi", x[2], wide));
+  y = ir_binary(b, "arith.shrsi", ir_add(b, y, ir_add(b, half, nudge)), shift);
+  y = clamped(b, ir_add(b, y, ir_integer(b, wide, range.zero_point)), range.min, range.max);
+  return ir_convert(b, "arith.trunci", y, value_type(x[3]));
+}
+
 static void lower_requantize(Formula *f) {
   Stage *s = stage_for_result(f, NULL, NULL);
   MlirValue x[4];
   for (int i = 0; i < COUNT_OF(x); i++)
     x[i] = stage_read_broadcast(s, f->operands[i]);
-  stage_finish(s, te_requantize(s->b, x[0], x[1], x[2], x[3],
-                                node_output_range(f->node, element_of(f->result_type))));
+  OutputRange range = node_output_range(f->node, element_of(f->result_type));
+  stage_finish(s, node_flag(f->node, "double_round", false)
+                      ? requantize_twice(s->b, x, range)
+                      : te_requantize(s->b, x[0], x[1], x[2], x[3], range));
 }
 
 static MlirType infer_lookup(Node *node) {
@@ -194,7 +218,10 @@ static const GraphOp ops[] = {
              {"to", ATTRIBUTE_ANY, false, "The element type of the result: i8 or ui8."},
              {"zero_point", ATTRIBUTE_INT, true, "0 by default."},
              {"min", ATTRIBUTE_INT, true, "The lower bound; that of the type by default."},
-             {"max", ATTRIBUTE_INT, true, "The upper bound; that of the type by default."})),
+             {"max", ATTRIBUTE_INT, true, "The upper bound; that of the type by default."},
+             {"double_round", ATTRIBUTE_BOOL, true,
+              "As TOSA's DOUBLE_ROUND: where the shift is above 31, the product first moves away "
+              "from zero by 2^30."})),
      QUANTIZED(ELEMENTS_NUMBERS, infer_requantize, lower_requantize)},
     {OPERATOR("lookup",
               .summary = "For each 8-bit element, the entry of the table at its bits, read as an "

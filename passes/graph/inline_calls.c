@@ -2,6 +2,7 @@
 
 #include "dialects/graph/graph.h"
 #include "ir/function.h"
+#include "passes/frontend/foreign.h"
 #include "passes/te/pinned.h"
 
 typedef struct Function Function;
@@ -9,7 +10,7 @@ typedef struct Function Function;
 struct Function {
   MlirOperation op;
   VEC(Function *) callers;
-  bool is_graph;  // it has graph ops or layouts, or calls such a function
+  bool is_graph;  // it has graph ops, foreign ops or layouts, or calls such a function
   bool is_pinned; // it has to stay a function
   bool is_open;   // its body is being inlined
 };
@@ -49,7 +50,7 @@ static void survey(Arena *arena, MlirOperation module, FunctionList all, const M
     for (int k = 0; k < op_argument_count(op); k++)
       is_graph |= type_has_layout(value_type(op_argument(op, k)));
     FOR_EACH_OP (inner, op_body(op))
-      is_graph |= op_in_dialect(inner, "graph");
+      is_graph |= op_in_dialect(inner, "graph") || op_is_foreign(inner);
     if (is_graph)
       VEC_PUSH(arena, &pending, all.items[i]);
   }

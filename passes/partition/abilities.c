@@ -100,6 +100,10 @@ static const char *multiply_obstacle(Examiner *e, MlirOperation op) {
 }
 
 static const char *requantize_obstacle(Examiner *e, MlirOperation op) {
+  MlirAttribute rounds_twice = op_attribute(op, "double_round");
+  if (rounds_twice.ptr && mlirBoolAttrGetValue(rounds_twice))
+    return "rounds twice, as TOSA's DOUBLE_ROUND does, and the NPU has no arithmetic that gives "
+           "the same with these scales; SINGLE_ROUND would run there";
   for (int i = 1; i < op_operand_count(op); i++)
     if (!is_constant(e, op_operand(op, i)))
       return "has a bias or a scale that is not a constant";

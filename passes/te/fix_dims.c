@@ -7,6 +7,7 @@
 #include "dialects/te/te.h"
 #include "ir/arith.h"
 #include "ir/function.h"
+#include "passes/frontend/foreign.h"
 #include "passes/passes.h"
 #include "support/parse.h"
 
@@ -17,6 +18,7 @@ typedef struct {
   Builder b;
   Map values; // name -> int64_t
   Map symbols, visited;
+  bool is_foreign; // so that shapes follow later, from those of the entry points' arguments
 } Fixer;
 
 typedef VEC(const char *) Names;
@@ -50,9 +52,11 @@ static bool collect_names(Arena *arena, MlirOperation function, Names *names, Ma
       add_name(arena, names, seen, attribute_text(mlirArrayAttrGetElement(dims, k)));
     }
     if (!is_named)
-      return op_error(
-          function, "argument %d, %s, needs one name for each open dimension, as in {%s = [\"n\"]}",
-          i, type_text(arena, type), DIMS_ATTRIBUTE);
+      return op_error(function, "argument %d, %s, %s", i, type_text(arena, type),
+                      holds_foreign_ops(op_parent(function))
+                          ? "has an open shape; " OPEN_SHAPE_REMEDY
+                          : "needs one name for each open dimension, as in {" DIMS_ATTRIBUTE
+                            " = [\"n\"]}");
   }
   FOR_EACH_OP (op, op_body(function))
     if (op_is(op, "te.dim"))
@@ -108,7 +112,10 @@ static void fix_arguments(Fixer *f, MlirOperation function) {
     for (int k = 0, next = 0; k < shape.rank; k++)
       if (shape.dims[k] == OPEN_EXTENT)
         shape.dims[k] = value_of(f, attribute_text(mlirArrayAttrGetElement(dims, next++)));
-    mlirValueSetType(argument, tensor_type(shape, element_of(value_type(argument))));
+    if (f->is_foreign)
+      fix_foreign_argument(&f->b, function, i, shape);
+    else
+      mlirValueSetType(argument, tensor_type(shape, element_of(value_type(argument))));
   }
   function_set_dictionaries(function, "arg_attrs", dictionaries, count);
 }
@@ -202,7 +209,7 @@ static bool fix_function(Fixer *f, MlirOperation function, int depth) {
     return op_error(function, "must have one block, and be called at most %d deep", DEEPEST_CALL);
   map_put(f->b.arena, &f->visited, function.ptr, function.ptr);
   fix_arguments(f, function);
-  if (!fix_scope(f, function, depth))
+  if (!f->is_foreign && !fix_scope(f, function, depth))
     return false;
   function_update_type(function);
   return true;
@@ -211,8 +218,12 @@ static bool fix_function(Fixer *f, MlirOperation function, int depth) {
 bool fix_dims(MlirOperation module, const char *const *settings, int count) {
   Arena arena = {0};
   Fixer f = {.b = builder_new(&arena, op_context(module)),
-             .symbols = module_symbols(&arena, module)};
-  OpList functions = module_functions(&arena, module);
+             .symbols = module_symbols(&arena, module),
+             .is_foreign = holds_foreign_ops(module)};
+  OpList all = module_functions(&arena, module), functions = {0};
+  for (int i = 0; i < all.count; i++)
+    if (!f.is_foreign || function_is_public(all.items[i]))
+      VEC_PUSH(&arena, &functions, all.items[i]);
   Names names = {0};
   Map known = {0};
   bool fixed = true;

@@ -1,0 +1,37 @@
+#include "passes/frontend/foreign.h"
+
+#include "ir/dialect.h"
+#include "ir/function.h"
+
+bool op_is_foreign(MlirOperation op) {
+  if (op_in_dialect(op, "linalg") || op_in_dialect(op, "tensor") || op_in_dialect(op, "tosa"))
+    return true;
+  return (op_in_dialect(op, "arith") || op_in_dialect(op, "math")) && op_operand_count(op) &&
+         op_result_count(op) && mlirTypeIsATensor(value_type(op_result(op, 0)));
+}
+
+static MlirWalkResult note_foreign(MlirOperation op, void *found) {
+  if (!op_is_foreign(op))
+    return MlirWalkResultAdvance;
+  *(bool *)found = true;
+  return MlirWalkResultInterrupt;
+}
+
+bool holds_foreign_ops(MlirOperation root) {
+  bool found = false;
+  mlirOperationWalk(root, note_foreign, &found, MlirWalkPreOrder);
+  return found;
+}
+
+void fix_foreign_argument(const Builder *builder, MlirOperation function, int position,
+                          Shape shape) {
+  MlirValue argument = op_argument(function, position);
+  MlirType written = value_type(argument);
+  Builder b = builder_at_start(builder, op_body(function));
+  b.location = op_location(function);
+  mlirValueSetType(argument, tensor_type(shape, element_of(written)));
+  MlirOperation cast = IR_OP(&b, "tensor.cast", OPERANDS(argument), RESULT(written));
+  mlirValueReplaceAllUsesOfWith(argument, op_result(cast, 0));
+  mlirOperationSetOperand(cast, 0, argument);
+  function_update_type(function);
+}
