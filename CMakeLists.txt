@@ -37,6 +37,7 @@ if(NOT NPUC_RUNTIME_ONLY)
   add_subdirectory(tools/npu-opt)
   add_subdirectory(tools/npu-reference)
   add_subdirectory(examples/trace)
+  add_subdirectory(examples/frontend)
   # Its test builds it as a user does; this puts it under the warnings and the linter.
   add_library(example_microkernel OBJECT examples/microkernel/gemm.c)
   # Their tests build them; this gives clang-tidy their compile commands.

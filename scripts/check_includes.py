@@ -36,6 +36,7 @@ DEPTH = {component: depth for depth, row in enumerate(LAYERS) for component in r
 # Each public header counts as part of the component that implements it.
 PUBLIC_HEADERS = {
     "include/npuc/compiler.h": "lib/driver",
+    "include/npuc/frontend.h": "lib/driver",
     "include/npuc/schedule.h": "lib/driver",
     "include/npuc/plugin.h": "lib/plugin",
     "include/npuc/step.h": "lib/plugin",

@@ -75,9 +75,13 @@ MlirValue raise_slice(Raiser *r, MlirValue x, const int64_t *starts, Shape sizes
 // `pads` as graph.pad has them.
 MlirValue raise_pad(Raiser *r, MlirValue x, IntList pads, MlirValue value);
 
+//===--- Checks (checks.c) ---===//
+
 // Makes a run fail unless each element lies in [least, most].
-// `assertion` is the text of a cf.assert, or NULL for an index (linalg_to_graph.c).
+// `assertion` is the text of a cf.assert, or NULL for an index.
 void raise_check(Raiser *r, MlirValue values, int64_t least, int64_t most, const char *assertion);
+// Adds the checks to what the function returns, and sets its type.
+void raise_return_checks(Raiser *r, MlirOperation function);
 
 //===--- Scalar ops (scalars.c) ---===//
 

@@ -21,14 +21,19 @@ static bool is_zero(MlirValue x) {
   return uniform_number(x, &number) && number == 0;
 }
 
-// Moves the last dimension to be the second, or the second to be the last.
+// For moving the last dimension to be the second, or else the second to be the last.
+static int source_dimension(int d, int rank, bool to_front) {
+  if (!d)
+    return 0;
+  if (to_front)
+    return d == 1 ? rank - 1 : d - 1;
+  return d == rank - 1 ? 1 : d + 1;
+}
+
 static MlirValue move_channels(Raiser *r, MlirValue x, bool to_front) {
-  int rank = value_shape(x).rank;
   IntList order = {0};
-  for (int d = 0; d < rank; d++) {
-    int forward = d == 1 ? rank - 1 : d - 1, backward = d == rank - 1 ? 1 : d + 1;
-    VEC_PUSH(r->b.arena, &order, !d ? 0 : to_front ? forward : backward);
-  }
+  for (int d = 0, rank = value_shape(x).rank; d < rank; d++)
+    VEC_PUSH(r->b.arena, &order, source_dimension(d, rank, to_front));
   return raise_transpose(r, x, order);
 }
 
@@ -126,8 +131,37 @@ typedef struct {
   MlirType element;
 } Scaling;
 
+// A tensor that broadcasts to an NHWC image, as one that broadcasts to the NCHW image.
+static MlirValue parameter_first(Raiser *r, MlirValue x, int rank) {
+  Shape own = value_shape(x), shape = {.rank = rank};
+  for (int d = 0; d < rank; d++)
+    shape.dims[d] = d < rank - own.rank ? 1 : own.dims[d - (rank - own.rank)];
+  return own.rank ? channels_first(r, raise_reshape(r, x, shape)) : x;
+}
+
+// Null unless `x` is what channels_last gave.
+static MlirValue layer_result(Raiser *r, MlirValue x) {
+  MlirOperation op = value_definition(x);
+  if (!op_is(op, "graph.transpose"))
+    return NO_VALUE;
+  IntList order = attribute_ints(r->b.arena, op_attribute(op, "perm"));
+  for (int d = 0; d < order.count; d++)
+    if (order.items[d] != source_dimension(d, order.count, false))
+      return NO_VALUE;
+  return order.count > 2 ? op_operand(op, 0) : NO_VALUE;
+}
+
 static MlirValue scaled(Raiser *r, Scaling s) {
   MlirContext context = r->b.context;
+  // No transpose may come between a layer and its scaling, since i32 cannot leave an NPU.
+  MlirValue layer = r->failed ? NO_VALUE : layer_result(r, s.x);
+  if (layer.ptr) {
+    s.x = layer;
+    s.bias = parameter_first(r, s.bias, value_shape(layer).rank);
+    s.multiplier = parameter_first(r, s.multiplier, value_shape(layer).rank);
+    s.shift = parameter_first(r, s.shift, value_shape(layer).rank);
+    return channels_last(r, scaled(r, s));
+  }
   IntList zero;
   if (element_bytes(s.element) == 1 && raised_known(r, s.zero, &zero))
     return RAISE(
@@ -203,9 +237,11 @@ static int64_t bound_of(MlirAttribute bound) {
 static MlirValue clamp(Raiser *r) {
   MlirValue x = raised_operand(r, 0);
   MlirAttribute low = op_attribute(r->op, "min_val"), high = op_attribute(r->op, "max_val");
-  MlirOperation source = value_definition(x);
+  MlirValue unmoved = layer_result(r, x).ptr ? layer_result(r, x) : x;
+  MlirOperation source = value_definition(unmoved);
   if (op_is(source, "graph.requantize") && !op_attribute(source, "min").ptr &&
       !op_attribute(source, "max").ptr && value_users(r->b.arena, x).count == 1 &&
+      value_users(r->b.arena, unmoved).count == 1 &&
       mlirTypeEqual(mlirAttributeGetType(low), value_element(x)) &&
       bound_of(low) <= bound_of(high)) {
     op_set_attribute(source, "min", int_attribute(r->b.context, bound_of(low)));
@@ -354,7 +390,20 @@ static MlirValue concat(Raiser *r) {
                ATTRIBUTES({"axis", int_attribute(r->b.context, op_int(r->op, "axis", 0))}));
 }
 
-//===--- Elementwise ops and reductions with attributes ---===//
+static MlirValue scatter(Raiser *r) {
+  MlirValue data = raised_operand(r, 0), rows = raised_operand(r, 1);
+  Shape shape = value_shape(data);
+  MlirType wide = integer_type(r, 64);
+  int64_t *firsts = ARENA_NEW(r->b.arena, int64_t, shape.dims[0] + 1);
+  for (int64_t n = 0; n < shape.dims[0]; n++)
+    firsts[n] = n * shape.dims[1];
+  raise_check(r, rows, 0, shape.dims[1] - 1, NULL);
+  MlirValue offsets = raise_integers(r, (Shape){2, {shape.dims[0], 1}}, wide, firsts);
+  MlirValue positions = RAISE(r, "graph.add", OPERANDS(raise_cast(r, rows, wide), offsets));
+  return RAISE(r, "graph.scatter", OPERANDS(data, positions, raised_operand(r, 2)));
+}
+
+//===--- Elementwise ops with attributes ---===//
 
 static MlirValue mul(Raiser *r) {
   if (!is_zero(raised_operand(r, 2)))
@@ -397,6 +446,7 @@ const RaiseRow tosa_layer_rows[] = {
     {"tosa.rescale", rescale},
     {"tosa.reshape", reshape},
     {"tosa.reverse", reverse},
+    {"tosa.scatter", scatter},
     {"tosa.slice", slice},
     {"tosa.table", table},
     {"tosa.transpose", transpose},

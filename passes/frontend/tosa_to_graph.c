@@ -113,6 +113,8 @@ static bool raise_function(Builder *b, MlirOperation function, void *is_anything
     else
       *(bool *)is_anything_left = true;
   }
+  if (r.checks.count)
+    raise_return_checks(&r, function);
   if (has_tosa)
     op_erase_dead_code(function);
   return true;
@@ -193,7 +195,12 @@ static bool run(PassRun *run) {
     return true;
   MlirPass passes[] = {mlirCreateConversionTosaToLinalg(), mlirCreateConversionTosaToTensorPass(),
                        mlirCreateConversionTosaToArithPass()};
-  return run_upstream(run, passes, COUNT_OF(passes));
+  if (!run_upstream(run, passes, COUNT_OF(passes)))
+    return false;
+  for (int i = 0; i < functions.count; i++)
+    if (holds_foreign_ops(functions.items[i]))
+      op_erase_dead_code(functions.items[i]);
+  return true;
 }
 
 const PassDef convert_tosa_to_graph_pass = {

@@ -70,6 +70,8 @@ def other_floats():
     results.append(f.op("cast", [f.const([0.5, 1.5, -2.5, 1e9, -300], np.float32)], "5xi8"))
     ids = f.clamp(f.input("2x6xi32"), 0, 2)
     results.append(f.op("gather", [a, ids], "2x6x4xf32"))
+    rows = f.const([[2, 0], [1, 2]], np.int32)
+    results.append(f.op("scatter", [a, rows, f.input("2x2x4xf32")], a[1]))
     return f.text(*results)
 
 
