@@ -23,16 +23,6 @@ static bool parse_shape(const char *text, Shape *shape) {
   return false;
 }
 
-static bool type_allows(MlirType type, Shape shape) {
-  if (!mlirTypeIsARankedTensor(type))
-    return mlirTypeIsATensor(type);
-  bool fits = mlirShapedTypeGetRank(type) == shape.rank;
-  for (int d = 0; fits && d < shape.rank; d++)
-    fits =
-        mlirShapedTypeIsDynamicDim(type, d) || mlirShapedTypeGetDimSize(type, d) == shape.dims[d];
-  return fits;
-}
-
 static void forget_dimension_names(Arena *arena, MlirOperation function, int position) {
   int count = op_argument_count(function);
   MlirAttribute *dictionaries = ARENA_NEW(arena, MlirAttribute, count);
@@ -64,7 +54,7 @@ static NpucError *fix_input(Session *session, const char *flag) {
       if (strcmp(name, wanted) != 0)
         continue;
       MlirType type = value_type(op_argument(function, i));
-      if (!type_allows(type, shape))
+      if (!type_allows_shape(type, shape))
         return error_new("the input is %s", type_text(arena, type));
       if (!op_is(op_terminator(function), "func.return"))
         return error_new("'@%s' must have one block", function_name(function));

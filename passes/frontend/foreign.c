@@ -23,6 +23,16 @@ bool holds_foreign_ops(MlirOperation root) {
   return found;
 }
 
+bool type_allows_shape(MlirType type, Shape shape) {
+  if (!mlirTypeIsARankedTensor(type))
+    return mlirTypeIsATensor(type);
+  bool fits = mlirShapedTypeGetRank(type) == shape.rank;
+  for (int d = 0; fits && d < shape.rank; d++)
+    fits =
+        mlirShapedTypeIsDynamicDim(type, d) || mlirShapedTypeGetDimSize(type, d) == shape.dims[d];
+  return fits;
+}
+
 void fix_foreign_argument(const Builder *builder, MlirOperation function, int position,
                           Shape shape) {
   MlirValue argument = op_argument(function, position);

@@ -12,6 +12,8 @@
 bool op_is_foreign(MlirOperation op);
 // Whether such an op stands anywhere in `root`.
 bool holds_foreign_ops(MlirOperation root);
+// Whether this is a tensor's type, perhaps an open one, that a tensor of the shape can have.
+bool type_allows_shape(MlirType type, Shape shape);
 // Gives an argument a static shape. Its users keep the type that they know, through a tensor.cast.
 void fix_foreign_argument(const Builder *builder, MlirOperation function, int position,
                           Shape shape);

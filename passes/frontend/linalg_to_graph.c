@@ -90,6 +90,14 @@ static bool raise_arguments(Raiser *r, MlirOperation function) {
   return true;
 }
 
+static bool check_result(Raiser *r, MlirValue result, MlirValue tensor) {
+  MlirType written = value_type(result);
+  if (mlirTypeIsATensor(written) && !type_allows_shape(written, value_shape(tensor)))
+    raise_error(r, "gives %s, but its result is written as %s",
+                type_text(r->b.arena, value_type(tensor)), type_text(r->b.arena, written));
+  return !r->failed;
+}
+
 typedef struct {
   Arena *arena;
   Map names;
@@ -112,7 +120,7 @@ static bool raise_function(Builder *b, MlirOperation function, void *data) {
     r.op = ops.items[i];
     r.b = builder_before(b, r.op);
     MlirValue result = raise_op(&r);
-    if (result.ptr && !r.failed)
+    if (result.ptr && !r.failed && check_result(&r, op_result(r.op, 0), result))
       value_map_put(b->arena, &r.tensors, op_result(r.op, 0), result);
   }
   if (r.failed)

@@ -1,13 +1,15 @@
 """linalg and TOSA give upstream MLIR's answers, and the kernels that ONNX gives."""
 
+import os
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from harness import assert_close, random_array
+from harness import BIN_DIR, ROOT, Npuc, assert_close, assert_refused, random_array
 from tosa_models import Function, array
 from upstream_mlir import Cases, constant
 
@@ -241,3 +243,25 @@ def test_tosa_with_open_shapes_and_quantised_types(npuc):
     x = random_array(3, 4, dtype=np.int8)
     (y,) = npuc.evaluate(model, [x], "--input-shape", "x=3x4")
     assert_close(y, x.clip(-2, 5).max(0, keepdims=True))
+
+
+def test_the_guides_commands_run(tmp_path):
+    guide = (ROOT / "docs/frontends.md").read_text(encoding="utf-8")
+    environment = os.environ | {"PATH": f"{BIN_DIR}:{os.environ['PATH']}", "TMPDIR": str(tmp_path)}
+    command = ["bash", "-euo", "pipefail", "-c", guide.split("```sh\n")[1].split("```")[0]]
+    result = subprocess.run(
+        command, cwd=ROOT, env=environment, capture_output=True, text=True, check=False
+    )
+    assert result.returncode == 0, result.stderr
+    x, w = random_array(4, 3), np.float32([[1, -1], [2, 0.5], [-3, 4]])
+    assert_close(Npuc(tmp_path).run(tmp_path / "dense.so", [x])[0], np.maximum(x @ w, 0))
+    source = (ROOT / "examples/frontend/build_ir.c").read_text(encoding="utf-8")
+    assert all(line in source for line in guide.split("```c\n")[1].split("```")[0].splitlines())
+
+
+def test_a_front_end_builds_ir_through_the_c_api(npuc):
+    program, artifact = BIN_DIR.parent / "examples/frontend/build_ir", npuc.fresh_path("built", ".so")
+    npuc.succeed(program, artifact)
+    x, w = random_array(2, 3), random_array(3, 4)
+    assert_close(npuc.run(artifact, [x, w])[0], np.maximum(x @ w, 0)[:, ::-1])
+    assert_refused(npuc.call(program, artifact, 5), "node 'dense'", "3 columns meet 5 rows")

@@ -13,7 +13,7 @@ TYPES = {"i1": np.bool_, "f16": np.float16, "f32": np.float32, "f64": np.float64
 }
 PASSES = """builtin.module(
     inline{default-pipeline=}, symbol-dce,
-    func.func(tosa-optional-decompositions, tosa-to-linalg-named, tosa-to-linalg, tosa-to-scf,
+    func.func(tosa-optional-decompositions, tosa-to-scf, tosa-to-linalg-named, tosa-to-linalg,
               tosa-to-tensor, tosa-to-arith{include-apply-rescale}),
     convert-elementwise-to-linalg, one-shot-bufferize{bufferize-function-boundaries},
     convert-linalg-to-loops, expand-strided-metadata, lower-affine, convert-scf-to-cf,
