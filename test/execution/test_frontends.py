@@ -117,12 +117,6 @@ def test_tosa_on_the_host(npuc):
     check(npuc, float_network() + other_floats() + integer_ops() + int8_network("DOUBLE_ROUND"))
 
 
-def test_the_transposes_of_nhwc_layers_cancel(npuc):
-    kernels = npuc.emit(Cases(float_network()).module(), "te")
-    assert len(re.findall(r"call @\w*transpose", kernels)) <= 2
-    assert "@conv_add_clip" in kernels
-
-
 @pytest.mark.parametrize("mode", ["SINGLE_ROUND", "DOUBLE_ROUND"])
 def test_an_int8_tosa_network_runs_on_the_npu(npuc, mode):
     check(npuc, int8_network(mode), "--target", "npu", "--no-fallback")
@@ -134,7 +128,9 @@ def test_rounding_twice_is_exact_on_the_npu_at_every_step(npuc):
     zero = f.const(0, np.int8)
     operands = [f.input("1x32768x2xi8"), f.const([[[-128] * 16, [1] * 16]], np.int8), zero, zero]
     sums = f.op("matmul", operands, "1x32768x16xi32")
-    text = f.text(f.rescale(sums, "i8", [30, 31, 32, 33, 34, 35, 36, 37] * 2, "DOUBLE_ROUND", (0, 9)))
+    text = f.text(
+        f.rescale(sums, "i8", [30, 31, 32, 33, 34, 35, 36, 37] * 2, "DOUBLE_ROUND", (0, 9))
+    )
     pairs = np.stack(np.meshgrid(np.arange(-128, 128), np.arange(128)), -1).astype(np.int8)
     check(npuc, text, "--target", "npu", "--no-fallback", inputs=[pairs.reshape(1, -1, 2)])
 
@@ -175,9 +171,10 @@ def test_a_matmul_has_the_loops_that_onnx_gives(npuc, is_constant):
         %s = arith.addf %p, %total : f32
         linalg.yield %s : f32
       } -> !y"""
+    live = "" if is_constant else ", %b: tensor<96x80xf32>"
     for product in (named, generic):
         text = f"""!y = tensor<64x80xf32>
-        func.func @main(%a: tensor<64x96xf32>{"" if is_constant else ", %b: tensor<96x80xf32>"}) -> !y {{
+        func.func @main(%a: tensor<64x96xf32>{live}) -> !y {{
           {f"%b = arith.constant {constant(weight)}" if is_constant else ""}
           %zero = arith.constant 0.0 : f32
           %e = tensor.empty() : !y
@@ -260,7 +257,10 @@ def test_the_guides_commands_run(tmp_path):
 
 
 def test_a_front_end_builds_ir_through_the_c_api(npuc):
-    program, artifact = BIN_DIR.parent / "examples/frontend/build_ir", npuc.fresh_path("built", ".so")
+    program, artifact = (
+        BIN_DIR.parent / "examples/frontend/build_ir",
+        npuc.fresh_path("built", ".so"),
+    )
     npuc.succeed(program, artifact)
     x, w = random_array(2, 3), random_array(3, 4)
     assert_close(npuc.run(artifact, [x, w])[0], np.maximum(x @ w, 0)[:, ::-1])

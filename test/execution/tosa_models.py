@@ -57,7 +57,9 @@ class Function:
         shape, element = shape_and_element(x[1])
         multipliers = self.random.integers(2 ** (bits - 2), 2 ** (bits - 1), len(shifts))
         operands = [x, self.const(multipliers, f"int{bits}"), self.const(shifts, np.int8)]
-        operands += [self.const(z, f"int{e[1:]}") for z, e in zip(zeros, (element, to), strict=True)]
+        operands += [
+            self.const(z, f"int{e[1:]}") for z, e in zip(zeros, (element, to), strict=True)
+        ]
         flags = {"scale32": bits == 32, "per_channel": len(shifts) > 1}
         flags |= {"input_unsigned": unsigned[0], "output_unsigned": unsigned[1]}
         flags = {key: str(bool(value)).lower() for key, value in flags.items()}

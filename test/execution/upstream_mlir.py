@@ -17,7 +17,8 @@ PASSES = """builtin.module(
               tosa-to-tensor, tosa-to-arith{include-apply-rescale}),
     convert-elementwise-to-linalg, one-shot-bufferize{bufferize-function-boundaries},
     convert-linalg-to-loops, expand-strided-metadata, lower-affine, convert-scf-to-cf,
-    arith-expand, convert-math-to-libm, convert-to-llvm, reconcile-unrealized-casts)"""
+    arith-expand, convert-math-to-llvm, convert-math-to-libm, convert-to-llvm,
+    reconcile-unrealized-casts)"""
 
 
 def shape_and_element(tensor):
@@ -46,7 +47,9 @@ class Cases:
     def __init__(self, text):
         self.text, self.arguments, self.results, self.names = text, [], [], []
         calls = []
-        for name, given, gives in re.findall(r"func private @(\w+)\((.*?)\)\s*->(.*?){", text, re.S):
+        for name, given, gives in re.findall(
+            r"func private @(\w+)\((.*?)\)\s*->(.*?){", text, re.S
+        ):
             given, gives = re.findall(r"tensor<\w+>", given), re.findall(r"tensor<\w+>", gives)
             operands = ", ".join(f"%a{len(self.arguments) + i}" for i in range(len(given)))
             results = ", ".join(f"%r{len(self.results) + i}" for i in range(len(gives)))

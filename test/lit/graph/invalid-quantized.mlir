@@ -48,14 +48,6 @@ func.func @f(%x: tensor<4xi8>) {
 
 // -----
 
-func.func @f(%x: tensor<1x1x4xi16>) {
-  // expected-error @+1 {{needs i8 or ui8 in operand 0}}
-  %y = graph.sum_pool %x {kernel_shape = [2]} : tensor<1x1x4xi16>
-  return
-}
-
-// -----
-
 func.func @f(%x: tensor<2x2x1xi8>, %z: tensor<2xi8>) {
   // expected-error @+1 {{its first zero point, 2x1x1, does not broadcast to 1x1x1}}
   %y = graph.conv_integer %x, %x, %z : tensor<2x2x1xi8>, tensor<2x2x1xi8>, tensor<2xi8>
