@@ -157,6 +157,15 @@ def test_a_concat_of_whole_blocks_moves_nothing(npuc):
     assert [layer["dram_bytes"] for layer in layers if layer["name"] == "concat"] == [0]
 
 
+def test_a_concat_that_must_copy_takes_few_instructions(npuc):
+    net = Net()
+    x = net.input(2, 32, 16, 16)
+    model, inputs = net.finish(net.concat([x, x]))
+    check_layers(npuc, model, inputs, flags_for("default"))
+    total = counters(npuc, npuc.compile(model, "--target", "npu"))
+    assert total["cycles"] < 1.25 * total["dram_bytes"] / 16
+
+
 def test_threads_that_do_not_fit(npuc):
     flags = ["--target", "npu", "--set", "sram.weight_bytes=1024", "--virtual-threads", "8"]
     words = ["for 8 virtual threads", "sram.weight_bytes is 1024", "conv"]

@@ -2,6 +2,8 @@
 
 #include "support/integer.h"
 
+#include <stdlib.h>
+
 static bool evaluate(const Environment *environment, Index index, int64_t *value);
 
 static bool evaluate_atom(const Environment *environment, const Atom *atom, int64_t *value) {
@@ -50,31 +52,35 @@ int64_t linear_at_corner(const Linear *linear, const Box *box) {
   return value;
 }
 
+// The loop that moves the condition most must decide it alone, as `c` does in c * 16 + lane < 32.
 static bool clip_one(const Linear *condition, Box *box) {
-  int64_t least = condition->constant, most = condition->constant, fixed = condition->constant;
-  int varying = 0, loop = 0;
+  int64_t least = condition->constant, most = condition->constant, step = 0;
+  int loop = 0;
   for (int i = 0; i < box->count; i++) {
-    int64_t step = condition->steps[i], first = step * box->low[i], last = step * (box->end[i] - 1);
+    int64_t first = condition->steps[i] * box->low[i],
+            last = condition->steps[i] * (box->end[i] - 1);
     least += min_i64(first, last);
     most += max_i64(first, last);
-    if (first == last) {
-      fixed += first;
-    } else {
-      varying++;
+    if (first != last && llabs(condition->steps[i]) > llabs(step)) {
+      step = condition->steps[i];
       loop = i;
     }
   }
-  int64_t step = condition->steps[loop];
   if (least >= 0)
     return true;
-  if (most < 0)
+  if (most < 0 || !step) {
     box->end[0] = box->low[0];
-  else if (varying > 1)
+    return true;
+  }
+  // Counting from the end at which it fails: the iterations that fail somewhere, and everywhere.
+  int64_t stride = llabs(step), failing = ceil_div(-least, stride);
+  int64_t most_at_that_end = most - (stride * (box->end[loop] - box->low[loop] - 1));
+  if (ceil_div(-most_at_that_end, stride) != failing)
     return false;
-  else if (step > 0)
-    box->low[loop] = ceil_div(-fixed, step);
+  if (step > 0)
+    box->low[loop] += failing;
   else
-    box->end[loop] = floor_div(fixed, -step) + 1;
+    box->end[loop] -= failing;
   return true;
 }
 
