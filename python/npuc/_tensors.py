@@ -14,13 +14,11 @@ Array = NDArray[Any]
 
 _HOST_DEVICES = {1, 3, 11}  # the CPU, and memory that CUDA or ROCm has pinned there
 _TYPE_CODES = {0: "int{}", 1: "uint{}", 2: "float{}", 4: "bfloat{}", 5: "complex{}", 6: "bool"}
-_FLOAT8_CODES = {10: "float8_e4m3fn", 11: "float8_e4m3fnuz", 12: "float8_e5m2"}
-_FLOAT8_CODES |= {13: "float8_e5m2fnuz", 14: "float8_e8m0fnu"}
 _READ_ONLY, _COPIED = 1, 2
 
 
 def dtype_named(name: Any) -> np.dtype[Any]:
-    """ml_dtypes adds bfloat16 and the narrower types to NumPy."""
+    """ml_dtypes adds bfloat16 to NumPy."""
     try:
         return np.dtype(name)  # type: ignore[no-any-return]
     except TypeError:
@@ -84,7 +82,7 @@ class _Borrowed:
             tensor, flags = versioned.tensor, versioned.flags
         else:
             raise BufferError("its DLPack capsule is used up, or of an unknown version")
-        pattern = (_TYPE_CODES | _FLOAT8_CODES).get(tensor.code)
+        pattern = _TYPE_CODES.get(tensor.code)
         if not pattern or tensor.lanes != 1 or tensor.bits % 8:
             raise BufferError(f"DLPack's type {tensor.code} of {tensor.bits} bits is not supported")
         self.dtype = dtype_named(pattern.format(tensor.bits))

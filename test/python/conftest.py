@@ -1,5 +1,5 @@
 import os
+from pathlib import Path
 
-from harness import BIN_DIR
-
-os.environ["NPUC_LIBRARY_DIR"] = str(BIN_DIR.parent / "lib")
+if "NPUC_BIN_DIR" in os.environ:
+    os.environ["NPUC_LIBRARY_DIR"] = str(Path(os.environ["NPUC_BIN_DIR"]).resolve().parent / "lib")

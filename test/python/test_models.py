@@ -206,6 +206,16 @@ def test_several_specializations_in_one_artifact():
         compiled(W.T, B)
 
 
+def test_an_output_whose_size_depends_on_the_data():
+    nonzero = npuc.compile(single_op("NonZero", [2, 3]))
+    (info,) = nonzero.entries["main"].outputs
+    assert (info.shape, info.bounded_dimensions) == ((2, 6), (1,))
+    out = np.empty(info.shape, info.dtype)
+    for x in np.maximum(X, 0), X, np.zeros_like(X):
+        assert_close(nonzero(x), np.array(x.nonzero()))
+        assert_close(nonzero.run([x], out=[out])[0], np.array(x.nonzero()))
+
+
 def test_open_dimensions(tmp_path):
     compiled = npuc.compile(single_op("Add", ["n", 3], ["n", None]), max_specializations=2)
     assert_close(compiled(X, X), X + X)
