@@ -51,7 +51,7 @@ NpucError *list_specializations(Arena *arena, OptionValues dims, SpecializationL
       continue;
     IntList sizes = {0};
     NpucError *error = read_sizes(arena, equals + 1, &sizes);
-    if (!error && sizes.count > MOST_SPECIALIZATIONS / list->count)
+    if (!error && (int64_t)sizes.count * list->count > MOST_SPECIALIZATIONS)
       error = error_new("that makes more than %d combinations of sizes; give fewer, and pad the "
                         "inputs to the next size",
                         MOST_SPECIALIZATIONS);

@@ -189,7 +189,7 @@ static Bounds reshape_rule(const Use *use) {
       continue;
     bool is_copied = d < target.count && !target.items[d] && !onnx_int(node, "allowzero", 0);
     int to = is_copied ? d : open;
-    for (int k = target.count - 1; k >= 0; k--)
+    for (int k = MAX_RANK - 1; k >= 0; k--)
       if (use->target.sizes[k] && !bounds.sizes[k] &&
           elements_before(use->result, k) == elements_before(use->shape, d))
         to = k;
@@ -201,7 +201,7 @@ static Bounds reshape_rule(const Use *use) {
     if (size)
       bounds.sizes[to] = agreed_size(node, size, use->target.sizes[to]);
   }
-  for (int d = 0; d < target.count; d++)
+  for (int d = 0; d < MAX_RANK; d++)
     if (use->target.sizes[d] && !bounds.sizes[d])
       return refuse_use(use, "its input must have that size along one dimension already");
   return bounds;

@@ -12,6 +12,7 @@ import onnx.parser
 import pytest
 
 from harness import ROOT, assert_refused, describe, reference
+from onnx_models import make_model, node
 
 LLVM = Path(os.environ.get("NPUC_LLVM_ROOT", "/usr/lib/llvm-22"))
 EXAMPLES = sorted((ROOT / "examples/schedules").glob("*.mlir"))
@@ -31,8 +32,8 @@ def network():
           difference = Sub (pooled, first)
           y = Conv <pads = [1, 1, 1, 1]> (difference, w2)
         }""")
-    for node in model.graph.node:
-        node.name = node.output[0]
+    for each in model.graph.node:
+        each.name = each.output[0]
     random = np.random.default_rng(1)
     for name, channels in (("w1", 3), ("w2", 10)):
         weight = random.standard_normal((10, channels, 3, 3), dtype=np.float32)
@@ -277,6 +278,19 @@ def test_a_fault_is_followed_into_a_kernel(npuc, plugin):
     report, _ = find_fault(npuc, plugin, npuc.emit(network(), "te"), environment)
     assert "within 'pooled, difference'" in report or "within 'difference'" in report
     assert "first wrong node: 'difference' (stage 'sub')\n" in report
+
+
+def test_a_fault_is_found_beside_a_check_and_a_true_size(npuc, plugin):
+    nodes = [
+        node("Gather", "x i", "rows"),
+        node("Sub", "x rows", "difference"),
+        node("Compress", "difference keep", "y", axis=1),
+    ]
+    model = make_model(nodes, {"x": [2, 9], "i": np.int64(0), "keep": np.ones(9, bool)})
+    environment = damaging("loop-specialize", "arith.subf", "arith.addf")
+    report, reproducer = find_fault(npuc, plugin, npuc.emit(model, "loop"), environment)
+    assert "first wrong pass: wrong-pass\n" in report
+    assert "npuc.check" in reproducer and "npuc.sizes" in reproducer
 
 
 def test_a_bad_memory_plan_is_seen(npuc, plugin):

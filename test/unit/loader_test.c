@@ -137,6 +137,9 @@ TEST(each_fault_in_a_manifest_is_named) {
   ASSERT_REFUSED_WITH(input->type, 8, "unknown element type");
   ASSERT_REFUSED_WITH(input->shape.count, 13, "too many dimensions");
   ASSERT_REFUSED_WITH(input->default_offset, 2, "default value is misplaced");
+  ASSERT_REFUSED_WITH(input->size_offsets, input->shape, "an input has a bounded dimension");
+  ASSERT_REFUSED_WITH(input->size_offsets.count, 5, "wrong number of sizes");
+  ASSERT_REFUSED_WITH(entry->checks.count, UINT64_C(1) << 40, "outside the manifest");
   ASSERT_REFUSED_WITH(shape[0], INT64_MAX, "impossible shape");
   ASSERT_REFUSED_WITH(step->kernel, 3, "unknown kernel");
   ASSERT_REFUSED_WITH(argument->offset, 1, "outside its buffer");

@@ -70,11 +70,13 @@ static Packing packing_of(OnnxNode *node) {
     packing.radix = 1 << bits, packing.group_size = 1;
   else if (bits || packing.radix < 2 || packing.radix > 256 || packing.group_size < 1)
     onnx_fail(node, "it needs bits from 1 to 8, or else a radix from 2 to 256 and a group_size");
+  packing.group_size = max_i64(packing.group_size, 1);
   for (int64_t i = 0; !node->failed && i < packing.group_size; i++)
     if (!checked_mul(values, packing.radix, &values))
       onnx_fail(node, "radix^group_size must be below 2^63");
-  while ((values - 1) >> packing.group_bits)
+  do
     packing.group_bits++;
+  while (!node->failed && (values - 1) >> packing.group_bits);
   return packing;
 }
 
@@ -86,9 +88,9 @@ static MlirValue as_rows(OnnxNode *node, Packing *packing) {
 }
 
 static MlirValue from_rows(OnnxNode *node, MlirValue rows, Packing packing, NpucElementType type) {
-  if (node->failed)
-    return NO_VALUE;
   int last = packing.shape.rank - 1;
+  if (node->failed || last < 0)
+    return NO_VALUE;
   packing.shape.dims[last] = value_shape(rows).dims[1];
   return emit_moved_axis(node, emit_reshape(node, as_type(node, rows, type), packing.shape), last,
                          packing.axis);
