@@ -52,13 +52,15 @@ static bool verify_scatter(MlirOperation scatter, Arena *arena) {
 }
 
 SortSizes sort_sizes(MlirOperation argsort) {
-  Shape keys = value_shape(op_operand(argsort, 0)), others[2] = {0};
+  Shape keys = value_shape(op_operand(argsort, 0)), output = value_shape(bulk_output(argsort));
   int64_t axis = op_int(argsort, "axis", 0);
-  for (int d = 0; d < keys.rank; d++)
-    if (d != axis)
-      others[d > axis].dims[others[d > axis].rank++] = keys.dims[d];
-  return (SortSizes){shape_elements(others[0]), keys.dims[axis],
-                     value_shape(bulk_output(argsort)).dims[axis], shape_elements(others[1])};
+  SortSizes sizes = {1, 1, 1, 1};
+  for (int d = 0; d < keys.rank; d++) {
+    *(d < axis ? &sizes.outer : d > axis ? &sizes.inner : &sizes.length) *= keys.dims[d];
+    if (d == axis)
+      sizes.count = output.dims[d];
+  }
+  return sizes;
 }
 
 static bool verify_argsort(MlirOperation argsort) {

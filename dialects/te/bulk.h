@@ -54,7 +54,8 @@ ScatterSizes scatter_sizes(MlirOperation scatter);
 
 #define ARGSORT_ATTRIBUTE_DEFS {"axis", ATTRIBUTE_INT, false, "The dimension, from 0."}
 
-// The keys are outer x length x inner, and the output is outer x count x inner.
+// The keys are outer x length x inner, and the output, which must not be empty, is outer x count x
+// inner.
 typedef struct {
   int64_t outer, length, count, inner;
 } SortSizes;

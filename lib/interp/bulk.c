@@ -85,7 +85,7 @@ static bool run_argsort(MlirOperation argsort, InterpTensor keys, char *output) 
       items[i] = (SortItem){(int64_t)((bits ^ sign) - sign), i};
     }
     qsort(items, (size_t)sizes.length, sizeof *items, compare_items);
-    for (int64_t i = 0; i < sizes.count; i++) {
+    for (int64_t i = 0; i < sizes.count && i < sizes.length; i++) {
       size_t offset = (size_t)((((outer * sizes.count) + i) * sizes.inner) + inner);
       memcpy(output + (offset * sizeof(int64_t)), &items[i].position, sizeof(int64_t));
     }

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from onnx import TensorProto
+from onnx import TensorProto, helper
 
 from harness import assert_all_close, random_array
-from onnx_models import make_model, node, single_op
+from onnx_models import make_model, node, single_op, value_info
 from test_onnx_operators import Fed, case, check_cases, fed, ints
 
 
@@ -186,3 +186,18 @@ def test_the_interpreter_scatters_and_sorts_as_kernels_do(npuc, level):
     ]
     model = make_model(nodes, {"x": np.zeros((9, 2), np.float16)}, None, {"count": ints(4)})
     npuc.succeed("npu-check", npuc.save(npuc.emit(model, level)))
+
+
+def test_a_scan_may_sort_and_scatter_its_state(npuc):
+    steps = [
+        node("TopK", "state two", "best at"),
+        node("ScatterElements", "state at row", "next"),
+    ]
+    body = helper.make_graph(
+        steps,
+        "body",
+        [value_info("state", [6]), value_info("row", [2])],
+        [value_info("next", [6]), value_info("best", [2])],
+    )
+    scan = node("Scan", "x rows", "last taken", body=body, num_scan_inputs=1)
+    npuc.check(make_model([scan], {"x": [6], "rows": [5, 2]}, None, {"two": ints(2)}))

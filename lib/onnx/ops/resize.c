@@ -64,9 +64,11 @@ static ResizedAxes resized_axes(OnnxNode *node) {
   IntList sizes = {0};
   if (onnx_input(node, 3).ptr && shape_elements(value_shape(onnx_input(node, 3))))
     sizes = onnx_input_ints(node, 3, "sizes");
-  if ((scales.count && sizes.count) || scales.count + sizes.count != axes.count)
-    onnx_fail(node, "it needs either scales or sizes, one for each of %d axes", axes.count);
   ResizedAxes resized = {0};
+  if (sizes.count ? scales.count || sizes.count != axes.count : scales.count != axes.count) {
+    onnx_fail(node, "it needs either scales or sizes, one for each of %d axes", axes.count);
+    return resized;
+  }
   for (int i = 0; i < axes.count && !node->failed; i++) {
     ResizedAxis axis = {.axis = (int)axes.items[i], .input = shape.dims[axes.items[i]]};
     // ONNX's shape inference multiplies in float32.

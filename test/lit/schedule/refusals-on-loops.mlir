@@ -163,7 +163,7 @@ schedule.script @f {
   %P = schedule.stage "P"
   %B = schedule.stage "B"
   %i = schedule.loops %P
-  // expected-error @below {{stage 'B' reads the result of a kernel, which is not yet computed in loop 'i'}}
+  // expected-error @below {{'B' reads the result of a kernel, a scatter or a sort, which is not yet}}
   schedule.reverse_compute_at %B, %i
 }
 
