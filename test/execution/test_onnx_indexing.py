@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
+from test_onnx_operators import Fed, case, check_cases, fed, ints
 
 from harness import assert_all_close, random_array
 from onnx_models import make_model, node, single_op, value_info
-from test_onnx_operators import Fed, case, check_cases, fed, ints
 
 
 def indices(size, *shape, dtype=np.int64):

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from onnx import helper, numpy_helper
+from test_onnx_operators import Fed, case, check_cases, fed, ints, weights
 
 from harness import assert_all_close, random_array
 from onnx_models import make_model, node, single_op
-from test_onnx_operators import Fed, case, check_cases, fed, ints, weights
 
 
 def floats(*values):
