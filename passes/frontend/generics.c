@@ -57,13 +57,7 @@ static MlirValue spread_operand(Structured *s, const Operand *operand, IntList l
 }
 
 static MlirValue spread_positions(Structured *s, int loop, IntList loops) {
-  Raiser *r = s->r;
-  Shape shape = {1, {s->extents.dims[loop]}};
-  int64_t *positions = ARENA_NEW(r->b.arena, int64_t, shape.dims[0] + 1);
-  for (int64_t i = 0; i < shape.dims[0]; i++)
-    positions[i] = i;
-  MlirValue x = raise_integers(r, shape, mlirIntegerTypeGet(r->b.context, 64), positions);
-  return spread(s, x, INT_LIST(loop), loops);
+  return spread(s, raise_positions(s->r, s->extents.dims[loop], 1), INT_LIST(loop), loops);
 }
 
 static MlirValue spread_leaf(Structured *s, Map *done, MlirValue value, IntList loops) {
@@ -110,13 +104,14 @@ static MlirValue whole_value(Structured *s, MlirValue value, IntList loops) {
 
 static const struct {
   const char *op, *reducer;
-  bool is_unsigned;
+  bool is_unsigned, has_bools;
 } combiners[] = {
-    {"arith.addf", "add", false},     {"arith.addi", "add", false},
-    {"arith.mulf", "mul", false},     {"arith.muli", "mul", false},
-    {"arith.maximumf", "max", false}, {"arith.minimumf", "min", false},
-    {"arith.maxsi", "max", false},    {"arith.minsi", "min", false},
-    {"arith.maxui", "max", true},     {"arith.minui", "min", true},
+    {"arith.addf", "add", false, false},     {"arith.addi", "add", false, false},
+    {"arith.mulf", "mul", false, false},     {"arith.muli", "mul", false, false},
+    {"arith.maximumf", "max", false, false}, {"arith.minimumf", "min", false, false},
+    {"arith.maxsi", "max", false, false},    {"arith.minsi", "min", false, false},
+    {"arith.maxui", "max", true, false},     {"arith.minui", "min", true, false},
+    {"arith.ori", "max", true, true},        {"arith.andi", "min", true, true},
 };
 
 static MlirValue yielded(const Structured *s, int output) {
@@ -126,11 +121,11 @@ static MlirValue yielded(const Structured *s, int output) {
 static bool find_fold(const Structured *s, int output, Fold *fold) {
   MlirOperation op = value_definition(yielded(s, output));
   *fold = (Fold){.output = &s->operands.items[s->input_count + output]};
-  if (type_is_bool(value_element(fold->output->tensor)))
-    return false;
+  bool has_bools = type_is_bool(value_element(fold->output->tensor));
   for (int i = 0; i < COUNT_OF(combiners); i++)
     for (int side = 0; op_is(op, combiners[i].op) && side < 2; side++)
-      if (operand_of(s, op_operand(op, side)) == fold->output &&
+      if (combiners[i].has_bools == has_bools &&
+          operand_of(s, op_operand(op, side)) == fold->output &&
           !dependence_of(s, op_operand(op, !side)).uses_total) {
         *fold = (Fold){fold->output, combiners[i].reducer, combiners[i].is_unsigned,
                        op_operand(op, !side)};
@@ -149,6 +144,8 @@ static bool is_identity(const Fold *fold, MlirValue constant) {
   bool is_max = strcmp(fold->reducer, "max") == 0;
   if (mlirTypeIsAFloat(element))
     return number == (is_max ? -INFINITY : INFINITY);
+  if (type_is_bool(element))
+    return (number == 0) == is_max;
   int64_t largest = INT64_MAX >> (64 - mlirIntegerTypeGetWidth(element));
   int64_t identity = is_max ? -largest - 1 : largest;
   return mlirIntegerAttrGetValueInt(uniform_value(constant)) ==
@@ -195,11 +192,14 @@ static MlirValue reduced(Structured *s, const Fold *fold) {
 
 static MlirValue raise_fold(Structured *s, const Fold *fold) {
   Raiser *r = s->r;
-  MlirValue start = fold->output->tensor, total = raise_product(s, fold);
+  MlirValue start = fold->output->tensor;
+  bool has_bools = type_is_bool(value_element(start));
+  MlirValue total = has_bools ? NO_VALUE : raise_product(s, fold);
   total = raise_reshape(r, total.ptr ? total : reduced(s, fold), value_shape(start));
   if (!is_identity(fold, start)) {
     start = raise_unbroadcast(r, start);
-    total = RAISE(r, arena_printf(r->b.arena, "graph.%s", fold->reducer),
+    const char *logic = strcmp(fold->reducer, "max") == 0 ? "or" : "and";
+    total = RAISE(r, arena_printf(r->b.arena, "graph.%s", has_bools ? logic : fold->reducer),
                   OPERANDS(total, fold->is_unsigned ? raise_unsigned(r, start) : start));
   }
   return raise_cast(r, total, value_element(fold->output->tensor));

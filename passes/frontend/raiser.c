@@ -112,6 +112,16 @@ MlirValue raise_integers(Raiser *r, Shape shape, MlirType element, const int64_t
       &r->b, mlirDenseElementsAttrRawBufferGet(tensor_type(shape, element), count * width, bytes));
 }
 
+MlirValue raise_positions(Raiser *r, int64_t count, int64_t step) {
+  enum { MOST_POSITIONS = 1 << 26 };
+  if (count > MOST_POSITIONS)
+    return raise_error(r, "indexes by data along a dimension of more than 2^26 elements");
+  int64_t *positions = ARENA_NEW(r->b.arena, int64_t, count + 1);
+  for (int64_t i = 0; i < count; i++)
+    positions[i] = i * step;
+  return raise_integers(r, (Shape){1, {count}}, i64_type(r), positions);
+}
+
 MlirAttribute uniform_value(MlirValue tensor) {
   MlirAttribute elements = constant_of(tensor);
   return elements.ptr && constant_is_splat(elements) && shape_elements(value_shape(tensor))

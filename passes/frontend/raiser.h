@@ -50,6 +50,8 @@ static inline MlirAttribute raise_list(Raiser *r, IntList list) {
 MlirValue raise_constant(Raiser *r, MlirAttribute value);
 MlirValue raise_number(Raiser *r, MlirType element, double value);
 MlirValue raise_integers(Raiser *r, Shape shape, MlirType element, const int64_t *values);
+// 0, step, 2 * step and so on, in i64.
+MlirValue raise_positions(Raiser *r, int64_t count, int64_t step);
 // The value of every element of a constant that has only one, or null.
 MlirAttribute uniform_value(MlirValue tensor);
 // The same as a number, which is rounded beyond 2^53. False when there is none.

@@ -238,7 +238,7 @@ MlirValue stage_of_value(Structured *s, MlirValue value, IntList loops) {
 
 MlirValue stage_of_fold(Structured *s, const Fold *fold) {
   MlirType element = value_element(fold->output->tensor);
-  if (fold->is_unsigned)
+  if (fold->is_unsigned && !type_is_bool(element))
     element = mlirIntegerTypeUnsignedGet(s->r->b.context, mlirIntegerTypeGetWidth(element));
   return single_stage(s, fold->term, loops_in_order(s, fold->output, all_loops(s)),
                       reducer_find(fold->reducer), element);

@@ -19,6 +19,20 @@ static IntList mixed_list(Raiser *r, const char *name, int *next) {
   return filled(r, raised_array(r, name), next);
 }
 
+static int open_entries(IntList list) {
+  int count = 0;
+  for (int i = 0; i < list.count; i++)
+    count += mlirShapedTypeIsDynamicSize(list.items[i]);
+  return count;
+}
+
+static IntList repeated(Raiser *r, int count, int64_t value) {
+  IntList list = {0};
+  while (list.count < count)
+    VEC_PUSH(r->b.arena, &list, value);
+  return list;
+}
+
 static Shape as_shape(Raiser *r, IntList sizes) {
   Shape shape = {0};
   if (sizes.count > MAX_RANK)
@@ -142,10 +156,7 @@ static MlirValue moving_slice(Raiser *r, MlirValue x, int axis, MlirValue offset
     return raise_error(r, "has a slice that leaves dimension %d of %s", axis,
                        shape_text(r->b.arena, value_shape(x)));
   raise_check(r, offset, 0, whole - 1 - ((size - 1) * step), NULL);
-  int64_t *steps = ARENA_NEW(r->b.arena, int64_t, size);
-  for (int64_t i = 0; i < size; i++)
-    steps[i] = i * step;
-  MlirValue distances = raise_integers(r, (Shape){1, {size}}, value_element(offset), steps);
+  MlirValue distances = raise_positions(r, size, step);
   return RAISE(r, "graph.gather", OPERANDS(x, RAISE(r, "graph.add", OPERANDS(distances, offset))),
                ATTRIBUTES({"axis", int_attribute(r->b.context, axis)}));
 }
@@ -180,9 +191,7 @@ static Shape reduced_shape(Raiser *r, IntList written, Shape sizes) {
 
 static MlirValue extract_slice(Raiser *r) {
   IntList offsets = raised_array(r, "static_offsets");
-  int next = 1;
-  for (int d = 0; d < offsets.count; d++)
-    next += mlirShapedTypeIsDynamicSize(offsets.items[d]);
+  int next = 1 + open_entries(offsets);
   Shape sizes = as_shape(r, mixed_list(r, "static_sizes", &next));
   IntList steps = mixed_list(r, "static_strides", &next);
   MlirValue part = part_of(r, raised_operand(r, 0), offsets, sizes, steps);
@@ -190,13 +199,11 @@ static MlirValue extract_slice(Raiser *r) {
 }
 
 static MlirValue extract(Raiser *r) {
-  MlirValue x = raised_operand(r, 0);
-  IntList offsets = {0}, ones = {0};
-  for (int d = 0; d < value_shape(x).rank; d++) {
-    VEC_PUSH(r->b.arena, &offsets, mlirShapedTypeGetDynamicSize());
-    VEC_PUSH(r->b.arena, &ones, 1);
-  }
-  return raise_reshape(r, part_of(r, x, offsets, as_shape(r, ones), ones), (Shape){0});
+  int count = op_operand_count(r->op) - 1;
+  IntList offsets = repeated(r, count, mlirShapedTypeGetDynamicSize()),
+          ones = repeated(r, count, 1);
+  Shape sizes = as_shape(r, ones);
+  return raise_reshape(r, part_of(r, raised_operand(r, 0), offsets, sizes, ones), (Shape){0});
 }
 
 // Puts `step - 1` elements of `gap` between neighbours along an axis.
@@ -228,7 +235,7 @@ static MlirValue placed(Raiser *r, MlirValue part, Shape shape, const int64_t *s
 static MlirValue inserted(Raiser *r, MlirValue x, MlirValue part, const int64_t *starts,
                           const int64_t *steps) {
   Shape shape = value_shape(x), sizes = value_shape(part);
-  for (int d = 0; steps && d < shape.rank; d++)
+  for (int d = 0; !r->failed && steps && d < shape.rank; d++)
     if (steps[d] < 1)
       raise_error(r, "has a stride below 1");
   // For its check of the bounds.
@@ -256,24 +263,58 @@ static MlirValue inserted(Raiser *r, MlirValue x, MlirValue part, const int64_t 
   return y;
 }
 
+// Makes `*part` as long as `x` along an axis, with itself at an offset that is known only at run
+// time. Gives the mask of where it lies.
+static MlirValue move_part(Raiser *r, MlirValue x, MlirValue *part, int axis, MlirValue offset) {
+  Shape shape = value_shape(x), line = {1, {shape.dims[axis]}};
+  int64_t size = value_shape(*part).dims[axis];
+  raise_check(r, offset, 0, line.dims[0] - size, NULL);
+  MlirValue at = RAISE(r, "graph.sub", OPERANDS(raise_positions(r, line.dims[0], 1), offset));
+  MlirValue nearest = RAISE(r, "graph.clip", OPERANDS(at),
+                            ATTRIBUTES({"min", int_attribute(r->b.context, 0)},
+                                       {"max", int_attribute(r->b.context, size - 1)}));
+  *part = RAISE(r, "graph.gather", OPERANDS(*part, nearest),
+                ATTRIBUTES({"axis", int_attribute(r->b.context, axis)}));
+  while (line.rank < shape.rank - axis)
+    line.dims[line.rank++] = 1;
+  return raise_reshape(r, RAISE(r, "graph.equal", OPERANDS(at, nearest)), line);
+}
+
+// An open offset is an operand, from the third on.
+static MlirValue with_part(Raiser *r, MlirValue part, IntList offsets, IntList steps) {
+  MlirValue x = raised_operand(r, 1);
+  ValueList masks = {0};
+  for (int d = 0, next = 2; !r->failed && d < offsets.count; d++) {
+    if (!mlirShapedTypeIsDynamicSize(offsets.items[d]))
+      continue;
+    MlirValue offset = raised_operand(r, next++);
+    IntList known = INT_LIST(0);
+    if (!raised_known(r, offset, &known) && shape_elements(value_shape(part))) {
+      if (steps.items[d] != 1)
+        return raise_error(r, "has both a stride and an offset that depends on data");
+      VEC_PUSH(r->b.arena, &masks, move_part(r, x, &part, d, offset));
+    }
+    offsets.items[d] = known.items[0];
+  }
+  MlirValue y = inserted(r, x, part, offsets.items, steps.items);
+  for (int i = 0; i < masks.count; i++)
+    y = RAISE(r, "graph.where", OPERANDS(masks.items[i], y, x));
+  return y;
+}
+
 static MlirValue insert_slice(Raiser *r) {
-  int next = 2;
-  IntList offsets = mixed_list(r, "static_offsets", &next);
+  IntList offsets = raised_array(r, "static_offsets");
+  int next = 2 + open_entries(offsets);
   Shape sizes = as_shape(r, mixed_list(r, "static_sizes", &next));
   IntList steps = mixed_list(r, "static_strides", &next);
-  MlirValue part = raise_reshape(r, raised_operand(r, 0), sizes);
-  return inserted(r, raised_operand(r, 1), part, offsets.items, steps.items);
+  return with_part(r, raise_reshape(r, raised_operand(r, 0), sizes), offsets, steps);
 }
 
 static MlirValue insert(Raiser *r) {
-  MlirValue x = raised_operand(r, 1);
-  Shape ones = value_shape(x);
-  int64_t starts[MAX_RANK] = {0};
-  for (int d = 0; d < ones.rank; d++) {
-    ones.dims[d] = 1;
-    starts[d] = raised_sizes(r, op_operand(r->op, 2 + d), 1).items[0];
-  }
-  return inserted(r, x, raise_reshape(r, raised_operand(r, 0), ones), starts, NULL);
+  int count = op_operand_count(r->op) - 2;
+  MlirValue part = raise_reshape(r, raised_operand(r, 0), as_shape(r, repeated(r, count, 1)));
+  return with_part(r, part, repeated(r, count, mlirShapedTypeGetDynamicSize()),
+                   repeated(r, count, 1));
 }
 
 static MlirValue pad(Raiser *r) {

@@ -394,11 +394,9 @@ static MlirValue scatter(Raiser *r) {
   MlirValue data = raised_operand(r, 0), rows = raised_operand(r, 1);
   Shape shape = value_shape(data);
   MlirType wide = integer_type(r, 64);
-  int64_t *firsts = ARENA_NEW(r->b.arena, int64_t, shape.dims[0] + 1);
-  for (int64_t n = 0; n < shape.dims[0]; n++)
-    firsts[n] = n * shape.dims[1];
   raise_check(r, rows, 0, shape.dims[1] - 1, NULL);
-  MlirValue offsets = raise_integers(r, (Shape){2, {shape.dims[0], 1}}, wide, firsts);
+  MlirValue offsets = raise_reshape(r, raise_positions(r, shape.dims[0], shape.dims[1]),
+                                    (Shape){2, {shape.dims[0], 1}});
   MlirValue positions = RAISE(r, "graph.add", OPERANDS(raise_cast(r, rows, wide), offsets));
   return RAISE(r, "graph.scatter", OPERANDS(data, positions, raised_operand(r, 2)));
 }

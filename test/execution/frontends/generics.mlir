@@ -76,6 +76,16 @@ func.func private @reductions(%x: tensor<3x4x5xi8>, %c: tensor<4xi8>, %u: tensor
   return %min, %xor, %dot : tensor<4xi8>, tensor<4xi8>, tensor<f32>
 }
 
+func.func private @any_and_all(%x: tensor<12x2xi1>, %c: tensor<12xi1>)
+    -> (tensor<12xi1>, tensor<12xi1>) {
+  %true = arith.constant dense<true> : tensor<12xi1>
+  %any = linalg.reduce { arith.ori } ins(%x : tensor<12x2xi1>) outs(%c : tensor<12xi1>)
+      dimensions = [1]
+  %all = linalg.reduce { arith.andi } ins(%x : tensor<12x2xi1>) outs(%true : tensor<12xi1>)
+      dimensions = [1]
+  return %any, %all : tensor<12xi1>, tensor<12xi1>
+}
+
 func.func private @distances(%a: tensor<4x6xf32>, %b: tensor<5x6xf32>, %c: tensor<4x5xf32>)
     -> tensor<4x5xf32> {
   %y = linalg.generic {indexing_maps = [affine_map<(i, j, k) -> (i, k)>,
@@ -151,10 +161,12 @@ func.func private @parts(%x: tensor<4x6xi32>, %y: tensor<5x7xi32>, %at: tensor<i
   %any = arith.index_castui %scalar : i32 to index
   %row = arith.remui %any, %c3 : index
   %line = tensor.extract_slice %x[%row, %row] [1, 3] [1, 1] : tensor<4x6xi32> to tensor<3xi32>
-  %marked = tensor.insert %scalar into %line[%c1] : tensor<3xi32>
+  %marked = tensor.insert %scalar into %line[%row] : tensor<3xi32>
   %one = tensor.extract %y[%c3, %row] : tensor<5x7xi32>
   %both = tensor.from_elements %one, %scalar : tensor<2xi32>
-  return %put, %cube, %marked, %both
+  %moved = tensor.insert_slice %part into %put[1, %row] [2, 3] [2, 1]
+      : tensor<2x3xi32> into tensor<5x7xi32>
+  return %moved, %cube, %marked, %both
       : tensor<5x7xi32>, tensor<2x3x3xi32>, tensor<3xi32>, tensor<2xi32>
 }
 
