@@ -12,6 +12,7 @@
   X(convert_linalg_to_te_pass) \
   /* graph */ \
   X(graph_lower_quantized_pass) \
+  X(graph_simplify_pass) \
   X(graph_fold_batch_norm_pass) \
   X(graph_fold_constants_pass) \
   X(graph_remove_dead_code_pass) \

@@ -13,6 +13,8 @@ static const char *const graph_to_te[] = {
     "convert-linalg-to-graph",
     // Before anything folds a dequantised weight.
     "graph-lower-quantized",
+    // So that a convolution meets its BatchNorm, and the accelerator sees no idle transposes.
+    "graph-simplify",
     // Before layouts, while a weight is still a plain constant to scale.
     "graph-fold-batch-norm",
     // Only what is small: the rest is evaluated once, after it has been scaled and packed.

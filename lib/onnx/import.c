@@ -12,7 +12,7 @@ static NpucError *read_opset(Importer *importer) {
     const Onnx__OperatorSetIdProto *opset = importer->model->opset_import[i];
     if (!is_default_domain(opset->domain))
       continue;
-    if (opset->version < OLDEST_OPSET || opset->version > NEWEST_OPSET)
+    if (opset->version < 1 || opset->version > NEWEST_OPSET)
       return error_new("the model uses opset %" PRId64 ", and opsets %d to %d are supported; "
                        "export it with one of those, or convert it with onnx.version_converter",
                        opset->version, OLDEST_OPSET, NEWEST_OPSET);

@@ -186,6 +186,10 @@ void match_operator(OnnxNode *node) {
     node->op = &call;
     return;
   }
+  if (!*domain)
+    leave_old_opset(node);
+  if (node->failed)
+    return;
   if (*domain || node->opset) {
     node->op = find_row(node, domain, proto_string(node->proto->op_type));
     if (!node->op)

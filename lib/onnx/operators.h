@@ -87,5 +87,7 @@ ValueList integer_product_operands(OnnxNode *node);
 // The row for an operator that the graph dialect has as it is; NULL for any other.
 const OnnxOperator *direct_operator(const OnnxNode *node);
 
+// Takes a node of an opset before the oldest supported one to that, or fails it.
+void leave_old_opset(OnnxNode *node);
 // Sets the node's `op` and checks the node against it; otherwise fails the node.
 void match_operator(OnnxNode *node);

@@ -118,8 +118,53 @@ static bool outline(Converter *converter, Arena *arena, MlirOperation op, ValueL
   return true;
 }
 
+static bool is_padded(const Layout *layout) {
+  for (int d = 0; d < layout->rank; d++)
+    if (layout->low[d] || layout->high[d])
+      return true;
+  return false;
+}
+
+// Where layouts undo a transpose, so that its kernel would only copy: what it would copy. Else null.
+static MlirValue stored_alike(Arena *arena, MlirOperation op) {
+  ValueList outputs = outputs_of(arena, op);
+  if (outputs.count != 1 || op_attribute(op, DEVICE_ATTRIBUTE).ptr)
+    return NO_VALUE;
+  MlirValue source = outputs.items[0];
+  Layout ours = layout_of(value_type(source));
+  bool transposes = false;
+  while (op_is_within(value_owner(source), op)) {
+    MlirOperation step = value_owner(source);
+    if (op_is(step, "graph.transpose")) {
+      IntList order = attribute_ints(arena, op_attribute(step, "perm"));
+      for (int i = 0; i < ours.storage_rank; i++) {
+        int *d = &ours.digits[i].dimension;
+        *d = order.count ? (int)(order.items[*d] + ours.rank) % ours.rank : ours.rank - 1 - *d;
+      }
+      transposes = true;
+    } else if (!op_is(step, "graph.relayout")) {
+      return NO_VALUE;
+    }
+    source = op_operand(step, 0);
+  }
+  Layout theirs = layout_of(value_type(source));
+  // A constant would be erased with the operator.
+  bool is_alike = transposes && !op_is(value_definition(source), "arith.constant") && ours.storage_rank == ours.rank && theirs.storage_rank == ours.rank &&
+                  !is_padded(&ours) && !is_padded(&theirs);
+  for (int i = 0; is_alike && i < ours.rank; i++)
+    is_alike = ours.digits[i].dimension == theirs.digits[i].dimension;
+  return is_alike ? source : NO_VALUE;
+}
+
 static bool convert_to_call(Converter *converter, MlirOperation op) {
   Arena arena = {0};
+  MlirValue same = stored_alike(&arena, op);
+  if (same.ptr) {
+    value_map_put(converter->run->arena, &converter->storage, op_result(op, 0),
+                  value_map_get(&converter->storage, same));
+    arena_free(&arena);
+    return true;
+  }
   // A group may give a value twice, or pass on one from outside.
   ValueList outputs = outputs_of(&arena, op), results = {0};
   for (int i = 0; i < outputs.count; i++)

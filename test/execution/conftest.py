@@ -5,6 +5,15 @@ pytest.register_assert_rewrite("harness")
 from harness import Npuc  # noqa: E402
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--graph-seeds",
+        default="0:12",
+        metavar="FIRST:END",
+        help="the random graphs that test_random_graphs.py tries (default: %(default)s)",
+    )
+
+
 @pytest.fixture
 def npuc(tmp_path):
     """The programs under test, working in this test's own folder."""

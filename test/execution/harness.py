@@ -127,14 +127,18 @@ def assert_refused(result, *words, status=1):
     return result.stderr
 
 
-def reference(model, inputs):
-    """The outputs of ONNX Runtime with its optimisations off."""
+def reference_session(model):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    options.log_severity_level = 3
+    options.log_severity_level = 4
     source = str(model) if isinstance(model, Path) else model.SerializeToString()
-    session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+
+
+def reference(model, inputs):
+    """The outputs of ONNX Runtime with its optimisations off."""
+    session = reference_session(model)
     if not isinstance(inputs, dict):
         inputs = dict(zip((value.name for value in session.get_inputs()), inputs, strict=True))
     return session.run(None, {name: np.asarray(array) for name, array in inputs.items()})

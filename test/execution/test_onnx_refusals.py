@@ -157,9 +157,19 @@ def test_sparse_initializer(npuc):
 
 @pytest.mark.parametrize("opset", [6, 1000])
 def test_opset_out_of_range(npuc, opset):
-    model = unchecked_model([node("Relu", "x", "y")], {"x": [2]})
+    model = unchecked_model([node("Add", "x x", "y")], {"x": [2]})
     model.opset_import[0].version = opset
     npuc.compile_refuses(model, f"opset {opset}", "opsets 7 to")
+
+
+def test_an_old_opset_is_read_where_operators_have_not_changed(npuc):
+    nodes = [node("Softmax", "x", "s"), node("Relu", "s", "y")]
+    model = unchecked_model(nodes, {"x": [2, 2, 2]})
+    model.opset_import[0].version = 6
+    (y,) = npuc.evaluate(model, [np.zeros((2, 2, 2), np.float32)])
+    assert (y == 1 / 4).all()
+    model.opset_import[0].version = 5
+    assert "Softmax" not in npuc.compile_refuses(model, "Relu", "changed since", "opset 5")
 
 
 @pytest.mark.parametrize(

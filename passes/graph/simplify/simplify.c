@@ -14,8 +14,6 @@
 #include "passes/passes.h"
 #include "passes/te/pinned.h"
 
-#include <string.h>
-
 // One region's gain may give its neighbours another.
 enum { MAX_ROUNDS = 4 };
 
@@ -64,10 +62,13 @@ static void merge_with_known(Arena *arena, Map *known, MlirOperation op) {
     VEC_PUSH(arena, &key, op_operand(op, i).ptr);
   size_t length = (size_t)key.count * sizeof *key.items;
   MlirOperation earlier = {map_get_bytes(known, (const void *)key.items, length)};
-  if (earlier.ptr)
-    op_replace(op, op_result(earlier, 0));
-  else
+  if (!earlier.ptr) {
     map_put_bytes(arena, known, (const void *)key.items, length, op.ptr);
+    return;
+  }
+  if (graph_op(op))
+    mlirOperationSetLocation(earlier, location_fuse(op_location(earlier), op_location(op)));
+  op_replace(op, op_result(earlier, 0));
 }
 
 static bool is_mergeable(MlirOperation op) {

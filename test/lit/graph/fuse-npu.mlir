@@ -28,6 +28,7 @@
 // LOOP: loop.launch @conv_integer_requantize({{.*}}) on npu {npuc.macs = 4096 : i64}
 func.func @main(%x: !y) -> (!y, !y) {
   %w = arith.constant dense<2> : !w
+  %v = arith.constant dense<3> : !w
   %one = arith.constant dense<1> : tensor<i32>
   %shift = arith.constant dense<6> : tensor<i8>
   %0 = graph.conv_integer %x, %w : !y, !w
@@ -35,7 +36,7 @@ func.func @main(%x: !y) -> (!y, !y) {
   %side = graph.abs %a : !y
   %1 = graph.conv_integer %a, %w : !y, !w
   %b = graph.requantize %1, %one, %one, %shift {to = i8} : !sums, tensor<i32>, tensor<i32>, tensor<i8>
-  %2 = graph.conv_integer %x, %w : !y, !w
+  %2 = graph.conv_integer %x, %v : !y, !w
   %c = graph.requantize %2, %one, %one, %shift {to = i8} : !sums, tensor<i32>, tensor<i32>, tensor<i8>
   %3 = graph.cast %c {to = i32} : !y
   %4 = graph.cast %b {to = i32} : !y
