@@ -125,7 +125,8 @@ static bool is_padded(const Layout *layout) {
   return false;
 }
 
-// Where layouts undo a transpose, so that its kernel would only copy: what it would copy. Else null.
+// Where layouts undo a transpose, so that its kernel would only copy: what it would copy. Else
+// null.
 static MlirValue stored_alike(Arena *arena, MlirOperation op) {
   ValueList outputs = outputs_of(arena, op);
   if (outputs.count != 1 || op_attribute(op, DEVICE_ATTRIBUTE).ptr)
@@ -149,7 +150,8 @@ static MlirValue stored_alike(Arena *arena, MlirOperation op) {
   }
   Layout theirs = layout_of(value_type(source));
   // A constant would be erased with the operator.
-  bool is_alike = transposes && !op_is(value_definition(source), "arith.constant") && ours.storage_rank == ours.rank && theirs.storage_rank == ours.rank &&
+  bool is_alike = transposes && !op_is(value_definition(source), "arith.constant") &&
+                  ours.storage_rank == ours.rank && theirs.storage_rank == ours.rank &&
                   !is_padded(&ours) && !is_padded(&theirs);
   for (int i = 0; is_alike && i < ours.rank; i++)
     is_alike = ours.digits[i].dimension == theirs.digits[i].dimension;

@@ -48,8 +48,9 @@ MlirValue build_reshaped(Builder *b, MlirValue x, Shape shape) {
     return x;
   // It stays a constant of one value, which a formula can hold as a scalar.
   if (is_splat(x))
-    return ir_tensor_constant(b, mlirDenseElementsAttrReshapeGet(
-                                     constant_of(x), tensor_type(shape, element_of(value_type(x)))));
+    return ir_tensor_constant(
+        b, mlirDenseElementsAttrReshapeGet(constant_of(x),
+                                           tensor_type(shape, element_of(value_type(x)))));
   MlirAttribute sizes = ints_attribute(b->context, shape.dims, shape.rank);
   return GRAPH_VALUE(b, "graph.reshape", OPERANDS(x), ATTRIBUTES({"shape", sizes}));
 }
@@ -146,8 +147,8 @@ MlirValue shorten_chain(Builder *b, MlirOperation op) {
     WalkList walks = {0};
     if (shape_elements(result) && !follow_chain(b->arena, chain, &walks))
       continue;
-    bool is_as_short = chain.count == 1 && op_is(op, "graph.reshape") &&
-                       !shape_equal(value_shape(source), result);
+    bool is_as_short =
+        chain.count == 1 && op_is(op, "graph.reshape") && !shape_equal(value_shape(source), result);
     if (walks.count <= 1 && !is_as_short)
       return build_reshaped(b, source, result);
     Permutation order;

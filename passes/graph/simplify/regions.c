@@ -225,7 +225,8 @@ static bool is_used_only_in(const Mover *m, MlirValue value, const Region *regio
 }
 
 // What rearranging the region adds to the cost of one of its inputs.
-static int64_t input_cost(const Mover *m, const Region *region, MlirValue input, Arrangement target) {
+static int64_t input_cost(const Mover *m, const Region *region, MlirValue input,
+                          Arrangement target) {
   MlirOperation producer = value_definition(input);
   Shape shape = value_shape(input);
   bool reshapes = m->kind == REARRANGE_BY_RESHAPE;
@@ -261,9 +262,10 @@ static int64_t result_cost(const Mover *m, MlirOperation op, Arrangement target)
       continue;
     }
     cost -= shape_elements(old);
-    cost += reshapes ? reshape_cost(moved, value_shape(op_result(user, 0)))
-                     : transpose_cost(
-                           moved, shape_permuted(back, permutation_of_transpose(m->arena, user)));
+    cost +=
+        reshapes
+            ? reshape_cost(moved, value_shape(op_result(user, 0)))
+            : transpose_cost(moved, shape_permuted(back, permutation_of_transpose(m->arena, user)));
   }
   if (is_needed_as_it_was)
     cost += reshapes ? reshape_cost(moved, old) : transpose_cost(moved, back);
@@ -337,7 +339,8 @@ static MlirValue rearranged(const Mover *m, Builder *b, MlirValue x, Arrangement
   Shape shape = value_shape(x);
   if (m->kind == REARRANGE_BY_RESHAPE)
     return build_reshaped(
-        b, x, shape_elements(shape) == shape_elements(target) ? target : without_leading_ones(shape));
+        b, x,
+        shape_elements(shape) == shape_elements(target) ? target : without_leading_ones(shape));
   if (!shape.rank)
     return x;
   return build_transposed(b, build_reshaped(b, x, with_rank(shape, target.rank)), target);
@@ -365,7 +368,8 @@ static void rearrange(const Mover *m, MlirOperation op, Arrangement target) {
   }
 }
 
-static bool choose_target(const Mover *m, const Region *region, const Map *takers, Arrangement *best) {
+static bool choose_target(const Mover *m, const Region *region, const Map *takers,
+                          Arrangement *best) {
   Candidates candidates = {0};
   for (int i = 0; i < region->members.count; i++)
     propose_for(m, region->members.items[i], takers, &candidates);
