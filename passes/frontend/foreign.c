@@ -4,7 +4,8 @@
 #include "ir/function.h"
 
 bool op_is_foreign(MlirOperation op) {
-  if (op_in_dialect(op, "linalg") || op_in_dialect(op, "tensor") || op_in_dialect(op, "tosa"))
+  if (op_in_dialect(op, "linalg") || op_in_dialect(op, "tensor") || op_in_dialect(op, "tosa") ||
+      (op_in_dialect(op, "ml_program") && !op_is(op, "ml_program.global")))
     return true;
   return (op_in_dialect(op, "arith") || op_in_dialect(op, "math")) && op_operand_count(op) &&
          op_result_count(op) && mlirTypeIsATensor(value_type(op_result(op, 0)));

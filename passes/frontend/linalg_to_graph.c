@@ -142,7 +142,15 @@ static bool convert_to_graph(PassRun *run) {
   if (!inline_graph_functions(run))
     return false;
   Symbols symbols = {run->arena, module_symbols(run->arena, run->module)};
-  return pass_each_function(run, raise_function, &symbols);
+  if (!pass_each_function(run, raise_function, &symbols))
+    return false;
+  FOR_EACH_OP (op, op_body(run->module)) {
+    if (op_is_foreign(op))
+      return op_error(op, "is not supported outside a function");
+    if (op_is(op, "ml_program.global"))
+      mlirOperationDestroy(op);
+  }
+  return true;
 }
 
 static bool convert_to_te(PassRun *run) {

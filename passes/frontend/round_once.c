@@ -91,7 +91,7 @@ static bool undo_factor(const Staircase *s, Recipe *recipe) {
 
 static bool find_recipe(const Staircase *s, Recipe *recipe) {
   int64_t first = result_at(s, s->sums.low), last = result_at(s, s->sums.high);
-  if (first == last) {
+  if (first >= last) {
     *recipe = (Recipe){.offset = first, .multiplier = 1};
     return true;
   }
@@ -101,7 +101,7 @@ static bool find_recipe(const Staircase *s, Recipe *recipe) {
     points[sums.count++] = step_to(s, result) - 1;
     points[sums.count++] = step_to(s, result);
   }
-  *recipe = (Recipe){.low = points[0], .high = points[sums.count - 1]};
+  *recipe = (Recipe){.low = step_to(s, first + 1) - 1, .high = step_to(s, last)};
   if (recipe->low < 0 && recipe->high >= 0) {
     points[sums.count++] = -1;
     points[sums.count++] = 0;

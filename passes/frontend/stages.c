@@ -268,10 +268,9 @@ static void write_reducer(Structured *s, const char *name, OpList ops, ValueList
     mlirBlockAddArgument(op_body(reducer), scalar_type(types.items[i % count]), b.location);
   b = builder_at_end(&b, op_body(reducer));
   Map values = {0};
-  ValueList totals = {0};
+  ValueList totals = {.items = ARENA_NEW(b.arena, MlirValue, count), .count = count};
   for (int i = 0; i < count; i++) {
-    MlirValue x = op_argument(reducer, count + i);
-    VEC_PUSH(b.arena, &totals, x);
+    MlirValue x = totals.items[i] = op_argument(reducer, count + i);
     if (i < outputs)
       x = ir_select(&b, op_argument(reducer, count - 1), op_argument(reducer, i), x);
     if (i < carried.count && carried.items[i].ptr)

@@ -1,8 +1,10 @@
-// The tensor dialect, and the ops of linalg that are not structured.
+// The tensor dialect, and the other ops around linalg that are not structured.
 #include "passes/frontend/structured.h"
 
+#include "ir/function.h"
 #include "support/integer.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 static MlirType result_type(const Raiser *r) { return value_type(op_result(r->op, 0)); }
@@ -98,6 +100,17 @@ static MlirValue affine_apply(Raiser *r) {
     return raise_error(r, "has a map that is not linear");
   int64_t value = indices_from_map(&context, map, inputs).items[0].constant;
   return context.overflowed ? raise_error(r, "overflows") : index_number(r, value);
+}
+
+// A store is refused, so even a mutable global keeps its first value.
+static MlirValue global_load(Raiser *r) {
+  const char *name = op_string(r->op, "global");
+  MlirOperation global = name ? symbols_find(r->symbols, name) : NO_OP;
+  MlirAttribute value =
+      op_is(global, "ml_program.global") ? op_attribute(global, "value") : NO_ATTRIBUTE;
+  if (!value.ptr || !mlirAttributeIsAElements(value))
+    return raise_error(r, "loads a global whose elements the module does not hold");
+  return raise_cast(r, raise_constant(r, value), raised_element(r, result_type(r)));
 }
 
 //===--- Shapes ---===//
@@ -209,6 +222,7 @@ static MlirValue extract(Raiser *r) {
 // Puts `step - 1` elements of `gap` between neighbours along an axis.
 static MlirValue dilated(Raiser *r, MlirValue x, int axis, int64_t step, MlirValue gap) {
   Shape shape = value_shape(x), split = {3, {1, 1, 1}};
+  assert(axis >= 0 && axis < MAX_RANK);
   for (int d = 0; d < shape.rank; d++)
     split.dims[d <= axis ? 0 : 2] *= shape.dims[d];
   x = raise_pad(r, raise_reshape(r, x, split), INT_LIST(0, 0, 0, 0, step - 1, 0), gap);
@@ -397,6 +411,8 @@ const RaiseRow tensor_rows[] = {
     {"linalg.pack", pack},
     {"linalg.softmax", softmax},
     {"linalg.unpack", unpack},
+    {"ml_program.global_load", global_load},
+    {"ml_program.global_load_const", global_load},
     {"tensor.bitcast", bitcast},
     {"tensor.cast", unchanged},
     {"tensor.collapse_shape", collapse_shape},

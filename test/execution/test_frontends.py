@@ -117,6 +117,12 @@ def test_tosa_on_the_host(npuc):
     check(npuc, float_network() + other_floats() + integer_ops() + int8_network("DOUBLE_ROUND"))
 
 
+def test_the_transposes_of_nhwc_layers_cancel(npuc):
+    kernels = npuc.emit(Cases(float_network()).module(), "te")
+    assert len(re.findall(r"call @\w*transpose", kernels)) <= 2
+    assert "@conv_add_clip" in kernels
+
+
 @pytest.mark.parametrize("mode", ["SINGLE_ROUND", "DOUBLE_ROUND"])
 def test_an_int8_tosa_network_runs_on_the_npu(npuc, mode):
     check(npuc, int8_network(mode), "--target", "npu", "--no-fallback")

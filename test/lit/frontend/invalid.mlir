@@ -88,6 +88,16 @@ func.func @f(%x: tensor<4xf32>) -> f32 {
 
 // -----
 
+ml_program.global private mutable @state(dense<0.0> : tensor<4xf32>) : tensor<4xf32>
+func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %old = ml_program.global_load @state : tensor<4xf32>
+  // expected-error @+1 {{'ml_program.global_store' op is not supported}}
+  ml_program.global_store @state = %x : tensor<4xf32>
+  return %old : tensor<4xf32>
+}
+
+// -----
+
 func.func @f(%x: tensor<4xi48>) -> tensor<4xi48> {
   // expected-error @+1 {{uses a value of type tensor<4xi48>, which has an unsupported element type}}
   %y = tosa.identity %x : (tensor<4xi48>) -> tensor<4xi48>

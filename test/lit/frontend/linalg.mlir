@@ -60,8 +60,9 @@ func.func @maximum(%x: tensor<4x8xf32>) -> tensor<4xf32> {
 // CHECK-NEXT: %[[W:.*]] = arith.constant dense_resource<weight>
 // CHECK-NEXT: %[[U:.*]] = graph.cast %[[W]] {to = ui8}
 // CHECK-NEXT: graph.matmul_integer %arg0, %[[U]]
+ml_program.global private @weight(dense_resource<weight> : tensor<2x2xi8>) : tensor<2x2xi8>
 func.func @unsigned(%x: tensor<3x2xui8>, %c: tensor<3x2xi32>) -> tensor<3x2xi32> {
-  %w = arith.constant dense_resource<weight> : tensor<2x2xi8>
+  %w = ml_program.global_load_const @weight : tensor<2x2xi8>
   %a = builtin.unrealized_conversion_cast %x : tensor<3x2xui8> to tensor<3x2xi8>
   %y = linalg.matmul {cast = #linalg.type_fn<cast_unsigned>}
       ins(%a, %w : tensor<3x2xi8>, tensor<2x2xi8>) outs(%c : tensor<3x2xi32>) -> tensor<3x2xi32>
