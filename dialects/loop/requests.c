@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-enum { NUMBERS_OF_ALIGNMENT = 3, PARTS_OF_PREFETCH = 3 };
+enum { NUMBERS_OF_ALIGNMENT = 3, PARTS_OF_PREFETCH = 4 };
 
 bool alloc_is_double_buffered(MlirOperation alloc) {
   MlirAttribute mark = op_attribute(alloc, "double_buffered");
@@ -61,10 +61,13 @@ PrefetchList loop_prefetches(Arena *arena, MlirOperation loop) {
   PrefetchList prefetches = {0};
   for (intptr_t i = 0; all.ptr && i < mlirArrayAttrGetNumElements(all); i++) {
     MlirAttribute parts = mlirArrayAttrGetElement(all, i);
-    VEC_PUSH(arena, &prefetches,
-             (Prefetch){attribute_text(mlirArrayAttrGetElement(parts, 0)),
-                        mlirIntegerAttrGetValueInt(mlirArrayAttrGetElement(parts, 1)),
-                        mlirIntegerAttrGetValueInt(mlirArrayAttrGetElement(parts, 2))});
+    bool has_burst = mlirArrayAttrGetNumElements(parts) == PARTS_OF_PREFETCH;
+    VEC_PUSH(
+        arena, &prefetches,
+        (Prefetch){attribute_text(mlirArrayAttrGetElement(parts, 0)),
+                   mlirIntegerAttrGetValueInt(mlirArrayAttrGetElement(parts, 1)),
+                   mlirIntegerAttrGetValueInt(mlirArrayAttrGetElement(parts, 2)),
+                   has_burst ? mlirIntegerAttrGetValueInt(mlirArrayAttrGetElement(parts, 3)) : 0});
   }
   return prefetches;
 }
@@ -74,8 +77,9 @@ static MlirAttribute prefetches_attribute(MlirContext context, Arena *arena, Pre
   for (int i = 0; i < list.count; i++) {
     MlirAttribute parts[PARTS_OF_PREFETCH] = {string_attribute(context, list.items[i].stage),
                                               int_attribute(context, list.items[i].input),
-                                              int_attribute(context, list.items[i].distance)};
-    all[i] = mlirArrayAttrGet(context, PARTS_OF_PREFETCH, parts);
+                                              int_attribute(context, list.items[i].distance),
+                                              int_attribute(context, list.items[i].burst)};
+    all[i] = mlirArrayAttrGet(context, PARTS_OF_PREFETCH - !list.items[i].burst, parts);
   }
   return list.count ? mlirArrayAttrGet(context, list.count, all) : NO_ATTRIBUTE;
 }
@@ -84,19 +88,19 @@ void loop_set_prefetches(Arena *arena, MlirOperation loop, PrefetchList prefetch
   op_set_attribute(loop, "prefetch", prefetches_attribute(op_context(loop), arena, prefetches));
 }
 
-static void parse_numbers(Parser *parser, int64_t *numbers, int count) {
+static void parse_first_numbers(Parser *parser, int64_t *numbers, int count) {
   for (int i = 0; i < count; i++) {
     parse_expect(parser, i ? "," : "[");
     numbers[i] = parse_int(parser);
   }
-  parse_expect(parser, "]");
 }
 
 void parse_alloc_requests(Parser *parser) {
   AlignmentList alignments = {0};
   while (parse_accept(parser, "aligned")) {
     int64_t numbers[NUMBERS_OF_ALIGNMENT];
-    parse_numbers(parser, numbers, COUNT_OF(numbers));
+    parse_first_numbers(parser, numbers, COUNT_OF(numbers));
+    parse_expect(parser, "]");
     VEC_PUSH(parser->arena, &alignments, (Alignment){numbers[0], numbers[1], numbers[2]});
   }
   parser_add_attribute(parser, "aligned",
@@ -136,10 +140,12 @@ void parse_loop_requests(Parser *parser) {
   while (parse_accept(parser, "prefetch")) {
     MlirAttribute stage = parse_string(parser, "a stage's name, in quotes");
     int64_t numbers[2];
-    parse_numbers(parser, numbers, COUNT_OF(numbers));
+    parse_first_numbers(parser, numbers, COUNT_OF(numbers));
+    int64_t burst = parse_accept(parser, ",") ? parse_int(parser) : 0;
+    parse_expect(parser, "]");
     if (!parser->failed)
       VEC_PUSH(parser->arena, &prefetches,
-               (Prefetch){attribute_text(stage), numbers[0], numbers[1]});
+               (Prefetch){attribute_text(stage), numbers[0], numbers[1], burst});
   }
   parser_add_attribute(parser, "prefetch",
                        prefetches_attribute(parser->context, parser->arena, prefetches));
@@ -150,17 +156,21 @@ void print_loop_requests(Printer *printer, MlirOperation loop) {
   for (int i = 0; i < prefetches.count; i++) {
     print_text(printer, " prefetch ");
     print_attribute(printer, string_attribute(op_context(loop), prefetches.items[i].stage));
-    print_text(printer, " [%" PRId64 ", %" PRId64 "]", prefetches.items[i].input,
+    print_text(printer, " [%" PRId64 ", %" PRId64, prefetches.items[i].input,
                prefetches.items[i].distance);
+    if (prefetches.items[i].burst)
+      print_text(printer, ", %" PRId64, prefetches.items[i].burst);
+    print_text(printer, "]");
   }
 }
 
 static bool is_prefetch(MlirAttribute parts) {
-  if (!mlirAttributeIsAArray(parts) || mlirArrayAttrGetNumElements(parts) != PARTS_OF_PREFETCH ||
+  intptr_t count = mlirAttributeIsAArray(parts) ? mlirArrayAttrGetNumElements(parts) : 0;
+  if (count < PARTS_OF_PREFETCH - 1 || count > PARTS_OF_PREFETCH ||
       !mlirAttributeIsAString(mlirArrayAttrGetElement(parts, 0)))
     return false;
   MlirType word = mlirIntegerTypeGet(mlirAttributeGetContext(parts), 64);
-  for (int i = 1; i < PARTS_OF_PREFETCH; i++) {
+  for (int i = 1; i < count; i++) {
     MlirAttribute number = mlirArrayAttrGetElement(parts, i);
     if (!mlirAttributeIsAInteger(number) || !mlirTypeEqual(mlirAttributeGetType(number), word))
       return false;
@@ -173,5 +183,6 @@ bool verify_loop_requests(MlirOperation loop) {
   bool valid = !all.ptr || mlirAttributeIsAArray(all);
   for (intptr_t i = 0; valid && all.ptr && i < mlirArrayAttrGetNumElements(all); i++)
     valid = is_prefetch(mlirArrayAttrGetElement(all, i));
-  return valid || op_error(loop, "each 'prefetch' must be a stage's name and two integers");
+  return valid ||
+         op_error(loop, "each 'prefetch' must be a stage's name and two or three integers");
 }

@@ -14,9 +14,10 @@ typedef struct {
 typedef VEC(Alignment) AlignmentList;
 
 // Each iteration fetches what the stage reads of its buffer number `input`, `distance` later.
+// Unless `burst` is 0, inner loops share that out, about so many cache lines at a time.
 typedef struct {
   const char *stage;
-  int64_t input, distance;
+  int64_t input, distance, burst;
 } Prefetch;
 
 typedef VEC(Prefetch) PrefetchList;
@@ -27,7 +28,8 @@ typedef VEC(Prefetch) PrefetchList;
       {"double_buffered", ATTRIBUTE_BOOL, true, "For --loop-double-buffer."}
 #define LOOP_REQUEST_DEFS                                                                          \
   {"prefetch", ATTRIBUTE_ANY, true,                                                                \
-   "For --loop-insert-prefetches: a stage, the number of its buffer and a distance for each."}
+   "For --loop-insert-prefetches: a stage, the number of its buffer, a distance and perhaps a "    \
+   "burst for each."}
 
 bool alloc_is_double_buffered(MlirOperation alloc);
 void alloc_set_double_buffered(MlirOperation alloc, bool is_double_buffered);
@@ -44,7 +46,7 @@ void loop_set_prefetches(Arena *arena, MlirOperation loop, PrefetchList prefetch
 void parse_alloc_requests(Parser *parser);
 void print_alloc_requests(Printer *printer, MlirOperation alloc);
 bool verify_alloc_requests(MlirOperation alloc, Arena *arena);
-// `prefetch "C" [1, 2]`
+// `prefetch "C" [1, 2]`, or with a burst, `[1, 2, 4]`
 void parse_loop_requests(Parser *parser);
 void print_loop_requests(Printer *printer, MlirOperation loop);
 bool verify_loop_requests(MlirOperation loop);

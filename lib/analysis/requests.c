@@ -192,6 +192,8 @@ const char *prefetch_problem(IndexContext *context, MlirOperation loop, Prefetch
                         "the distance %" PRId64 " must be at least 1 and less than the loop's "
                         "%" PRId64 " iterations",
                         prefetch.distance, loop_extent(loop));
+  if (prefetch.burst < 0)
+    return "the burst must not be negative";
   for (MlirOperation at = loop; at.ptr; at = op_enclosing(at, "loop.for"))
     if (loop_kind(at) == LOOP_VECTORIZED)
       return arena_printf(arena, "loop '%s' is vectorized", loop_name(at));

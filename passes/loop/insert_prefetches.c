@@ -6,11 +6,16 @@
 //       ... loop.load %A[%i, %k] }}                  loop.for %line < 2 {
 //                                                      loop.prefetch %A[%i + 2, %line * 16] }} ...
 //                                                      }
+//
+// With a burst, each iteration of the serial loops inside fetches its share instead. Memory then
+// works while the stage computes. Nothing is tested there: a prefetch past the end does no harm.
 #include "analysis/region.h"
 #include "analysis/requests.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
 #include "support/integer.h"
+
+enum { MOST_UNROLLED_LINES = 8 };
 
 // Whole rows are one run with the dimension before them, and may share cache lines.
 static Region join_whole_rows(IndexContext *context, Shape shape, Region region) {
@@ -63,6 +68,45 @@ static void prefetch_region(Builder *b, MlirValue buffer, Region region, int64_t
     loop_prefetch(b, buffer, position_in(b, shape, outer, run, index_constant(run.extent - 1)));
 }
 
+// `b` is at the start of the loop that asks, and `stage` is inside it.
+static void spread_region(Builder b, MlirOperation stage, MlirValue buffer, Region region,
+                          int64_t line_elements, int64_t burst) {
+  Span run = region.items[region.count - 1];
+  int64_t rows = 1, steps = 1;
+  for (int i = 0; i < region.count - 1; i++)
+    rows *= region.items[i].extent;
+  Index step = index_constant(0);
+  OpList loops = loops_around(b.arena, stage);
+  for (int i = 0; i < loops.count; i++) {
+    MlirOperation loop = loops.items[i];
+    if (mlirOperationGetBlock(loop).ptr != b.block.ptr)
+      continue;
+    if (loop_kind(loop) != LOOP_SERIAL || loop_intrinsic(loop) || !loop_extent(loop) ||
+        ceil_div(ceil_div(run.extent, steps), line_elements) <= max_i64(burst / rows, 1))
+      break;
+    steps *= loop_extent(loop);
+    step = index_scale_add(b.indices, step, loop_extent(loop),
+                           index_of_value(b.indices, loop_variable(loop)));
+    b = builder_at_start(&b, op_body(loop));
+  }
+  Shape shape = value_shape(buffer);
+  IndexList outer = {0};
+  for (int i = 0; i < region.count - 1; i++)
+    outer = position_in(&b, shape, outer, region.items[i],
+                        enter_unless_single(&b, "row", region.items[i].extent));
+  int64_t share = ceil_div(run.extent, steps), lines = ceil_div(share, line_elements);
+  Index offset = index_scale(b.indices, step, share);
+  if (lines > MOST_UNROLLED_LINES) {
+    offset = index_scale_add(b.indices, loop_enter(&b, "line", lines, LOOP_SERIAL), line_elements,
+                             offset);
+    lines = 1;
+  }
+  for (int64_t line = 0; line < lines; line++)
+    loop_prefetch(
+        &b, buffer,
+        position_in(&b, shape, outer, run, index_offset(b.indices, offset, line * line_elements)));
+}
+
 static void insert(Builder b, MlirOperation loop, Prefetch prefetch, int64_t line_bytes) {
   OpList loads = prefetch_loads(b.arena, loop, prefetch);
   MlirValue buffer = accessed_buffer(loads.items[0]);
@@ -80,10 +124,15 @@ static void insert(Builder b, MlirOperation loop, Prefetch prefetch, int64_t lin
   substitution_set(b.indices, &later, loop_variable(loop), ahead);
   for (int i = 0; i < region.count; i++)
     region.items[i].low = index_substitute(b.indices, region.items[i].low, &later);
+  region = join_whole_rows(b.indices, shape, region);
+  int64_t line_elements = max_i64(line_bytes / element_bytes(element_of(value_type(buffer))), 1);
+  if (prefetch.burst && region.count) {
+    spread_region(b, op_parent(loads.items[0]), buffer, region, line_elements, prefetch.burst);
+    return;
+  }
   Index exists = index_below(b.indices, ahead, loop_extent(loop));
   b = builder_at_end(&b, op_body(loop_if(&b, (IndexList){&exists, 1, 1})));
-  prefetch_region(&b, buffer, join_whole_rows(b.indices, shape, region),
-                  max_i64(line_bytes / element_bytes(element_of(value_type(buffer))), 1));
+  prefetch_region(&b, buffer, region, line_elements);
 }
 
 static bool visit(Builder *builder, MlirOperation function, void *data) {

@@ -22,10 +22,17 @@ static MlirOperation wrap_in_if(const Builder *builder, MlirOperation op, IndexL
   return branch;
 }
 
+static bool holds_one_op_besides_prefetches(MlirOperation loop) {
+  int count = 0;
+  FOR_EACH_OP (op, op_body(loop))
+    count += !op_is(op, "loop.prefetch");
+  return count == 1;
+}
+
 static void place_conditions(const Builder *b, MlirOperation op, IndexList conditions) {
   while (conditions.count) {
     MlirOperation loop = op_parent(op);
-    bool can_leave = op_is(loop, "loop.for") && block_only_op(op_body(loop)).ptr;
+    bool can_leave = op_is(loop, "loop.for") && holds_one_op_besides_prefetches(loop);
     IndexList here = {0}, further = {0};
     for (int i = 0; i < conditions.count; i++) {
       bool stays = !can_leave || index_uses(conditions.items[i], loop_variable(loop));

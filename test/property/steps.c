@@ -237,6 +237,7 @@ static bool draw_prefetch(Drawing *drawing) {
   add_stage(drawing, drawing->stage);
   add_number(drawing, random_below(&drawing->random, inputs + drawing->is_careless));
   add_number(drawing, random_between(&drawing->random, 1, 3));
+  add_number(drawing, random_below(&drawing->random, 3));
   return add_any_loop(drawing, drawing->loops);
 }
 

@@ -76,10 +76,13 @@ static bool double_buffer(Schedule *schedule, OpList targets, Step *step) {
 static bool prefetch(Schedule *schedule, OpList targets, Step *step) {
   Builder *b = &schedule->builder;
   MlirOperation stage = targets.items[0], loop = targets.items[1];
-  if (step->numbers.count != 2)
-    return refuse(schedule, "takes the number of a buffer and a distance, but has %d numbers",
-                  step->numbers.count);
-  Prefetch request = {stage_name(stage), step->numbers.items[0], step->numbers.items[1]};
+  if (step->numbers.count != 2 && step->numbers.count != 3)
+    return refuse(
+        schedule,
+        "takes the number of a buffer, a distance and perhaps a burst, but has %d numbers",
+        step->numbers.count);
+  Prefetch request = {stage_name(stage), step->numbers.items[0], step->numbers.items[1],
+                      step->numbers.count == 3 ? step->numbers.items[2] : 0};
   const char *problem = prefetch_problem(b->indices, loop, request);
   if (problem)
     return refuse(schedule, "cannot prefetch for stage '%s' in loop '%s': %s", request.stage,
@@ -122,8 +125,10 @@ static const Primitive rows[] = {
                   "stage will read some iterations later. The loop cannot be reshaped afterwards.",
        .example = "schedule.prefetch %C, %k [1, 8]",
        .operands = "stage loop numbers...",
-       ATTRIBUTE_DEFS(STEP_NUMBERS("Which buffer, from 0, in the order of the stage's reads; and "
-                                   "the distance in iterations."))},
+       ATTRIBUTE_DEFS(
+           STEP_NUMBERS("Which buffer, from 0, in the order of the stage's reads; "
+                        "the distance in iterations; and perhaps a burst: the stage's inner loops "
+                        "then share out the fetching, about so many lines at a time."))},
       "sl",
       HANDLE_STAGE},
      prefetch},

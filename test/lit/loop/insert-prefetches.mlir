@@ -25,3 +25,22 @@ schedule.script @f {
   %i, %k = schedule.loops %S
   schedule.prefetch %S, %i [0, 2]
 }
+
+// With a burst, the 40 steps of the next row's sum fetch their share each.
+// CHECK-LABEL: @spread
+// CHECK: loop.for %i < 8 {
+// CHECK-NEXT: loop.for %k < 40 {
+// CHECK-NEXT: loop.prefetch %{{.*}}[%i + 1, %k]
+// CHECK-NEXT: loop.stage "S"
+func.func @spread(%X: tensor<8x40xf32>) -> tensor<8xf32> {
+  %S = te.compute "S" (%i < 8) reduce add (%k < 40) -> f32 {
+    %a = te.read %X[%i, %k] : tensor<8x40xf32>
+    te.yield %a : f32
+  }
+  return %S : tensor<8xf32>
+}
+schedule.script @spread {
+  %S = schedule.stage "S"
+  %i, %k = schedule.loops %S
+  schedule.prefetch %S, %i [0, 1, 1]
+}

@@ -19,7 +19,7 @@ func.func @f(%X: memref<8x6xf32>, %Y: memref<8xf32> {npuc.output}) {
 // -----
 
 func.func @f(%X: memref<8x6xf32>, %Y: memref<8xf32> {npuc.output}) {
-  // expected-error @below {{each 'prefetch' must be a stage's name and two integers}}
+  // expected-error @below {{each 'prefetch' must be a stage's name and two or three integers}}
   loop.for %i < 2 attributes {prefetch = [1]} {}
   return
 }

@@ -383,7 +383,7 @@ func.func @f(%X: tensor<8x6xf32>) -> tensor<8xf32> {
 schedule.script @f {
   %S = schedule.stage "S"
   %i, %k = schedule.loops %S
-  // expected-error @below {{takes the number of a buffer and a distance, but has 1 numbers}}
+  // expected-error @below {{takes the number of a buffer, a distance and perhaps a burst, but has 1 numbers}}
   schedule.prefetch %S, %i [0]
 }
 
