@@ -148,6 +148,8 @@ static NpucError *read_model(Session *session, const NpucCompileOptions *options
   if (!error)
     module_set_target(mlirModuleGetOperation(session->module), target);
   target_free(target);
+  if (!error)
+    error = session_result(session, construct_streams(session));
   // The reference is the integer program, which every target must match bit for bit.
   return error ? error : session_run_passes(session, "graph-lower-quantized");
 }

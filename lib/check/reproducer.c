@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 NpucError *create_temporary_directory(Arena *arena, const char **path) {
   const char *parent = getenv("TMPDIR");
@@ -31,9 +32,24 @@ static void add_flag(Text *command, const char *name, const char *value) {
     add_word(command, value);
 }
 
+// The module holds its target, so a description's file need not travel with the reproducer.
+static void add_target(FlagValues flags, Text *command) {
+  const char *target = NULL;
+  for (int i = 0; i < flags.count; i++)
+    if (strcmp(flags.items[i].flag->option.name, "target") == 0)
+      target = flags.items[i].value;
+  if (!target || access(target, F_OK) == 0)
+    return;
+  add_flag(command, "target", target);
+  for (int i = 0; i < flags.count; i++)
+    if (strcmp(flags.items[i].flag->option.name, "set") == 0)
+      add_flag(command, "set", flags.items[i].value);
+}
+
 static void add_settings(Checker *checker, const Subject *subject, Text *command) {
   const CheckRequest *request = checker->request;
   Arena *arena = checker->arena;
+  add_target(request->flags, command);
   for (int i = 0; i < request->flags.count; i++)
     if (!request->flags.items[i].flag->is_kept_in_module)
       add_flag(command, request->flags.items[i].flag->option.name, request->flags.items[i].value);

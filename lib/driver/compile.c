@@ -3,12 +3,12 @@
 
 #include "codegen/codegen.h"
 #include "driver/compile.h"
+#include "driver/npu_warnings.h"
 #include "driver/output.h"
 #include "driver/reporting.h"
 #include "driver/session.h"
 #include "ir/dialect.h"
 #include "passes/module_target.h"
-#include "passes/partition/placement.h"
 #include "passes/pipelines.h"
 #include "schedule/intrinsics/library.h"
 
@@ -127,27 +127,6 @@ static void warn_if_below(Session *session, Level level) {
                                        level_dialects[level], level_dialects[lowest]));
 }
 
-// It gives the reason of the node that most likely matters: the first with multiply-adds.
-static void warn_if_npu_is_idle(Session *session) {
-  Arena *arena = &session->arena;
-  NodePlacementList nodes = module_placement(arena, mlirModuleGetOperation(session->module));
-  const NodePlacement *example = NULL;
-  bool has_integers = false;
-  for (int i = nodes.count - 1; i >= 0; i--) {
-    const NodePlacement *node = &nodes.items[i];
-    if (node->is_on_npu)
-      return;
-    has_integers |= strstr(node->kind, "quantize") || strstr(node->kind, "_integer");
-    if (!example || strncmp(node->kind, "conv", 4) == 0 || strncmp(node->kind, "matmul", 6) == 0)
-      example = node;
-  }
-  if (example)
-    session_warn(session,
-                 arena_printf(arena, "nothing runs on the NPU: %s %s%s",
-                              node_placement_title(arena, example), example->reason,
-                              has_integers ? "" : "; docs/quantization.md shows how to quantise"));
-}
-
 NpucError *compile_load_intrinsics(Session *session, const NpucCompileOptions *options) {
   MlirOperation module = mlirModuleGetOperation(session->module);
   for (int i = 0; i < options->intrinsic_files.count; i++)
@@ -161,6 +140,8 @@ NpucError *compile_finish(Session *session, const Target *target, Level from, co
   MlirOperation module = mlirModuleGetOperation(session->module);
   Level level = products[options->emit].level;
   warn_if_below(session, level);
+  if (target->npu)
+    warn_about_unplaced_kernels(session);
   // A graph as it was read suits any target.
   if (level != LEVEL_GRAPH || options->target || options->settings.count)
     module_set_target(module, target);
@@ -171,7 +152,7 @@ NpucError *compile_finish(Session *session, const Target *target, Level from, co
     error = reporting_finish(session, report, from > level ? from : level);
   if (error)
     return error;
-  warn_if_npu_is_idle(session);
+  warn_about_placement(session);
   error = level == LEVEL_LLVM ? write_code(session, target, products[options->emit].code,
                                            options->linked_files, path)
                               : module_write(module, path);

@@ -103,6 +103,9 @@ static void append_label(Text *text, Boxes *taken, Point point) {
                LABEL_HEIGHT / 2.0};
     if (!is_free(*taken, box))
       continue;
+    // Or two numbers would read as one.
+    box.half_width += DIGIT_WIDTH;
+    box.half_height += 2;
     VEC_PUSH(text->arena, taken, box);
     text_printf(text, "<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"middle\">%d</text>\n", box.x,
                 box.y + 4, point.layer);
@@ -110,8 +113,9 @@ static void append_label(Text *text, Boxes *taken, Point point) {
   }
 }
 
-static void append_points(Text *text, const NpuSummary *npu, Points points, int number) {
+static void append_points(Text *text, const NpuSummary *npu, Points points, int number, Box roof) {
   Boxes taken = {0};
+  VEC_PUSH(text->arena, &taken, roof);
   for (int i = 0; i < points.count; i++) {
     Point point = points.items[i];
     const NpuLayer *layer = &npu->layers.items[point.layer];
@@ -155,7 +159,10 @@ void page_roofline(Text *text, const NpuSummary *npu, int number) {
   append_axis(text, x, true);
   append_axis(text, y, false);
   append_roof(text, x, y, peak, bandwidth);
-  append_points(text, npu, points, number);
+  // No number is struck through by the flat roof, or stands in its label above.
+  double ridge = place(x, peak / bandwidth), top = place(y, peak);
+  append_points(text, npu, points, number,
+                (Box){(ridge + RIGHT) / 2, top / 2, (RIGHT - ridge) / 2, (top / 2) + 1});
   text_printf(text,
               "<text x=\"%d\" y=\"%d\" text-anchor=\"middle\">MACs for each byte of DRAM traffic"
               "</text>\n<text transform=\"translate(12 %d) rotate(-90)\" text-anchor=\"middle\">"

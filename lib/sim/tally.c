@@ -25,6 +25,10 @@ static void book(Ledger *ledger, int64_t end, size_t offset) {
 }
 
 static void book_event(Ledger *ledger, const InstructionEvent *event) {
+  // In the layers before its instruction's, the engine has no work that a fetch could hold up.
+  if (event->layer > 0)
+    book(ledger, min_i64(event->fetched, ledger->layer_ends[event->layer - 1]),
+         offsetof(EngineCounters, idle));
   book(ledger, event->fetched, offsetof(EngineCounters, fetch));
   book(ledger, event->started,
        offsetof(EngineCounters, token) + (event->awaited * sizeof(int64_t)));

@@ -32,6 +32,7 @@ typedef struct {
   History histories[MEMORY_COUNT];
   // The first read of SRAM that nothing has written. It may yet turn out to be a race.
   const char *unwritten;
+  bool *is_written; // for each binding
 } Verifier;
 
 typedef struct {
@@ -143,6 +144,25 @@ static NpucError *check_data_is_kept(const Verifier *v, int index) {
   return NULL;
 }
 
+static void note_written_bindings(Verifier *v) {
+  const Stream *stream = v->program->stream;
+  const ByteRanges *writes = &v->footprint.writes[MEMORY_DRAM];
+  for (int k = 0; writes->count && k < stream->binding_count; k++) {
+    const StreamBinding *binding = &stream->bindings[k];
+    for (int i = 0; binding->is_output && !v->is_written[k] && i < writes->count; i++)
+      v->is_written[k] = writes->items[i].begin < binding->address + binding->bytes &&
+                         writes->items[i].end > binding->address;
+  }
+}
+
+static NpucError *check_outputs_are_written(const Verifier *v) {
+  const Stream *stream = v->program->stream;
+  for (int k = 0; k < stream->binding_count; k++)
+    if (stream->bindings[k].is_output && stream->bindings[k].bytes && !v->is_written[k])
+      return error_new("no instruction writes the output \"%s\"", stream->bindings[k].name);
+  return NULL;
+}
+
 static NpucError *visit(Verifier *v, int index) {
   const Operation *operation = &v->program->operations[index];
   Engine engine = operation->engine;
@@ -162,6 +182,7 @@ static NpucError *visit(Verifier *v, int index) {
 
   footprint_clear(&v->footprint);
   v->program->set->footprint(&v->program->stream->machine, operation, &v->footprint);
+  note_written_bindings(v);
   NpucError *error = check_data_is_kept(v, index);
   for (Memory memory = 0; !error && memory < MEMORY_COUNT; memory++) {
     error = check_ranges(v, memory, (Use){index, false}, &v->footprint.reads[memory]);
@@ -231,6 +252,7 @@ static NpucError *check_end_follows_stores(const Verifier *v) {
 
 static NpucError *verify(Arena *arena, const Program *program) {
   Verifier v = {.arena = arena, .program = program, .footprint.arena = arena};
+  v.is_written = ARENA_NEW(arena, bool, program->stream->binding_count);
   for (Memory memory = 0; memory < MEMORY_COUNT; memory++)
     v.histories[memory].arena = arena;
   for (Engine engine = 0; engine < ENGINE_COUNT; engine++)
@@ -244,7 +266,9 @@ static NpucError *verify(Arena *arena, const Program *program) {
     error = check_queues_are_empty(&v);
   if (!error)
     error = check_end_follows_stores(&v);
-  return !error && v.unwritten ? error_new("%s", v.unwritten) : error;
+  if (!error && v.unwritten)
+    error = error_new("%s", v.unwritten);
+  return error ? error : check_outputs_are_written(&v);
 }
 
 NpucError *stream_verify(const Stream *stream) {

@@ -148,6 +148,9 @@ int64_t words_integer(Words *words, const char *key, int64_t absent, int64_t min
 void words_finish(Words *words) {
   for (int i = 0; i < words->words.count; i++) {
     const Word *word = &words->words.items[i];
+    for (int k = 0; !word->is_used && word->key && k < i; k++)
+      if (words->words.items[k].key && strcmp(words->words.items[k].key, word->key) == 0)
+        words_fail(words, "the option '%s' is given too often", word->key);
     if (!word->is_used)
       words_fail(words, "'%s' takes no %s'%s%s%s'", words->mnemonic, word->key ? "option " : "",
                  word->key ? word->key : "", word->key ? "=" : "", word->text);

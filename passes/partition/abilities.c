@@ -3,6 +3,8 @@
 #include "passes/partition/known.h"
 #include "support/integer.h"
 
+#include <math.h>
+
 #include <inttypes.h>
 
 enum {
@@ -99,6 +101,28 @@ static const char *multiply_obstacle(Examiner *e, MlirOperation op) {
                                                                              : not_powers_of_two;
 }
 
+// Why a multiplier is no power of two: an average divides by its window, whatever the scales are.
+static const char *multiplier_obstacle(Examiner *e, MlirOperation op, const Known *multipliers) {
+  MlirOperation pool = value_definition(op_operand(op, 0));
+  while (op_role(pool) == ROLE_MULTIPLY || op_role(pool) == ROLE_RESHAPE)
+    pool = value_definition(op_operand(pool, 0));
+  if (op_role(pool) != ROLE_SUM_POOL)
+    return not_powers_of_two;
+  IntList sizes = attribute_ints(e->arena, op_attribute(pool, "kernel_shape"));
+  double window = 1;
+  for (int i = 0; i < sizes.count; i++)
+    window *= (double)sizes.items[i];
+  for (int64_t i = 0; i < multipliers->count; i++) {
+    double exponent = log2((double)known_at(multipliers, i) * window);
+    if (fabs(exponent - round(exponent)) < 1e-6)
+      return arena_printf(e->arena,
+                          "averages a window of %.0f elements%s, and VTA can only divide by a "
+                          "power of two",
+                          window, exact_log2((int64_t)window) < 0 ? "" : ", fewer at the border");
+  }
+  return not_powers_of_two;
+}
+
 static const char *requantize_obstacle(Examiner *e, MlirOperation op) {
   MlirAttribute rounds_twice = op_attribute(op, "double_round");
   if (rounds_twice.ptr && mlirBoolAttrGetValue(rounds_twice))
@@ -112,7 +136,7 @@ static const char *requantize_obstacle(Examiner *e, MlirOperation op) {
   Known multipliers = read_constant(e, op_operand(op, 2));
   for (int64_t i = 0; i < multipliers.count; i++)
     if (exact_log2(known_at(&multipliers, i)) < 0)
-      return not_powers_of_two;
+      return multiplier_obstacle(e, op, &multipliers);
   int64_t growth = exact_log2(known_extremes(&multipliers).most) -
                    min_i64(max_i64(extremes(e, op_operand(op, 3)).least, 0), MAX_SHIFT);
   if (growth > 0 && (growth > VTA_MAX_LEFT_SHIFT || !is_uniform(e, op_operand(op, 2)) ||

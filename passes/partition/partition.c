@@ -13,6 +13,7 @@
 #include "passes/partition/known.h"
 #include "passes/partition/placement.h"
 #include "passes/passes.h"
+#include "support/integer.h"
 #include "support/spelling.h"
 
 #include <string.h>
@@ -51,6 +52,7 @@ typedef struct {
   Partition *partition;
   Examiner examiner;
   Map by_op;
+  Map float_causes; // for the floats between a dequantize and a quantize, why they remain
   VEC(Choice *) choices;
 } Survey;
 
@@ -110,7 +112,7 @@ static void apply_pins(Partition *p, Choice *choice, MlirLocation location) {
     if (pin->is_for_npu) {
       choice->npu_pin = pin;
     } else {
-      choice->reason = "is placed on the host by --place";
+      choice->reason = PINNED_REASON;
       choice->is_fallback = false;
     }
   }
@@ -225,8 +227,8 @@ static void follow_culprit(Arena *arena, Choice *choice) {
 static void keep_movement_with_its_data(Choice *choice) {
   Role role = op_role(choice->op);
   if (role <= ROLE_CONCAT || (choice->reason && !choice->is_fallback) ||
-      op_is_in_npu_form(choice->op) || layer_of(choice)->layer_size > 1 ||
-      op_is_on_npu(value_definition(op_operand(choice->op, 0))))
+      !operator_is_integer(choice->op) || op_is_in_npu_form(choice->op) ||
+      layer_of(choice)->layer_size > 1 || op_is_on_npu(value_definition(op_operand(choice->op, 0))))
     return;
   choice->reason = "only rearranges data that is on the host";
   choice->is_fallback = false;
@@ -244,6 +246,25 @@ static void count_macs(Arena *arena, MlirOperation op) {
   }
 }
 
+static void find_float_causes(Survey *s, MlirOperation function) {
+  Arena *arena = s->examiner.arena;
+  OpList ops = floats_between_integers(arena, function, s->examiner.constants);
+  Map wanted = {0};
+  for (int k = ops.count - 1; k >= 0; k--) {
+    MlirOperation op = ops.items[k];
+    bool quantizes = op_is(op, "graph.quantize");
+    const char *cause =
+        quantizes ? op_string(op, STAYS_FLOAT_ATTRIBUTE) : map_get(&wanted, op_result(op, 0).ptr);
+    op_set_attribute(op, STAYS_FLOAT_ATTRIBUTE, NO_ATTRIBUTE);
+    for (int i = 0; cause && i < op_operand_count(op); i++)
+      map_put(arena, &wanted, op_operand(op, i).ptr, (void *)cause);
+    // A change of scales alone has no other operator to stand for it.
+    bool is_alone = quantizes && op_is(value_definition(op_operand(op, 0)), "graph.dequantize");
+    if (cause && (is_alone || (!quantizes && !op_is(op, "graph.dequantize"))))
+      map_put(arena, &s->float_causes, op.ptr, (void *)cause);
+  }
+}
+
 static void examine(Survey *s, MlirOperation op) {
   Arena *arena = s->examiner.arena;
   Choice *choice = ARENA_NEW(arena, Choice, 1);
@@ -251,8 +272,10 @@ static void examine(Survey *s, MlirOperation op) {
   if (op_is_group(op) && !op_is_on_npu(op)) {
     choice->reason = "is a group that was written by hand";
   } else if (!op_is_in_npu_form(op)) {
-    choice->reason = npu_obstacle(&s->examiner, op);
-    choice->is_fallback = choice->reason && operator_is_integer(op);
+    const char *cause = map_get(&s->float_causes, op.ptr);
+    choice->reason = cause ? arena_printf(arena, "stays in floats, because %s", cause)
+                           : npu_obstacle(&s->examiner, op);
+    choice->is_fallback = cause || (choice->reason && operator_is_integer(op));
     op_set_attribute(op, DEVICE_ATTRIBUTE, NO_ATTRIBUTE);
   }
   if (s->partition->pins.count && !op_is_in_npu_form(op))
@@ -267,16 +290,25 @@ static void record(Partition *p, const Choice *choice) {
   Arena *arena = p->run->arena;
   NodePlacement node = describe(arena, choice);
   const char *key = arena_printf(arena, "%d%d%s", node.is_on_npu, node.is_fallback, node.nodes);
-  if (*node.nodes && map_get_string(&p->recorded, key))
-    return;
-  map_put_string(arena, &p->recorded, key, p);
-  VEC_PUSH(arena, &p->placement, node);
+  const int *position = *node.nodes ? map_get_string(&p->recorded, key) : NULL;
+  if (!position) {
+    int *next = arena_copy(arena, &p->placement.count, 1, sizeof *next);
+    map_put_string(arena, &p->recorded, key, next);
+    VEC_PUSH(arena, &p->placement, node);
+    position = next;
+  }
+  int64_t *macs = &p->placement.items[*position].macs;
+  OpList members = group_members(arena, choice->op);
+  for (int i = 0; i < members.count; i++)
+    if (!checked_add(*macs, op_int(members.items[i], MACS_ATTRIBUTE, 0), macs))
+      *macs = INT64_MAX;
 }
 
 static bool partition_function(Partition *p, MlirOperation function) {
   Arena *arena = p->run->arena;
   ConstantSet constants = constant_set_of(arena, function);
   Survey s = {p, .examiner = {.arena = arena, .machine = p->machine, .constants = &constants}};
+  find_float_causes(&s, function);
   FOR_EACH_OP (op, op_body(function))
     if ((graph_op(op) || op_is_group(op)) && !constant_set_has(&constants, op_result(op, 0)))
       examine(&s, op);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/function.h"
+#include "passes/graph/constant_set.h"
 
 // On the module: the user's wishes. A list of "NODE=host" and "NODE=npu", and a flag.
 #define PLACE_ATTRIBUTE "npuc.place"
@@ -13,6 +14,14 @@ enum { MAX_VIRTUAL_THREADS = 8 };
 // On the module: what --graph-partition decided.
 #define PLACEMENT_ATTRIBUTE "npuc.placement"
 
+// On a quantize: why the operators before it have no integer form.
+#define STAYS_FLOAT_ATTRIBUTE "npuc.stays_float"
+#define PINNED_REASON "is placed on the host by --place"
+
+// The operators that lead from a dequantize of run-time data to a quantize, with both ends, in
+// order.
+OpList floats_between_integers(Arena *arena, MlirOperation function, const ConstantSet *constants);
+
 bool op_is_on_npu(MlirOperation op);
 void op_place_on_npu(MlirOperation op);
 
@@ -22,7 +31,8 @@ typedef struct {
   const char *kind;  // of the first operator that stems from them, such as "conv_integer"
   bool is_on_npu;
   const char *reason; // why it runs on the host, in words that follow its name
-  bool is_fallback;   // it is integer work that the NPU could not take
+  bool is_fallback;   // it is quantised work that the NPU could not take
+  int64_t macs;
 } NodePlacement;
 
 typedef VEC(NodePlacement) NodePlacementList;

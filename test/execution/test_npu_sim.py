@@ -405,7 +405,7 @@ def test_the_verifier_accepts(npuc, code):
         ("load weight[0] dram[0]", "line 2: width is missing"),
         ("load weight[0] width=1", "takes 2 operands"),
         ("load weight[0:1] dram[0] width=1", "needs a stride for each of the 0 loops"),
-        ("load weight[0] dram[0] width=1 width=2", "takes no option 'width=2'"),
+        ("load weight[0] dram[0] width=1 width=2", "'width' is given too often"),
         ("load dram[0] weight[0] width=1", "a load goes to an SRAM from dram"),
         ("load wait[0] dram[0] width=1", "unknown memory 'wait'"),
         ("requantize weight.i8[0] 0 0 1 0 width=1", "writes i8 to the activation SRAM"),

@@ -55,6 +55,15 @@ static bool require_buffer(Schedule *schedule, const Step *step, const char *rol
                 bytes, number, size);
 }
 
+static bool require_element(Schedule *schedule, const Step *step, const char *role,
+                            MlirValue buffer, MlirType wanted, const char *why) {
+  MlirType element = element_of(value_type(buffer));
+  Arena *arena = schedule->builder.arena;
+  return mlirTypeEqual(element, wanted) ||
+         refuse(schedule, "%s: buffer %" PRId64 " holds %s, but must hold %s, since %s", role,
+                step_int(step, role), type_text(arena, element), type_text(arena, wanted), why);
+}
+
 static bool require_size(Schedule *schedule, const char *name, int64_t value, int64_t most) {
   return (value >= 1 && value <= most) ||
          refuse(schedule, "%s is %" PRId64 ", but must be between 1 and %" PRId64, name, value,
@@ -83,7 +92,9 @@ static bool copy(Schedule *schedule, OpList targets, Step *step) {
       !require_buffer(schedule, step, "source", is_load ? MEMORY_DRAM : MEMORY_COUNT, bytes,
                       &work.buffers[1]) ||
       !require_buffer(schedule, step, "destination", is_load ? MEMORY_COUNT : MEMORY_DRAM, bytes,
-                      &work.buffers[0]))
+                      &work.buffers[0]) ||
+      !require_element(schedule, step, "destination", work.buffers[0],
+                       element_of(value_type(work.buffers[1])), "a copy converts nothing"))
     return false;
   if (!buffer_is_writable(work.buffers[0]))
     return refuse(schedule,
@@ -123,6 +134,12 @@ static bool matmul(Schedule *schedule, OpList targets, Step *step) {
       !require_buffer(schedule, step, "b", MEMORY_WEIGHT, k * n, &work.buffers[2]) ||
       !require_buffer(schedule, step, "c", MEMORY_ACCUMULATOR, 4 * m * n, &work.buffers[0]))
     return false;
+  static const char *const roles[] = {"c", "a", "b"};
+  for (int i = 0; i < COUNT_OF(roles); i++)
+    if (!require_element(schedule, step, roles[i], work.buffers[i],
+                         mlirIntegerTypeGet(schedule->builder.context, i ? 8 : 32),
+                         "the matrix unit sums products of signed bytes in i32"))
+      return false;
   add_work(schedule, &work);
   return true;
 }

@@ -12,6 +12,7 @@ typedef struct {
   Environment *environment;
   WorkList *works;
   Box box;
+  const char **complaint; // about the form of the last instruction that was drafted
 } Selector;
 
 typedef struct {
@@ -57,7 +58,8 @@ static bool draft_finish(const Selector *s, Draft *draft, int most_loops) {
   Instruction form = *instruction;
   if (s->machine->isa == ISA_VTA && form.opcode == OPCODE_VECTOR)
     form.operands[0].memory = MEMORY_ACTIVATION;
-  if (instruction_check_form(&form))
+  *s->complaint = instruction_check_form(&form);
+  if (*s->complaint)
     return false;
   VEC_PUSH(s->arena, s->works, draft->work);
   return true;
@@ -236,12 +238,16 @@ static const char *select_from(Selector *s, int first) {
   for (int i = 0; i < nest->loop_count; i++)
     s->box.end[i] = i < first ? 1 : nest->extents[i];
   int before = s->works->count;
+  *s->complaint = NULL;
   if (select_box(s))
     return s->works->count > MOST_KERNEL_INSTRUCTIONS ? "it needs too many instructions" : NULL;
   s->works->count = before;
   while (first < nest->loop_count && !nest->variables[first])
     first++;
-  if (first == nest->lane_loop || first == nest->depth_loop)
+  bool is_matmul = first == nest->lane_loop || first == nest->depth_loop;
+  if (*s->complaint && (is_matmul || first == nest->loop_count))
+    return *s->complaint;
+  if (is_matmul)
     return "a matmul needs whole tiles, with consecutive accumulators, consecutive activations, "
            "and weights that are consecutive along one axis; pad the operands";
   if (first == nest->loop_count)
@@ -262,5 +268,6 @@ const char *nest_instructions(Arena *arena, const Machine *machine, const Nest *
   for (int i = 0; i < nest->loop_count; i++)
     if (nest->variables[i])
       environment->free_loop[nest->variables[i]->id] = i + 1;
-  return select_from(&(Selector){arena, machine, nest, environment, works, {0}}, 0);
+  const char *complaint = NULL;
+  return select_from(&(Selector){arena, machine, nest, environment, works, {0}, &complaint}, 0);
 }

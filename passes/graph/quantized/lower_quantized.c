@@ -9,6 +9,7 @@
 // It works backwards from each quantize, whose result keeps its meaning to within one step.
 #include "ir/function.h"
 #include "passes/graph/quantized/rewriter.h"
+#include "passes/module_target.h"
 #include "passes/passes.h"
 #include "support/integer.h"
 
@@ -181,8 +182,7 @@ static void describe_signature(Rewriter *r, MlirOperation function) {
              result_quantization);
 }
 
-static bool lower_function(Builder *b, MlirOperation function, void *data) {
-  (void)data;
+static bool lower_function(Builder *b, MlirOperation function, void *has_npu) {
   OpList quantizes = {0};
   bool is_quantized = false;
   FOR_EACH_OP (op, op_body(function)) {
@@ -198,10 +198,22 @@ static bool lower_function(Builder *b, MlirOperation function, void *data) {
   for (int i = 0; i < quantizes.count; i++)
     lower_quantize(&r, quantizes.items[i]);
   op_erase_dead_code(function);
+  if (*(bool *)has_npu) {
+    r = (Rewriter){b, b->arena, .constants = constant_set_of(b->arena, function)};
+    explain_floats(&r, function);
+    op_erase_dead_code(function);
+  }
   return true;
 }
 
-static bool run(PassRun *run) { return pass_each_function(run, lower_function, NULL); }
+static bool run(PassRun *run) {
+  Target *target = module_target(run->module);
+  if (!target)
+    return false;
+  bool has_npu = target->npu;
+  target_free(target);
+  return pass_each_function(run, lower_function, &has_npu);
+}
 
 const PassDef graph_lower_quantized_pass = {
     .name = "graph-lower-quantized",

@@ -76,7 +76,11 @@ typedef struct {
   Numbers bound; // of the integers' magnitudes
   double error;  // the most by which this differs from the tensor
   MlirLocation location;
+  bool overflows; // which is why there are no integers
 } Sum;
+
+// Whether operators of its kind have sums, given the right operands.
+bool op_may_be_sum(MlirOperation op);
 
 // A source is widened at `b`, and so named after its user.
 Sum operand_sum(Rewriter *r, Builder *b, MlirValue real);
@@ -88,3 +92,10 @@ MlirValue multiplied(Builder *b, MlirValue x, Numbers factors);
 MlirValue requantize_sum(Builder *b, Sum sum, const Goal *goal);
 // With `only_merging`, only where the table replaces an earlier one too.
 MlirValue tabulate(Rewriter *r, MlirValue real, const Goal *goal, bool only_merging);
+// Whether it is an elementwise function of one source.
+bool value_is_tabular(Rewriter *r, MlirValue value);
+
+//===--- obstacles.c ---===//
+
+// Notes on each quantize that still has floats between it and a dequantize why that is so.
+void explain_floats(Rewriter *r, MlirOperation function);

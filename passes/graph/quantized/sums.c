@@ -26,8 +26,11 @@ MlirValue multiplied(Builder *b, MlirValue x, Numbers factors) {
 }
 
 static Sum new_sum(const Builder *b, MlirValue integers, Numbers scale, double bound) {
-  return (Sum){integers, scale,      numbers_scalar(b->arena, 0), numbers_scalar(b->arena, bound),
-               0,        b->location};
+  return (Sum){.integers = integers,
+               .scale = scale,
+               .offset = numbers_scalar(b->arena, 0),
+               .bound = numbers_scalar(b->arena, bound),
+               .location = b->location};
 }
 
 // The sum of `terms` stored elements, over `divisor`.
@@ -324,7 +327,7 @@ static Sum added(Builder *b, const Sum *terms, bool subtracts) {
       error += fabs((whole[i] * unit) - scales[i]) * bounds[i];
     }
     if (!(sum.bound.values[at] <= INT32_MAX))
-      return (Sum){0};
+      return (Sum){.overflows = true};
     sum.error = fmax(sum.error, error);
   }
   MlirValue left = multiplied(b, terms[0].integers, factors[0]);
@@ -359,6 +362,13 @@ static const struct {
     {"graph.div", arithmetic_sum},       {"graph.batch_norm", normalized_sum},
 };
 
+bool op_may_be_sum(MlirOperation op) {
+  for (int i = 0; i < COUNT_OF(finders); i++)
+    if (op_is(op, finders[i].op))
+      return true;
+  return false;
+}
+
 static Sum find_sum(Rewriter *r, MlirOperation op) {
   Builder b = builder_before(r->builder, op);
   for (int i = 0; i < COUNT_OF(finders); i++)
@@ -385,7 +395,7 @@ static Sum sum_of(Rewriter *r, MlirValue real) {
     r->depth--;
   }
   if (!is_sound(sum))
-    sum = (Sum){0};
+    sum = (Sum){.overflows = sum.overflows || sum.integers.ptr};
   map_put(r->arena, &r->sums, real.ptr, arena_copy(r->arena, &sum, 1, sizeof sum));
   return sum;
 }

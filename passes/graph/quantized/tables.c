@@ -92,6 +92,14 @@ static MlirValue entries_of(Tabulator *t, MlirValue value) {
   return entries;
 }
 
+bool value_is_tabular(Rewriter *r, MlirValue value) {
+  MlirOperation op = value_definition(value);
+  if (!is_function_of_elements(op))
+    return false;
+  Tabulator t = {.r = r, .b = builder_before(r->builder, op), .shape = value_shape(value)};
+  return entries_of(&t, value).ptr && t.root.ptr;
+}
+
 MlirValue tabulate(Rewriter *r, MlirValue real, const Goal *goal, bool only_merging) {
   MlirOperation op = value_definition(real);
   if (!is_function_of_elements(op))

@@ -13,7 +13,8 @@
 // CHECK: npuc.placement = [
 // CHECK-SAME: {device = "host", kind = "quantize", nodes = "in", reason = "converts between floats
 // CHECK-SAME: {device = "host", kind = "transpose", nodes = "turn", reason = "only rearranges
-// CHECK-SAME: {device = "npu", kind = "conv_integer", nodes = "conv"}, {device = "npu", kind = "lookup"
+// CHECK-SAME: {device = "npu", kind = "conv_integer", macs = 5184 : i64, nodes = "conv"},
+// CHECK-SAME: {device = "npu", kind = "lookup"
 // CHECK: graph.transpose %{{.*}} {perm = [0, 1, 3, 2]} :
 // CHECK: graph.conv_integer {{.*}}npuc.device = "npu", npuc.macs = 5184
 // CHECK: graph.requantize {{.*}}npuc.device = "npu"
