@@ -7,6 +7,9 @@
 // On the module: the name of a built-in target, or a whole description as JSON.
 #define TARGET_ATTRIBUTE "npuc.target"
 
+// A unit attribute on the module: no rewrite may trade accuracy for speed.
+#define STRICT_MATH_ATTRIBUTE "npuc.strict_math"
+
 // The module's target, or the host when it names none. Reports an error and returns NULL when that
 // cannot be loaded. The caller frees the result with target_free.
 Target *module_target(MlirOperation module);

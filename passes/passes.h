@@ -19,7 +19,9 @@
   X(graph_round_once_pass) \
   X(graph_partition_pass) \
   X(graph_legalize_npu_pass) \
+  X(graph_split_conv_transpose_pass) \
   X(graph_transform_layout_pass) \
+  X(graph_use_winograd_pass) \
   X(graph_fuse_pass) \
   X(convert_graph_to_te_pass) \
   /* te */ \

@@ -24,8 +24,11 @@ static const char *const graph_to_te[] = {
     // While operators still have the model's own shapes, so that the reasons speak of those.
     "graph-partition",
     "graph-legalize-npu",
+    "graph-split-conv-transpose",
     // Before fusion, so that a conversion can join its neighbours.
     "graph-transform-layout",
+    // It needs to know that channels are last.
+    "graph-use-winograd",
     "graph-fuse",
     "convert-graph-to-te",
     "te-fold-constants",

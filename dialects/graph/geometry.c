@@ -148,3 +148,23 @@ Shape window_result_shape(const Window *window, int64_t batch, int64_t channels)
     shape.dims[2 + i] = max_i64(window->axes[i].output, 0);
   return shape;
 }
+
+MlirAttribute pads_attribute(MlirContext context, const Window *window) {
+  int64_t pads[2 * MAX_RANK];
+  for (int i = 0; i < window->rank; i++) {
+    pads[i] = window->axes[i].low;
+    pads[window->rank + i] = window->axes[i].high;
+  }
+  return ints_attribute(context, pads, 2 * window->rank);
+}
+
+int64_t overlaps_along(WindowAxis axis) {
+  return min_i64(ceil_div(axis.size, axis.stride), axis.input);
+}
+
+double overlapping_windows(const Window *window) {
+  double count = 1;
+  for (int i = 0; i < window->rank; i++)
+    count *= (double)overlaps_along(window->axes[i]);
+  return count;
+}

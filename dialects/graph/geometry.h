@@ -43,3 +43,11 @@ Window sliding_window(Node *node, const int64_t *sizes);
 Window transposed_window(Node *node, const int64_t *sizes);
 // The batch, the channels and the window's outputs.
 Shape window_result_shape(const Window *window, int64_t batch, int64_t channels);
+// The `pads` of a window.
+MlirAttribute pads_attribute(MlirContext context, const Window *window);
+
+// The most windows of a transposed one that lie on one output, along an axis and in all.
+int64_t overlaps_along(WindowAxis axis);
+double overlapping_windows(const Window *window);
+// The formula of graph.overlap_add has a read for each.
+enum { MOST_OVERLAPS = 64 };

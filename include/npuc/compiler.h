@@ -56,6 +56,8 @@ void npuc_compile_options_add_dim(NpucCompileOptions *options, const char *dim);
 void npuc_compile_options_add_input_shape(NpucCompileOptions *options, const char *shape);
 // --const: "NAME=FILE"
 void npuc_compile_options_add_const(NpucCompileOptions *options, const char *constant);
+// --strict-math
+void npuc_compile_options_set_strict_math(NpucCompileOptions *options, bool strict_math);
 // --output: the name of an inner tensor
 void npuc_compile_options_add_output(NpucCompileOptions *options, const char *name);
 // --place: "NODE=host" or "NODE=npu"

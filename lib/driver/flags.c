@@ -5,6 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+static void keep_math_strict(NpucCompileOptions *options, const char *value) {
+  (void)value;
+  npuc_compile_options_set_strict_math(options, true);
+}
+
 static void forbid_fallback(NpucCompileOptions *options, const char *value) {
   (void)value;
   npuc_compile_options_set_no_fallback(options, true);
@@ -45,6 +50,9 @@ static const CompileFlag flags[] = {
       .repeatable = true,
       .help = "fix an input's value, given as .npy or ONNX .pb"},
      npuc_compile_options_add_const,
+     true},
+    {{.name = "strict-math", .help = "trade no accuracy for speed: no Winograd convolutions"},
+     keep_math_strict,
      true},
     {{.name = "output",
       .value_name = "NAME",

@@ -83,6 +83,10 @@ void npuc_compile_options_add_placement(NpucCompileOptions *options, const char 
   add(options, &options->placements, placement);
 }
 
+void npuc_compile_options_set_strict_math(NpucCompileOptions *options, bool strict_math) {
+  options->strict_math = strict_math;
+}
+
 void npuc_compile_options_set_no_fallback(NpucCompileOptions *options, bool no_fallback) {
   options->no_fallback = no_fallback;
 }

@@ -15,7 +15,7 @@ struct NpucCompileOptions {
   void *warn_data;
   OptionValues settings, dims, input_shapes, constants, outputs, intrinsic_files, linked_files,
       plugins, placements;
-  bool no_fallback;
+  bool strict_math, no_fallback;
   int virtual_threads; // 0 for the default
 };
 

@@ -6,6 +6,7 @@
 #include "driver/specializations.h"
 #include "onnx/import.h"
 #include "passes/frontend/foreign.h"
+#include "passes/module_target.h"
 #include "passes/partition/placement.h"
 
 #include <stdlib.h>
@@ -30,6 +31,8 @@ static NpucError *keep_npu_options(Session *session, const NpucCompileOptions *o
   if (pins.count)
     op_set_attribute(module, PLACE_ATTRIBUTE,
                      strings_attribute(session->context, pins.items, pins.count));
+  if (options->strict_math)
+    op_set_attribute(module, STRICT_MATH_ATTRIBUTE, mlirUnitAttrGet(session->context));
   if (options->no_fallback)
     op_set_attribute(module, NO_FALLBACK_ATTRIBUTE, mlirUnitAttrGet(session->context));
   if (options->virtual_threads)

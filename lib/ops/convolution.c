@@ -149,6 +149,59 @@ static void lower_conv_transpose(Formula *f) {
   finish_convolution(f, &conv, input_at);
 }
 
+static Window overlap_window(Node *node) {
+  return transposed_window(node, node_sizes(node, "kernel_shape", spatial_rank(node), 1, 1).items);
+}
+
+static MlirType infer_overlap_add(Node *node) {
+  Window window = overlap_window(node);
+  Shape input = node_shape(node, 0);
+  for (int i = 0; i < window.rank && !node->problem; i++) {
+    if (input.dims[1] % window.axes[i].size)
+      node_refuse(node, "needs as many channels for each tap of its window");
+    input.dims[1] /= window.axes[i].size;
+  }
+  if (!node->problem && overlapping_windows(&window) > MOST_OVERLAPS)
+    node_refuse(node, "has more than %d windows on one element", MOST_OVERLAPS);
+  if (node->problem)
+    return NO_TYPE;
+  return tensor_type(window_result_shape(&window, input.dims[0], input.dims[1]),
+                     node_element(node, 0));
+}
+
+static void lower_overlap_add(Formula *f) {
+  formula_widen(f);
+  Window window = overlap_window(f->node);
+  Stage *s = stage_for_result(f, image_axis_names(f->node->arena, 2 + window.rank), NULL);
+  IndexContext *context = s->indices;
+  MlirValue sum = NO_VALUE;
+  for (int term = 0; term < (int)overlapping_windows(&window); term++) {
+    Index *at = indices_copy(s, s->at, s->shape.rank), taps = index_constant(0);
+    IndexList conditions = {0};
+    int64_t rest = term;
+    for (int i = 0; i < window.rank; i++) {
+      WindowAxis axis = window.axes[i];
+      int64_t count = overlaps_along(axis), back = rest % count;
+      rest /= count;
+      Index position = index_offset(context, s->at[2 + i], axis.low);
+      Index last = count == axis.input ? index_constant(axis.input - 1)
+                                       : index_floordiv(context, position, axis.stride);
+      at[2 + i] = index_offset(context, last, -back);
+      Index tap = count == axis.input
+                      ? index_scale_add(context, at[2 + i], -axis.stride, position)
+                      : index_offset(context, index_mod(context, position, axis.stride),
+                                     back * axis.stride);
+      conditions_add_range(context, &conditions, at[2 + i], axis.input);
+      conditions_add_range(context, &conditions, tap, axis.size);
+      taps = index_scale_add(context, taps, axis.size, tap);
+    }
+    at[1] = index_scale_add(context, taps, s->shape.dims[1], s->at[1]);
+    MlirValue x = stage_read_if(s, f->operands[0], at, conditions, NO_VALUE);
+    sum = sum.ptr ? ir_add(s->b, sum, x) : x;
+  }
+  stage_finish(s, sum.ptr ? sum : ir_constant(s->b, scalar_type(element_of(f->result_type)), 0));
+}
+
 #define GROUP_ATTRIBUTE_DEF                                                                        \
   {"group", ATTRIBUTE_INT, true, "How many groups the channels are divided into; 1 by default."}
 
@@ -184,6 +237,23 @@ static const GraphOp ops[] = {
                          "More elements at the end of each spatial dimension; 0 by default."})),
      .fusion = FUSION_COMPLEX, .elements = ELEMENTS_NUMBERS, .infer = infer_conv_transpose,
      .lower = lower_conv_transpose},
+    {OPERATOR("overlap_add",
+              .summary = "Spreads each position of the input over a window of the result, as "
+                         "`graph.conv_transpose` does, and adds what overlaps. The input has the "
+                         "result's channels once for each tap, in row-major order.",
+              .example = "%y = graph.overlap_add %x {kernel_shape = [3, 3], strides = [2, 2]}\n"
+                         "    : tensor<1x36x8x8xf32>",
+              .operands = "input",
+              ATTRIBUTE_DEFS(
+                  {"kernel_shape", ATTRIBUTE_INTS, false, "The window's sizes."},
+                  {"strides", ATTRIBUTE_INTS, true, "The step between windows; 1 by default."},
+                  {"pads", ATTRIBUTE_INTS, true,
+                   "What is taken off the result before each spatial dimension, then after each; 0 "
+                   "by default."},
+                  {"output_padding", ATTRIBUTE_INTS, true,
+                   "More elements at the end of each spatial dimension; 0 by default."})),
+     .fusion = FUSION_COMPLEX, .elements = ELEMENTS_NUMBERS, .keeps_dimensions = true,
+     .infer = infer_overlap_add, .lower = lower_overlap_add},
 };
 
 const OpTable convolution_ops = OP_TABLE(ops);

@@ -30,6 +30,7 @@ class CompileOptions(TypedDict, total=False):
     dims: Mapping[str, int | Sequence[int]]  # --dim
     input_shapes: Mapping[str, Sequence[int]]  # --input-shape
     constants: Mapping[str, Any]  # --const: a tensor, or the path of one
+    strict_math: bool  # --strict-math
     outputs: Sequence[str]  # --output
     placements: Mapping[str, str]  # --place
     no_fallback: bool  # --no-fallback
@@ -193,6 +194,7 @@ def native_options(
         library.compile_options_set_emit(handle, LEVELS.index(level))
         if (target := options.get("target")) is not None:
             library.compile_options_set_target(handle, _native.encode(os.fspath(target)))
+        library.compile_options_set_strict_math(handle, options.get("strict_math", False))
         library.compile_options_set_no_fallback(handle, options.get("no_fallback", False))
         count = _native.in_range("virtual_threads", options.get("virtual_threads", 0), 0, 2**31 - 1)
         library.compile_options_set_virtual_threads(handle, count)

@@ -3,6 +3,7 @@
 
 #include "analysis/region.h"
 #include "schedule/rules/stages.h"
+#include "schedule/rules/transformed_product.h"
 #include "support/integer.h"
 
 // Below this many points, waking another thread costs more than it saves.
@@ -147,9 +148,11 @@ void schedule_by_rules(Recorder *recorder, const Target *target) {
   // Readers first, so that each stage is judged by the readers that will remain.
   for (int i = names.count - 1; i >= 0; i--) {
     MlirOperation stage = schedule_find_stage(schedule, names.items[i]);
-    if (stage_is_untouched(b, stage) && is_worth_inlining(b, stage, schedule->kernel))
+    if (stage_is_untouched(b, stage) && is_worth_inlining(b, stage, schedule->kernel) &&
+        !ends_transformed_product(b, schedule->kernel, stage))
       recorder_try(recorder, "compute_inline", &(Step){.handles = NAMES(names.items[i])});
   }
+  schedule_transformed_products(recorder, target);
   names = stage_names(b->arena, schedule->kernel);
   for (int i = 0; i < names.count; i++) {
     MlirOperation stage = schedule_find_stage(schedule, names.items[i]);
