@@ -18,10 +18,10 @@ from harness import TOLERANCE, reference_session
 from onnx_models import make_model
 
 OPSETS = [7, 9, 10, 11, 12, 13, 14, 17, 18, 19, 21, 22, 23]
-SIZES = [1, 1, 2, 2, 3, 3, 4, 5, 7, 8, 9, 16, 17, 33]
+SIZES = [1, 1, 2, 2, 3, 3, 4, 5, 7, 8, 9, 16, 17, 33, 70]
 ROUNDING = 5e-7
 MAX_DRIFT = TOLERANCE / 5
-MAX_ELEMENTS = 20_000
+MAX_ELEMENTS = 40_000
 MAX_MAGNITUDE = 10_000
 REFUSALS = (
     onnx.defs.SchemaError,
@@ -74,12 +74,17 @@ class Graph:
         self.random = np.random.default_rng(seed)
         self.opset = self.choice(OPSETS)
         self.nodes, self.inputs, self.constants, self.tensors = [], {}, {}, []
+        self.used = set()
         self.serial = 0
 
     def choice(self, options):
         if not len(options):
             raise Unfit
         return options[self.random.integers(len(options))]
+
+    def require(self, condition):
+        if not condition:
+            raise Unfit
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -125,7 +130,7 @@ class Graph:
 
     def start(self, rank=None, dtype=None):
         rank = self.choice([0, 1, 2, 2, 3, 3, 4, 4, 4, 5]) if rank is None else rank
-        shape = [0 if self.chance(0.02) else self.choice(SIZES) for _ in range(rank)]
+        shape = [0 if self.chance(0.03) else self.choice(SIZES) for _ in range(rank)]
         dtype = dtype or self.choice([np.float32] * 8 + [np.float64, np.int32, np.int64, np.uint8])
         self.tensors.append(self.fresh(shape, dtype, constant=self.chance(0.15)))
         return self.tensors[-1]
@@ -209,10 +214,14 @@ class Graph:
             raise Unfit
         return Tensor(name, value, tuple(s.astype(value.dtype) for s in shadows))
 
-    def add(self, op, *operands, rounds=False, outputs=1, **named):
-        """Appends a node, and returns its first result. `rounds`: its floats are not exact."""
+    def add(self, op, *operands, rounds=False, outputs=1, captured=(), **named):
+        """Appends a node, and returns its first result.
+
+        `rounds` says that its floats are not exact. `captured` lists what its inner graphs read.
+        """
         try:
             node, operands = self.make_node(op, operands, outputs, named)
+            operands += captured
             runs = self.evaluate(node, operands)
         except REFUSALS as refusal:
             raise Unfit from refusal
@@ -224,12 +233,13 @@ class Graph:
             for name, value, *shadows in zip(node.output, *runs, strict=True)
         ]
         self.nodes.append(node)
+        self.used.update(operand.name for operand in operands)
         self.tensors += results
         return results[0]
 
     def finish(self):
         """The model, and values for its inputs."""
-        used = {name for node in self.nodes for name in node.input}
+        used = self.used
         made = [name for node in self.nodes for name in node.output]
         outputs = [name for name in made if name not in used or self.chance(0.1)]
         inputs = {name: value for name, value in self.inputs.items() if name in used}

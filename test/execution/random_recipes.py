@@ -5,6 +5,8 @@ import math
 import numpy as np
 from onnx import helper, numpy_helper
 
+from onnx_models import node, value_info
+
 RECIPES = []
 IMAGES = (3, 4, 5)
 SOME_RANK = range(1, 7)
@@ -312,6 +314,20 @@ def ranking(g):
 
 
 @recipe()
+def one_hot(g):
+    at = positions(g, 5, g.integers(1, 4, g.integer(1, 2)))
+    axis = g.integer(-1, at.rank)
+    g.add("OneHot", at, depth=np.int64(5), values=g.fresh([2]), axis=axis)
+
+
+@recipe()
+def reversal(g):
+    x = g.pick("fi", range(2, 7), empty=False)
+    lengths = g.leaf(g.random.integers(1, x.shape[0] + 1, x.shape[1]))
+    g.add("ReverseSequence", x, lengths)
+
+
+@recipe()
 def prefixes(g):
     x = g.pick("fi", SOME_RANK)
     flags = {"exclusive": g.integer(0, 1), "reverse": g.integer(0, 1)}
@@ -439,7 +455,45 @@ def resize(g):
     x = g.pick("f", [4], empty=False)
     scales = np.array([1, 1, g.choice([0.5, 1, 2, 4]), g.choice([0.5, 2])], np.float32)
     roi = np.zeros(0, np.float32) if g.opset in (11, 12) else None
-    g.add("Resize", x, roi=roi, scales=scales, mode=words(g, "nearest linear"), rounds=True)
+    options = {"mode": words(g, "nearest linear cubic")}
+    if g.opset >= 11:
+        mapping = words(g, "half_pixel asymmetric align_corners pytorch_half_pixel")
+        options["coordinate_transformation_mode"] = mapping
+        options["nearest_mode"] = words(g, "floor ceil round_prefer_floor round_prefer_ceil")
+    # Elsewhere implementations differ on whether the scale or the ratio of the sizes counts.
+    g.require(all(size * scale % 1 == 0 for size, scale in zip(x.shape, scales, strict=True)))
+    g.add("Resize", x, roi=roi, scales=scales, rounds=True, **options)
+
+
+@recipe()
+def grid_sample(g):
+    x = g.pick("f", [4], empty=False)
+    grid = g.fresh((x.shape[0], g.integer(1, 5), g.integer(1, 9), 2), x.dtype)
+    padding, corners = words(g, "zeros border reflection"), g.integer(0, 1)
+    g.add("GridSample", x, grid, padding_mode=padding, align_corners=corners, rounds=True)
+
+
+@recipe()
+def attention(g):
+    query = g.pick("f", [4], empty=False)
+    batch, heads, length, width = query.shape
+    shape = (batch, g.choice([1, heads]), g.choice([length, 1, 6, 19]), width)
+    key, value = g.fresh(shape, query.dtype), g.fresh(shape, query.dtype)
+    mask = maybe(g, g.fresh((length, shape[2]), query.dtype))
+    g.add("Attention", query, key, value, attn_mask=mask, is_causal=g.integer(0, 1), rounds=True)
+
+
+@recipe()
+def integer_product(g):
+    x = g.pick("f", range(2, 5), empty=False)
+    codes = g.add("QuantizeLinear", x, g.leaf(np.float32(0.125)), g.leaf(np.uint8(100)))
+    zero = g.leaf(np.uint8(100))
+    if x.rank > 2 and g.chance(0.5):
+        geometry = window(g, x)
+        weight = g.fresh([g.choice([1, 5, 16]), x.shape[1], *geometry["kernel_shape"]], np.uint8)
+        g.add("ConvInteger", codes, weight, zero, **geometry)
+    else:
+        g.add("MatMulInteger", codes, g.fresh((x.shape[-1], g.choice([1, 5, 16])), np.uint8), zero)
 
 
 @recipe()
@@ -453,3 +507,61 @@ def recurrent(g):
         for size in (x.shape[2], hidden)
     ]
     g.add(op, x, *weights, hidden_size=hidden, direction=direction, outputs=2, rounds=True)
+
+
+# Control flow
+
+
+def body(nodes, inputs, outputs):
+    """Inputs and outputs are dictionaries of examples."""
+    inputs, outputs = ([value_info(*pair) for pair in side.items()] for side in (inputs, outputs))
+    return helper.make_graph(nodes, "body", inputs, outputs)
+
+
+@recipe()
+def branch(g):
+    x = g.pick("fi")
+    other, branches = g.partner(x), {}
+    example = x.value + other.value
+    for key in ("then_branch", "else_branch"):
+        y, op = g.name("inner"), words(g, "Add Sub Mul")
+        branches[key] = body([node(op, [x.name, other.name], [y])], {}, {y: example})
+    g.add("If", g.fresh((), np.bool_), captured=[x, other], rounds=True, **branches)
+
+
+def recurrence(g, state, item):
+    """The nodes of a step, and the names of the next state and of the step's output."""
+    total, following, output = (g.name("inner") for _ in range(3))
+    nodes = [
+        node(words(g, "Add Sub Mul"), [state, item], [total]),
+        node(words(g, "Tanh Neg Softsign"), [total], [following]),
+        node(words(g, "Relu Abs"), [g.choice([state, total, following])], [output]),
+    ]
+    return nodes, following, output
+
+
+@recipe()
+def scan(g):
+    x = g.pick("f", SOME_RANK, empty=False)
+    axis = g.integer(0, x.rank - 1)
+    first = g.fresh(np.delete(x.shape, axis).tolist(), x.dtype)
+    names = [g.name("inner") for _ in range(2)]
+    nodes, *results = recurrence(g, *names)
+    steps = body(nodes, dict.fromkeys(names, first.value), dict.fromkeys(results, first.value))
+    order = {"scan_input_axes": [axis], "scan_input_directions": [g.integer(0, 1)]}
+    g.add("Scan", first, x, body=steps, num_scan_inputs=1, outputs=2, rounds=True, **order)
+
+
+@recipe()
+def loop(g):
+    x = g.pick("f", empty=False)
+    other = g.fresh(x.shape, x.dtype)
+    count, going, still_going, state = (g.name("inner") for _ in range(4))
+    nodes, *results = recurrence(g, state, other.name)
+    steps = body(
+        [*nodes, node("Identity", [going], [still_going])],
+        {count: np.int64(0), going: np.True_, state: x.value},
+        {still_going: np.True_} | dict.fromkeys(results, x.value),
+    )
+    trips = g.leaf(np.int64(g.integer(1, 4)), constant=True)
+    g.add("Loop", trips, None, x, body=steps, captured=[other], outputs=2, rounds=True)

@@ -46,7 +46,7 @@ def test_the_transposes_of_a_channels_last_network_cancel(npuc):
         "pads": np.array([0, 1, 1, 0] * 2),
         "spatial": np.array([1, 2]),
     }
-    # Height, width and channels are equally many, so that no wrong axis could fail to compile.
+    # Inner images have as many rows and columns as channels, so a wrong axis would still compile.
     model = make_model(nodes, {"x": [2, 10, 10, 3]}, constants=constants)
     npuc.check(model)
     names = kernels(npuc, model)

@@ -102,7 +102,7 @@ static bool follow_chain(Arena *arena, OpList chain, WalkList *walks) {
   for (int i = chain.count - 1; i >= 0; i--) {
     if (!op_is(chain.items[i], "graph.transpose"))
       continue;
-    WalkList parts[MAX_RANK];
+    WalkList parts[MAX_RANK] = {0};
     if (!split_walks(arena, *walks, value_shape(op_operand(chain.items[i], 0)), parts))
       return false;
     Permutation order = permutation_of_transpose(arena, chain.items[i]);

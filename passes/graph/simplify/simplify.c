@@ -52,8 +52,18 @@ static MlirValue simpler_value(Builder *builder, MlirOperation op) {
   return gives_its_operand(b.arena, op) ? op_operand(op, 0) : NO_VALUE;
 }
 
+typedef struct {
+  MlirOperation op;
+  VEC(MlirLocation) locations; // its own, and of those that it has replaced
+} Original;
+
+typedef struct {
+  Map by_key;
+  VEC(Original *) all; // in the function's order
+} Originals;
+
 // Replaces the op by an earlier one that is the same, or enters it in `known`.
-static void merge_with_known(Arena *arena, Map *known, MlirOperation op) {
+static void merge_with_known(Arena *arena, Originals *known, MlirOperation op) {
   VEC(const void *) key = {0};
   VEC_PUSH(arena, &key, mlirOperationGetName(op).ptr);
   VEC_PUSH(arena, &key, op_attribute_dictionary(arena, op).ptr);
@@ -61,14 +71,16 @@ static void merge_with_known(Arena *arena, Map *known, MlirOperation op) {
   for (int i = 0; i < op_operand_count(op); i++)
     VEC_PUSH(arena, &key, op_operand(op, i).ptr);
   size_t length = (size_t)key.count * sizeof *key.items;
-  MlirOperation earlier = {map_get_bytes(known, (const void *)key.items, length)};
-  if (!earlier.ptr) {
-    map_put_bytes(arena, known, (const void *)key.items, length, op.ptr);
-    return;
+  Original *earlier = map_get_bytes(&known->by_key, (const void *)key.items, length);
+  if (!earlier) {
+    earlier = ARENA_NEW(arena, Original, 1);
+    earlier->op = op;
+    map_put_bytes(arena, &known->by_key, (const void *)key.items, length, earlier);
+    VEC_PUSH(arena, &known->all, earlier);
   }
-  if (graph_op(op))
-    mlirOperationSetLocation(earlier, location_fuse(op_location(earlier), op_location(op)));
-  op_replace(op, op_result(earlier, 0));
+  VEC_PUSH(arena, &earlier->locations, op_location(op));
+  if (!op_same(earlier->op, op))
+    op_replace(op, op_result(earlier->op, 0));
 }
 
 static bool is_mergeable(MlirOperation op) {
@@ -76,7 +88,7 @@ static bool is_mergeable(MlirOperation op) {
 }
 
 static void simplify_operators(Builder *b, MlirOperation function) {
-  Map known = {0};
+  Originals known = {0};
   FOR_EACH_OP (op, op_body(function)) {
     if (!is_mergeable(op))
       continue;
@@ -90,13 +102,14 @@ static void simplify_operators(Builder *b, MlirOperation function) {
     if (is_new)
       merge_with_known(b->arena, &known, value_definition(simpler));
   }
-  OpList ops = {0};
-  FOR_EACH_OP (op, op_body(function))
-    if (is_mergeable(op))
-      VEC_PUSH(b->arena, &ops, op);
-  for (int i = ops.count - 1; i >= 0; i--)
-    if (!op_is_used(ops.items[i]))
-      mlirOperationDestroy(ops.items[i]);
+  for (int i = known.all.count - 1; i >= 0; i--) {
+    const Original *kept = known.all.items[i];
+    if (!op_is_used(kept->op))
+      mlirOperationDestroy(kept->op);
+    else if (graph_op(kept->op) && kept->locations.count > 1)
+      mlirOperationSetLocation(kept->op, mlirLocationFusedGet(b->context, kept->locations.count,
+                                                              kept->locations.items, NO_ATTRIBUTE));
+  }
 }
 
 static bool simplify_function(Builder *b, MlirOperation function, void *pinned) {
