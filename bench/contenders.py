@@ -1,23 +1,29 @@
-"""Runs and measures npuc and ONNX Runtime. Neither keeps a thread alive between its turns."""
+"""Runs and measures npuc and its peers. No thread of one runs during another's turn."""
 
 import contextlib
+import hashlib
 import json
+import platform
+import re
+import select
 import shlex
+import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 import psutil
 from numpy.typing import NDArray
 
+from peer import RUNTIMES, onnxruntime_session
+
 Array = NDArray[Any]
-WARM_UP_RUNS = 3
+PEER_PROGRAM = Path(__file__).resolve().with_name("peer.py")
 MEMORY_SAMPLE_SECONDS = 0.002
 
 
@@ -26,9 +32,18 @@ class BenchmarkError(Exception):
 
 
 @dataclass(frozen=True)
-class Timing:
-    run_ms: float
+class FirstRun:
+    """Of a fresh process."""
+
     load_ms: float
+    run_ms: float
+    peak_bytes: int
+    outputs: list[Array]
+
+
+def processor() -> str:
+    match = re.search(r"^model name\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return match[1] if match else platform.machine()
 
 
 def execute(*command: str | Path) -> str:
@@ -96,45 +111,114 @@ class Npuc:
             arguments += ["--input", f"{name}={path}"]
         return execute(self.bin_dir / "npu-run", artifact, *arguments)
 
-    def outputs(self, artifact: Path, inputs: dict[str, Array], threads: int) -> list[Array]:
+    def first_run(self, artifact: Path, inputs: dict[str, Array], threads: int) -> FirstRun:
         with tempfile.TemporaryDirectory(dir=self.folder) as folder:
-            self.run(artifact, inputs, threads, "--output-dir", folder)
-            count = len(list(Path(folder).glob("output_*.npy")))
-            return [np.load(Path(folder, f"output_{index}.npy")) for index in range(count)]
+            run = json.loads(self.run(artifact, inputs, threads, "--json", "--output-dir", folder))
+            outputs = [np.load(Path(folder, f"output_{i}.npy")) for i in range(len(run["outputs"]))]
+        return FirstRun(run["load_ms"], run["time_ms"]["min"], run["peak_memory_bytes"], outputs)
 
-    def time(self, artifact: Path, inputs: dict[str, Array], threads: int, runs: int) -> Timing:
+    def outputs(self, artifact: Path, inputs: dict[str, Array], threads: int) -> list[Array]:
+        return self.first_run(artifact, inputs, threads).outputs
+
+    def least_ms(self, artifact: Path, inputs: dict[str, Array], threads: int, runs: int) -> float:
         report = json.loads(self.run(artifact, inputs, threads, "--bench", str(runs), "--json"))
-        return Timing(report["time_ms"]["min"], report["load_ms"])
-
-
-def onnxruntime_session(model: Path, threads: int, optimise: bool) -> Any:
-    levels = onnxruntime.GraphOptimizationLevel
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = levels.ORT_ENABLE_ALL if optimise else levels.ORT_DISABLE_ALL
-    options.intra_op_num_threads = threads
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+        return float(report["time_ms"]["min"])
 
 
 def reference_outputs(model: Path, inputs: dict[str, Array]) -> list[Array]:
     return list(onnxruntime_session(model, threads=1, optimise=False).run(None, inputs))
 
 
-def time_onnxruntime(model: Path, inputs: dict[str, Array], threads: int, runs: int) -> float:
-    """The least time of a run, in milliseconds.
+class PeerProcess:
+    """peer.py, which is stopped except while it is asked something."""
 
-    The session's workers spin between runs, as is their default, and end with the session when
-    this function returns. Tensors are bound beforehand, so that Python's conversions are not timed.
-    """
-    session = onnxruntime_session(model, threads, optimise=True)
-    binding = session.io_binding()
-    for name, array in inputs.items():
-        binding.bind_cpu_input(name, array)
-    for output in session.get_outputs():
-        binding.bind_output(output.name)
-    seconds = []
-    for _ in range(WARM_UP_RUNS + runs):
-        start = time.perf_counter()
-        session.run_with_iobinding(binding)
-        seconds.append(time.perf_counter() - start)
-    return 1000 * min(seconds[WARM_UP_RUNS:])
+    def __init__(self, command: Sequence[str | Path], patience: float) -> None:
+        self.patience = patience
+        self.log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
+        pipe = subprocess.PIPE
+        self.child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=self.log, text=True)
+
+    def answer(self, extra_seconds: float = 0) -> str:
+        """Its next line, which is empty if it has ended well."""
+        assert self.child.stdout
+        if not select.select([self.child.stdout], [], [], self.patience + extra_seconds)[0]:
+            raise BenchmarkError(f"it took more than {self.patience:g} s")
+        if line := str(self.child.stdout.readline()):
+            self.child.send_signal(signal.SIGSTOP)
+        elif self.child.wait() != 0:
+            self.log.seek(0)
+            messages = self.log.read().strip().splitlines() or [f"status {self.child.returncode}"]
+            errors = [text for text in messages if re.search(r"\berror: ", text)]
+            errors += [text for text in reversed(messages) if re.match(r"[\w.]*Error: ", text)]
+            raise BenchmarkError([*errors, messages[-1]][0].split("error: ")[-1][:160])
+        return line
+
+    def least_ms(self, seconds: float) -> float:
+        assert self.child.stdin
+        print(seconds, file=self.child.stdin, flush=True)
+        self.child.send_signal(signal.SIGCONT)
+        return float(self.answer(seconds))
+
+    def close(self) -> None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if self.child.poll() is None:
+                for member in psutil.Process(self.child.pid).children(recursive=True):
+                    member.kill()
+        self.child.kill()
+        self.child.communicate()
+        self.log.close()
+
+
+class Peer:
+    def __init__(self, name: str, python: str | Path, cache: Path, patience: float = 120) -> None:
+        self.name, self.title = name, RUNTIMES[name].title
+        self.command: list[str | Path] = [python, PEER_PROGRAM, name]
+        self.cache = cache
+        self.patience = patience
+        try:
+            self.version = execute(*self.command, "version").strip()
+        except BenchmarkError as error:
+            raise BenchmarkError(f"{python} lacks {RUNTIMES[name].package}") from error
+
+    def compiled(self, model: Path) -> Path:
+        """What it loads. That, or the reason why it failed, is kept for later runs."""
+        if not RUNTIMES[self.name].compile:
+            return model
+        status = model.stat()
+        key = f"{model.resolve()} {status.st_size} {status.st_mtime_ns} {processor()}"
+        stem = f"{self.name}-{self.version}-{model.stem}-"
+        stem += hashlib.sha256(key.encode()).hexdigest()[:12]
+        path, failure = self.cache / f"{stem}.so", self.cache / f"{stem}.txt"
+        if not path.exists() and not failure.exists():
+            self.cache.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self.cache) as folder:
+                partial = Path(folder, path.name)
+                process = PeerProcess([*self.command, "compile", model, partial], self.patience)
+                try:
+                    process.answer()
+                    partial.replace(path)
+                except BenchmarkError as error:
+                    # One that ran out of time may be given more.
+                    if process.child.poll() is None:
+                        raise BenchmarkError(f"compiling: {error}") from error
+                    failure.write_text(f"compiling: {error}")
+                finally:
+                    process.close()
+        if not path.exists():
+            raise BenchmarkError(failure.read_text())
+        return path
+
+    @contextlib.contextmanager
+    def started(
+        self, model: Path, inputs: dict[str, Array], threads: int
+    ) -> Iterator[tuple[PeerProcess, FirstRun]]:
+        with tempfile.TemporaryDirectory() as folder:
+            given, results = Path(folder, "inputs.npz"), Path(folder, "outputs.npz")
+            arrays: dict[str, Any] = inputs
+            np.savez(given, **arrays)
+            command = [*self.command, "serve", self.compiled(model), given, results, str(threads)]
+            with contextlib.closing(PeerProcess(command, self.patience)) as process:
+                figures = json.loads(process.answer())
+                with np.load(results) as archive:
+                    outputs = list(archive.values())
+                yield process, FirstRun(**figures, outputs=outputs)

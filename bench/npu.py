@@ -14,47 +14,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 
 from benchmark import BENCH_DIR, Table, export
-from contenders import Array, BenchmarkError, Npuc, execute, reference_outputs
+from contenders import BenchmarkError, Npuc, execute
+from integers import check
 from quantize import quantize
 
 MODELS = ["resnet18", "resnet50", "mobilenet_v2", "squeezenet", "efficientnet_b0", "dqn"]
-
-
-def cut_at_results(model: onnx.ModelProto, results: dict[str, Array]) -> None:
-    """Makes each result an output, and has its readers take an input of the same name instead."""
-    for node in model.graph.node:
-        if node.output[0] in results:
-            node.output[0] += " of the peer"
-    del model.graph.output[:]
-    del model.graph.value_info[:]
-    for name, array in results.items():
-        element = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
-        model.graph.input.append(onnx.helper.make_tensor_value_info(name, element, array.shape))
-        model.graph.output.append(onnx.helper.make_empty_tensor_value_info(f"{name} of the peer"))
-
-
-def largest_step(npuc: Npuc, path: Path, inputs: dict[str, Array]) -> int:
-    """Each of ONNX Runtime's layers is given our results of the layers before it."""
-    model = onnx.load(path)
-    names = [node.output[0] for node in model.graph.node if node.op_type == "QuantizeLinear"]
-    artifact, cut = npuc.folder / "inner.so", npuc.folder / "cut.onnx"
-    execute(*npuc.compile_command(path, artifact), *(f"--output={name}" for name in names))
-    results = dict(zip(names, npuc.outputs(artifact, inputs, 1)[-len(names) :], strict=True))
-    cut_at_results(model, results)
-    onnx.save(model, cut)
-    pairs = zip(results.values(), reference_outputs(cut, inputs | results), strict=True)
-    return max(int(np.abs(ours.astype(int) - theirs).max()) for ours, theirs in pairs)
-
-
-def check(npuc: Npuc, model: Path, inputs: dict[str, Array]) -> None:
-    report = execute(npuc.bin_dir / "npu-check", model, *npuc.compile_flags)
-    if report.count("largest error 0,") != report.count("largest error"):
-        raise BenchmarkError(f"it is not exact: {report}")
-    if (steps := largest_step(npuc, model, inputs)) > 1:
-        raise BenchmarkError(f"a layer is {steps} steps from ONNX Runtime")
 
 
 def measure(npuc: Npuc, model: Path) -> list[str]:

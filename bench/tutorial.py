@@ -13,13 +13,12 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from benchmark import BENCH_DIR, Table, checked_error, positive, processor
-from contenders import BenchmarkError, Npuc, reference_outputs, time_onnxruntime
+from benchmark import BENCH_DIR, Table, checked_error, positive
+from contenders import BenchmarkError, Npuc, Peer, processor, reference_outputs
 
 STEPS = BENCH_DIR.parent / "examples" / "tutorial"
 SIZE = 1024
 TURN_MS = 500
-PEER_RUNS = 20
 
 
 def save_peer_model(path: Path) -> None:
@@ -46,14 +45,15 @@ def measure(npuc: Npuc, rounds: int) -> Table:
         source.write_bytes((STEPS / "matmul.mlir").read_bytes() + script.read_bytes())
         npuc.compile(source, artifact)
         checked_error(npuc.outputs(artifact, inputs, 1), expected)
-        times[artifact] = [npuc.time(artifact, inputs, 1, 1).run_ms]
+        times[artifact] = [npuc.least_ms(artifact, inputs, 1, 1)]
     peer_times = []
     for _ in range(rounds):
-        peer_times.append(time_onnxruntime(peer, inputs, 1, PEER_RUNS))
+        with Peer("onnxruntime", sys.executable, npuc.folder).started(peer, inputs, 1) as (turn, _):
+            peer_times.append(turn.least_ms(TURN_MS / 1000))
         for artifact, so_far in times.items():
             # A step that takes longer than a turn has been timed well enough.
             if runs := int(TURN_MS / min(so_far)):
-                so_far.append(npuc.time(artifact, inputs, 1, runs).run_ms)
+                so_far.append(npuc.least_ms(artifact, inputs, 1, runs))
 
     table = Table("step", "ms", "GFLOP/s", "of ONNX Runtime's speed")
     rows = {artifact.stem: min(so_far) for artifact, so_far in times.items()}

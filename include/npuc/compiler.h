@@ -60,6 +60,8 @@ void npuc_compile_options_add_const(NpucCompileOptions *options, const char *con
 void npuc_compile_options_set_strict_math(NpucCompileOptions *options, bool strict_math);
 // --output: the name of an inner tensor
 void npuc_compile_options_add_output(NpucCompileOptions *options, const char *name);
+// --disable-pass: the name of an optional pass
+void npuc_compile_options_add_disabled_pass(NpucCompileOptions *options, const char *name);
 // --place: "NODE=host" or "NODE=npu"
 void npuc_compile_options_add_placement(NpucCompileOptions *options, const char *placement);
 // --no-fallback

@@ -3,6 +3,7 @@
 
 #include "codegen/codegen.h"
 #include "driver/compile.h"
+#include "driver/disabled_passes.h"
 #include "driver/npu_warnings.h"
 #include "driver/output.h"
 #include "driver/reporting.h"
@@ -82,7 +83,10 @@ NpucError *session_choose_target(Session *session, const NpucCompileOptions *opt
       target_load(spec ? spec : "host", options->settings.items, options->settings.count, target);
   if (error)
     return own.ptr ? error_wrap(error, "%s", session->model_path) : error;
-  return session_result(session, codegen_check_target(session->context, *target));
+  error = session_result(session, codegen_check_target(session->context, *target));
+  return error || !session->module.ptr
+             ? error
+             : session_disable_passes(session, options->disabled_passes, *target);
 }
 
 static NpucError *write_code(Session *session, const Target *target, CodeKind kind,

@@ -21,9 +21,10 @@ NpucCompileOptions options_copy(Arena *arena, const NpucCompileOptions *options)
   copy.arena = (Arena){0};
   copy.target = options->target ? arena_printf(arena, "%s", options->target) : NULL;
   copy.report = options->report ? arena_printf(arena, "%s", options->report) : NULL;
-  OptionValues *lists[] = {&copy.settings,     &copy.dims,    &copy.input_shapes,
-                           &copy.constants,    &copy.outputs, &copy.intrinsic_files,
-                           &copy.linked_files, &copy.plugins, &copy.placements};
+  OptionValues *lists[] = {&copy.settings,       &copy.dims,    &copy.input_shapes,
+                           &copy.constants,      &copy.outputs, &copy.intrinsic_files,
+                           &copy.linked_files,   &copy.plugins, &copy.placements,
+                           &copy.disabled_passes};
   for (int i = 0; i < COUNT_OF(lists); i++) {
     OptionValues original = *lists[i];
     *lists[i] = (OptionValues){0};
@@ -77,6 +78,10 @@ void npuc_compile_options_add_const(NpucCompileOptions *options, const char *con
 
 void npuc_compile_options_add_output(NpucCompileOptions *options, const char *name) {
   add(options, &options->outputs, name);
+}
+
+void npuc_compile_options_add_disabled_pass(NpucCompileOptions *options, const char *name) {
+  add(options, &options->disabled_passes, name);
 }
 
 void npuc_compile_options_add_placement(NpucCompileOptions *options, const char *placement) {

@@ -14,7 +14,7 @@ struct NpucCompileOptions {
   NpucWarningHandler warn;
   void *warn_data;
   OptionValues settings, dims, input_shapes, constants, outputs, intrinsic_files, linked_files,
-      plugins, placements;
+      plugins, placements, disabled_passes;
   bool strict_math, no_fallback;
   int virtual_threads; // 0 for the default
 };

@@ -45,6 +45,7 @@ NPUC_MUST_USE NpucError *session_map_model(Session *session, MappedFile *file);
 NPUC_MUST_USE NpucError *session_read_model(Session *session, const NpucCompileOptions *options);
 
 // The options' target, or else the module's own, or else the host (compile.c). The caller frees it.
+// Gives the module the options that depend on the target.
 NPUC_MUST_USE NpucError *session_choose_target(Session *session, const NpucCompileOptions *options,
                                                Target **target);
 

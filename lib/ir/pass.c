@@ -6,7 +6,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+static bool is_disabled(const PassDef *pass, MlirOperation module) {
+  MlirAttribute names = op_attribute(module, DISABLED_PASSES_ATTRIBUTE);
+  if (!pass->is_optional || !names.ptr || !mlirAttributeIsAArray(names))
+    return false;
+  for (intptr_t i = 0; i < mlirArrayAttrGetNumElements(names); i++) {
+    const char *name = attribute_text(mlirArrayAttrGetElement(names, i));
+    if (name && strcmp(name, pass->name) == 0)
+      return true;
+  }
+  return false;
+}
+
 static bool run_pass(const void *data, MlirOperation module, const char *const *values) {
+  if (is_disabled(data, module))
+    return true;
   Arena arena = {0};
   MlirContext context = op_context(module);
   PassRun run = {data, module, context, &arena, builder_new(&arena, context), values};

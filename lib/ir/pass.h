@@ -20,7 +20,11 @@ struct PassDef {
   const BridgeOption *options;
   // Returns false after it has reported an error.
   bool (*run)(PassRun *run);
+  bool is_optional; // it only gains speed, so that a module may disable it
 };
+
+// On the module: the names of optional passes that are to do nothing.
+#define DISABLED_PASSES_ATTRIBUTE "npuc.disabled_passes"
 
 // The `options` field of a PassDef: {name, summary, default}, ...
 #define PASS_OPTIONS(...)                                                                          \

@@ -322,7 +322,7 @@ NpucError *manifest_read(NpucModel *model) {
   Reader reader = {.model = model, .header = header};
   model->producer = read_string(&reader, header->producer);
   model->target = read_string(&reader, header->target);
-  const char *features = read_string(&reader, header->features);
+  model->features = read_string(&reader, header->features);
   read_machine(model);
   find_weights(&reader);
   read_kernels(&reader);
@@ -330,7 +330,7 @@ NpucError *manifest_read(NpucModel *model) {
   if (reader.fault)
     return damaged(reader.fault);
 
-  const char *missing = cpu_missing_features(&model->arena, features);
+  const char *missing = cpu_missing_features(&model->arena, model->features);
   if (missing)
     return error_new("the artifact needs CPU features that this machine lacks: %s; compile the "
                      "model on this machine, or with a --target that it supports",

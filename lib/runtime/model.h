@@ -46,7 +46,7 @@ struct NpucModel {
   Arena arena;
   SharedObject object;
   atomic_size_t holders; // the caller and each instance
-  const char *producer, *target;
+  const char *producer, *target, *features;
   const Machine *npu; // NULL if the target has none
   const char *weights;
   const NpucEntry *entries;

@@ -183,4 +183,5 @@ const PassDef graph_fold_batch_norm_pass = {
     .summary = "Folds a BatchNorm with constant parameters into the weight of the convolution or "
                "matmul before it, or else makes it a multiplication and an addition.",
     .run = run,
+    .is_optional = true,
 };

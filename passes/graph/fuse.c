@@ -223,4 +223,5 @@ const PassDef graph_fuse_pass = {
                "groups, by their fusion classes.",
     PASS_OPTIONS({"max-operators", "The size of the largest group.", "32"}),
     .run = run,
+    .is_optional = true,
 };

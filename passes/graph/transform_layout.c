@@ -246,4 +246,5 @@ const PassDef graph_transform_layout_pass = {
     .summary = "Gives operators the layouts that the target prefers, carries those through the "
                "operators that are indifferent, and converts where neighbours disagree.",
     .run = run,
+    .is_optional = true,
 };

@@ -102,4 +102,5 @@ const PassDef graph_use_winograd_pass = {
     .summary = "Computes a convolution by Winograd's method where a cost model expects that to be "
                "faster, unless the module asks for strict math.",
     .run = run,
+    .is_optional = true,
 };

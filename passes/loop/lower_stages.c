@@ -136,10 +136,17 @@ static MlirOperation add_start(const Builder *builder, MlirOperation stage) {
   return start;
 }
 
+static bool counts_as_operation(MlirOperation op) {
+  if (!bridge_op_is_elementwise(op) || op_is(op, "arith.select"))
+    return false;
+  return op_operand_count(op) != 1 ||
+         mlirTypeEqual(value_type(op_operand(op, 0)), value_type(op_result(op, 0)));
+}
+
 static int64_t add_operations(Arena *arena, int64_t total, MlirOperation stage) {
   int64_t each = op_string(stage, "reducer") != NULL, count;
   FOR_EACH_OP (op, op_body(stage))
-    each += bridge_op_is_elementwise(op) && !op_is(op, "arith.select");
+    each += counts_as_operation(op);
   // A stage that follows the step has it among its axes already.
   for (MlirOperation scan = op_enclosing(stage, "loop.scan"); scan.ptr;
        scan = op_enclosing(scan, "loop.scan"))

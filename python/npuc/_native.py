@@ -108,6 +108,7 @@ _COMPILER: _Table = {
     "compile_options_add_dim": (None, _OBJECT, c_char_p),
     "compile_options_add_input_shape": (None, _OBJECT, c_char_p),
     "compile_options_add_const": (None, _OBJECT, c_char_p),
+    "compile_options_add_disabled_pass": (None, _OBJECT, c_char_p),
     "compile_options_add_output": (None, _OBJECT, c_char_p),
     "compile_options_add_placement": (None, _OBJECT, c_char_p),
     "compile_options_add_intrinsics": (None, _OBJECT, c_char_p),

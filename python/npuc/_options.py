@@ -32,6 +32,7 @@ class CompileOptions(TypedDict, total=False):
     constants: Mapping[str, Any]  # --const: a tensor, or the path of one
     strict_math: bool  # --strict-math
     outputs: Sequence[str]  # --output
+    disabled_passes: Sequence[str]  # --disable-pass
     placements: Mapping[str, str]  # --place
     no_fallback: bool  # --no-fallback
     virtual_threads: int  # --virtual-threads
@@ -99,7 +100,7 @@ def snapshot(options: CompileOptions) -> CompileOptions:
     """A copy that later changes to the caller's values or working directory do not reach."""
     check_keywords(options, CompileOptions)
     result: dict[str, Any] = dict(options)
-    for key in "outputs", *_FILE_LISTS:
+    for key in "outputs", "disabled_passes", *_FILE_LISTS:
         if isinstance(result.get(key), str | os.PathLike):
             raise TypeError(f"{key} takes a list")
     for key in _FILE_LISTS:
@@ -155,6 +156,8 @@ def flags(options: CompileOptions) -> Iterator[tuple[str, str]]:
         yield "input_shape", f"{name}={_sizes(shape, 'x') or 'scalar'}"
     for name in options.get("outputs", ()):
         yield "output", name
+    for name in options.get("disabled_passes", ()):
+        yield "disabled_pass", name
     for node, device in options.get("placements", {}).items():
         yield "placement", f"{node}={device}"
     for key, flag in _FILE_LISTS.items():

@@ -195,6 +195,9 @@ def test_the_json_report_and_the_trace(npuc):
     assert report["outputs"][1] == {"name": 'sum "\\\n\ufffd', "type": "float32", "shape": [2, 3]}
     steps = [(step["kernel"], step["flops"]) for step in report["profile"]]
     assert steps == [("add", 6), ("scale", 6), ("copy", 0)]
+    for step in report["profile"]:
+        assert step["gflops"] * step["time_ms"] == pytest.approx(step["flops"] / 1e6)
+        assert step["share_of_peak"] * report["peak_gflops"] == pytest.approx(step["gflops"])
     events = json.loads((npuc.folder / "trace.json").read_text())["traceEvents"]
     assert [event["name"] for event in events] == ["/layer/Add", "/layer/Mul, /layer/Relu", "copy"]
     assert "add: /layer/Add" in npuc.succeed("npu-run", SAMPLE, *flags)

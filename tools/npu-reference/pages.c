@@ -87,8 +87,11 @@ void write_passes_page(Text *page) {
       write_pass_list(page, pipeline_passes(page->arena, pipeline));
   }
   text_printf(page, "\n## Single passes\n");
-  for (const PassDef *const *pass = npuc_passes; *pass; pass++)
-    write_pass(page, (*pass)->name, (*pass)->summary, (*pass)->options);
+  for (const PassDef *const *pass = npuc_passes; *pass; pass++) {
+    const char *note = (*pass)->is_optional ? " `--disable-pass` can turn it off." : "";
+    write_pass(page, (*pass)->name, arena_printf(page->arena, "%s%s", (*pass)->summary, note),
+               (*pass)->options);
+  }
 }
 
 void write_onnx_page(Text *page) {

@@ -1,4 +1,5 @@
 // npu-run: runs a compiled model.
+#include "peak.h"
 #include "report.h"
 
 #include "runtime/model.h"
@@ -55,8 +56,8 @@ static const CommandOption options[] = {
                       .maximum = MAX_BENCH_RUNS,
                       .help = "time N runs after a warm-up; loading is not timed"},
     [OPTION_PROFILE] = {.name = "profile",
-                        .help = "show each kernel's time and each NPU layer's cycles "
-                                "under the model's node names"},
+                        .help = "show each kernel's time, GFLOP/s and share of the measured peak, "
+                                "and each NPU layer's cycles, under the model's node names"},
     [OPTION_TRACE] = {.name = "trace",
                       .value_name = "FILE",
                       .help = "write a timeline of the last run, which Perfetto opens"},
@@ -167,6 +168,18 @@ static const NpuSummary *summarize_npu(Arena *arena, const NpucEntry *entry,
   return summary;
 }
 
+// Not from getrusage, whose figure starts at that of the parent process.
+static uint64_t peak_memory_bytes(Arena *arena) {
+  static const char key[] = "\nVmHWM:";
+  MappedFile status;
+  npuc_error_free(file_map("/proc/self/status", &status));
+  const char *line = status.size
+                         ? strstr(arena_string(arena, (const char *)status.bytes, status.size), key)
+                         : NULL;
+  file_unmap(&status);
+  return line ? 1024 * strtoull(line + strlen(key), NULL, 10) : 0;
+}
+
 static NpucError *run_feed(const CommandLine *line, const Feed *feed, double load_ms,
                            Text *report) {
   NpucInstanceOptions chosen = {0};
@@ -189,6 +202,9 @@ static NpucError *run_feed(const CommandLine *line, const Feed *feed, double loa
                             .warm_up = command_line_has(line, OPTION_BENCH),
                             .profile = result.show_profile || command_line_has(line, OPTION_TRACE)};
   error = measure_runs(report->arena, instance, feed, measure, &measurement);
+  result.peak_memory_bytes = peak_memory_bytes(report->arena);
+  if (!error && result.show_profile)
+    error = measure_peak(feed->entry->model, result.threads, &result.peak_gflops);
   if (!error)
     feed_take_shapes(feed, instance);
   if (!error && npuc_instance_counters(instance))

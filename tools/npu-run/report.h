@@ -11,7 +11,9 @@ typedef struct {
   const NpuSummary *npu; // of the last run; NULL if the model has no NPU
   size_t threads;
   double load_ms;
+  uint64_t peak_memory_bytes; // 0 where the system does not tell
   bool show_profile;
+  double peak_gflops; // with a profile
 } RunResult;
 
 // What the signature says of an output, with the shape that it had in the run.
@@ -20,6 +22,10 @@ static inline NpucTensorInfo output_as_run(const Feed *feed, size_t index) {
   info.shape = feed->output_tensors[index].shape;
   info.bounded_dimensions = 0;
   return info;
+}
+
+static inline double step_gflops(const NpucStepInfo *step, double ms) {
+  return ms > 0 ? (double)step->flops / ms / 1e6 : 0;
 }
 
 // `only` may be NULL, for all entry points.

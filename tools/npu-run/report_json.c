@@ -70,26 +70,32 @@ void report_run_json(Text *text, const RunResult *result) {
   append_string(text, "{\"entry\": ", npuc_entry_name(entry));
   text_printf(text, ", \"threads\": %zu, \"runs\": %zu", result->threads, times->runs);
   append_number(text, ", \"load_ms\": ", result->load_ms);
+  if (result->peak_memory_bytes)
+    text_printf(text, ", \"peak_memory_bytes\": %" PRIu64, result->peak_memory_bytes);
   append_number(text, ", \"time_ms\": {\"min\": ", times->min_ms);
   append_number(text, ", \"median\": ", times->median_ms);
   append_number(text, ", \"max\": ", times->max_ms);
   text_printf(text, "}, \"outputs\": [");
-for (size_t i = 0; i < npuc_entry_output_count(entry); i++) {
-NpucTensorInfo output = output_as_run(result->feed, i);
-text_printf(text, "%s", i ? ", " : "");
-append_tensor(text, &output);
-}
-text_printf(text, "]");
+  for (size_t i = 0; i < npuc_entry_output_count(entry); i++) {
+    NpucTensorInfo output = output_as_run(result->feed, i);
+    text_printf(text, "%s", i ? ", " : "");
+    append_tensor(text, &output);
+  }
+  text_printf(text, "]");
   if (result->npu) {
     text_printf(text, ", \"npu\": ");
     npu_summary_json(text, result->npu);
   }
   if (result->show_profile) {
+    append_number(text, ", \"peak_gflops\": ", result->peak_gflops);
     text_printf(text, ", \"profile\": [");
     for (size_t i = 0; i < npuc_entry_step_count(entry); i++) {
       text_printf(text, "%s", i ? ", " : "");
       report_step_json(text, npuc_entry_step(entry, i));
       append_number(text, ", \"time_ms\": ", times->step_ms[i]);
+      double gflops = step_gflops(npuc_entry_step(entry, i), times->step_ms[i]);
+      append_number(text, ", \"gflops\": ", gflops);
+      append_number(text, ", \"share_of_peak\": ", gflops / result->peak_gflops);
       text_printf(text, "}");
     }
     text_printf(text, "]");

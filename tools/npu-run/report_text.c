@@ -85,18 +85,24 @@ static void append_values(Text *text, const Tensor *tensor) {
   text_printf(text, " at index %zu\n", largest);
 }
 
-static void append_profile(Text *text, const NpucEntry *entry, const double *step_ms) {
+static void append_profile(Text *text, const RunResult *result) {
+  const NpucEntry *entry = result->feed->entry;
+  const double *step_ms = result->measurement->step_ms;
   double total_ms = 0;
   for (size_t i = 0; i < npuc_entry_step_count(entry); i++)
     total_ms += step_ms[i];
-  text_printf(text, "%5s %10s %6s %8s  %s\n", "step", "ms", "%", "GFLOP/s", "kernel: nodes");
+  text_printf(text, "%5s %10s %6s %8s %6s  %s\n", "step", "ms", "%", "GFLOP/s", "% peak",
+              "kernel: nodes");
   for (size_t i = 0; i < npuc_entry_step_count(entry); i++) {
     const NpucStepInfo *step = npuc_entry_step(entry, i);
-    double ms = step_ms[i];
-    text_printf(text, "%5zu %10.4f %6.1f %8.1f  %s: %s\n", i, ms, ms > 0 ? 100 * ms / total_ms : 0,
-                ms > 0 ? (double)step->flops / ms / 1e6 : 0, printable(text->arena, step->kernel),
+    double ms = step_ms[i], gflops = step_gflops(step, ms);
+    text_printf(text, "%5zu %10.4f %6.1f %8.1f %6.1f  %s: %s\n", i, ms,
+                ms > 0 ? 100 * ms / total_ms : 0, gflops, 100 * gflops / result->peak_gflops,
+                printable(text->arena, step->kernel),
                 step->is_on_npu ? "the NPU's layers below" : printable(text->arena, step->nodes));
   }
+  text_printf(text, "peak: %.1f GFLOP/s of float32 multiply-adds, as measured now\n",
+              result->peak_gflops);
 }
 
 static const char *cycles_name(const NpuSummary *npu) {
@@ -138,11 +144,11 @@ void report_run_text(Text *text, const RunResult *result) {
   const Measurement *times = result->measurement;
   for (size_t i = 0; i < npuc_entry_output_count(entry); i++) {
     NpucTensorInfo output = output_as_run(result->feed, i);
-append_tensor(text, "output", &output);
+    append_tensor(text, "output", &output);
     append_values(text, &result->feed->output_tensors[i]);
   }
   if (result->show_profile)
-    append_profile(text, entry, times->step_ms);
+    append_profile(text, result);
   if (result->npu && result->show_profile)
     append_layers(text, result->npu);
   if (result->npu)
