@@ -46,7 +46,8 @@ static void run_scatter(MlirOperation scatter, const InterpTensor *operands, voi
   Lane old, update, combined;
   Instruction combine = combination(op_string(scatter, "reduction"), element_of(result.type));
   combine.operands[0] = &old;
-  combine.operands[1] = &update;
+  // An instruction reads all three operands, whether or not it uses them.
+  combine.operands[1] = combine.operands[2] = &update;
   combine.result = &combined;
   for (int64_t u = 0; u < sizes.updates; u++) {
     Lane position = element_at(operands[SCATTER_POSITIONS], u);
