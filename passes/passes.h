@@ -14,6 +14,7 @@
   X(graph_lower_quantized_pass) \
   X(graph_simplify_pass) \
   X(graph_fold_batch_norm_pass) \
+  X(graph_move_views_pass) \
   X(graph_fold_constants_pass) \
   X(graph_remove_dead_code_pass) \
   X(graph_round_once_pass) \

@@ -13,6 +13,8 @@ static const char *const graph_to_te[] = {
     "convert-linalg-to-graph",
     // Before anything folds a dequantised weight.
     "graph-lower-quantized",
+    // While the reshapes of an exporter still stand on both sides of a matmul.
+    "graph-move-views",
     // So that a convolution meets its BatchNorm, and the accelerator sees no idle transposes.
     "graph-simplify",
     // Before layouts, while a weight is still a plain constant to scale.

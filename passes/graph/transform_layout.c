@@ -15,6 +15,8 @@
 #include "passes/partition/npu_layouts.h"
 #include "passes/passes.h"
 
+enum { FEW_PLANES = 4, FEW_ROWS = 16 };
+
 // What is known about one value.
 typedef struct {
   MlirType original; // null while the value has its type as written
@@ -53,9 +55,28 @@ static MlirType preferred_type(const Transform *t, MlirAffineMap map, MlirValue 
              : NO_TYPE;
 }
 
+// A convolution takes its input an element at a time, and a few planes are as easy to follow as
+// one. So an image that comes from outside is not worth converting.
+static bool is_image_of_few_planes(MlirOperation op, int i) {
+  MlirValue x = op_operand(op, i);
+  return i == 0 && op_is(op, "graph.conv") && op_int(op, "group", 1) == 1 &&
+         mlirValueIsABlockArgument(x) && !mlirOpOperandGetNextUse(mlirValueGetFirstUse(x)).ptr &&
+         value_shape(x).dims[1] <= FEW_PLANES;
+}
+
+// Packing costs a pass over the columns, which only many rows pay back.
+static bool is_for_few_rows(const Transform *t, MlirOperation op, int i) {
+  if (i != 1 || !op_is(op, "graph.matmul") || constant_set_has(&t->constants, op_operand(op, 1)))
+    return false;
+  Shape left = value_shape(op_operand(op, 0));
+  return left.rank < 2 || shape_elements(left) / FEW_ROWS < left.dims[left.rank - 1] ||
+         (value_shape(op_operand(op, 1)).rank > 2 && left.dims[left.rank - 2] < FEW_ROWS);
+}
+
 static MlirType preferred_operand(const Transform *t, const LayoutRow *row, MlirOperation op,
                                   int i) {
-  return row && i < row->source->operand_count
+  return row && i < row->source->operand_count && !is_image_of_few_planes(op, i) &&
+                 !is_for_few_rows(t, op, i)
              ? preferred_type(t, row->operands[i], op_operand(op, i))
              : NO_TYPE;
 }

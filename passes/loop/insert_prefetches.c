@@ -101,10 +101,14 @@ static void spread_region(Builder b, MlirOperation stage, MlirValue buffer, Regi
                              offset);
     lines = 1;
   }
-  for (int64_t line = 0; line < lines; line++)
-    loop_prefetch(
-        &b, buffer,
-        position_in(&b, shape, outer, run, index_offset(b.indices, offset, line * line_elements)));
+  // The last index runs on past its dimension, which keeps the address linear.
+  IndexList at = position_in(&b, shape, outer, run, index_constant(0));
+  Index *last = &at.items[at.count - 1];
+  *last = index_add(b.indices, *last, offset);
+  for (int64_t line = 0; line < lines; line++) {
+    loop_prefetch(&b, buffer, at);
+    *last = index_offset(b.indices, *last, line_elements);
+  }
 }
 
 static void insert(Builder b, MlirOperation loop, Prefetch prefetch, int64_t line_bytes) {

@@ -16,7 +16,7 @@ def hottest_block(assembly):
 
 def convolution():
     x, w = random_array(1, 32, 14, 14), random_array(64, 32, 3, 3)
-    return single_op("Conv", x, constants=[w], pads=[1, 1, 1, 1])
+    return single_op("Conv", x, constants=[w], pads=[1, 1, 1, 1], dilations=[2, 2])
 
 
 def matmul():

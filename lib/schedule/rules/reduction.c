@@ -9,8 +9,8 @@
 //         unrolled row, unrolled vector, vectorized lane
 //       epilogue
 //
-// It is a contraction when some load is the same for every column. Rows and columns are then taken
-// in blocks whose operands stay in L2. Otherwise it is a window or
+// It is a contraction when some load is the same for every column. Columns are then taken in
+// blocks that stay in L2, and each task prefetches those of the next. Otherwise it is a window or
 // a plain reduction, where nothing is shared between columns, and memory is simply walked in order.
 #include "schedule/rules/register_tile.h"
 #include "schedule/rules/rules.h"
@@ -21,9 +21,12 @@
 
 enum {
   LONGEST_UNROLLED_WINDOW = 7,
-  REDUCTION_UNROLLING = 4,
-  BLOCKS_IN_L2 = 4, // one of rows, one of columns, and room for what is streamed
-  LEAST_TASKS = 16, // enough for threads to even out
+  LONGEST_UNROLLED_REDUCTION = 4,
+  REDUCTION_UNROLLING = 2,  // with more, LLVM loads so far ahead that it spills
+  FEW_ROWS = 16,            // so few that a last tile which is not full costs much
+  BLOCKS_IN_L2 = 4,         // one of rows, one of columns, and room for what is streamed
+  L2S_OF_STREAMED_ROWS = 8, // what a core can count on in the cache behind L2
+  LEAST_TASKS = 16,         // enough for threads to even out
 };
 
 // Axes are -1 where the stage has none for the part.
@@ -86,21 +89,44 @@ static bool differs_between_lanes(const StageFacts *facts, Index address, int la
                       index_substitute(context, address, &any));
 }
 
+// Rows need not lie evenly in memory. A tile may take them from several lines of a strided image,
+// as long as no condition tells them apart.
+static int first_axis_of_rows(const StageFacts *facts, const Plan *plan) {
+  int first = contiguous_run_start(facts, plan->row);
+  if (!plan->is_contraction || !is_shared_along(facts, plan->row, plan->lane) ||
+      any_uses_axis(facts, facts->conditions, plan->row))
+    return first;
+  int64_t rows = 1;
+  for (int axis = first; axis <= plan->row; axis++)
+    rows *= axis_extent(facts, axis);
+  for (int axis = last_long_axis(facts, first); axis >= 0 && rows < FEW_ROWS;
+       axis = last_long_axis(facts, axis)) {
+    for (int i = 0; i < facts->addresses.count; i++)
+      if (plan->is_vector_load[i] && uses_axis(facts, facts->addresses.items[i], axis))
+        return first;
+    if (any_uses_axis(facts, facts->conditions, axis))
+      return first;
+    rows *= axis_extent(facts, axis);
+    first = axis;
+  }
+  return first;
+}
+
 static Plan find_axes(const StageFacts *facts) {
   Plan plan = {.lane = last_long_axis(facts, facts->domain.spatial_count), .rows = 1};
-  plan.column = find_column_axis(facts, plan.lane);
-  plan.first_row = plan.row = find_row_axis(facts, &plan);
-  if (plan.row >= 0) {
-    plan.first_row = contiguous_run_start(facts, plan.row);
-    if (plan.column >= plan.first_row && plan.column < plan.row)
-      plan.first_row = plan.column + 1;
-    for (int axis = plan.first_row; axis <= plan.row; axis++)
-      plan.rows *= axis_extent(facts, axis);
-  }
   plan.is_vector_load = ARENA_NEW(facts->arena, bool, facts->addresses.count);
   for (int i = 0; i < facts->addresses.count; i++) {
     plan.is_vector_load[i] = differs_between_lanes(facts, facts->addresses.items[i], plan.lane);
     plan.is_contraction |= !plan.is_vector_load[i];
+  }
+  plan.column = find_column_axis(facts, plan.lane);
+  plan.first_row = plan.row = find_row_axis(facts, &plan);
+  if (plan.row >= 0) {
+    plan.first_row = first_axis_of_rows(facts, &plan);
+    if (plan.column >= plan.first_row && plan.column < plan.row)
+      plan.first_row = plan.column + 1;
+    for (int axis = plan.first_row; axis <= plan.row; axis++)
+      plan.rows *= axis_extent(facts, axis);
   }
   return plan;
 }
@@ -243,11 +269,31 @@ static int64_t panels_in_a_block(const StageFacts *facts, const Plan *plan) {
   return panels;
 }
 
+// The bytes of the largest operand that differs between lanes, or of all of its batches.
+static int64_t column_operand_bytes(const StageFacts *facts, const Plan *plan,
+                                    bool of_all_batches) {
+  int64_t most = 0;
+  for (int i = 0; i < facts->addresses.count; i++) {
+    int64_t elements = plan->is_vector_load[i];
+    for (int axis = 0; axis < facts->domain.axes.count; axis++)
+      if (uses_axis(facts, facts->addresses.items[i], axis) &&
+          (of_all_batches || axis == plan->lane || axis == plan->column ||
+           axis >= facts->domain.spatial_count))
+        elements *= axis_extent(facts, axis);
+    most = max_i64(most, elements);
+  }
+  return min_i64(most, MAX_ELEMENTS) * facts->element_bytes;
+}
+
 // `others` has the loop that is left of each spatial axis, or NULL.
 static OuterLoops arrange_contraction(const StageFacts *facts, const Plan *plan,
                                       const char *const *others) {
   int count = facts->domain.spatial_count;
-  int64_t budget = block_budget(facts);
+  // A step of a tile loads fewer bytes of its rows than of its columns, so rows may come from
+  // further away. Columns that do not fit in L2 are therefore fetched once for very many rows.
+  bool streams_columns = column_operand_bytes(facts, plan, false) > block_budget(facts);
+  int64_t budget =
+      streams_columns ? facts->target->cache.l2_bytes * L2S_OF_STREAMED_ROWS : block_budget(facts);
   // The outermost axis that shares the columns' operand, and of which a step fits the budget.
   int blocked = plan->row;
   for (int axis = plan->first_row - 1; axis >= 0; axis--)
@@ -257,8 +303,12 @@ static OuterLoops arrange_contraction(const StageFacts *facts, const Plan *plan,
 
   OuterLoops outer = {0};
   OuterLoops columns = {0};
-  if (plan->column >= 0)
-    add_blocked(facts, &columns, others[plan->column], panels_in_a_block(facts, plan));
+  if (plan->column >= 0) {
+    int64_t panels = panels_in_a_block(facts, plan);
+    if (streams_columns)
+      panels = min_i64(panels, extent_of(facts, others[plan->column]) / LEAST_TASKS);
+    add_blocked(facts, &columns, others[plan->column], panels);
+  }
   int64_t tasks = plan->column >= 0 ? extent_of(facts, columns.spread.items[0]) : 1;
   for (int axis = 0; axis < count; axis++) {
     if (!others[axis] || axis == plan->column)
@@ -277,6 +327,28 @@ static OuterLoops arrange_contraction(const StageFacts *facts, const Plan *plan,
   append_loops(facts->arena, &outer.spread, columns.spread);
   append_loops(facts->arena, &outer.block, columns.block);
   return outer;
+}
+
+// Has each task fetch the columns of the next while it computes.
+static void prefetch_columns(const StageFacts *facts, const Plan *plan, const char *tasks) {
+  if (plan->row < 0 || column_operand_bytes(facts, plan, true) <= block_budget(facts))
+    return;
+  MlirOperation stage = schedule_find_stage(&facts->recorder->schedule, facts->domain.name);
+  ValueList inputs = stage_inputs(facts->arena, stage);
+  IntList wanted = {0};
+  int position = 0;
+  FOR_EACH_OP (load, op_body(stage)) {
+    if (!op_is(load, "loop.load"))
+      continue;
+    if (plan->is_vector_load[position] &&
+        !uses_axis(facts, facts->addresses.items[position], plan->row))
+      VEC_PUSH(facts->arena, &wanted, value_position(inputs, accessed_buffer(load)));
+    position++;
+  }
+  for (int i = 0; i < wanted.count; i++)
+    recorder_try(facts->recorder, "prefetch",
+                 &(Step){.handles = NAMES(facts->domain.name, tasks),
+                         .numbers = NUMBERS(wanted.items[i], 1, 1)});
 }
 
 static OuterLoops arrange_in_memory_order(const StageFacts *facts, const char *const *others) {
@@ -353,7 +425,7 @@ void schedule_reduction(const StageFacts *facts) {
   } else if (plan.reduced.count) {
     const char **innermost = &plan.reduced.items[plan.reduced.count - 1];
     int64_t extent = extent_of(facts, *innermost);
-    if (extent <= REDUCTION_UNROLLING) {
+    if (extent <= LONGEST_UNROLLED_REDUCTION) {
       steps = plan.reduced.items[--plan.reduced.count];
     } else if (extent % REDUCTION_UNROLLING == 0) {
       NameList parts = split_by(facts, *innermost, REDUCTION_UNROLLING);
@@ -378,11 +450,13 @@ void schedule_reduction(const StageFacts *facts) {
   if (!outer.spread.count)
     return;
 
-  const char *around_block = spread_over_threads(facts, outer.spread);
+  const char *tasks = spread_over_threads(facts, outer.spread), *around_block = tasks;
   if (outer.block.count)
     around_block = outer.block.items[outer.block.count - 1];
   if (needs_cache(facts))
     recorder_try(recorder, "cache_write",
                  &(Step){.handles = NAMES(facts->domain.name), .text = "local"});
   attach_epilogue(facts, around_block);
+  if (plan.is_contraction)
+    prefetch_columns(facts, &plan, tasks);
 }
