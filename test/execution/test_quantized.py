@@ -293,7 +293,7 @@ REFUSED = [
     ("QuantizeLinear", [X, f32([1, 2])], {}, "the scale has 2 values, but axis 1 of 2x3 has 3"),
     ("QuantizeLinear", [X, f32([1, 2])], {"axis": 2}, "the axis 2 is out of range"),
     ("QuantizeLinear", [X, f32(1), f32(0)], {}, "must be integers of 8 to 32 bits, not f32"),
-    ("QuantizeLinear", [X, f32(1)], {"output_dtype": TensorProto.INT4}, "output_dtype"),
+    ("QuantizeLinear", [X, f32(1)], {"output_dtype": TensorProto.STRING}, "output_dtype"),
     ("QuantizeLinear", [X, f32(1), u8(0)], {"output_dtype": 3}, "not the type of the zero point"),
     ("QuantizeLinear", [X, X], {"block_size": 2}, "blocks of 2 need a scale of 2x2, not 2x3"),
     ("DequantizeLinear", [Q, f32(1), i8(0)], {}, "needs ui8 as its zero point, not i8"),
