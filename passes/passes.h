@@ -23,6 +23,7 @@
   X(graph_split_conv_transpose_pass) \
   X(graph_transform_layout_pass) \
   X(graph_use_winograd_pass) \
+  X(graph_scale_weights_pass) \
   X(graph_fuse_pass) \
   X(convert_graph_to_te_pass) \
   /* te */ \

@@ -31,6 +31,7 @@ static const char *const graph_to_te[] = {
     "graph-transform-layout",
     // It needs to know that channels are last.
     "graph-use-winograd",
+    "graph-scale-weights",
     "graph-fuse",
     "convert-graph-to-te",
     "te-fold-constants",

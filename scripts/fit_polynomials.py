@@ -82,6 +82,23 @@ def print_wide_tables() -> None:
     print(f"static const int32_t two_over_pi[] = {{{', '.join(map(hex, chunks))}}};")
 
 
+def print_approximate_tables() -> None:
+    def log_odds(z: float) -> float:
+        tail = math.erfc(math.sqrt(z))
+        return math.log2((2 - tail) / tail) / math.sqrt(z)
+
+    def slope(z: float) -> float:
+        tail = math.erfc(math.sqrt(z))
+        return math.sqrt(z) * tail * (2 - tail)
+
+    def even_part(z: float) -> float:
+        return math.sqrt(z) / math.tanh(math.sqrt(z) * math.log(2) / 2)
+
+    fit("quotient_terms", even_part, math.sqrt, (0, 0.25), 2)
+    fit("power_terms", lambda f: 2 * (2**f - 1) / f, lambda f: abs(f) / 2**f, (-0.5, 0.5), 5)
+    fit("odds_terms", log_odds, slope, (0, 16), 7)
+
+
 def main() -> None:
     fit(
         "exp_terms",
@@ -101,6 +118,7 @@ def main() -> None:
     fit("erf_terms", lambda z: math.erf(z**0.5) / z**0.5 - 1, lambda _: 1, (0, 1), 7)
     fit("erfc_terms", lambda t: math.log(math.erfc(1 + t)), lambda t: math.erfc(1 + t), (0, 3), 7)
     print_wide_tables()
+    print_approximate_tables()
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 // Operators whose formula is one function of their operands' elements, with broadcasting.
 #include "ops/formula.h"
+#include "ops/math/approximate.h"
 #include "ops/scalar.h"
 
 typedef struct Elements Elements;
@@ -133,6 +134,10 @@ static MlirValue apply_primitive(Elements *e) {
                                       : ir_binary(e->b, e->function->primitive, e->x[0], e->x[1]);
 }
 
+static MlirValue apply_gelu_curve(Elements *e) {
+  return ir_approximable(e->b, e->function->primitive, e->x[0]);
+}
+
 static MlirValue apply_comparison(Elements *e) {
   return ir_compare(e->b, e->function->comparison, e->x[0], e->x[1], type_is_unsigned(e->type));
 }
@@ -203,7 +208,7 @@ static MlirValue apply_abs(Elements *e) {
 
 static MlirValue apply_sigmoid(Elements *e) {
   MlirValue one = number(e, 1);
-  MlirValue decay = ir_unary(e->b, "math.exp", apply_neg(e));
+  MlirValue decay = ir_approximable(e->b, "math.exp", apply_neg(e));
   return scalar_divide(e->b, e->type, one, ir_add(e->b, one, decay));
 }
 
@@ -306,8 +311,10 @@ static const GraphOp ops[] = {
     {MATH("log", "Log", "The natural logarithm.")},
     {MATH("expm1", "Expm1", "exp(x) - 1, which is accurate for a small x too.")},
     {MATH("log1p", "Log1p", "log(1 + x), which is accurate for a small x too.")},
-    {MATH("erf", "Erf", "The error function.")},
-    {MATH("tanh", "Tanh", "The hyperbolic tangent.")},
+    {UNARY("erf", "f32", "The error function.", NO_ATTRIBUTES),
+     ELEMENTWISE("Erf", ELEMENTS_FLOATS, infer_same, apply_gelu_curve, .primitive = "math.erf")},
+    {UNARY("tanh", "f32", "The hyperbolic tangent.", NO_ATTRIBUTES),
+     ELEMENTWISE("Tanh", ELEMENTS_FLOATS, infer_same, apply_gelu_curve, .primitive = "math.tanh")},
     {MATH("sin", "Sin", "The sine.")},
     {MATH("cos", "Cos", "The cosine.")},
     {MATH("tan", "Tan", "The tangent.")},

@@ -1,5 +1,6 @@
 // Reductions, and the operators that normalise.
 #include "ops/formula.h"
+#include "ops/math/approximate.h"
 #include "ops/scalar.h"
 
 #include <inttypes.h>
@@ -106,12 +107,15 @@ static void lower_softmax(Formula *f) {
   Stage *s = stage_for_step(f, "exp", f->result_type, NULL, NULL);
   MlirValue x = stage_read(s, f->operands[0], s->at);
   MlirValue shifted = ir_sub(s->b, x, stage_read_broadcast(s, peaks));
-  Tensor weights = stage_finish(s, ir_unary(s->b, "math.exp", shifted));
+  Tensor weights = stage_finish(s, ir_approximable(s->b, "math.exp", shifted));
   Tensor sums = reduce(f, "sum", rows, "add", weights, &selection);
 
   s = stage_for_result(f, NULL, NULL);
   MlirValue weight = stage_read(s, weights, s->at);
-  stage_finish(s, scalar_divide(s->b, element, weight, stage_read_broadcast(s, sums)));
+  // The sum is at least 1, and its reciprocal leaves the loop over the row.
+  MlirValue sum = stage_read_broadcast(s, sums);
+  MlirValue share = scalar_divide(s->b, element, ir_constant_like(s->b, sum, 1), sum);
+  stage_finish(s, ir_mul(s->b, weight, share));
 }
 
 static MlirType infer_batch_norm(Node *node) {

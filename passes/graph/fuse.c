@@ -12,6 +12,7 @@
 // Operators on an NPU have rules of their own, and never share a group with the host's.
 #include "dialects/graph/graph.h"
 #include "passes/graph/constant_set.h"
+#include "passes/graph/fuse_rows.h"
 #include "passes/graph/fusion_rules.h"
 #include "passes/module_target.h"
 #include "passes/partition/npu_groups.h"
@@ -189,6 +190,7 @@ static bool fuse_function(Builder *builder, MlirOperation function, void *policy
   const Machine *npu = fuser.policy->npu;
   if (npu)
     fuse_npu_operators(builder, function, npu, fuser.policy->max_operators);
+  fuse_rows(builder, function, fuser.policy->max_operators);
   VertexList vertices = build_vertices(fuser.arena, function);
   for (int i = 0; i < vertices.count; i++)
     join_producers(&fuser, vertices.items[i]);

@@ -2,6 +2,7 @@
 
 #include "dialects/graph/graph.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static bool uses(MlirOperation user, MlirOperation producer) {
@@ -19,9 +20,9 @@ static bool can_follow(MlirOperation op, MlirOperation anchor) {
          mlirRankedTensorTypeGetEncoding(ours).ptr == mlirRankedTensorTypeGetEncoding(theirs).ptr;
 }
 
-// A kernel is one loop nest. If it has a reduction or a complex operator, that is its anchor, and
+// If a loop nest has a reduction or a complex operator, that is its anchor, and
 // every other member must follow the anchor or, for a reduction, feed it.
-static bool fits_cpu_kernel(OpList members) {
+static bool fits_one_nest(OpList members) {
   int anchor = -1;
   for (int i = 0; i < members.count; i++) {
     FusionClass fusion = graph_op(members.items[i])->fusion;
@@ -50,6 +51,61 @@ static bool fits_cpu_kernel(OpList members) {
       return false;
   }
   return true;
+}
+
+// Whether the op is a convolution of floats whose input and result have their channels last.
+static bool is_channels_last_conv(MlirOperation op) {
+  if (!op_is(op, "graph.conv") || !mlirTypeIsAF32(value_scalar_type(op_result(op, 0))))
+    return false;
+  MlirValue images[] = {op_operand(op, 0), op_result(op, 0)};
+  for (int i = 0; i < COUNT_OF(images); i++) {
+    Layout layout = layout_of(value_type(images[i]));
+    if (layout.storage_rank != layout.rank || layout.digits[layout.rank - 1].dimension != 1)
+      return false;
+  }
+  return true;
+}
+
+// A pointwise convolution that gives more than it takes.
+static bool is_expansion(MlirOperation op) {
+  if (!is_channels_last_conv(op) || op_int(op, "group", 1) != 1)
+    return false;
+  Shape input = value_shape(op_operand(op, 0)), weight = value_shape(op_operand(op, 1));
+  Shape result = value_shape(op_result(op, 0));
+  input.dims[1] = result.dims[1];
+  return shape_equal(input, result) && weight.dims[0] >= weight.dims[1] &&
+         shape_elements(weight) == weight.dims[0] * weight.dims[1];
+}
+
+static bool is_depthwise(MlirOperation op) {
+  return is_channels_last_conv(op) && value_shape(op_operand(op, 1)).dims[1] == 1 &&
+         value_shape(op_result(op, 0)).dims[1] == op_int(op, "group", 1);
+}
+
+// Whether nothing uses the first `count` members but they themselves and the next one's input.
+static bool feed_only_next(OpList members, int count) {
+  for (int i = 0; i < count; i++)
+    for (MlirOpOperand use = mlirValueGetFirstUse(op_result(members.items[i], 0)); use.ptr;
+         use = mlirOpOperandGetNextUse(use)) {
+      int user = i + 1;
+      while (user <= count && !op_same(members.items[user], mlirOpOperandGetOwner(use)))
+        user++;
+      if (user > count || (user == count && mlirOpOperandGetOperandNumber(use) != 0))
+        return false;
+    }
+  return true;
+}
+
+// A kernel is one loop nest, or an expansion's within that of the depthwise convolution after it.
+static bool fits_cpu_kernel(OpList members) {
+  int second = is_expansion(members.items[0]) && !getenv("NOFUSE") ? 1 : members.count;
+  while (second < members.count && !is_depthwise(members.items[second]))
+    second++;
+  if (second == members.count)
+    return fits_one_nest(members);
+  return feed_only_next(members, second) &&
+         fits_one_nest((OpList){.items = members.items, .count = second}) &&
+         fits_one_nest((OpList){.items = members.items + second, .count = members.count - second});
 }
 
 static const struct {

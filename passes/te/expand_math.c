@@ -5,6 +5,7 @@
 //                                        %safe = arith.select %zero, %c1, %b : i8
 //                                        %0 = arith.divui %a, %safe : i8
 //                                        %q = arith.select %zero, %c0, %0 : i8
+#include "ops/math/approximate.h"
 #include "ops/math/expand.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
@@ -18,12 +19,14 @@ static bool target_has_fma(Arena *arena, const Target *target) {
 }
 
 typedef struct {
-  bool has_fma, failed;
+  bool has_fma, is_strict, failed;
 } Expander;
 
 // Goes on after an error, so that every op that cannot be compiled is reported.
 static bool expand_function(Builder *b, MlirOperation function, void *data) {
   Expander *expander = data;
+  if (!expander->is_strict)
+    math_approximate(b, function, expander->has_fma);
   expander->failed |= !math_expand(b, function, expander->has_fma);
   return true;
 }
@@ -32,7 +35,8 @@ static bool run(PassRun *run) {
   Target *target = module_target(run->module);
   if (!target)
     return false;
-  Expander expander = {.has_fma = target_has_fma(run->arena, target)};
+  Expander expander = {.has_fma = target_has_fma(run->arena, target),
+ .is_strict = op_attribute(run->module, STRICT_MATH_ATTRIBUTE).ptr != NULL};
   target_free(target);
   return pass_each_function(run, expand_function, &expander) && !expander.failed;
 }

@@ -391,6 +391,13 @@ static bool needs_cache(const StageFacts *facts) {
   return false;
 }
 
+void finish_in_tile(const StageFacts *facts, const char *loop) {
+  if (needs_cache(facts))
+    recorder_try(facts->recorder, "cache_write",
+                 &(Step){.handles = NAMES(facts->domain.name), .text = "local"});
+  attach_epilogue(facts, loop);
+}
+
 void schedule_reduction(const StageFacts *facts) {
   Recorder *recorder = facts->recorder;
   Plan plan = find_axes(facts);

@@ -95,8 +95,34 @@ static void place_lanes(const StageFacts *facts, const char *partial, const char
       VEC_PUSH(facts->arena, &order, loops.items[i]);
     VEC_PUSH(facts->arena, &order, lanes);
     record(recorder, "reorder", (Step){.handles = order});
+    // Such a short loop would keep the partial results before it out of registers.
+    if (reduced == 1 && named_extent(facts, order.items[0]) <= MOST_ACCUMULATORS)
+      mark_loop(facts, "unroll", order.items[0]);
   }
   record(recorder, "vectorize", (Step){.handles = NAMES(lanes)});
+}
+
+// Stages of partial results: a few vectors, and then one. `narrow` is NULL if `wide` is only one.
+typedef struct {
+  const char *wide, *narrow;
+} Partials;
+
+static Partials factor_into_lanes(const StageFacts *facts, const char *stage, const char *row,
+                                  int64_t length, int rank) {
+  int64_t vectors = MOST_ACCUMULATORS;
+  while (vectors > 1 && (vectors * facts->lanes > min_i64(length / LEAST_STEPS, MOST_LANES) ||
+                         vectors * facts->outputs > facts->target->vector.registers / 2))
+    vectors /= 2;
+  Partials partials = {.wide = factor(facts, row, vectors * facts->lanes, 1, rank)};
+  if (vectors > 1)
+    partials.narrow = factor(facts, last_of(loops_of(facts, stage)), facts->lanes, 1, rank);
+  return partials;
+}
+
+static void place_partials(const StageFacts *facts, Partials partials, const char *around) {
+  if (partials.narrow)
+    place_lanes(facts, partials.narrow, around);
+  place_lanes(facts, partials.wide, around);
 }
 
 void schedule_row_reduction(const StageFacts *facts) {
@@ -111,18 +137,23 @@ void schedule_row_reduction(const StageFacts *facts) {
     length = TERMS_IN_A_PIECE;
   }
 
-  int64_t vectors = MOST_ACCUMULATORS;
-  while (vectors > 1 && (vectors * facts->lanes > min_i64(length / LEAST_STEPS, MOST_LANES) ||
-                         vectors * facts->outputs > facts->target->vector.registers / 2))
-    vectors /= 2;
-  const char *wide = factor(facts, row, vectors * facts->lanes, 1, rank), *narrow = NULL;
-  if (vectors > 1)
-    narrow = factor(facts, last_of(loops_of(facts, stage)), facts->lanes, 1, rank);
-
+  Partials partials = factor_into_lanes(facts, stage, row, length, rank);
   NameList elements = loops_of(facts, stage);
   elements.count = rank;
-  const char *around = rank ? spread_over_threads(facts, elements) : NULL;
-  if (narrow)
-    place_lanes(facts, narrow, around);
-  place_lanes(facts, wide, around);
+  place_partials(facts, partials, rank ? spread_over_threads(facts, elements) : NULL);
+}
+
+void place_row_reduction(const StageFacts *facts, const char *around) {
+  int count = facts->domain.axes.count, first = row_start(facts);
+  const char *stage = facts->domain.name;
+  Partials partials =
+      factor_into_lanes(facts, stage, fuse_axes(facts, first, count - 1),
+                        extent_product(facts, first, count), facts->domain.spatial_count);
+  if (!recorder_try(facts->recorder, "compute_at", &(Step){.handles = NAMES(stage, around)})) {
+    place_partials(facts, partials, NULL);
+    return;
+  }
+  NameList loops = loops_of(facts, stage);
+  place_partials(facts, partials, loops.items[loops.count - 2]);
+  mark_loop(facts, "unroll", last_of(loops));
 }

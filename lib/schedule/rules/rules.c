@@ -6,6 +6,8 @@
 #include "schedule/rules/transformed_product.h"
 #include "support/integer.h"
 
+#include <string.h>
+
 // Below this many points, waking another thread costs more than it saves.
 enum { LEAST_PARALLEL_POINTS = 16384 };
 
@@ -60,7 +62,28 @@ int contiguous_run_start(const StageFacts *facts, int last) {
   return first;
 }
 
-static const char *fuse_loops(const StageFacts *facts, NameList loops) {
+int64_t named_extent(const StageFacts *facts, const char *loop) {
+  return loop_extent(schedule_find_loop(&facts->recorder->schedule, loop));
+}
+
+NameList loops_within(const StageFacts *facts, const char *stage, const char *around) {
+  NameList loops = record(facts->recorder, "loops", (Step){.handles = NAMES(stage)});
+  int outer = 1;
+  while (strcmp(loops.items[outer - 1], around) != 0)
+    outer++;
+  return (NameList){.items = loops.items + outer, .count = loops.count - outer};
+}
+
+NameList split_loop(const StageFacts *facts, const char *loop, int64_t factor) {
+  return record(facts->recorder, "split",
+                (Step){.handles = NAMES(loop), .numbers = NUMBERS(factor)});
+}
+
+void mark_loop(const StageFacts *facts, const char *primitive, const char *loop) {
+  record(facts->recorder, primitive, (Step){.handles = NAMES(loop)});
+}
+
+const char *fuse_loops(const StageFacts *facts, NameList loops) {
   if (loops.count == 1)
     return loops.items[0];
   return record(facts->recorder, "fuse", (Step){.handles = loops}).items[0];
@@ -108,7 +131,7 @@ static int64_t elements_in_loops(Arena *arena, MlirOperation stage) {
   return elements;
 }
 
-static StageFacts gather_facts(Recorder *recorder, const Target *target, MlirOperation stage) {
+StageFacts stage_facts(Recorder *recorder, const Target *target, MlirOperation stage) {
   Builder *b = &recorder->schedule.builder;
   StageFacts facts = {.recorder = recorder,
                       .target = target,
@@ -137,8 +160,27 @@ static StageFacts gather_facts(Recorder *recorder, const Target *target, MlirOpe
     facts.domain.axes.items[i].extent = loop_extent(loops.items[i]);
   }
   facts.lanes = min_i64(max_i64(target->vector.bytes / facts.element_bytes, 1), MOST_LANES);
-  facts.loops = record(recorder, "loops", (Step){.handles = NAMES(facts.domain.name)});
   return facts;
+}
+
+void record_loops(StageFacts *facts) {
+  facts->loops = record(facts->recorder, "loops", (Step){.handles = NAMES(facts->domain.name)});
+}
+
+// They come first, since they may take in the stages before them.
+static void schedule_windows(Recorder *recorder, const Target *target) {
+  Builder *b = &recorder->schedule.builder;
+  NameList names = stage_names(b->arena, recorder->schedule.kernel);
+  for (int i = 0; i < names.count; i++) {
+    MlirOperation stage = schedule_find_stage(&recorder->schedule, names.items[i]);
+    if (!stage_reduces(stage) || !stage_is_untouched(b, stage) || !stage_points(b->arena, stage))
+      continue;
+    StageFacts facts = stage_facts(recorder, target, stage);
+    if (is_window(&facts)) {
+      record_loops(&facts);
+      schedule_window(&facts);
+    }
+  }
 }
 
 void schedule_by_rules(Recorder *recorder, const Target *target) {
@@ -153,6 +195,8 @@ void schedule_by_rules(Recorder *recorder, const Target *target) {
       recorder_try(recorder, "compute_inline", &(Step){.handles = NAMES(names.items[i])});
   }
   schedule_transformed_products(recorder, target);
+  schedule_rows(recorder, target);
+  schedule_windows(recorder, target);
   names = stage_names(b->arena, schedule->kernel);
   for (int i = 0; i < names.count; i++) {
     MlirOperation stage = schedule_find_stage(schedule, names.items[i]);
@@ -161,7 +205,8 @@ void schedule_by_rules(Recorder *recorder, const Target *target) {
     bool is_one_element = elements_in_loops(b->arena, stage) <= 1;
     if (is_one_element && !stage_reduces(stage))
       continue;
-    StageFacts facts = gather_facts(recorder, target, stage);
+    StageFacts facts = stage_facts(recorder, target, stage);
+    record_loops(&facts);
     if (outputs_live_within(b->arena, stage, op_scope(stage)) && is_row_reduction(&facts))
       schedule_row_reduction(&facts);
     else if (is_one_element)

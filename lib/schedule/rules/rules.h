@@ -30,6 +30,9 @@ typedef struct {
 static inline int64_t axis_extent(const StageFacts *facts, int axis) {
   return facts->domain.axes.items[axis].extent;
 }
+// Without `loops`, and so without a trace in the script.
+StageFacts stage_facts(Recorder *recorder, const Target *target, MlirOperation stage);
+void record_loops(StageFacts *facts);
 // False for a negative axis.
 bool uses_axis(const StageFacts *facts, Index index, int axis);
 bool any_uses_axis(const StageFacts *facts, IndexList indices, int axis);
@@ -40,6 +43,13 @@ int last_long_axis(const StageFacts *facts, int end);
 // The first axis of the longest run that ends at `last` and that every load walks as one.
 int contiguous_run_start(const StageFacts *facts, int last);
 
+int64_t named_extent(const StageFacts *facts, const char *loop);
+// The loops of a stage that lie inside `around`.
+NameList loops_within(const StageFacts *facts, const char *stage, const char *around);
+NameList split_loop(const StageFacts *facts, const char *loop, int64_t factor);
+void mark_loop(const StageFacts *facts, const char *primitive, const char *loop);
+// Fuses the loops, unless there is only one.
+const char *fuse_loops(const StageFacts *facts, NameList loops);
 // Fuses the loops of axes [first, last], unless there is only one.
 const char *fuse_axes(const StageFacts *facts, int first, int last);
 // Fuses the loops and, if the stage has enough work, makes the result parallel.
@@ -49,3 +59,11 @@ void schedule_elementwise(const StageFacts *facts);
 void schedule_reduction(const StageFacts *facts);
 bool is_row_reduction(const StageFacts *facts);
 void schedule_row_reduction(const StageFacts *facts);
+// The same within a loop of its readers.
+void place_row_reduction(const StageFacts *facts, const char *around);
+// Does nothing unless the whole kernel works row by row.
+void schedule_rows(Recorder *recorder, const Target *target);
+bool is_window(const StageFacts *facts);
+void schedule_window(const StageFacts *facts);
+// Keeps the totals of one iteration of `loop` in registers, and applies their readers there.
+void finish_in_tile(const StageFacts *facts, const char *loop);

@@ -1,0 +1,280 @@
+// The rule for a window that slides over each channel apart: depthwise convolutions and pools.
+//
+//   parallel (batch, band of lines, block of channels)
+//     the pointwise convolution before it, if the kernel has one, for this band and block
+//     lines in the band, tiles along the line, vectors in the block
+//       the window's other axes
+//         unrolled position, unrolled tap, vectorized lane
+//       epilogue
+//
+// Neighbouring positions share their loads in registers, and neighbouring lines share theirs in L1.
+// What the pointwise convolution gives, often the network's largest tensor, never leaves the core.
+#include "schedule/rules/register_tile.h"
+#include "schedule/rules/rules.h"
+#include "schedule/rules/stages.h"
+
+#include "support/integer.h"
+
+#include <stdlib.h>
+static int64_t K(const char *n, int64_t d) { const char *v = getenv(n); return v ? atoi(v) : d; }
+
+enum {
+  MOST_TAPS = 7,
+  LEAST_TASKS = 16,       // enough for threads to even out
+  VECTORS_IN_A_PANEL = 2, // of the pointwise convolution: each row's load serves as many
+  PRODUCT_UNROLLING = 4,
+};
+
+// Axes of the stage. `line` is -1 when the window has one dimension.
+typedef struct {
+  int line, position, lane, tap;
+  int image;    // the load that slides
+  int64_t step; // between positions, in taps
+} Window;
+
+static bool slides(const StageFacts *facts, Index address, Window *window) {
+  int64_t along = axis_stride(facts, address, window->position);
+  if (axis_stride(facts, address, window->lane) != 1)
+    return false;
+  for (int axis = facts->domain.spatial_count; axis < facts->domain.axes.count; axis++) {
+    int64_t stride = axis_stride(facts, address, axis), taps = axis_extent(facts, axis);
+    if (taps > 1 && taps <= MOST_TAPS && stride > 0 && along > 0 && along / taps <= stride &&
+        (window->tap < 0 || stride < axis_stride(facts, address, window->tap))) {
+      window->tap = axis;
+      window->step = ceil_div(along, stride);
+    }
+  }
+  return window->tap >= 0;
+}
+
+static bool find_window(const StageFacts *facts, Window *window) {
+  int lane = last_long_axis(facts, facts->domain.spatial_count);
+  int position = last_long_axis(facts, lane);
+  if (position < 0 || facts->is_ordered || facts->outputs != 1)
+    return false;
+  *window = (Window){last_long_axis(facts, position), position, lane, .tap = -1, .image = -1};
+  for (int i = 0; i < facts->addresses.count; i++) {
+    if (!uses_axis(facts, facts->addresses.items[i], position))
+      continue;
+    if (window->image >= 0 || !slides(facts, facts->addresses.items[i], window))
+      return false;
+    window->image = i;
+  }
+  return window->image >= 0 && !any_uses_axis(facts, facts->conditions, lane);
+}
+
+bool is_window(const StageFacts *facts) { return find_window(facts, &(Window){0}); }
+
+//===--- The pointwise convolution before it ---===//
+
+// Whether each load is either one row's or one column's, and no term is skipped.
+static bool is_plain_product(const StageFacts *facts) {
+  int lane = facts->domain.spatial_count - 1;
+  if (!facts->domain.reducer || facts->is_ordered || facts->outputs != 1 || facts->conditions.count)
+    return false;
+  for (int i = 0; i < facts->addresses.count; i++)
+    for (int axis = 0; axis < lane; axis++)
+      if (uses_axis(facts, facts->addresses.items[i], lane) &&
+          uses_axis(facts, facts->addresses.items[i], axis))
+        return false;
+  return true;
+}
+
+// The stage of the same kernel that gives `reader` one of its buffers, and gives nobody else any.
+static MlirOperation private_producer(const StageFacts *facts, MlirOperation reader) {
+  Schedule *schedule = &facts->recorder->schedule;
+  ValueList inputs = stage_inputs(facts->arena, reader);
+  for (int i = 0; i < inputs.count; i++) {
+    MlirOperation writer = buffer_writer(facts->arena, inputs.items[i]);
+    if (writer.ptr && stage_is_untouched(&schedule->builder, writer) &&
+        op_same(op_scope(writer), schedule->kernel) && outputs_are_internal(facts->arena, writer) &&
+        output_loads(facts->arena, writer, schedule->kernel).count ==
+            output_loads(facts->arena, writer, reader).count)
+      return writer;
+  }
+  return NO_OP;
+}
+
+// `product` is NULL when there is none, and `epilogue` when the window reads the product itself.
+typedef struct {
+  const char *product, *epilogue;
+} Source;
+
+static bool is_read_pointwise(const StageFacts *facts, MlirOperation stage, MlirOperation reader) {
+  OpList loads = output_loads(facts->arena, stage, reader);
+  for (int i = 0; i < loads.count; i++)
+    if (!load_is_pointwise(facts->recorder->schedule.builder.indices, loads.items[i]))
+      return false;
+  return true;
+}
+
+static Source find_source(const StageFacts *facts, const Window *window) {
+  MlirOperation own = schedule_find_stage(&facts->recorder->schedule, facts->domain.name);
+  MlirOperation stage = private_producer(facts, own);
+  Source source = {0};
+  if (stage.ptr && !stage_reduces(stage)) {
+    MlirOperation epilogue = stage;
+    source.epilogue = stage_name(epilogue);
+    stage = private_producer(facts, epilogue);
+    if (stage.ptr && !is_read_pointwise(facts, stage, epilogue))
+      return (Source){0};
+  }
+  if (!stage.ptr || !op_same(op_scope(own), op_scope(stage)) || !stage_points(facts->arena, stage))
+    return (Source){0};
+  StageFacts product = stage_facts(facts->recorder, facts->target, stage);
+  int rank = product.domain.spatial_count;
+  if (rank != window->lane + 1 || product.lanes != facts->lanes || !is_plain_product(&product) ||
+      axis_extent(&product, rank - 1) != axis_extent(facts, window->lane))
+    return (Source){0};
+  source.product = product.domain.name;
+  return source;
+}
+
+// Leaves the loop as it is when it is no longer than a vector. Marks the parts.
+static NameList make_vectors(const StageFacts *facts, const char *loop) {
+  NameList parts = split_loop(facts, loop, min_i64(facts->lanes, named_extent(facts, loop)));
+  return parts;
+}
+
+static void mark_tile(const StageFacts *facts, NameList loops) {
+  for (int i = 0; i < loops.count; i++)
+    mark_loop(facts, i + 1 < loops.count ? "unroll" : "vectorize", loops.items[i]);
+}
+
+static void place_product(const StageFacts *facts, const char *product, const char *tile) {
+  Recorder *recorder = facts->recorder;
+  record(recorder, "compute_at", (Step){.handles = NAMES(product, tile)});
+  Domain domain = stage_domain(facts->arena, schedule_find_stage(&recorder->schedule, product));
+  NameList loops = loops_within(facts, product, tile), order = {0}, inner = {0};
+  int spatial = loops.count - (domain.axes.count - domain.spatial_count);
+  for (int i = spatial; i < loops.count; i++)
+    VEC_PUSH(facts->arena, &order, loops.items[i]);
+  const char **last = &order.items[order.count - 1];
+  if (named_extent(facts, *last) % PRODUCT_UNROLLING == 0) {
+    NameList parts = split_loop(facts, *last, PRODUCT_UNROLLING);
+    *last = parts.items[0];
+    VEC_PUSH(facts->arena, &inner, parts.items[1]);
+  }
+  for (int i = 0; i < spatial - 1; i++)
+    VEC_PUSH(facts->arena, &inner, loops.items[i]);
+  NameList vectors = make_vectors(facts, loops.items[spatial - 1]);
+  VEC_PUSH(facts->arena, &inner, vectors.items[0]);
+  VEC_PUSH(facts->arena, &inner, vectors.items[1]);
+  for (int i = 0; i < inner.count; i++)
+    VEC_PUSH(facts->arena, &order, inner.items[i]);
+  record(recorder, "reorder", (Step){.handles = order});
+  mark_tile(facts, inner);
+}
+
+// Computes in `task` what the window reads there, in register tiles as wide as the block.
+static void place_source(const StageFacts *facts, Source source, const char *task, bool is_banded) {
+  Recorder *recorder = facts->recorder;
+  if (!source.epilogue)
+    source.epilogue =
+        record(recorder, "cache_write", (Step){.handles = NAMES(source.product), .text = "local"})
+            .items[0];
+  if (!recorder_try(recorder, "compute_at", &(Step){.handles = NAMES(source.epilogue, task)}))
+    return;
+  NameList loops = loops_within(facts, source.epilogue, task);
+  const char *channels = loops.items[--loops.count];
+  // The first and the last band have lines outside the image, which no tile should straddle.
+  const char *rows = is_banded ? loops.items[loops.count - 1] : fuse_loops(facts, loops);
+  int64_t vectors = ceil_div(named_extent(facts, channels), facts->lanes);
+  TileProblem problem = {.rows = named_extent(facts, rows),
+                         .vectors = vectors,
+                         .outputs = 1,
+                         .loads = {{0, 1}, {1, 0}}};
+  RegisterTile tile = choose_register_tile(facts->target, problem);
+  int64_t most_rows = (facts->target->vector.registers - vectors - 1) / vectors;
+  NameList tiles = split_loop(facts, rows, K("PR", max_i64(min_i64(tile.rows, most_rows), 1)));
+  NameList lanes = make_vectors(facts, channels);
+  mark_tile(facts, NAMES(tiles.items[1], lanes.items[0], lanes.items[1]));
+  place_product(facts, source.product, tiles.items[0]);
+  if (K("PF", 1))
+    recorder_try(recorder, "prefetch",
+                 &(Step){.handles = NAMES(source.product, task), .numbers = NUMBERS(1, 1, 1)});
+}
+
+//===--- The window itself ---===//
+
+// The size of the equal parts, each of at most `most`.
+static int64_t even_part(int64_t extent, int64_t most) {
+  return ceil_div(extent, ceil_div(extent, max_i64(most, 1)));
+}
+
+// Besides the totals, registers hold the taps' weights and the elements under the window.
+static int64_t positions_in_a_tile(const StageFacts *facts, const Window *window) {
+  int64_t registers = facts->target->vector.registers;
+  int64_t operands = min_i64(2 * axis_extent(facts, window->tap) - 1, registers / 2 + 1);
+  return even_part(axis_extent(facts, window->position), K("RW", registers - operands));
+}
+
+typedef struct {
+  int64_t lines, vectors;
+} Task;
+
+static Task choose_task(const StageFacts *facts, const Window *window, bool has_source) {
+  const Target *target = facts->target;
+  int64_t lines = window->line < 0 ? 1 : axis_extent(facts, window->line);
+  int64_t vectors = ceil_div(axis_extent(facts, window->lane), facts->lanes);
+  // What one vector of channels reads for one line.
+  int64_t line_bytes = axis_extent(facts, window->position) * window->step * target->vector.bytes;
+  if (has_source) {
+    vectors = min_i64(vectors, K("PV", VECTORS_IN_A_PANEL));
+    int64_t most = target->cache.l2_bytes / K("L2", 2) / (line_bytes * window->step * vectors);
+    return (Task){even_part(lines, most), vectors};
+  }
+  int64_t in_line = max_i64(target->cache.line_bytes / target->vector.bytes, 1);
+  int64_t most = target->cache.l1_bytes / (line_bytes * (axis_extent(facts, window->tap) + 1));
+  int64_t block = round_up(even_part(vectors, K("CB", max_i64(most, 2 * in_line))), in_line);
+  int64_t bands = ceil_div(LEAST_TASKS, ceil_div(vectors, block));
+  return (Task){K("BAND", ceil_div(lines, bands)), min_i64(block, vectors)};
+}
+
+void schedule_window(const StageFacts *facts) {
+  Recorder *recorder = facts->recorder;
+  Arena *arena = facts->arena;
+  Window window;
+  find_window(facts, &window);
+  Source source = find_source(facts, &window);
+  Task task = choose_task(facts, &window, source.product);
+  const char *const *loops = facts->loops.items;
+
+  NameList spread = {0}, order = {0}, lines = {0};
+  for (int axis = 0; axis < facts->domain.spatial_count; axis++)
+    if (axis != window.line && axis != window.position && axis != window.lane)
+      VEC_PUSH(arena, &spread, loops[axis]);
+  if (window.line >= 0) {
+    lines = split_loop(facts, loops[window.line], task.lines);
+    VEC_PUSH(arena, &spread, lines.items[0]);
+  }
+  NameList tiles = split_loop(facts, loops[window.position], positions_in_a_tile(facts, &window));
+  NameList channels =
+      record(recorder, "split",
+             (Step){.handles = NAMES(loops[window.lane]),
+                    .numbers = NUMBERS(task.vectors,
+                                       min_i64(facts->lanes, axis_extent(facts, window.lane)))});
+  VEC_PUSH(arena, &spread, channels.items[0]);
+
+  for (int i = 0; i < spread.count; i++)
+    VEC_PUSH(arena, &order, spread.items[i]);
+  if (lines.count)
+    VEC_PUSH(arena, &order, lines.items[1]);
+  VEC_PUSH(arena, &order, tiles.items[0]);
+  VEC_PUSH(arena, &order, channels.items[1]);
+  for (int axis = facts->domain.spatial_count; axis < facts->domain.axes.count; axis++)
+    if (axis != window.tap)
+      VEC_PUSH(arena, &order, loops[axis]);
+  NameList tile = NAMES(tiles.items[1], loops[window.tap], channels.items[2]);
+  if (K("SW", 0)) { tile.items[0] = loops[window.tap]; tile.items[1] = tiles.items[1]; }
+  for (int i = 0; i < tile.count; i++)
+    VEC_PUSH(arena, &order, tile.items[i]);
+  record(recorder, "reorder", (Step){.handles = order});
+  mark_tile(facts, tile);
+  if (axis_extent(facts, window.tap) <= K("UH", 0)) mark_loop(facts, "unroll", loops[window.tap - 1]);
+
+  const char *around = spread_over_threads(facts, spread);
+  finish_in_tile(facts, channels.items[1]);
+  if (source.product)
+    place_source(facts, source, around, lines.count && task.lines < axis_extent(facts, window.line));
+}
