@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/CommandLine.h>
 
 using namespace llvm;
 
@@ -31,4 +32,10 @@ bool bridge_processor_has(const char *triple, const char *processor, const char 
                           const char *wanted) {
   auto info = describe(triple, processor, features);
   return info && info->checkFeatures(wanted);
+}
+
+void bridge_set_llvm_flag(const char *name) {
+  cl::Option *option = cl::getRegisteredOptions().lookup(name);
+  if (option && !option->getNumOccurrences())
+    option->addOccurrence(0, name, "true");
 }

@@ -14,6 +14,9 @@ static void initialize_targets(void) {
   LLVMInitializeAllTargetMCs();
   LLVMInitializeAllAsmPrinters();
   LLVMInitializeAllAsmParsers();
+  // It would keep an epilogue's constants in registers throughout a tile's reduction, and the
+  // allocator then spills the totals instead. No attribute of a function turns it off.
+  bridge_set_llvm_flag("disable-machine-licm");
 }
 
 // NULL when LLVM has none for the triple.

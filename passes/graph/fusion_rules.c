@@ -2,7 +2,6 @@
 
 #include "dialects/graph/graph.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static bool uses(MlirOperation user, MlirOperation producer) {
@@ -98,7 +97,7 @@ static bool feed_only_next(OpList members, int count) {
 
 // A kernel is one loop nest, or an expansion's within that of the depthwise convolution after it.
 static bool fits_cpu_kernel(OpList members) {
-  int second = is_expansion(members.items[0]) && !getenv("NOFUSE") ? 1 : members.count;
+  int second = is_expansion(members.items[0]) ? 1 : members.count;
   while (second < members.count && !is_depthwise(members.items[second]))
     second++;
   if (second == members.count)

@@ -57,4 +57,5 @@ const PassDef graph_scale_weights_pass = {
     .summary = "Moves a factor for each channel from a convolution's input to its weight, where "
                "that is smaller.",
     .run = run,
+    .is_optional = true,
 };

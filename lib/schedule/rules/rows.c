@@ -10,12 +10,10 @@
 
 #include "support/integer.h"
 
-#include <stdlib.h>
-static int64_t K(const char *n, int64_t d) { const char *v = getenv(n); return v ? atoi(v) : d; }
-
 enum {
   MOST_ROWS_IN_A_BLOCK = 8,
   BLOCKS_IN_L1 = 4, // the input, the result, and what lies between them
+  INTERLEAVED_VECTORS = 2,
   LEAST_ROWS_TO_SHARE = 8,
   LONGEST_UNSHARED_ROW = 32768, // threads had better share pieces of a few longer ones
 };
@@ -72,7 +70,7 @@ static int row_rank(Recorder *recorder, const Target *target, OpList stages) {
 
 // Several vectors at once interleave their long chains of arithmetic.
 static void vectorize_row(const StageFacts *facts, const char *loop) {
-  int64_t length = named_extent(facts, loop), lanes = min_i64(facts->lanes * K("RV", 2), MOST_LANES);
+  int64_t length = named_extent(facts, loop), lanes = min_i64(facts->lanes * INTERLEAVED_VECTORS, MOST_LANES);
   if (length > lanes)
     loop = split_loop(facts, loop, lanes).items[1];
   mark_loop(facts, "vectorize", loop);
@@ -101,7 +99,7 @@ void schedule_rows(Recorder *recorder, const Target *target) {
   // Blocks stay within the last long axis, so that each stage's loops are plain.
   int inner = (int)max_i64(last_long_axis(&last, rank), 0);
   int64_t fitting = target->cache.l1_bytes / BLOCKS_IN_L1 / last.element_bytes / length;
-  int64_t most = min_i64(min_i64(fitting, K("RB", MOST_ROWS_IN_A_BLOCK)), rows / LEAST_ROWS_TO_SHARE);
+  int64_t most = min_i64(min_i64(fitting, MOST_ROWS_IN_A_BLOCK), rows / LEAST_ROWS_TO_SHARE);
   NameList spread = {0};
   for (int axis = 0; axis < inner; axis++)
     VEC_PUSH(arena, &spread, last.loops.items[axis]);

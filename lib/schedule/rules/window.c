@@ -15,13 +15,11 @@
 
 #include "support/integer.h"
 
-#include <stdlib.h>
-static int64_t K(const char *n, int64_t d) { const char *v = getenv(n); return v ? atoi(v) : d; }
-
 enum {
   MOST_TAPS = 7,
   LEAST_TASKS = 16,       // enough for threads to even out
   VECTORS_IN_A_PANEL = 2, // of the pointwise convolution: each row's load serves as many
+  BANDS_IN_L2 = 2, // leaves room for the kernel's input and result
   PRODUCT_UNROLLING = 4,
 };
 
@@ -119,21 +117,20 @@ static Source find_source(const StageFacts *facts, const Window *window) {
     if (stage.ptr && !is_read_pointwise(facts, stage, epilogue))
       return (Source){0};
   }
-  if (!stage.ptr || !op_same(op_scope(own), op_scope(stage)) || !stage_points(facts->arena, stage))
+  if (!stage.ptr || !op_same(op_scope(own), op_scope(stage)) ||
+      !stage_points(facts->arena, stage) || !stage_reduces(stage))
     return (Source){0};
   StageFacts product = stage_facts(facts->recorder, facts->target, stage);
   int rank = product.domain.spatial_count;
-  if (rank != window->lane + 1 || product.lanes != facts->lanes || !is_plain_product(&product) ||
+  if (rank != window->lane + 1 || product.domain.axes.count == rank || product.lanes != facts->lanes || !is_plain_product(&product) ||
       axis_extent(&product, rank - 1) != axis_extent(facts, window->lane))
     return (Source){0};
   source.product = product.domain.name;
   return source;
 }
 
-// Leaves the loop as it is when it is no longer than a vector. Marks the parts.
 static NameList make_vectors(const StageFacts *facts, const char *loop) {
-  NameList parts = split_loop(facts, loop, min_i64(facts->lanes, named_extent(facts, loop)));
-  return parts;
+  return split_loop(facts, loop, min_i64(facts->lanes, named_extent(facts, loop)));
 }
 
 static void mark_tile(const StageFacts *facts, NameList loops) {
@@ -177,6 +174,9 @@ static void place_source(const StageFacts *facts, Source source, const char *tas
     return;
   NameList loops = loops_within(facts, source.epilogue, task);
   const char *channels = loops.items[--loops.count];
+  // A reader that takes the channels apart otherwise may need more of them than a tile can hold.
+  if (!loops.count || named_extent(facts, channels) > VECTORS_IN_A_PANEL * facts->lanes)
+    return;
   // The first and the last band have lines outside the image, which no tile should straddle.
   const char *rows = is_banded ? loops.items[loops.count - 1] : fuse_loops(facts, loops);
   int64_t vectors = ceil_div(named_extent(facts, channels), facts->lanes);
@@ -186,11 +186,11 @@ static void place_source(const StageFacts *facts, Source source, const char *tas
                          .loads = {{0, 1}, {1, 0}}};
   RegisterTile tile = choose_register_tile(facts->target, problem);
   int64_t most_rows = (facts->target->vector.registers - vectors - 1) / vectors;
-  NameList tiles = split_loop(facts, rows, K("PR", max_i64(min_i64(tile.rows, most_rows), 1)));
+  NameList tiles = split_loop(facts, rows, max_i64(min_i64(tile.rows, most_rows), 1));
   NameList lanes = make_vectors(facts, channels);
   mark_tile(facts, NAMES(tiles.items[1], lanes.items[0], lanes.items[1]));
   place_product(facts, source.product, tiles.items[0]);
-  if (K("PF", 1))
+  // The next task's weights.
     recorder_try(recorder, "prefetch",
                  &(Step){.handles = NAMES(source.product, task), .numbers = NUMBERS(1, 1, 1)});
 }
@@ -206,7 +206,7 @@ static int64_t even_part(int64_t extent, int64_t most) {
 static int64_t positions_in_a_tile(const StageFacts *facts, const Window *window) {
   int64_t registers = facts->target->vector.registers;
   int64_t operands = min_i64(2 * axis_extent(facts, window->tap) - 1, registers / 2 + 1);
-  return even_part(axis_extent(facts, window->position), K("RW", registers - operands));
+  return even_part(axis_extent(facts, window->position), registers - operands);
 }
 
 typedef struct {
@@ -220,15 +220,15 @@ static Task choose_task(const StageFacts *facts, const Window *window, bool has_
   // What one vector of channels reads for one line.
   int64_t line_bytes = axis_extent(facts, window->position) * window->step * target->vector.bytes;
   if (has_source) {
-    vectors = min_i64(vectors, K("PV", VECTORS_IN_A_PANEL));
-    int64_t most = target->cache.l2_bytes / K("L2", 2) / (line_bytes * window->step * vectors);
+    vectors = min_i64(vectors, VECTORS_IN_A_PANEL);
+    int64_t most = target->cache.l2_bytes / BANDS_IN_L2 / (line_bytes * window->step * vectors);
     return (Task){even_part(lines, most), vectors};
   }
   int64_t in_line = max_i64(target->cache.line_bytes / target->vector.bytes, 1);
   int64_t most = target->cache.l1_bytes / (line_bytes * (axis_extent(facts, window->tap) + 1));
-  int64_t block = round_up(even_part(vectors, K("CB", max_i64(most, 2 * in_line))), in_line);
+  int64_t block = round_up(even_part(vectors, max_i64(most, 2 * in_line)), in_line);
   int64_t bands = ceil_div(LEAST_TASKS, ceil_div(vectors, block));
-  return (Task){K("BAND", ceil_div(lines, bands)), min_i64(block, vectors)};
+  return (Task){ceil_div(lines, bands), min_i64(block, vectors)};
 }
 
 void schedule_window(const StageFacts *facts) {
@@ -266,12 +266,10 @@ void schedule_window(const StageFacts *facts) {
     if (axis != window.tap)
       VEC_PUSH(arena, &order, loops[axis]);
   NameList tile = NAMES(tiles.items[1], loops[window.tap], channels.items[2]);
-  if (K("SW", 0)) { tile.items[0] = loops[window.tap]; tile.items[1] = tiles.items[1]; }
   for (int i = 0; i < tile.count; i++)
     VEC_PUSH(arena, &order, tile.items[i]);
   record(recorder, "reorder", (Step){.handles = order});
   mark_tile(facts, tile);
-  if (axis_extent(facts, window.tap) <= K("UH", 0)) mark_loop(facts, "unroll", loops[window.tap - 1]);
 
   const char *around = spread_over_threads(facts, spread);
   finish_in_tile(facts, channels.items[1]);
