@@ -81,8 +81,8 @@ static OpList chain_from(const RowFuser *fuser, MlirOperation first) {
   int complete = 0;
   while (pending.count && members.count < fuser->max_operators) {
     MlirOperation op = take_earliest(fuser, &pending);
-    OpList users = can_join(fuser, op, rows) ? value_users(fuser->arena, op_result(op, 0))
-                                             : (OpList){0};
+    OpList users =
+        can_join(fuser, op, rows) ? value_users(fuser->arena, op_result(op, 0)) : (OpList){0};
     if (!users.count)
       break;
     VEC_PUSH(fuser->arena, &members, op);

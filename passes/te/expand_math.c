@@ -36,7 +36,7 @@ static bool run(PassRun *run) {
   if (!target)
     return false;
   Expander expander = {.has_fma = target_has_fma(run->arena, target),
- .is_strict = op_attribute(run->module, STRICT_MATH_ATTRIBUTE).ptr != NULL};
+                       .is_strict = op_attribute(run->module, STRICT_MATH_ATTRIBUTE).ptr != NULL};
   target_free(target);
   return pass_each_function(run, expand_function, &expander) && !expander.failed;
 }

@@ -11,8 +11,9 @@
 static const double quotient_terms[] = {2.88540816, 0.115235835};
 static const double power_terms[] = {1.38629401, 0.480444938, 0.111014225, 0.0193425883,
                                      0.00265388144};
-static const double odds_terms[] = {3.25581551,     0.296519101,     -0.000533045619, -0.00180471735,
-                                    0.000258619402, -1.72365562e-05, 4.56853144e-07};
+static const double odds_terms[] = {3.25581551,     0.296519101,    -0.000533045619,
+                                    -0.00180471735, 0.000258619402, -1.72365562e-05,
+                                    4.56853144e-07};
 
 // The exponents whose bits are those of zero and of infinity. Clamping to them gives exact limits.
 enum { EXPONENT_OF_ZERO = FLT_MIN_EXP - 2, EXPONENT_OF_INFINITY = FLT_MAX_EXP };

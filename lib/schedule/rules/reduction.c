@@ -460,10 +460,7 @@ void schedule_reduction(const StageFacts *facts) {
   const char *tasks = spread_over_threads(facts, outer.spread), *around_block = tasks;
   if (outer.block.count)
     around_block = outer.block.items[outer.block.count - 1];
-  if (needs_cache(facts))
-    recorder_try(recorder, "cache_write",
-                 &(Step){.handles = NAMES(facts->domain.name), .text = "local"});
-  attach_epilogue(facts, around_block);
+  finish_in_tile(facts, around_block);
   if (plan.is_contraction)
     prefetch_columns(facts, &plan, tasks);
 }

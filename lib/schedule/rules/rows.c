@@ -70,7 +70,8 @@ static int row_rank(Recorder *recorder, const Target *target, OpList stages) {
 
 // Several vectors at once interleave their long chains of arithmetic.
 static void vectorize_row(const StageFacts *facts, const char *loop) {
-  int64_t length = named_extent(facts, loop), lanes = min_i64(facts->lanes * INTERLEAVED_VECTORS, MOST_LANES);
+  int64_t length = named_extent(facts, loop),
+          lanes = min_i64(facts->lanes * INTERLEAVED_VECTORS, MOST_LANES);
   if (length > lanes)
     loop = split_loop(facts, loop, lanes).items[1];
   mark_loop(facts, "vectorize", loop);

@@ -19,7 +19,7 @@ enum {
   MOST_TAPS = 7,
   LEAST_TASKS = 16,       // enough for threads to even out
   VECTORS_IN_A_PANEL = 2, // of the pointwise convolution: each row's load serves as many
-  BANDS_IN_L2 = 2, // leaves room for the kernel's input and result
+  BANDS_IN_L2 = 2,        // leaves room for the kernel's input and result
   PRODUCT_UNROLLING = 4,
 };
 
@@ -122,7 +122,8 @@ static Source find_source(const StageFacts *facts, const Window *window) {
     return (Source){0};
   StageFacts product = stage_facts(facts->recorder, facts->target, stage);
   int rank = product.domain.spatial_count;
-  if (rank != window->lane + 1 || product.domain.axes.count == rank || product.lanes != facts->lanes || !is_plain_product(&product) ||
+  if (rank != window->lane + 1 || product.domain.axes.count == rank ||
+      product.lanes != facts->lanes || !is_plain_product(&product) ||
       axis_extent(&product, rank - 1) != axis_extent(facts, window->lane))
     return (Source){0};
   source.product = product.domain.name;
@@ -191,8 +192,8 @@ static void place_source(const StageFacts *facts, Source source, const char *tas
   mark_tile(facts, NAMES(tiles.items[1], lanes.items[0], lanes.items[1]));
   place_product(facts, source.product, tiles.items[0]);
   // The next task's weights.
-    recorder_try(recorder, "prefetch",
-                 &(Step){.handles = NAMES(source.product, task), .numbers = NUMBERS(1, 1, 1)});
+  recorder_try(recorder, "prefetch",
+               &(Step){.handles = NAMES(source.product, task), .numbers = NUMBERS(1, 1, 1)});
 }
 
 //===--- The window itself ---===//
@@ -274,5 +275,6 @@ void schedule_window(const StageFacts *facts) {
   const char *around = spread_over_threads(facts, spread);
   finish_in_tile(facts, channels.items[1]);
   if (source.product)
-    place_source(facts, source, around, lines.count && task.lines < axis_extent(facts, window.line));
+    place_source(facts, source, around,
+                 lines.count && task.lines < axis_extent(facts, window.line));
 }

@@ -79,13 +79,28 @@ func.func @complex_alone(%x: !t, %w: !w, %large: tensor<2x4x8xf32>) {
 // CHECK-NEXT:   graph.yield
 // CHECK-NEXT: }
 // CHECK-NEXT: graph.div
-func.func @reduction(%x: tensor<8x4x1xf32>, %y: !t) -> !t {
+func.func @reduction(%x: tensor<8x4x1xf32>, %y: !t) -> (!t, !row) {
   %0 = graph.transpose %x : tensor<8x4x1xf32>
   %1 = graph.mul %0, %0 : !t, !t
   %2 = graph.reduce_mean %1 {axes = [2]} : !t
   %3 = graph.sqrt %2 : !row
   %4 = graph.div %y, %3 : !t, !row
-  return %4 : !t
+  return %4, %3 : !t, !row
+}
+
+// CHECK-LABEL: @normalisation
+// CHECK-NEXT: graph.fused
+// CHECK-NEXT:   graph.mul
+// CHECK-NEXT:   graph.reduce_mean
+// CHECK-NEXT:   graph.sqrt
+// CHECK-NEXT:   graph.div
+// CHECK-NEXT:   graph.yield
+func.func @normalisation(%x: !t) -> !t {
+  %0 = graph.mul %x, %x : !t, !t
+  %1 = graph.reduce_mean %0 {axes = [2]} : !t
+  %2 = graph.sqrt %1 : !row
+  %3 = graph.div %x, %2 : !t, !row
+  return %3 : !t
 }
 
 // CHECK-LABEL: @constants_apart
