@@ -21,6 +21,7 @@
   X(graph_partition_pass) \
   X(graph_legalize_npu_pass) \
   X(graph_split_conv_transpose_pass) \
+  X(graph_pack_integers_pass) \
   X(graph_transform_layout_pass) \
   X(graph_use_winograd_pass) \
   X(graph_scale_weights_pass) \

@@ -27,6 +27,8 @@ static const char *const graph_to_te[] = {
     "graph-partition",
     "graph-legalize-npu",
     "graph-split-conv-transpose",
+    // Before layouts, since it changes the types and the extents of operands.
+    "graph-pack-integers",
     // Before fusion, so that a conversion can join its neighbours.
     "graph-transform-layout",
     // It needs to know that channels are last.

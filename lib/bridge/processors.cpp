@@ -4,11 +4,14 @@
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/CommandLine.h>
+#include <llvm/Support/TargetSelect.h>
 
 using namespace llvm;
 
 static std::unique_ptr<MCSubtargetInfo> describe(const char *name, const char *processor = "",
                                                  const char *features = "") {
+  [[maybe_unused]] static const bool is_initialized =
+      (InitializeAllTargetInfos(), InitializeAllTargetMCs(), true);
   Triple triple(name);
   std::string error;
   const Target *target = TargetRegistry::lookupTarget(triple, error);

@@ -50,6 +50,12 @@ static MlirType infer_conv_integer(Node *node) {
   return conv_type(node, mlirIntegerTypeGet(node->context, 32));
 }
 
+static MlirType infer_conv_widening(Node *node) {
+  node_require_narrow(node, 0);
+  node_require_narrow(node, 1);
+  return conv_type(node, mlirIntegerTypeGet(node->context, 32));
+}
+
 static MlirType infer_conv_transpose(Node *node) {
   node_require_same_elements(node, 0);
   Shape input = node_shape(node, 0), weight = node_shape(node, 1);
@@ -224,6 +230,14 @@ static const GraphOp ops[] = {
               .operands = "input weight input_zero_point? weight_zero_point?",
               ATTRIBUTE_DEFS(WINDOW_ATTRIBUTE_DEFS, GROUP_ATTRIBUTE_DEF)),
      .fusion = FUSION_COMPLEX, .elements = ELEMENTS_NUMBERS, .infer = infer_conv_integer,
+     .lower = lower_conv_integer},
+    {OPERATOR("conv_widening",
+              .summary = "`graph.conv` of operands that have i8, ui8 or i16, summed in i32.",
+              .example = "%y = graph.conv_widening %x, %w {pads = [1, 1, 1, 1]}\n"
+                         "    : tensor<1x4x8x8xi16>, tensor<16x4x3x3xi8>",
+              .operands = "input weight",
+              ATTRIBUTE_DEFS(WINDOW_ATTRIBUTE_DEFS, GROUP_ATTRIBUTE_DEF)),
+     .fusion = FUSION_COMPLEX, .elements = ELEMENTS_NUMBERS, .infer = infer_conv_widening,
      .lower = lower_conv_integer},
     {OPERATOR(
          "conv_transpose",

@@ -43,6 +43,12 @@ static MlirType infer_matmul_integer(Node *node) {
   return product_type(node, mlirIntegerTypeGet(node->context, 32));
 }
 
+static MlirType infer_matmul_widening(Node *node) {
+  node_require_narrow(node, 0);
+  node_require_narrow(node, 1);
+  return product_type(node, mlirIntegerTypeGet(node->context, 32));
+}
+
 typedef struct {
   Stage *stage;
   const Index *left_at, *right_at;
@@ -104,6 +110,12 @@ static const GraphOp ops[] = {
                          "    : tensor<4x16xui8>, tensor<16x10xi8>, tensor<ui8>",
               .operands = "a b a_zero_point? b_zero_point?"),
      .fusion = FUSION_COMPLEX, .elements = ELEMENTS_NUMBERS, .infer = infer_matmul_integer,
+     .lower = lower_matmul_integer},
+    {OPERATOR("matmul_widening",
+              .summary = "`graph.matmul` of operands that have i8, ui8 or i16, summed in i32.",
+              .example = "%y = graph.matmul_widening %a, %b : tensor<4x16xi16>, tensor<16x8xi8>",
+              .operands = "a b"),
+     .fusion = FUSION_COMPLEX, .elements = ELEMENTS_NUMBERS, .infer = infer_matmul_widening,
      .lower = lower_matmul_integer},
 };
 

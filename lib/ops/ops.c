@@ -7,7 +7,7 @@ static const OpTable *const tables[] = {
     &graph_group_ops, &graph_scan_ops, // first, so that the operators are the rest
     &convolution_ops, &matmul_ops,     &pool_ops,      &reduction_ops, &elementwise_ops,
     &shape_ops,       &indexing_ops,   &quantized_ops, &generic_ops,   &check_ops,
-    &scattered_ops,   &ordering_ops,   &winograd_ops,  NULL,
+    &scattered_ops,   &ordering_ops,   &winograd_ops,  &widening_ops,  NULL,
 };
 
 const DialectDef graph_dialect = {

@@ -11,7 +11,7 @@ extern const DialectDef graph_dialect;
 extern const OpTable elementwise_ops, convolution_ops, matmul_ops, pool_ops, reduction_ops,
     shape_ops, indexing_ops, quantized_ops, generic_ops, scattered_ops, ordering_ops;
 
-extern const OpTable check_ops, winograd_ops;
+extern const OpTable check_ops, winograd_ops, widening_ops;
 
 // Of graph.batch_norm.
 #define DEFAULT_EPSILON 1e-5F

@@ -14,6 +14,12 @@ void node_require_bytes(Node *node, int operand) {
                 type_text(node->arena, node_element(node, operand)));
 }
 
+void node_require_narrow(Node *node, int operand) {
+  if (!type_is_narrow(node_element(node, operand)))
+    node_refuse(node, "needs i8, ui8 or i16 in operand %d, not %s", operand,
+                type_text(node->arena, node_element(node, operand)));
+}
+
 static void require_broadcast(Node *node, const char *role, Shape from, Shape to) {
   bool fits = from.rank <= to.rank;
   for (int d = 0; fits && d < from.rank; d++)
@@ -113,7 +119,7 @@ static void lower_dequantize(Formula *f) {
 
 //===--- Between integers ---===//
 
-static OutputRange node_output_range(const Node *node, MlirType element) {
+OutputRange node_output_range(const Node *node, MlirType element) {
   int low = lowest_byte(element);
   return (OutputRange){node_int(node, "zero_point", 0), node_int(node, "min", low),
                        node_int(node, "max", low + UINT8_MAX)};

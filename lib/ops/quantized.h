@@ -1,6 +1,7 @@
 // What the operators on 8-bit integers share.
 #pragma once
 
+#include "dialects/te/requantize.h"
 #include "ops/formula.h"
 
 // i8 or ui8.
@@ -8,10 +9,20 @@ static inline bool type_is_byte(MlirType element) {
   return element_code(element) == NPUC_INT8 || element_code(element) == NPUC_UINT8;
 }
 
+// Those, or i16.
+static inline bool type_is_narrow(MlirType element) {
+  return type_is_byte(element) || element_code(element) == NPUC_INT16;
+}
+
 static inline int lowest_byte(MlirType element) { return type_is_unsigned(element) ? 0 : INT8_MIN; }
 
 // Refuses unless the operand has i8 or ui8.
 void node_require_bytes(Node *node, int operand);
+// The same, but it may have i16 too.
+void node_require_narrow(Node *node, int operand);
+
+// Of a graph.requantize that gives such elements.
+OutputRange node_output_range(const Node *node, MlirType element);
 
 // In a product of two integer operands, the zero point of operand i is operand i + 2, if the node
 // has that many. It broadcasts to its operand, but must not vary along a dimension that is summed

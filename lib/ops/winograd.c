@@ -6,6 +6,7 @@
 #include "ops/winograd.h"
 
 #include "ops/formula.h"
+#include "ops/scalar.h"
 #include "support/integer.h"
 
 #include <math.h>
@@ -19,13 +20,27 @@ static const double point_sets[MOST_WINOGRAD_POINTS + 1][MOST_WINOGRAD_POINTS] =
     [5] = {0.5, -0.5, 1.5, -1.5},
     [6] = {0.625, -0.625, 1.5, -1.5, 0}};
 
+// In integers there is no rounding. The weights are multiplied by the denominator of G, which the
+// end divides out again, and every sum may wrap on the way.
+static const double whole_points[MOST_WINOGRAD_POINTS + 1][MOST_WINOGRAD_POINTS] = {
+    [4] = {1, -1, 0}, [6] = {1, -1, 2, -2, 0}};
+static const int denominators[MOST_WINOGRAD_POINTS + 1] = {[4] = 2, [6] = 24};
+
 typedef struct {
   int tile, size, count; // count = tile + size - 1
   const double *points;
+  int denominator;
+  int deferred; // the part of it that the last point's weight has no room for
 } Filter;
 
-static Filter filter_of(int64_t tile, int64_t size) {
-  return (Filter){(int)tile, (int)size, (int)(tile + size - 1), point_sets[tile + size - 1]};
+static bool is_whole(const Node *node) { return !mlirTypeIsAFloat(node_element(node, 0)); }
+
+static Filter filter_of(const Node *node, int64_t tile, int64_t size) {
+  int count = (int)(tile + size - 1);
+  if (!is_whole(node))
+    return (Filter){(int)tile, (int)size, count, point_sets[count], 1, 1};
+  return (Filter){(int)tile,           (int)size,           count,
+                  whole_points[count], denominators[count], count == MOST_WINOGRAD_POINTS ? 2 : 1};
 }
 
 // The position of the point's negative, or its own when there is none.
@@ -46,8 +61,10 @@ typedef struct {
 
 static MlirValue contracted(MlirValue value) {
   MlirOperation op = value_definition(value);
-  op_set_attribute(op, "fastmath",
-                   mlirAttributeParseGet(op_context(op), string_ref("#arith.fastmath<contract>")));
+  if (value_is_float(value))
+    op_set_attribute(
+        op, "fastmath",
+        mlirAttributeParseGet(op_context(op), string_ref("#arith.fastmath<contract>")));
   return value;
 }
 
@@ -110,10 +127,11 @@ static Line transform_weight(Builder *b, Filter filter, Line x) {
       scale *= other == i ? 1 : filter.points[i] - filter.points[other];
     Factors factors = {0};
     for (int tap = 0; tap < filter.size; tap++)
-      factors.of[tap] = pow(filter.points[i], tap) / scale;
+      factors.of[tap] = filter.denominator * pow(filter.points[i], tap) / scale;
     y.of[i] = weighted_sum(b, factors, x.of, filter.size);
   }
-  y.of[filter.count - 1] = x.of[filter.size - 1];
+  y.of[filter.count - 1] = add_multiple(b, NO_VALUE, (double)filter.denominator / filter.deferred,
+                                        x.of[filter.size - 1]);
   return y;
 }
 
@@ -129,10 +147,23 @@ static Line transform_output(Builder *b, Filter filter, Line x) {
     Factors factors = {0};
     for (int i = 0; i < filter.count - 1; i++)
       factors.of[i] = opposite(filter, i) < i ? 0 : pow(filter.points[i], power);
-    factors.of[filter.count - 1] = power == filter.tile - 1;
+    factors.of[filter.count - 1] = power == filter.tile - 1 ? filter.deferred : 0;
     y.of[power] = weighted_sum(b, factors, by_parity[power % 2].of, filter.count);
   }
   return y;
+}
+
+// For a multiple of the divisor, of which only the low 32 bits are known.
+static MlirValue divided_exactly(Builder *b, MlirValue x, uint32_t divisor) {
+  int shift = 0;
+  for (; divisor % 2 == 0; divisor /= 2)
+    shift++;
+  // Each step of Newton's method doubles the number of right bits.
+  uint32_t inverse = divisor;
+  while (inverse * divisor != 1)
+    inverse *= 2 - (inverse * divisor);
+  x = add_multiple(b, NO_VALUE, (int32_t)inverse, x);
+  return ir_binary(b, "arith.shrsi", x, ir_constant_like(b, x, shift));
 }
 
 // The `count` elements of the tensor that differ from `at` in one dimension alone.
@@ -167,26 +198,40 @@ static IntList tile_of(Node *node) {
   return node_sizes(node, "tile", 2, 1, 1);
 }
 
+// The element type of a result: the operands' own, or for integers the next wider one.
+static MlirType check_elements(Node *node, unsigned bits, IntList tile, const int64_t *sizes) {
+  if (!is_whole(node))
+    return node_element(node, 0);
+  if (!mlirTypeEqual(node_element(node, 0), mlirIntegerTypeGet(node->context, bits)))
+    node_refuse(node, "needs floats or i%u, not %s", bits,
+                type_text(node->arena, node_element(node, 0)));
+  for (int i = 0; i < 2 && !node->problem; i++)
+    if (sizes[i] != 3 || (tile.items[i] != 2 && tile.items[i] != 4))
+      node_refuse(node, "needs, in integers, a window of 3 x 3 and sides of 2 or 4 in 'tile'");
+  return mlirIntegerTypeGet(node->context, 2 * bits);
+}
+
 static MlirType infer_weight(Node *node) {
   IntList tile = tile_of(node);
   Shape shape = node_shape(node, 0);
+  MlirType element = check_elements(node, 8, tile, shape.dims + 2);
   for (int i = 0; i < 2 && !node->problem; i++) {
     if (shape.dims[2 + i] < 1 || shape.dims[2 + i] + tile.items[i] - 1 > MOST_WINOGRAD_POINTS)
       return node_refuse(node, "needs a window that, with 'tile', spans 1 to %d elements",
                          MOST_WINOGRAD_POINTS);
     shape.dims[2 + i] += tile.items[i] - 1;
   }
-  return tensor_type(shape, node_element(node, 0));
+  return tensor_type(shape, element);
 }
 
-// In f64, so that each element is rounded once.
+// Floats are taken in f64, so that each element is rounded once.
 static void lower_weight(Formula *f) {
   IntList tile = tile_of(f->node);
   Shape weight = node_shape(f->node, 0);
-  Filter down = filter_of(tile.items[0], weight.dims[2]);
-  Filter across = filter_of(tile.items[1], weight.dims[3]);
-  MlirType element = node_element(f->node, 0), wide = mlirF64TypeGet(f->node->context);
-  bool widens = !mlirTypeEqual(element, wide);
+  Filter down = filter_of(f->node, tile.items[0], weight.dims[2]);
+  Filter across = filter_of(f->node, tile.items[1], weight.dims[3]);
+  MlirType own = node_element(f->node, 0), element = element_of(f->result_type);
+  MlirType wide = is_whole(f->node) ? element : mlirF64TypeGet(f->node->context);
 
   // In the result's layout, so that the larger stage reads and writes memory in order.
   Layout layout = layout_of(f->result_type);
@@ -194,15 +239,15 @@ static void lower_weight(Formula *f) {
   Stage *s = stage_for_step(f, "columns", type_with_layout(tensor_type(weight, wide), &layout),
                             (const char *[]){"o", "c", "i", "s"}, NULL);
   Line line = read_line(s, f->operands[0], indices_copy(s, s->at, 4), 2, down.size);
-  for (int i = 0; widens && i < down.size; i++)
-    line.of[i] = ir_convert(s->b, "arith.extf", line.of[i], wide);
+  for (int i = 0; i < down.size; i++)
+    line.of[i] = scalar_cast(s->b, line.of[i], own, wide);
   Tensor columns =
       stage_finish(s, select_from(s, transform_weight(s->b, down, line), down.count, s->at[2]));
 
   s = stage_for_result(f, (const char *[]){"o", "c", "i", "j"}, NULL);
   line = read_line(s, columns, indices_copy(s, s->at, 4), 3, across.size);
   MlirValue value = select_from(s, transform_weight(s->b, across, line), across.count, s->at[3]);
-  stage_finish(s, widens ? ir_convert(s->b, "arith.truncf", value, element) : value);
+  stage_finish(s, scalar_cast(s->b, value, wide, element));
 }
 
 //===--- The convolution ---===//
@@ -227,10 +272,11 @@ static MlirType infer_conv(Node *node) {
   if (!node->problem && weight.dims[1] != input.dims[1])
     node_refuse(node, "has an input of %s, but its weight, %s, is for other channels",
                 shape_text(node->arena, input), shape_text(node->arena, weight));
+  MlirType element = check_elements(node, 16, tile_of(node),
+                                    (int64_t[]){window.axes[0].size, window.axes[1].size});
   if (node->problem)
     return NO_TYPE;
-  return tensor_type(window_result_shape(&window, input.dims[0], weight.dims[0]),
-                     node_element(node, 0));
+  return tensor_type(window_result_shape(&window, input.dims[0], weight.dims[0]), element);
 }
 
 // The tiles of all images are numbered in one row-major run.
@@ -238,7 +284,7 @@ typedef struct {
   Window window;
   Filter down, across;
   int64_t rows, columns, count;
-  MlirType element;
+  MlirType element, factor; // of the products, and of their operands
 } Tiles;
 
 static Tensor transformed_input(Formula *f, const Tiles *tiles) {
@@ -246,7 +292,7 @@ static Tensor transformed_input(Formula *f, const Tiles *tiles) {
   Filter down = tiles->down, across = tiles->across;
   const char *const names[] = {"i", "j", "t", "c"};
   Shape shape = {4, {down.count, across.count, tiles->count, channels}};
-  Stage *s = step(f, "input_columns", tiles->element, shape, names, NULL);
+  Stage *s = step(f, "input_columns", tiles->factor, shape, names, NULL);
   IndexContext *context = s->indices;
   Index row = index_floordiv(context, s->at[2], tiles->columns);
   Index left =
@@ -265,7 +311,7 @@ static Tensor transformed_input(Formula *f, const Tiles *tiles) {
   Tensor columns =
       stage_finish(s, select_from(s, transform_input(s->b, down, line), down.count, s->at[0]));
 
-  s = step(f, "input", tiles->element, shape, names, NULL);
+  s = step(f, "input", tiles->factor, shape, names, NULL);
   line = read_line(s, columns, indices_copy(s, s->at, 4), 1, across.count);
   return stage_finish(s,
                       select_from(s, transform_input(s->b, across, line), across.count, s->at[1]));
@@ -274,9 +320,11 @@ static Tensor transformed_input(Formula *f, const Tiles *tiles) {
 static void lower_conv(Formula *f) {
   formula_widen(f);
   IntList tile = tile_of(f->node);
-  Tiles tiles = {.window = window_of(f->node), .element = element_of(f->result_type)};
-  Filter down = tiles.down = filter_of(tile.items[0], tiles.window.axes[0].size);
-  Filter across = tiles.across = filter_of(tile.items[1], tiles.window.axes[1].size);
+  Tiles tiles = {.window = window_of(f->node),
+                 .element = element_of(f->result_type),
+                 .factor = type_widened(node_element(f->node, 0))};
+  Filter down = tiles.down = filter_of(f->node, tile.items[0], tiles.window.axes[0].size);
+  Filter across = tiles.across = filter_of(f->node, tile.items[1], tiles.window.axes[1].size);
   Shape result = shape_of(f->result_type);
   tiles.rows = ceil_div(result.dims[2], down.tile);
   tiles.columns = ceil_div(result.dims[3], across.tile);
@@ -291,6 +339,8 @@ static void lower_conv(Formula *f) {
   MlirValue x = stage_read(s, input, (Index[]){s->at[0], s->at[1], s->at[2], channels.at[0]});
   MlirValue w =
       stage_read(s, f->operands[1], (Index[]){s->at[3], channels.at[0], s->at[0], s->at[1]});
+  x = scalar_cast(s->b, x, tiles.factor, tiles.element);
+  w = scalar_cast(s->b, w, tiles.factor, tiles.element);
   Tensor products = stage_finish(s, ir_mul(s->b, x, w));
 
   shape.dims[0] = down.tile;
@@ -308,7 +358,10 @@ static void lower_conv(Formula *f) {
       index_scale_add(context, row, tiles.columns, index_floordiv(context, s->at[3], across.tile)),
       s->at[1]};
   line = transform_output(s->b, across, read_line(s, columns, at, 1, across.count));
-  stage_finish(s, select_from(s, line, across.tile, index_mod(context, s->at[3], across.tile)));
+  MlirValue y = select_from(s, line, across.tile, index_mod(context, s->at[3], across.tile));
+  if (is_whole(f->node))
+    y = divided_exactly(s->b, y, (uint32_t)(down.denominator * across.denominator));
+  stage_finish(s, y);
 }
 
 #define TILE_ATTRIBUTE_DEF                                                                         \
@@ -319,14 +372,16 @@ static const GraphOp ops[] = {
     {OPERATOR("winograd_weight",
               .summary = "Transforms a convolution's weight, M x C x window, for "
                          "`graph.winograd_conv`. Each side of the window grows by the tile's less "
-                         "one.",
+                         "one. A weight of i8 gives i16.",
               .example = "%u = graph.winograd_weight %w {tile = [4, 4]} : tensor<16x8x3x3xf32>",
               .operands = "weight", ATTRIBUTE_DEFS(TILE_ATTRIBUTE_DEF)),
-     .fusion = FUSION_OPAQUE, .elements = ELEMENTS_FLOATS, .infer = infer_weight,
+     .fusion = FUSION_OPAQUE, .elements = ELEMENTS_NUMBERS, .infer = infer_weight,
      .lower = lower_weight},
     {OPERATOR("winograd_conv",
               .summary = "`graph.conv` in two dimensions, without strides, dilations or groups, by "
-                         "Winograd's method. The weight comes from `graph.winograd_weight`.",
+                         "Winograd's method. The weight comes from `graph.winograd_weight`. "
+                         "Operands of i16 give i32, which is exact while the input is within 255 "
+                         "of zero and the result within 2^25; with tiles of 2 x 2, 2^29.",
               .example = "%y = graph.winograd_conv %x, %u {tile = [4, 4], pads = [1, 1, 1, 1]}\n"
                          "    : tensor<1x8x12x12xf32>, tensor<16x8x6x6xf32>",
               .operands = "input weight",
@@ -334,7 +389,7 @@ static const GraphOp ops[] = {
                              {"pads", ATTRIBUTE_INTS, true,
                               "The padding before each spatial dimension, then after each; 0 by "
                               "default."})),
-     .fusion = FUSION_COMPLEX, .elements = ELEMENTS_FLOATS, .infer = infer_conv,
+     .fusion = FUSION_COMPLEX, .elements = ELEMENTS_NUMBERS, .infer = infer_conv,
      .lower = lower_conv},
 };
 

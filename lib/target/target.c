@@ -153,6 +153,17 @@ static void take_cache_sizes(Target *target) {
 #endif
 }
 
+// No level includes them.
+static void take_dot_products(Target *target) {
+  static const char *const features[] = {"+avx512vnni", "+avxvnni"};
+  int first = strstr(target->required_features, "avx512vl") ? 0
+              : strstr(target->required_features, "avx2")   ? 1
+                                                            : COUNT_OF(features);
+  for (int i = COUNT_OF(features) - 1; i >= first; i--)
+    if (!cpu_missing_features(&target->arena, features[i] + 1))
+      target->llvm.features = features[i];
+}
+
 static NpucError *apply_this_cpu(Loader loader) {
   Target *target = loader.target;
   static const char *const levels[] = {"x86-64-v4", "x86-64-v3", "x86-64-v2"};
@@ -164,6 +175,7 @@ static NpucError *apply_this_cpu(Loader loader) {
       target->name = "host";
       target->llvm.tune = "native";
       take_cache_sizes(target);
+      take_dot_products(target);
       return NULL;
     }
   }

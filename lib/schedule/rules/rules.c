@@ -2,6 +2,7 @@
 #include "schedule/rules/rules.h"
 
 #include "analysis/region.h"
+#include "schedule/rules/dot_product.h"
 #include "schedule/rules/stages.h"
 #include "schedule/rules/transformed_product.h"
 #include "support/integer.h"
@@ -207,6 +208,8 @@ void schedule_by_rules(Recorder *recorder, const Target *target) {
       continue;
     StageFacts facts = stage_facts(recorder, target, stage);
     record_loops(&facts);
+    if (schedule_dot_product(&facts))
+      continue;
     if (outputs_live_within(b->arena, stage, op_scope(stage)) && is_row_reduction(&facts))
       schedule_row_reduction(&facts);
     else if (is_one_element)

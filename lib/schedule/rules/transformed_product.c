@@ -10,6 +10,7 @@
 // them once for each such block would cost more, the input is transformed whole beforehand.
 #include "schedule/rules/transformed_product.h"
 
+#include "schedule/rules/dot_product.h"
 #include "schedule/rules/register_tile.h"
 #include "schedule/rules/stages.h"
 #include "support/integer.h"
@@ -120,7 +121,8 @@ typedef struct {
   Recorder *recorder;
   const Target *target;
   Chain chain;
-  int64_t lanes;
+  int64_t lanes, input_lanes;
+  const DotProduct *dot; // may be NULL
   RegisterTile tile;
   int64_t block_tiles, block_vectors;
   bool is_input_whole;
@@ -138,7 +140,9 @@ static void choose_blocks(Plan *plan) {
   int64_t vectors = ceil_div(chain->outputs, plan->lanes);
   TileProblem problem = {
       .rows = chain->tiles, .vectors = vectors, .outputs = 1, .loads = {{0, 1}, {1, 0}}};
-  RegisterTile tile = plan->tile = choose_register_tile(plan->target, problem);
+  RegisterTile tile = plan->tile =
+      plan->dot ? choose_dot_tile(plan->target, plan->dot, chain->tiles, vectors)
+                : choose_register_tile(plan->target, problem);
   int64_t room = plan->target->cache.l2_bytes / 2 / (chain->points * chain->element_bytes);
   double inputs = (double)chain->tiles * (double)chain->inputs;
   double weights = (double)chain->outputs * (double)chain->inputs;
@@ -204,7 +208,9 @@ static void schedule_columns(const Plan *plan, const char *stage, const char *lo
 // A transform touches all the points of a tile at once. An odd number of cache lines between them
 // keeps them out of each other's sets.
 static void stagger_points(const Plan *plan, const char *stage) {
-  int64_t line = max_i64(plan->target->cache.line_bytes / plan->chain.element_bytes, 1);
+  MlirValue buffer = stage_output(schedule_find_stage(&plan->recorder->schedule, stage));
+  int64_t line =
+      max_i64(plan->target->cache.line_bytes / element_bytes(element_of(value_type(buffer))), 1);
   recorder_try(plan->recorder, "storage_align",
                &(Step){.handles = NAMES(stage), .numbers = NUMBERS(AXIS_J, 2 * line, line)});
 }
@@ -213,7 +219,7 @@ static void schedule_input(const Plan *plan, const char *block) {
   const char *const *loops = place(plan, plan->chain.stages[INPUT], block);
   if (!loops)
     return;
-  const char *const *channels = split(plan, loops[AXIS_CHANNEL], NUMBERS(plan->lanes));
+  const char *const *channels = split(plan, loops[AXIS_CHANNEL], NUMBERS(plan->input_lanes));
   apply(plan, "reorder", NAMES(loops[AXIS_TILE], channels[0], loops[AXIS_I], loops[AXIS_J]));
   apply(plan, "unroll", NAMES(loops[AXIS_J]));
   apply(plan, "vectorize", NAMES(channels[1]));
@@ -241,14 +247,21 @@ static void schedule_products(const Plan *plan, const char *store, const char *b
   if (!loops)
     return;
   columns = split(plan, loops[AXIS_CHANNEL], NUMBERS(plan->lanes));
+  int64_t unrolled = plan->chain.inputs % REDUCTION_UNROLLING ? 1 : REDUCTION_UNROLLING;
   const char *const *steps =
-      split(plan, loops[AXES],
-            NUMBERS(plan->chain.inputs % REDUCTION_UNROLLING ? 1 : REDUCTION_UNROLLING));
-  apply(plan, "reorder", NAMES(steps[0], steps[1], loops[AXIS_TILE], columns[0], columns[1]));
-  apply(plan, "unroll", NAMES(steps[1]));
+      split(plan, loops[AXES], NUMBERS(plan->dot ? plan->dot->group : unrolled));
+  if (plan->dot) {
+    apply(plan, "reorder", NAMES(steps[0], loops[AXIS_TILE], columns[0], steps[1], columns[1]));
+  } else {
+    apply(plan, "reorder", NAMES(steps[0], steps[1], loops[AXIS_TILE], columns[0], columns[1]));
+    apply(plan, "unroll", NAMES(steps[1]));
+  }
   recorder_try(plan->recorder, "unroll", &(Step){.handles = NAMES(loops[AXIS_TILE])});
   recorder_try(plan->recorder, "unroll", &(Step){.handles = NAMES(columns[0])});
-  apply(plan, "vectorize", NAMES(columns[1]));
+  if (plan->dot)
+    use_dot_product(plan->recorder, plan->dot, steps[1], columns[1]);
+  else
+    apply(plan, "vectorize", NAMES(columns[1]));
   recorder_try(
       plan->recorder, "prefetch",
       &(Step){.handles = NAMES(plan->chain.stages[PRODUCTS], panels), .numbers = NUMBERS(1, 1, 1)});
@@ -296,6 +309,11 @@ void schedule_transformed_products(Recorder *recorder, const Target *target) {
                &plan.chain))
       continue;
     plan.lanes = min_i64(max_i64(target->vector.bytes / plan.chain.element_bytes, 1), MOST_LANES);
+    MlirOperation input = schedule_find_stage(schedule, plan.chain.stages[INPUT]);
+    int64_t input_bytes = element_bytes(element_of(value_type(stage_output(input))));
+    plan.input_lanes = min_i64(max_i64(target->vector.bytes / input_bytes, 1), MOST_LANES);
+    plan.dot =
+        stage_dot_product(target, schedule_find_stage(schedule, plan.chain.stages[PRODUCTS]));
     schedule_chain(&plan);
   }
 }

@@ -1,0 +1,25 @@
+// pmaddwd on 128 bits: each of 4 lanes adds two products of 16-bit numbers.
+te.intrinsic @x86_sse2_madd requires "sse2"
+    axes (%lane < 4) reduce add (%k < 2)
+    writes (%C[%c + %lane] : i32)
+    reads (%A[%a + %k] : i16, %B[%b + %lane * 2 + %k] : i16)
+formula (%x, %y) {
+  %wide_x = arith.extsi %x : i16 to i32
+  %wide_y = arith.extsi %y : i16 to i32
+  %product = arith.muli %wide_x, %wide_y : i32
+  te.yield %product : i32
+} reset {
+  %zeros = arith.constant dense<0> : vector<4xi32>
+  vector.store %zeros, %C[%c] : memref<?xi32>, vector<4xi32>
+} update {
+  %pair = vector.load %A[%a] : memref<?xi16>, vector<2xi16>
+  %word = llvm.bitcast %pair : vector<2xi16> to i32
+  %words = vector.broadcast %word : i32 to vector<4xi32>
+  %left = vector.bitcast %words : vector<4xi32> to vector<8xi16>
+  %right = vector.load %B[%b] : memref<?xi16>, vector<8xi16>
+  %sums = llvm.call_intrinsic "llvm.x86.sse2.pmadd.wd"(%left, %right)
+      : (vector<8xi16>, vector<8xi16>) -> vector<4xi32>
+  %before = vector.load %C[%c] : memref<?xi32>, vector<4xi32>
+  %after = arith.addi %before, %sums : vector<4xi32>
+  vector.store %after, %C[%c] : memref<?xi32>, vector<4xi32>
+}

@@ -1,0 +1,65 @@
+// --graph-pack-integers gives 8-bit products the operands that the processor's dot-product
+// instruction takes, and keeps the arithmetic after them in 32-bit lanes. No result changes.
+//
+//   %s = graph.conv_integer %x, %w, %zero        %a = (%x as i16) - %zero
+//   %y = graph.requantize %s, ...          ->    %b = graph.relayout (%w as i16) -> pairs
+//                                                %s = graph.conv_widening %a, %b
+//                                                %y = graph.requantize_high %s, ...
+#include "ir/function.h"
+#include "passes/graph/packed/packer.h"
+#include "passes/module_target.h"
+#include "passes/passes.h"
+#include "passes/te/pinned.h"
+
+typedef struct {
+  const Target *target;
+  Map pinned;
+} Context;
+
+// Layouts that someone has written are left as they are.
+static bool is_candidate(const Packer *p, MlirOperation op) {
+  MlirValue result = op_result(op, 0);
+  for (int i = 0; i < op_operand_count(op); i++)
+    if (type_has_layout(value_type(op_operand(op, i))) ||
+        !shape_elements(value_shape(op_operand(op, i))))
+      return false;
+  return !type_has_layout(value_type(result)) && shape_elements(value_shape(result)) &&
+         !constant_set_has(&p->constants, result);
+}
+
+static bool visit(Builder *b, MlirOperation function, void *data) {
+  const Context *context = data;
+  if (map_get_string(&context->pinned, function_name(function)))
+    return true;
+  Packer p = {b, b->arena, context->target, .constants = constant_set_of(b->arena, function)};
+  OpList products = {0}, requantizes = {0};
+  FOR_EACH_OP (op, op_body(function)) {
+    bool multiplies = op_is(op, "graph.conv_integer") || op_is(op, "graph.matmul_integer");
+    if ((multiplies || op_is(op, "graph.requantize")) && is_candidate(&p, op))
+      VEC_PUSH(b->arena, multiplies ? &products : &requantizes, op);
+  }
+  for (int i = 0; i < products.count; i++)
+    pack_product(&p, products.items[i]);
+  // Readers first, while their operands are still the values by which `centred` knows them.
+  for (int i = requantizes.count - 1; i >= 0; i--)
+    narrow_requantize(&p, requantizes.items[i]);
+  if (products.count || requantizes.count)
+    op_erase_dead_code(function);
+  return true;
+}
+
+static bool run(PassRun *run) {
+  Target *target = module_target(run->module);
+  Context context = {target, pinned_symbols(run->arena, run->module)};
+  bool succeeded = target && (target->npu || pass_each_function(run, visit, &context));
+  target_free(target);
+  return succeeded;
+}
+
+const PassDef graph_pack_integers_pass = {
+    .name = "graph-pack-integers",
+    .summary = "On a CPU, gives 8-bit products the operands that its dot-product instruction "
+               "takes, and makes requantisation cheaper. No result changes.",
+    .run = run,
+    .is_optional = true,
+};
