@@ -187,6 +187,9 @@ static MlirValue packed_matmul(const Product *product) {
   Builder *b = product->b;
   MlirValue input =
       rounded_up(b, product->input, value_shape(product->input).rank - 1, product->dot->group);
+  // An image would otherwise keep its channels last.
+  if (value_shape(input).rank > 3)
+    input = IR_VALUE(b, "graph.relayout", OPERANDS(input), RESULT(value_type(input)));
   return GRAPH_VALUE(b, "graph.matmul_widening", OPERANDS(input, packed_weight(product, 0)));
 }
 
