@@ -211,6 +211,37 @@ static const char *pad_obstacle(Examiner *e, MlirOperation op) {
   return NULL;
 }
 
+static const char *gather_obstacle(Examiner *e, MlirOperation op) {
+  Shape data = value_shape(op_operand(op, 0)), picks = value_shape(op_operand(op, 1));
+  MlirType element = element_of(value_type(op_operand(op, 1)));
+  if (data.rank < 2 || floor_mod(op_int(op, "axis", 0), data.rank) != 1 || picks.rank != 1 ||
+      element_bytes(element) < 4 || !is_constant(e, op_operand(op, 1)))
+    return "gathers something other than a constant list of channels";
+  Known indices = read_constant(e, op_operand(op, 1));
+  bool *is_taken = ARENA_NEW(e->arena, bool, data.dims[1]);
+  for (int64_t i = 0; i < picks.dims[0]; i++) {
+    int64_t index = known_at(&indices, i);
+    if (index < (type_is_unsigned(element) ? 0 : -data.dims[1]) || index >= data.dims[1] ||
+        is_taken[floor_mod(index, data.dims[1])])
+      return "gathers a channel twice, or one that does not exist";
+    is_taken[floor_mod(index, data.dims[1])] = true;
+  }
+  return NULL;
+}
+
+static const char *stride_obstacle(const Examiner *e) {
+  return is_vta(e) ? "moves elements at a stride along a row, which VTA cannot"
+                   : lacks(e, VECTOR_COPY);
+}
+
+static const char *spread_obstacle(Examiner *e, MlirOperation op) {
+  IntList factors = attribute_ints(e->arena, op_attribute(op, "factors"));
+  for (int i = 0; i < factors.count; i++)
+    if (factors.items[i] > MAX_SPREAD_FACTOR)
+      return "has a factor above 64";
+  return stride_obstacle(e);
+}
+
 static const char *movement_obstacle(Examiner *e, MlirOperation op) {
   Role role = op_role(op);
   if (role == ROLE_RESHAPE || role == ROLE_TRANSPOSE)
@@ -220,11 +251,15 @@ static const char *movement_obstacle(Examiner *e, MlirOperation op) {
     return "has more than 4 dimensions";
   if (role == ROLE_PAD)
     return pad_obstacle(e, op);
+  if (role == ROLE_GATHER)
+    return gather_obstacle(e, op);
+  if (role_spreads(role))
+    return spread_obstacle(e, op);
   if (role == ROLE_SLICE) {
     SliceSteps kept = slice_steps(e->arena, op);
     for (int d = 0; d < rank; d++)
-      if (kept.steps[d] != 1)
-        return "has a step other than 1";
+      if (kept.steps[d] != 1 && (kept.steps[d] < 0 || stride_obstacle(e)))
+        return kept.steps[d] < 0 ? "has a negative step" : stride_obstacle(e);
   }
   return NULL;
 }
@@ -244,6 +279,8 @@ bool operator_is_integer(MlirOperation op) {
 
 static const char *tensors_obstacle(Examiner *e, MlirOperation op) {
   for (int i = 0; i <= op_operand_count(op); i++) {
+    if (i == 1 && op_role(op) == ROLE_GATHER)
+      continue;
     MlirValue tensor = tensor_of(op, i);
     Shape shape = value_shape(tensor);
     if (!value_is_narrow(tensor) && !value_is_wide(tensor))

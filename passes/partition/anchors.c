@@ -37,10 +37,12 @@ static void read_weights(Legalizer *l, Arena *scratch, MlirOperation op, WeightS
 }
 
 // The sum of (x - zero) * w is that of x * w, less zero times that of w, if padding holds `zero`.
-// `result` comes with its arrangement, and gets its lanes.
+// `result` comes with its arrangement, and gets its lanes: `wanted`, if any are and can be.
 static Sum apply_filter(Legalizer *l, MlirValue tensor, Form form, const Filter *filter,
-                        const Window *window, int64_t zero, Form *result) {
+                        const Window *window, int64_t zero, IntList wanted, Form *result) {
   Grouping grouping = merge_groups(l, filter, nearest_form(l, tensor, form).lanes);
+  if (wanted.count && grouping.groups == 1)
+    grouping.outputs = wanted;
   form.lanes = grouping.inputs;
   result->lanes = grouping.outputs;
   MlirValue image = image_in(l, tensor, &form);
@@ -57,62 +59,8 @@ static Sum apply_filter(Legalizer *l, MlirValue tensor, Form form, const Filter 
 
 //===--- Convolutions ---===//
 
-// How many strides a window touches.
-static int64_t folded_size(WindowAxis axis) {
-  return ((axis.size - 1) * axis.dilation / axis.stride) + 1;
-}
-
-// Space to depth: the host moves each stride x stride patch into the channels, which fills lanes
-// that few channels would leave empty.
-static bool folding_pays(const Legalizer *l, MlirValue input, const Filter *filter,
-                         const Window *window) {
-  WindowAxis h = window->axes[0], w = window->axes[1];
-  bool has_other_users = mlirOpOperandGetNextUse(mlirValueGetFirstUse(input)).ptr;
-  if (computed_image(l, input) || has_other_users || filter->groups > 1 || h.stride > h.input ||
-      w.stride > w.input)
-    return false;
-  double folded = (double)ceil_div(filter->inputs * h.stride * w.stride, l->block) *
-                  (double)folded_size(h) * (double)folded_size(w);
-  return folded < (double)(ceil_div(filter->inputs, l->block) * h.size * w.size);
-}
-
-static MlirValue fold_input(Legalizer *l, MlirValue input, const Window *window, int64_t zero) {
-  WindowAxis h = window->axes[0], w = window->axes[1];
-  int64_t batch = value_shape(input).dims[0], channels = value_shape(input).dims[1];
-  int64_t rows = h.output + folded_size(h) - 1, columns = w.output + folded_size(w) - 1;
-  MlirValue value = host_reshape(l, signed_host_tensor(l, input),
-                                 (Shape){IMAGE_RANK, {batch, channels, h.input, w.input}});
-  MlirValue filler = scalar_constant(l, zero, 8);
-  MlirAttribute pads = INTS(l, 0, 0, h.low, w.low, 0, 0, (rows * h.stride) - h.low - h.input,
-                            (columns * w.stride) - w.low - w.input);
-  value = GRAPH_VALUE(&l->b, "graph.pad", OPERANDS(value, filler), ATTRIBUTES({"pads", pads}));
-  value = host_reshape(l, value, (Shape){6, {batch, channels, rows, h.stride, columns, w.stride}});
-  value = GRAPH_VALUE(&l->b, "graph.transpose", OPERANDS(value),
-                      ATTRIBUTES({"perm", INTS(l, 0, 1, 3, 5, 2, 4)}));
-  return host_reshape(l, value,
-                      (Shape){IMAGE_RANK, {batch, channels * h.stride * w.stride, rows, columns}});
-}
-
-static Filter fold_filter(Arena *scratch, const Filter *filter, const Window *window) {
-  WindowAxis h = window->axes[0], w = window->axes[1];
-  Filter folded = {.groups = 1,
-                   .outputs = filter->outputs,
-                   .inputs = filter->inputs * h.stride * w.stride,
-                   .height = folded_size(h),
-                   .width = folded_size(w)};
-  filter_allocate(scratch, &folded);
-  const int16_t *next = filter->values;
-  for (int64_t o = 0; o < filter->outputs; o++)
-    for (int64_t i = 0; i < filter->inputs; i++)
-      for (int64_t y = 0; y < h.size * h.dilation; y += h.dilation)
-        for (int64_t x = 0; x < w.size * w.dilation; x += w.dilation) {
-          int64_t input = (((i * h.stride) + (y % h.stride)) * w.stride) + (x % w.stride);
-          filter_taps(&folded, o, input)[(y / h.stride * folded.width) + (x / w.stride)] = *next++;
-        }
-  return folded;
-}
-
-static Sum legalize_convolution(Legalizer *l, Arena *scratch, MlirOperation op, Form *form) {
+static Sum legalize_convolution(Legalizer *l, Arena *scratch, MlirOperation op, Wishes *wishes,
+                                Form *form) {
   MlirValue input = op_operand(op, 0);
   Shape shape = value_shape(op_operand(op, 1));
   Window window = plane_window(scratch, op);
@@ -127,11 +75,17 @@ static Sum legalize_convolution(Legalizer *l, Arena *scratch, MlirOperation op, 
                (WeightStrides){filter.inputs * taps, 0, taps, filter.width, 1, filter.inputs},
                &filter);
   *form = plane_form(l, op_result(op, 0));
-  if (!folding_pays(l, input, &filter, &window))
-    return apply_filter(l, input, plane_form(l, input), &filter, &window, zero, form);
-  input = fold_input(l, input, &window, zero);
-  filter = fold_filter(scratch, &filter, &window);
-  return apply_filter(l, input, plane_form(l, input), &filter, NULL, zero, form);
+  if (!choose_folding(l, input, &filter, &window, wishes))
+    return apply_filter(l, input, plane_form(l, input), &filter, &window, zero, wishes->lanes,
+                        form);
+  int64_t phases = wishes->phases[0] * wishes->phases[1];
+  IntList wanted = phases > 1 ? phase_lanes(l, filter.outputs, phases, 1) : wishes->lanes;
+  input = fold_input(l, input, &window, wishes->phases, zero);
+  filter = fold_filter(scratch, &filter, &window, wishes->phases);
+  Sum sum = apply_filter(l, input, plane_form(l, input), &filter, NULL, zero, wanted, form);
+  for (int i = 0; phases > 1 && i < form->lanes.count; i++)
+    form->lanes.items[i] = floor_div(form->lanes.items[i], phases); // which keeps a hole
+  return sum;
 }
 
 //===--- Matmuls ---===//
@@ -177,7 +131,8 @@ static Sum multiply_by_weights(Legalizer *l, Arena *scratch, MlirOperation op, F
                (WeightStrides){1, strides[DIM_GROUP], strides[DIM_CHANNEL], strides[DIM_HEIGHT],
                                strides[DIM_WIDTH], form.sizes[DIM_CHANNEL]},
                &filter);
-  return apply_filter(l, left, form, &filter, NULL, signed_scalar(l, op, 2, left), result);
+  return apply_filter(l, left, form, &filter, NULL, signed_scalar(l, op, 2, left), (IntList){0},
+                      result);
 }
 
 // Matrices of `columns`, each in whole blocks of its own. `rows` is the form of one of them.
@@ -278,13 +233,13 @@ static Sum legalize_pool(Legalizer *l, MlirOperation op, Form *form) {
   return (Sum){result, integers_scalar(l->arena, (int32_t)(-zero * h.size * w.size))};
 }
 
-Sum legalize_anchor(Legalizer *l, MlirOperation op, Form *form) {
+Sum legalize_anchor(Legalizer *l, MlirOperation op, Wishes *wishes, Form *form) {
   Role role = op_role(op);
   if (role == ROLE_SUM_POOL || role == ROLE_MAX_POOL)
     return legalize_pool(l, op, form);
   Arena scratch = {0};
   Sum sum = role == ROLE_MATMUL ? legalize_matmul(l, &scratch, op, form)
-                                : legalize_convolution(l, &scratch, op, form);
+                                : legalize_convolution(l, &scratch, op, wishes, form);
   arena_free(&scratch);
   // A product that two layers use is computed for each, but the model asks for it once.
   op_set_attribute(value_definition(sum.value), MACS_ATTRIBUTE, op_attribute(op, MACS_ATTRIBUTE));

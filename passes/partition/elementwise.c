@@ -252,6 +252,25 @@ static void enter(Layer *layer, MlirOperation op, Sum sum) {
   map_put(arena, &layer->sums, op_result(op, 0).ptr, arena_copy(arena, &sum, 1, sizeof sum));
 }
 
+// Whether all that joins the anchor's sums are constants that differ only between channels.
+static bool treats_positions_alike(const Layer *layer, OpList ops) {
+  int spatial = layer->shape.rank - 2;
+  for (int k = 0; k < ops.count; k++)
+    for (int i = 0; !role_is_anchor(op_role(ops.items[k])) && i < op_operand_count(ops.items[k]);
+         i++) {
+      MlirValue operand = op_operand(ops.items[k], i);
+      Shape shape = value_shape(operand);
+      if (is_inner(layer->l, operand))
+        continue;
+      if (!is_constant_tensor(layer->l, operand))
+        return false;
+      for (int64_t d = max_i64(shape.rank - spatial, 0); d < shape.rank; d++)
+        if (shape.dims[d] > 1)
+          return false;
+    }
+  return true;
+}
+
 void legalize_layer(Legalizer *l, MlirOperation root) {
   MlirValue result = op_result(root, 0);
   Layer layer = {.l = l, .shape = value_shape(result)};
@@ -261,9 +280,12 @@ void legalize_layer(Legalizer *l, MlirOperation root) {
   for (int i = 0; i < ops.count; i++)
     if (role_is_anchor(op_role(ops.items[i])))
       anchor = ops.items[i];
+  Wishes wishes = {.phases = {1, 1}};
   if (anchor.ptr) {
+    wishes.lanes = lanes_wanted_later(l, result);
+    wishes.may_have_phases = !wishes.lanes.count && treats_positions_alike(&layer, ops);
     l->b.location = op_location(anchor);
-    enter(&layer, anchor, legalize_anchor(l, anchor, &layer.form));
+    enter(&layer, anchor, legalize_anchor(l, anchor, &wishes, &layer.form));
   } else {
     layer.form = choose_form(&layer, ops);
   }
@@ -273,5 +295,10 @@ void legalize_layer(Legalizer *l, MlirOperation root) {
       enter(&layer, ops.items[i], rebuild(&layer, ops.items[i]));
   }
   const Sum *sum = map_get(&layer.sums, result.ptr);
-  define_image(l, result, (Image){sum->value, layer.form});
+  Image image = {sum->value, layer.form};
+  if (wishes.phases[0] * wishes.phases[1] > 1) {
+    image.form.lanes = plain_lanes(l->arena, form_channels(&image.form), l->block);
+    image.value = interleave_image(l, image.value, wishes.phases, (int64_t[]){0, 0}, &image.form);
+  }
+  define_image(l, result, image);
 }

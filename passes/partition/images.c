@@ -141,7 +141,8 @@ void note_trip(Legalizer *l, const char *kind, const char *reason) {
 
 //===--- On the NPU ---===//
 
-MlirValue slice_image(Legalizer *l, MlirValue image, int axis, int64_t start, int64_t count) {
+static MlirValue slice_image(Legalizer *l, MlirValue image, int axis, int64_t start,
+                             int64_t count) {
   if (count == value_shape(image).dims[axis])
     return image;
   return NPU_VALUE(l, "graph.slice", OPERANDS(image),

@@ -35,6 +35,7 @@ bool known_read(Arena *arena, MlirValue value, Known *known) {
   MlirType element = element_of(value_type(value));
   *known = (Known){.count = shape_elements(value_shape(value)),
                    .is_wide = element_bytes(element) == 4,
+                   .is_long = element_bytes(element) == 8,
                    .is_unsigned = type_is_unsigned(element)};
   MlirAttribute elements = constant_of(value);
   if (elements.ptr) {

@@ -57,7 +57,6 @@ Form nearest_form(const Legalizer *l, MlirValue tensor, Form form);
 MlirValue image_in(Legalizer *l, MlirValue tensor, const Form *form);
 // The image with other lanes. Null when the machine cannot move single channels, and has to.
 MlirValue move_lanes(Legalizer *l, const Image *image, IntList lanes);
-MlirValue slice_image(Legalizer *l, MlirValue image, int axis, int64_t start, int64_t count);
 // Pads H and W for a window that then needs no padding.
 MlirValue pad_image(Legalizer *l, MlirValue image, const Window *window, int64_t value);
 
@@ -70,8 +69,16 @@ void note_trip(Legalizer *l, const char *kind, const char *reason);
 
 //===--- anchors.c ---===//
 
+// What the rest of a layer would like of its convolution, and what it gets.
+typedef struct {
+  IntList lanes;        // that a later operator wants, if any
+  bool may_have_phases; // the layer treats all positions alike
+  // Unless both are 1, the image has still to be interleaved, and its lanes repeat for each phase.
+  int64_t phases[2];
+} Wishes;
+
 // A convolution, a matmul or a pool, and the form that it gives. A max pool has no offset.
-Sum legalize_anchor(Legalizer *l, MlirOperation op, Form *form);
+Sum legalize_anchor(Legalizer *l, MlirOperation op, Wishes *wishes, Form *form);
 
 //===--- filters.c ---===//
 
@@ -98,6 +105,28 @@ Grouping merge_groups(Legalizer *l, const Filter *filter, IntList lanes);
 // The convolution of an image that needs no padding. Without a window it has no strides.
 MlirValue convolve(Legalizer *l, MlirValue image, const Filter *filter, const Grouping *grouping,
                    const Window *window);
+
+//===--- folding.c ---===//
+
+// Space to depth for a convolution: the host moves each patch of its input into the channels, which
+// fills lanes that few channels would leave empty. A patch is `phases` strides long.
+bool choose_folding(const Legalizer *l, MlirValue input, const Filter *filter, const Window *window,
+                    Wishes *wishes);
+MlirValue fold_input(Legalizer *l, MlirValue input, const Window *window, const int64_t *phases,
+                     int64_t zero);
+// Its outputs are those of `filter`, each for every phase.
+Filter fold_filter(Arena *arena, const Filter *filter, const Window *window, const int64_t *phases);
+
+//===--- spreading.c ---===//
+
+// The lanes that interleave_image needs, where the tensor has `block` channels of a phase in a row.
+IntList phase_lanes(Legalizer *l, int64_t channels, int64_t phases, int64_t block);
+// The result has plain lanes, and the height and width of `form`.
+MlirValue interleave_image(Legalizer *l, MlirValue image, const int64_t *factors,
+                           const int64_t *low_crops, const Form *form);
+// Those for an interleave that alone uses the tensor, perhaps after elementwise work; else none.
+IntList lanes_wanted_later(Legalizer *l, MlirValue tensor);
+void legalize_spread(Legalizer *l, MlirOperation op);
 
 //===--- elementwise.c, movement.c ---===//
 

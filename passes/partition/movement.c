@@ -18,16 +18,66 @@ static Form form_with_axes(const Legalizer *l, MlirValue tensor, const Dim *dims
   return nearest_form(l, tensor, form_along(l->arena, value_shape(tensor), dims, l->block));
 }
 
-// Every later layer pays for holes, so they are closed once they are half of the lanes.
+static IntList without_empty_blocks(Legalizer *l, IntList lanes) {
+  IntList kept = {0};
+  for (int64_t first = 0; first < lanes.count; first += l->block) {
+    bool is_used = false;
+    for (int64_t i = first; i < first + l->block; i++)
+      is_used |= lanes.items[i] != HOLE;
+    for (int64_t i = first; is_used && i < first + l->block; i++)
+      VEC_PUSH(l->arena, &kept, lanes.items[i]);
+  }
+  return kept;
+}
+
+// Every later layer pays for holes. Empty blocks only have to be left out of a copy, while other
+// holes take a convolution to close, and stay until they are half of the lanes.
 static void define_compact_image(Legalizer *l, MlirValue tensor, Image image) {
   IntList plain = plain_lanes(l->arena, form_channels(&image.form), l->block);
-  MlirValue compact =
-      image.form.lanes.count >= 2 * plain.count ? move_lanes(l, &image, plain) : NO_VALUE;
+  IntList lanes = without_empty_blocks(l, image.form.lanes);
+  MlirValue compact = lanes.count >= 2 * plain.count ? move_lanes(l, &image, plain) : NO_VALUE;
+  if (compact.ptr)
+    lanes = plain;
+  else if (lanes.count < image.form.lanes.count)
+    compact = move_lanes(l, &image, lanes);
   if (compact.ptr) {
     image.value = compact;
-    image.form.lanes = plain;
+    image.form.lanes = lanes;
   }
   define_image(l, tensor, image);
+}
+
+static void run_on_host(Legalizer *l, MlirOperation op, const char *reason) {
+  note_trip(l, graph_op_kind(graph_op(op)), reason);
+  ValueList inputs = op_operands(l->arena, op);
+  for (int i = 0; i < inputs.count; i++)
+    inputs.items[i] = host_tensor(l, inputs.items[i]);
+  MlirOperation copy = ir_clone(&l->b, op, NULL);
+  for (int i = 0; i < inputs.count; i++)
+    mlirOperationSetOperand(copy, i, inputs.items[i]);
+  op_set_attribute(copy, DEVICE_ATTRIBUTE, NO_ATTRIBUTE);
+  value_map_put(l->arena, &l->on_host, op_result(op, 0), op_result(copy, 0));
+}
+
+static bool only_the_host_uses(const Legalizer *l, MlirValue tensor) {
+  OpList users = value_users(l->arena, tensor);
+  for (int i = 0; i < users.count; i++)
+    if (op_is_on_npu(users.items[i]) && (op_role(users.items[i]) < ROLE_RESHAPE ||
+                                         !only_the_host_uses(l, op_result(users.items[i], 0))))
+      return false;
+  return true;
+}
+
+// Whether an operand that the NPU has computed could reach the concat only through the host.
+static bool needs_a_trip(const Legalizer *l, MlirOperation op, const Dim *dims) {
+  for (int i = 0; i < op_operand_count(op); i++) {
+    MlirValue operand = op_operand(op, i);
+    const Image *image = computed_image(l, operand);
+    Form form = form_with_axes(l, operand, dims);
+    if (image ? !forms_arrange_alike(&image->form, &form) : op_is_on_npu(value_definition(operand)))
+      return true;
+  }
+  return false;
 }
 
 static void legalize_concat(Legalizer *l, MlirOperation op) {
@@ -35,6 +85,10 @@ static void legalize_concat(Legalizer *l, MlirOperation op) {
   int64_t rank = value_shape(result).rank, axis = floor_mod(op_int(op, "axis", 0), rank);
   Dim dims[IMAGE_RANK];
   choose_axes(l, op, op_operand_count(op), dims);
+  if (needs_a_trip(l, op, dims) && only_the_host_uses(l, result)) {
+    run_on_host(l, op, "joins what the host has to rearrange, and gives it only to the host");
+    return;
+  }
   bool joins_channels = dims[axis] == DIM_CHANNEL;
   Form form = form_with_axes(l, result, dims);
   form.lanes = joins_channels ? (IntList){0} : form_with_axes(l, op_operand(op, 0), dims).lanes;
@@ -57,21 +111,28 @@ static void legalize_concat(Legalizer *l, MlirOperation op) {
   define_compact_image(l, result, (Image){joined, form});
 }
 
-// The other channels become holes, and the blocks at either end that have nothing else go.
-static void slice_channels(Legalizer *l, Image *image, int64_t start, int64_t count) {
-  int64_t *lanes = ARENA_NEW(l->arena, int64_t, image->form.lanes.count);
-  int64_t first = image->form.lanes.count, end = 0;
-  for (int i = 0; i < image->form.lanes.count; i++) {
-    int64_t lane = image->form.lanes.items[i] - start;
-    bool is_kept = lane >= 0 && lane < count;
-    lanes[i] = is_kept ? lane : HOLE;
-    if (is_kept) {
-      first = min_i64(first, i / l->block * l->block);
-      end = round_up(i + 1, l->block);
-    }
-  }
-  image->value = slice_image(l, image->value, 1, first, end - first);
-  image->form.lanes = (IntList){lanes + first, (int)(end - first), (int)(end - first)};
+// Channel picks[i] becomes channel i, and the others become holes.
+static void pick_channels(Legalizer *l, Image *image, IntList picks) {
+  IntList places = form_places(l->arena, &image->form);
+  IntList lanes = plain_lanes(l->arena, image->form.lanes.count, 1);
+  for (int i = 0; i < lanes.count; i++)
+    lanes.items[i] = HOLE;
+  for (int i = 0; i < picks.count; i++)
+    lanes.items[places.items[picks.items[i]]] = i;
+  image->form.lanes = lanes;
+}
+
+static void legalize_gather(Legalizer *l, MlirOperation op) {
+  MlirValue input = op_operand(op, 0);
+  Image image = {.form = form_with_axes(l, input, channels_first(value_shape(input).rank))};
+  image.value = image_in(l, input, &image.form);
+  Known indices = read_constant(l, l->arena, op_operand(op, 1));
+  IntList picks = plain_lanes(l->arena, value_shape(op_result(op, 0)).dims[1], 1);
+  for (int i = 0; i < picks.count; i++)
+    picks.items[i] = floor_mod(known_at(&indices, i), image.form.sizes[DIM_CHANNEL]);
+  pick_channels(l, &image, picks);
+  image.form.sizes[DIM_CHANNEL] = picks.count;
+  define_compact_image(l, op_result(op, 0), image);
 }
 
 static void legalize_slice(Legalizer *l, MlirOperation op) {
@@ -81,14 +142,30 @@ static void legalize_slice(Legalizer *l, MlirOperation op) {
   choose_axes(l, op, 1, dims);
   Image image = {.form = form_with_axes(l, op_operand(op, 0), dims)};
   image.value = image_in(l, op_operand(op, 0), &image.form);
+  Shape whole = value_shape(image.value), ends = whole;
+  int64_t starts[IMAGE_RANK] = {0}, steps[IMAGE_RANK] = {1, 1, 1, 1};
+  bool cuts = false;
   for (int d = 0; d < shape.rank; d++) {
-    if (dims[d] == DIM_CHANNEL)
-      slice_channels(l, &image, kept.starts[d], shape.dims[d]);
-    else
-      image.value =
-          slice_image(l, image.value, dim_image_axis(dims[d]), kept.starts[d], shape.dims[d]);
+    int axis = dim_image_axis(dims[d]);
+    if (dims[d] == DIM_CHANNEL) {
+      IntList picks = {0};
+      for (int64_t i = 0; i < shape.dims[d]; i++)
+        VEC_PUSH(l->arena, &picks, kept.starts[d] + (i * kept.steps[d]));
+      pick_channels(l, &image, picks);
+    } else if (shape.dims[d] < whole.dims[axis]) {
+      cuts = true;
+      starts[axis] = kept.starts[d];
+      steps[axis] = kept.steps[d];
+      ends.dims[axis] = starts[axis] + ((shape.dims[d] - 1) * steps[axis]) + 1;
+    }
     image.form.sizes[dims[d]] = shape.dims[d];
   }
+  if (cuts)
+    image.value =
+        NPU_VALUE(l, "graph.slice", OPERANDS(image.value),
+                  ATTRIBUTES({"starts", ints_attribute(l->b.context, starts, IMAGE_RANK)},
+                             {"ends", ints_attribute(l->b.context, ends.dims, IMAGE_RANK)},
+                             {"steps", ints_attribute(l->b.context, steps, IMAGE_RANK)}));
   define_compact_image(l, op_result(op, 0), image);
 }
 
@@ -123,12 +200,7 @@ static void legalize_view(Legalizer *l, MlirOperation op) {
     define_image(l, op_result(op, 0), image);
     return;
   }
-  note_trip(l, graph_op_kind(graph_op(op)), "gives an order that only the host can bring about");
-  MlirValue input = host_tensor(l, op_operand(op, 0));
-  MlirOperation copy = ir_clone(&l->b, op, NULL);
-  mlirOperationSetOperand(copy, 0, input);
-  op_set_attribute(copy, DEVICE_ATTRIBUTE, NO_ATTRIBUTE);
-  value_map_put(l->arena, &l->on_host, op_result(op, 0), op_result(copy, 0));
+  run_on_host(l, op, "gives an order that only the host can bring about");
 }
 
 void legalize_movement(Legalizer *l, MlirOperation op) {
@@ -141,6 +213,13 @@ void legalize_movement(Legalizer *l, MlirOperation op) {
     break;
   case ROLE_PAD:
     legalize_pad(l, op);
+    break;
+  case ROLE_GATHER:
+    legalize_gather(l, op);
+    break;
+  case ROLE_UPSAMPLE:
+  case ROLE_INTERLEAVE:
+    legalize_spread(l, op);
     break;
   default:
     legalize_view(l, op);

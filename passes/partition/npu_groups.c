@@ -34,7 +34,8 @@ typedef struct {
   const Map *free_ops; // the Ranked position of each operator on the NPU
   RankedList members;
   Map inside;
-  bool has_anchor, has_wide_work;
+  bool has_anchor, has_wide_work, has_spread;
+  Shape shape; // of the results that may join
 } Growth;
 
 static const Ranked *free_producer(const Growth *g, MlirValue value) {
@@ -55,6 +56,10 @@ static void absorb(Growth *g, const Ranked *member) {
   VEC_PUSH(g->arena, &g->members, *member);
   map_put(g->arena, &g->inside, op.ptr, op.ptr);
   g->has_anchor |= role_is_anchor(op_role(op));
+  if (role_spreads(op_role(op))) {
+    g->has_spread = true;
+    g->shape = value_shape(op_operand(op, 0));
+  }
   g->has_wide_work |= value_is_wide(op_result(op, 0));
   for (int i = 0; i < op_operand_count(op); i++) {
     const Ranked *producer = free_producer(g, op_operand(op, i));
@@ -64,15 +69,18 @@ static void absorb(Growth *g, const Ranked *member) {
 }
 
 // Of the 8-bit results that only the group needs, the one that is computed last; or NULL.
-static const Ranked *latest_private_producer(const Growth *g, Shape shape) {
+static const Ranked *latest_private_producer(const Growth *g) {
   const Ranked *latest = NULL;
   for (int m = 0; m < g->members.count; m++) {
     MlirOperation op = g->members.items[m].op;
-    for (int i = 0; role_is_elementwise(op_role(op)) && i < op_operand_count(op); i++) {
+    bool takes_in = role_is_elementwise(op_role(op)) || role_spreads(op_role(op));
+    for (int i = 0; takes_in && i < op_operand_count(op); i++) {
       MlirValue operand = op_operand(op, i);
       const Ranked *producer = free_producer(g, operand);
-      if (producer && op_role(producer->op) < ROLE_CONCAT &&
-          shape_equal(value_shape(operand), shape) && is_used_only_inside(g, operand) &&
+      if (producer &&
+          (op_role(producer->op) < ROLE_CONCAT ||
+           (role_spreads(op_role(producer->op)) && !g->has_spread)) &&
+          shape_equal(value_shape(operand), g->shape) && is_used_only_inside(g, operand) &&
           (!latest || producer->key > latest->key))
         latest = producer;
     }
@@ -99,11 +107,11 @@ static void absorb_pad(Growth *g) {
 // Backwards from its result, up to the first convolution or pool. VTA cannot widen a result that it
 // has narrowed without storing it.
 static OpList grow_group(Growth *g, const Ranked *root, const Machine *machine, int64_t limit) {
+  g->shape = value_shape(op_result(root->op, 0));
   absorb(g, root);
-  Shape shape = value_shape(op_result(root->op, 0));
   while (!g->has_anchor && g->members.count < limit &&
          !(machine->isa == ISA_VTA && g->has_wide_work)) {
-    const Ranked *producer = latest_private_producer(g, shape);
+    const Ranked *producer = latest_private_producer(g);
     if (!producer)
       break;
     absorb(g, producer);

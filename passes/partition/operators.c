@@ -25,6 +25,9 @@ Role op_role(MlirOperation op) {
       {"graph.concat", ROLE_CONCAT},
       {"graph.slice", ROLE_SLICE},
       {"graph.pad", ROLE_PAD},
+      {"graph.gather", ROLE_GATHER},
+      {"graph.upsample", ROLE_UPSAMPLE},
+      {"graph.interleave", ROLE_INTERLEAVE},
       {"graph.reshape", ROLE_RESHAPE},
       {"graph.transpose", ROLE_TRANSPOSE},
   };

@@ -23,6 +23,9 @@ typedef enum {
   ROLE_CONCAT,
   ROLE_SLICE,
   ROLE_PAD,
+  ROLE_GATHER,
+  ROLE_UPSAMPLE,
+  ROLE_INTERLEAVE,
   ROLE_RESHAPE,
   ROLE_TRANSPOSE,
 } Role;
@@ -35,6 +38,11 @@ static inline bool role_is_elementwise(Role role) {
 // Such an operator reads a window of its input.
 static inline bool role_is_anchor(Role role) {
   return role >= ROLE_CONVOLUTION && role <= ROLE_MAX_POOL;
+}
+
+// Such an operator spreads its input over more positions.
+static inline bool role_spreads(Role role) {
+  return role == ROLE_UPSAMPLE || role == ROLE_INTERLEAVE;
 }
 
 // Whether this is a group on the NPU, or an operator there that has its layout. It stays as it is.
@@ -53,6 +61,11 @@ static inline bool machine_has(const Machine *machine, VectorOp op) {
 static inline bool machine_can_requantize(const Machine *machine) {
   return machine->isa == ISA_VTA || machine_has(machine, VECTOR_REQUANTIZE);
 }
+// Whether it can move elements that lie at a distance from each other along a row.
+static inline bool machine_can_stride(const Machine *machine) {
+  return machine->isa != ISA_VTA && machine_has(machine, VECTOR_COPY);
+}
+enum { MAX_SPREAD_FACTOR = 64 };
 // The exponent of a power of two; -1 for any other number.
 int exact_log2(int64_t number);
 enum { MAX_SHIFT = 62 };

@@ -10,6 +10,7 @@
 #include "passes/graph/inline_calls.h"
 #include "passes/module_target.h"
 #include "passes/partition/abilities.h"
+#include "passes/partition/idioms.h"
 #include "passes/partition/known.h"
 #include "passes/partition/placement.h"
 #include "passes/passes.h"
@@ -223,10 +224,26 @@ static void follow_culprit(Arena *arena, Choice *choice) {
                                       node_placement_title(arena, &theirs), culprit->reason);
 }
 
+// Whether a concat would take all from the host, and give it straight back.
+static bool is_round_trip(const Survey *s, MlirOperation concat) {
+  for (int i = 0; i < op_operand_count(concat); i++)
+    if (op_is_on_npu(value_definition(op_operand(concat, i))))
+      return false;
+  OpList users = value_users(s->examiner.arena, op_result(concat, 0));
+  for (int i = 0; i < users.count; i++) {
+    Choice *user = choice_of(s, users.items[i]);
+    if (user && !layer_of(user)->culprit)
+      return false;
+  }
+  return true;
+}
+
 // To send data to the NPU just to move it there would gain nothing.
-static void keep_movement_with_its_data(Choice *choice) {
+static void keep_movement_with_its_data(const Survey *s, Choice *choice) {
   Role role = op_role(choice->op);
-  if (role <= ROLE_CONCAT || (choice->reason && !choice->is_fallback) ||
+  if (role == ROLE_CONCAT && (choice->npu_pin || !is_round_trip(s, choice->op)))
+    return;
+  if (role < ROLE_CONCAT || (choice->reason && !choice->is_fallback) ||
       !operator_is_integer(choice->op) || op_is_in_npu_form(choice->op) ||
       layer_of(choice)->layer_size > 1 || op_is_on_npu(value_definition(op_operand(choice->op, 0))))
     return;
@@ -306,6 +323,8 @@ static void record(Partition *p, const Choice *choice) {
 
 static bool partition_function(Partition *p, MlirOperation function) {
   Arena *arena = p->run->arena;
+  if (!recognise_idioms(&p->run->builder, function, p->machine))
+    return false;
   ConstantSet constants = constant_set_of(arena, function);
   Survey s = {p, .examiner = {.arena = arena, .machine = p->machine, .constants = &constants}};
   find_float_causes(&s, function);
@@ -323,7 +342,7 @@ static bool partition_function(Partition *p, MlirOperation function) {
   for (int i = 0; i < s.choices.count; i++) {
     Choice *choice = s.choices.items[i];
     follow_culprit(arena, choice);
-    keep_movement_with_its_data(choice);
+    keep_movement_with_its_data(&s, choice);
     if (choice->npu_pin && choice->reason)
       return ir_error(op_location(choice->op), "cannot place '%s' on the NPU: it %s",
                       choice->npu_pin->node, choice->reason);

@@ -187,6 +187,8 @@ def movement():
         given("reshape", [floats([3])], floats(3).reshape(()), shape=[]),
         given("transpose", [x], x.transpose(1, 2, 0), perm=[1, 2, 0]),
         given("transpose", [x], x.T),
+        given("upsample", [x], x.repeat(3, 2), factors=[3]),
+        given("interleave", [[[[0, 1], [2, 3]]]], [[[2, 1, 3]]], factors=[2], crops=[1, 0]),
         given("broadcast", [y[:, :1]], np.broadcast_to(y[:, :1], (2, 3, 4, 5)), shape=[2, 1, 4, 1]),
         given("concat", [x, x[:, :0], y, x], np.concatenate([x, y, x], 1), axis=-2),
         given("slice", [x], x[1:, :-1], starts=[1, 0], ends=[2**63 - 1, -1]),

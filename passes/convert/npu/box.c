@@ -4,28 +4,21 @@
 
 #include <stdlib.h>
 
-static bool evaluate(const Environment *environment, Index index, int64_t *value);
-
-static bool evaluate_atom(const Environment *environment, const Atom *atom, int64_t *value) {
-  if (atom->kind == ATOM_VARIABLE) {
-    *value = environment->values[atom->id];
-    return !environment->free_loop[atom->id];
-  }
-  if (!evaluate(environment, atom->operand, value))
+static bool add_division(const Environment *environment, Term term, Linear *linear) {
+  Linear operand;
+  int64_t divisor = term.atom->divisor;
+  bool is_mod = term.atom->kind == ATOM_MOD;
+  if (!linear_of(environment, term.atom->operand, &operand))
     return false;
-  *value =
-      atom->kind == ATOM_MOD ? floor_mod(*value, atom->divisor) : floor_div(*value, atom->divisor);
-  return true;
-}
-
-static bool evaluate(const Environment *environment, Index index, int64_t *value) {
-  *value = index.constant;
-  for (int i = 0; i < index.count; i++) {
-    int64_t term;
-    if (!evaluate_atom(environment, index.terms[i].atom, &term))
+  for (int i = 0; i < DEEPEST_NEST; i++) {
+    if (!operand.steps[i])
+      continue;
+    if (operand.steps[i] % divisor)
       return false;
-    *value += term * index.terms[i].coefficient;
+    linear->steps[i] += is_mod ? 0 : term.coefficient * (operand.steps[i] / divisor);
   }
+  linear->constant += term.coefficient * (is_mod ? floor_mod(operand.constant, divisor)
+                                                 : floor_div(operand.constant, divisor));
   return true;
 }
 
@@ -33,14 +26,15 @@ bool linear_of(const Environment *environment, Index index, Linear *linear) {
   *linear = (Linear){.constant = index.constant};
   for (int i = 0; i < index.count; i++) {
     Term term = index.terms[i];
-    int loop = environment->free_loop[term.atom->id];
-    int64_t value;
-    if (loop)
-      linear->steps[loop - 1] += term.coefficient;
-    else if (evaluate_atom(environment, term.atom, &value))
-      linear->constant += value * term.coefficient;
-    else
+    int loop = environment->free_loop[term.atom->id] - 1;
+    if (loop >= 0) {
+      linear->constant += term.coefficient * environment->starts[loop];
+      linear->steps[loop] += term.coefficient * environment->periods[loop];
+    } else if (term.atom->kind == ATOM_VARIABLE) {
+      linear->constant += term.coefficient * environment->values[term.atom->id];
+    } else if (!add_division(environment, term, linear)) {
       return false;
+    }
   }
   return true;
 }

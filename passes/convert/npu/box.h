@@ -9,6 +9,8 @@ enum { DEEPEST_NEST = 16 };
 typedef struct {
   int64_t *values;
   int *free_loop; // one more than the variable's position in the box; 0 once it has a value
+  // A free variable is start + period * the box's own variable.
+  int64_t starts[DEEPEST_NEST], periods[DEEPEST_NEST];
 } Environment;
 
 // constant + the sum of steps[i] * (variable i)
@@ -22,7 +24,8 @@ typedef struct {
   int64_t low[DEEPEST_NEST], end[DEEPEST_NEST];
 } Box;
 
-// False when a variable without a value stands in a floordiv or a mod.
+// False when a free variable stands in a floordiv or a mod, and moves by no multiple of its
+// divisor.
 bool linear_of(const Environment *environment, Index index, Linear *linear);
 int64_t linear_at_corner(const Linear *linear, const Box *box);
 

@@ -4,6 +4,7 @@
 
 #include "dialects/te/requantize.h"
 #include "sim/npu.h"
+#include "support/integer.h"
 
 typedef struct {
   Arena *arena;
@@ -12,7 +13,8 @@ typedef struct {
   Environment *environment;
   WorkList *works;
   Box box;
-  const char **complaint; // about the form of the last instruction that was drafted
+  const char **complaint;        // about the form of the last instruction that was drafted
+  int64_t extents[DEEPEST_NEST]; // of the loops, within the current phase
 } Selector;
 
 typedef struct {
@@ -236,7 +238,7 @@ static const char *select_from(Selector *s, int first) {
   const Nest *nest = s->nest;
   s->box = (Box){.count = nest->loop_count};
   for (int i = 0; i < nest->loop_count; i++)
-    s->box.end[i] = i < first ? 1 : nest->extents[i];
+    s->box.end[i] = i < first ? 1 : s->extents[i];
   int before = s->works->count;
   *s->complaint = NULL;
   if (select_box(s))
@@ -255,19 +257,70 @@ static const char *select_from(Selector *s, int first) {
   int id = nest->variables[first]->id;
   const char *problem = NULL;
   s->environment->free_loop[id] = 0;
-  for (int64_t i = 0; !problem && i < nest->extents[first]; i++) {
-    s->environment->values[id] = i;
+  for (int64_t i = 0; !problem && i < s->extents[first]; i++) {
+    s->environment->values[id] =
+        s->environment->starts[first] + (i * s->environment->periods[first]);
     problem = select_from(s, first + 1);
   }
   s->environment->free_loop[id] = first + 1;
   return problem;
 }
 
+// After how many steps of the variable each division in the index has moved by a whole number.
+static int64_t period_of(Index index, const Atom *variable, int64_t period) {
+  enum { LONGEST_PERIOD = 64 };
+  for (int i = 0; i < index.count; i++) {
+    const Atom *atom = index.terms[i].atom;
+    if (atom->kind != ATOM_VARIABLE && atom->divisor <= LONGEST_PERIOD &&
+        period <= LONGEST_PERIOD && index_uses(atom->operand, variable->variable))
+      period *= atom->divisor / gcd_i64(period, atom->divisor);
+  }
+  return period;
+}
+
+// An upsampling or an interleaving is linear in each of its phases, which then run in turn.
+static const char *select_phases(Selector *s, int loop) {
+  const Nest *nest = s->nest;
+  if (loop == nest->loop_count)
+    return select_from(s, 0);
+  int64_t period = 1, extent = nest->extents[loop];
+  for (int i = 0; nest->variables[loop] && i < nest->sources.count; i++)
+    period = period_of(nest->sources.items[i].address, nest->variables[loop], period);
+  const char *problem = NULL;
+  for (int64_t start = 0; !problem && start < min_i64(period, extent); start++) {
+    s->environment->starts[loop] = start;
+    s->environment->periods[loop] = period;
+    s->extents[loop] = ceil_div(extent - start, period);
+    problem = select_phases(s, loop + 1);
+  }
+  return problem;
+}
+
+static bool may_run_in_any_order(Selector *s) {
+  const Nest *nest = s->nest;
+  for (int i = 0; i < nest->sources.count; i++)
+    if (value_same(nest->sources.items[i].buffer, nest->destination.buffer))
+      return false;
+  return nest->kind != NEST_MATRIX && box_clip(s->environment, nest->conditions, &s->box) &&
+         writes_each_element_once(s);
+}
+
 const char *nest_instructions(Arena *arena, const Machine *machine, const Nest *nest,
                               Environment *environment, WorkList *works) {
-  for (int i = 0; i < nest->loop_count; i++)
+  const char *complaint = NULL;
+  Selector s = {arena,
+                machine,
+                nest,
+                environment,
+                works,
+                {.count = nest->loop_count},
+                .complaint = &complaint};
+  for (int i = 0; i < nest->loop_count; i++) {
     if (nest->variables[i])
       environment->free_loop[nest->variables[i]->id] = i + 1;
-  const char *complaint = NULL;
-  return select_from(&(Selector){arena, machine, nest, environment, works, {0}, &complaint}, 0);
+    environment->starts[i] = 0;
+    environment->periods[i] = 1;
+    s.box.end[i] = s.extents[i] = nest->extents[i];
+  }
+  return may_run_in_any_order(&s) ? select_phases(&s, 0) : select_from(&s, 0);
 }

@@ -136,8 +136,8 @@ bool kernel_instructions(const Builder *b, const Machine *machine, MlirOperation
   Statements statements = {0};
   if (!read_block(&u, op_body(kernel), &statements))
     return false;
-  u.environment = (Environment){ARENA_NEW(b->arena, int64_t, b->indices->atom_count + 1),
-                                ARENA_NEW(b->arena, int, b->indices->atom_count + 1)};
+  u.environment.values = ARENA_NEW(b->arena, int64_t, b->indices->atom_count + 1);
+  u.environment.free_loop = ARENA_NEW(b->arena, int, b->indices->atom_count + 1);
   if (!run_block(&u, statements))
     return false;
   works_prune(b->arena, machine, *works, u.life_count);

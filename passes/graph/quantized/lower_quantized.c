@@ -70,6 +70,8 @@ static MlirValue select_afterwards(Rewriter *r, MlirOperation op, Goal goal, int
     if (!operands.items[i].ptr)
       return NO_VALUE;
   }
+  if (op_gathers(op))
+    VEC_PUSH(r->arena, &operands, op_operand(op, 1));
   if (op_is(op, "graph.pad")) {
     Numbers value = pad_value(r, op);
     if (!value.values || isnan(*value.values))

@@ -87,6 +87,8 @@ static double element_at(NpucElementType code, const void *data, int64_t positio
     READ_AS(uint16_t)
   case NPUC_INT32:
     READ_AS(int32_t)
+  case NPUC_INT64:
+    READ_AS(int64_t)
   case NPUC_UINT32:
     READ_AS(uint32_t)
   default:
@@ -96,7 +98,7 @@ static double element_at(NpucElementType code, const void *data, int64_t positio
 
 Numbers numbers_of(Arena *arena, MlirValue constant) {
   MlirType element = element_of(value_type(constant));
-  if (type_is_half(element) || (!mlirTypeIsAFloat(element) && element_bytes(element) == 8))
+  if (type_is_half(element) || (type_is_unsigned(element) && element_bytes(element) == 8))
     return (Numbers){0};
   InterpTensor tensor = evaluate(arena, constant);
   if (!tensor.data)

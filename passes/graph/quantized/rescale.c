@@ -70,7 +70,24 @@ static MlirValue parameter(Builder *b, Numbers x, unsigned bits) {
   return numbers_constant(b, numbers_compact(b->arena, x), mlirIntegerTypeGet(b->context, bits));
 }
 
+// The sum before it is interleaved, so that only bytes have to be. It may have no integers.
+static Sum sum_of_phases(Arena *arena, Sum sum) {
+  MlirOperation interleave = value_definition(sum.integers);
+  if (!op_is(interleave, "graph.interleave"))
+    return (Sum){0};
+  sum.integers = op_operand(interleave, 0);
+  sum.scale = numbers_before_interleave(arena, sum.scale, interleave);
+  sum.offset = numbers_before_interleave(arena, sum.offset, interleave);
+  sum.bound = numbers_before_interleave(arena, sum.bound, interleave);
+  return sum.scale.values && sum.offset.values && sum.bound.values ? sum : (Sum){0};
+}
+
 MlirValue requantize_sum(Builder *b, Sum sum, const Goal *goal) {
+  Sum phases = sum_of_phases(b->arena, sum);
+  if (phases.integers.ptr) {
+    MlirValue y = requantize_sum(b, phases, goal);
+    return y.ptr ? rebuild(b, value_definition(sum.integers), &y, 1) : y;
+  }
   Quantization to = goal->quantization;
   Shape shape = joint_shape(joint_shape(sum.scale.shape, sum.offset.shape), sum.bound.shape);
   Numbers gains = numbers_new(b->arena, shape), biases = numbers_new(b->arena, shape);

@@ -59,6 +59,7 @@ bool quantization_of(const Rewriter *r, MlirOperation op, Quantization *quantiza
 Source source_of(Rewriter *r, MlirValue real);
 // Whether each element of the result is one of the first operand, or else a pad's value.
 bool op_only_selects(Rewriter *r, MlirOperation op);
+bool op_gathers(MlirOperation op);
 // The same operator on other operands, giving their element type.
 MlirValue rebuild(Builder *b, MlirOperation op, const MlirValue *operands, int count);
 // Not known unless it is constant.
@@ -86,6 +87,16 @@ bool op_may_be_sum(MlirOperation op);
 Sum operand_sum(Rewriter *r, Builder *b, MlirValue real);
 // x times whole numbers, unless they are all 1.
 MlirValue multiplied(Builder *b, MlirValue x, Numbers factors);
+
+//===--- phases.c ---===//
+
+// The sums of a transposed convolution of the stored tensors, whose weight is constant and may have
+// a zero point for each index of its second dimension. Null when that would be too large.
+MlirValue convolve_phases(Builder *b, MlirOperation op, Source x, MlirValue weight,
+                          Numbers weight_zero_point);
+// Numbers for each channel of an interleave's result, as numbers for its operand. Not known when
+// they vary otherwise.
+Numbers numbers_before_interleave(Arena *arena, Numbers x, MlirOperation interleave);
 
 //===--- rescale.c and tables.c: each gives null when it cannot reach the goal ---===//
 

@@ -53,10 +53,29 @@ static bool has_empty_window(Arena *arena, MlirOperation pool) {
   return false;
 }
 
+bool op_gathers(MlirOperation op) {
+  return op_is(op, "graph.gather") || op_is(op, "graph.gather_elements");
+}
+
+// Beyond the data a gather gives 0, and not the zero point.
+static bool gathers_within(const Rewriter *r, MlirOperation op) {
+  Shape data = value_shape(op_operand(op, 0));
+  double size = (double)data.dims[floor_mod(op_int(op, "axis", 0), data.rank)];
+  double least = op_is(op, "graph.gather") ? -size : 0;
+  Numbers indices = constant_numbers(r, op_operand(op, 1));
+  for (int64_t i = 0; indices.values && i < numbers_count(indices); i++)
+    if (indices.values[i] < least || indices.values[i] >= size)
+      return false;
+  return indices.values && shape_elements(data);
+}
+
 bool op_only_selects(Rewriter *r, MlirOperation op) {
+  if (op_gathers(op))
+    return gathers_within(r, op);
   static const char *const names[] = {"graph.reshape",    "graph.transpose", "graph.slice",
                                       "graph.broadcast",  "graph.pad",       "graph.reduce_max",
-                                      "graph.reduce_min", "graph.max_pool"};
+                                      "graph.reduce_min", "graph.max_pool",  "graph.upsample",
+                                      "graph.interleave"};
   for (int i = 0; i < COUNT_OF(names); i++)
     if (op_is(op, names[i]))
       return shape_elements(value_shape(op_operand(op, 0))) &&
@@ -111,8 +130,10 @@ static Source find_source(Rewriter *r, MlirOperation op) {
     return (Source){0};
   MlirValue operands[] = {source.stored, integer_constant(&b, source.quantization.element,
                                                           source.quantization.zero_point)};
+  if (op_gathers(op))
+    operands[1] = op_operand(op, 1);
   source.stored = rectifies ? GRAPH_VALUE(&b, "graph.max", OPERANDS(operands[0], operands[1]))
-                            : rebuild(&b, op, operands, 1 + pads);
+                            : rebuild(&b, op, operands, 1 + (pads || op_gathers(op)));
   return source;
 }
 

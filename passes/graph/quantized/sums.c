@@ -155,6 +155,22 @@ static Sum product_sum(Rewriter *r, Builder *b, MlirOperation op) {
   return sum;
 }
 
+static Sum transposed_sum(Rewriter *r, Builder *b, MlirOperation op) {
+  Source source = source_of(r, op_operand(op, 0));
+  Operand w = operand_of(r, op_operand(op, 1), 1);
+  if (!source.stored.ptr || !w.stored.ptr || !is_constant(r, op_operand(op, 1)))
+    return (Sum){0};
+  Shape weight = value_shape(w.stored), result = value_shape(op_result(op, 0));
+  Numbers scale = numbers_new(r->arena, (Shape){1, {result.dims[1]}});
+  for (int64_t i = 0; i < result.dims[1]; i++)
+    scale.values[i] = source.quantization.scale * w.scale.values[i % numbers_count(w.scale)];
+  double terms = (double)shape_elements(weight) / (double)result.dims[1];
+  return new_sum(b, convolve_phases(b, op, source, w.stored, w.zero_point),
+                 numbers_compact(r->arena, along_axis(scale, 1, result.rank)),
+                 terms * reach(r->arena, operand_of(r, op_operand(op, 0), -1)) *
+                     reach(r->arena, w));
+}
+
 //===--- Means ---===//
 
 static Sum pool_sum(Rewriter *r, Builder *b, MlirOperation op) {
@@ -355,11 +371,17 @@ static const struct {
   const char *op;
   Sum (*find)(Rewriter *r, Builder *b, MlirOperation op);
 } finders[] = {
-    {"graph.conv", product_sum},         {"graph.matmul", product_sum},
-    {"graph.average_pool", pool_sum},    {"graph.reduce_mean", reduction_sum},
-    {"graph.reduce_sum", reduction_sum}, {"graph.add", arithmetic_sum},
-    {"graph.sub", arithmetic_sum},       {"graph.mul", arithmetic_sum},
-    {"graph.div", arithmetic_sum},       {"graph.batch_norm", normalized_sum},
+    {"graph.conv", product_sum},
+    {"graph.matmul", product_sum},
+    {"graph.average_pool", pool_sum},
+    {"graph.reduce_mean", reduction_sum},
+    {"graph.reduce_sum", reduction_sum},
+    {"graph.add", arithmetic_sum},
+    {"graph.sub", arithmetic_sum},
+    {"graph.mul", arithmetic_sum},
+    {"graph.div", arithmetic_sum},
+    {"graph.batch_norm", normalized_sum},
+    {"graph.conv_transpose", transposed_sum},
 };
 
 bool op_may_be_sum(MlirOperation op) {
