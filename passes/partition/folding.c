@@ -38,7 +38,9 @@ bool choose_folding(const Legalizer *l, MlirValue input, const Filter *filter, c
   bool has_other_users = mlirOpOperandGetNextUse(mlirValueGetFirstUse(input)).ptr;
   if (computed_image(l, input) || has_other_users || filter->groups > 1)
     return false;
-  int64_t most = wishes->may_have_phases && machine_can_stride(l->machine) ? MAX_PHASES : 1;
+  int64_t most = wishes->may_have_phases && machine_can_stride(l->machine)
+                     ? min_i64(MAX_PHASES, machine_most_phases(l->machine))
+                     : 1;
   double plain = (double)(ceil_div(filter->inputs, l->block) * h.size * w.size) * (double)h.output *
                  (double)w.output;
   double least = plain;

@@ -34,8 +34,9 @@ typedef struct {
   const Map *free_ops; // the Ranked position of each operator on the NPU
   RankedList members;
   Map inside;
-  bool has_anchor, has_wide_work, has_spread;
-  Shape shape; // of the results that may join
+  bool has_anchor, has_wide_work;
+  int64_t phases; // of its interleave; 1 with an upsample, and 0 with neither
+  Shape shape;    // of the results that may join
 } Growth;
 
 static const Ranked *free_producer(const Growth *g, MlirValue value) {
@@ -57,8 +58,8 @@ static void absorb(Growth *g, const Ranked *member) {
   map_put(g->arena, &g->inside, op.ptr, op.ptr);
   g->has_anchor |= role_is_anchor(op_role(op));
   if (role_spreads(op_role(op))) {
-    g->has_spread = true;
     g->shape = value_shape(op_operand(op, 0));
+    g->phases = g->shape.dims[1] / value_shape(op_result(op, 0)).dims[1];
   }
   g->has_wide_work |= value_is_wide(op_result(op, 0));
   for (int i = 0; i < op_operand_count(op); i++) {
@@ -79,7 +80,7 @@ static const Ranked *latest_private_producer(const Growth *g) {
       const Ranked *producer = free_producer(g, operand);
       if (producer &&
           (op_role(producer->op) < ROLE_CONCAT ||
-           (role_spreads(op_role(producer->op)) && !g->has_spread)) &&
+           (role_spreads(op_role(producer->op)) && !g->phases)) &&
           shape_equal(value_shape(operand), g->shape) && is_used_only_inside(g, operand) &&
           (!latest || producer->key > latest->key))
         latest = producer;
@@ -109,7 +110,7 @@ static void absorb_pad(Growth *g) {
 static OpList grow_group(Growth *g, const Ranked *root, const Machine *machine, int64_t limit) {
   g->shape = value_shape(op_result(root->op, 0));
   absorb(g, root);
-  while (!g->has_anchor && g->members.count < limit &&
+  while (!g->has_anchor && g->phases <= machine_most_phases(machine) && g->members.count < limit &&
          !(machine->isa == ISA_VTA && g->has_wide_work)) {
     const Ranked *producer = latest_private_producer(g);
     if (!producer)

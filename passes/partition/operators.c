@@ -58,6 +58,15 @@ int64_t value_sign_offset(MlirValue tensor) {
   return type_is_unsigned(element_of(value_type(tensor))) ? INT8_MIN : 0;
 }
 
+int64_t machine_most_phases(const Machine *machine) {
+  int64_t size = machine->matrix.size;
+  int64_t blocks = min_i64(machine->sram_bytes[MEMORY_WEIGHT] / (size * size),
+                           min_i64(machine->sram_bytes[MEMORY_ACCUMULATOR] / (4 * size),
+                                   machine->sram_bytes[MEMORY_ACTIVATION] / (4 * size)));
+  // Half of each SRAM is left for the layer's other buffers.
+  return max_i64(blocks / (2L * MAX_VIRTUAL_THREADS), 1);
+}
+
 int exact_log2(int64_t number) {
   return number > 0 && !(number & (number - 1)) ? __builtin_ctzll((uint64_t)number) : -1;
 }

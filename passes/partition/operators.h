@@ -65,6 +65,8 @@ static inline bool machine_can_requantize(const Machine *machine) {
 static inline bool machine_can_stride(const Machine *machine) {
   return machine->isa != ISA_VTA && machine_has(machine, VECTOR_COPY);
 }
+// How many phases a layer can compute before it interleaves them, since a tile has them all.
+int64_t machine_most_phases(const Machine *machine);
 enum { MAX_SPREAD_FACTOR = 64 };
 // The exponent of a power of two; -1 for any other number.
 int exact_log2(int64_t number);

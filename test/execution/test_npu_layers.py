@@ -161,8 +161,10 @@ def test_a_concat_that_must_copy_takes_few_instructions(npuc):
     net = Net()
     x = net.input(2, 32, 16, 16)
     model, inputs = net.finish(net.concat([x, x]))
-    check_layers(npuc, model, inputs, flags_for("default"))
-    total = counters(npuc, npuc.compile(model, "--target", "npu"))
+    [name] = [each.name for each in model.graph.node if each.op_type == "Concat"]
+    flags = [*flags_for("default"), "--place", f"{name}=npu"]
+    check_layers(npuc, model, inputs, flags)
+    total = counters(npuc, npuc.compile(model, *flags))
     assert total["cycles"] < 1.25 * total["dram_bytes"] / 16
 
 

@@ -98,3 +98,15 @@ def test_a_wrong_stream_is_refused(npuc, line, words):
     path = npuc.fresh_path("stream", ".txt")
     path.write_text(f"dram bytes=1000\n{line}\nfill activation.i8[0] 1 width=64\n")
     assert_refused(npuc.call("npu-sim", "verify", path), words)
+
+
+def test_a_reproducer_names_its_target(npuc):
+    model = """func.func @main(%x: tensor<256xf32>) -> tensor<256xf32> {
+      %y = graph.tanh %x : tensor<256xf32>
+      return %y : tensor<256xf32>
+    }"""
+    flags = (*NPU, "--set", "matrix.size=8", "--tolerance", "0", "--reproducer", "fault")
+    assert (
+        "--target npu --set matrix.size=8"
+        in npuc.call("npu-check", npuc.save(model), *flags).stdout
+    )

@@ -94,6 +94,17 @@ def test_all_runs_in_one_stream(npuc, build, style):
         assert np.mean(ours != theirs) < 0.02
 
 
+@pytest.mark.parametrize("accumulators", [1024, 4096])
+def test_phases_fit_a_small_machine(npuc, accumulators):
+    net = Net()
+    x = net.input(1, 3, 13, 15)
+    model, inputs = net.finish(
+        net.conv(x, 20, [3, 3]), transposed(net, net.input(1, 5, 9), 17, [5], strides=[4])
+    )
+    flags = (*NPU, "--set", f"sram.accumulator_bytes={accumulators}")
+    assert_all_close(npuc.evaluate(model, inputs, *flags), npuc.evaluate(model, inputs))
+
+
 def test_a_first_layer_fills_its_lanes(npuc):
     net = Net()
     model, _ = net.finish(net.conv(net.input(1, 1, 68, 68), 16, [5, 5]))

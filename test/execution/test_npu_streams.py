@@ -35,7 +35,7 @@ def test_other_sizes_and_machines(npuc, m, n, k, size):
                     %C: memref<{m}x{n}xi32> {{npuc.output}}) attributes {{npuc.stream}} {{
       %a = npu.alloc : memref<8192xi8, "activation">
       %b = npu.alloc : memref<8192xi8, "weight">
-      %c = npu.alloc : memref<8192xi8, "accumulator">
+      %c = npu.alloc : memref<2048xi32, "accumulator">
       return
     }}
     schedule.script @main {{

@@ -27,7 +27,7 @@
 // STRICT: integer work would fall to the host, which --no-fallback forbids:
 // STRICT-NEXT: 'sums' (conv_integer) gives an i32 tensor to the host
 // STRICT-NEXT: 'bytes' (add) wraps around in 8 bits
-// STRICT-NEXT: 'stride' (slice) has a step other than 1
+// STRICT-NEXT: 'stride' (slice) has a negative step
 // STRICT-NEXT: 'mirror' (pad) pads with something other than a constant
 // STRICT-NEXT: 'abs' (abs) is not an operator that the NPU has
 // STRICT-NEXT: 'live' (conv_integer) has a weight that is not a constant
@@ -63,7 +63,7 @@ func.func @main(%real: tensor<1x4x6x6xf32>, %live: !w, %given: !sums) -> (!sums,
   %5 = graph.max_pool %4 {kernel_shape = [3, 3], pads = [1, 1, 1, 1]} : !y loc("pool")
   %6 = graph.conv_integer %5, %w {pads = [1, 1, 1, 1]} : !y, !w loc("sums")
   %7 = graph.add %5, %5 : !y, !y loc("bytes")
-  %8 = graph.slice %5 {starts = [0], ends = [6], axes = [2], steps = [2]} : !y loc("stride")
+  %8 = graph.slice %5 {starts = [5], ends = [0], axes = [2], steps = [-2]} : !y loc("stride")
   %9 = graph.pad %5 {pads = [0, 0, 1, 0, 0, 0, 1, 0], mode = "reflect"} : !y loc("mirror")
   %10 = graph.abs %5 : !y loc("abs")
   %11 = graph.conv_integer %5, %live {pads = [1, 1, 1, 1]} : !y, !w loc("live")

@@ -40,10 +40,10 @@ static Reach atom_reach(const Scope *scope, const Atom *atom) {
   if (atom->kind == ATOM_VARIABLE)
     return whole;
   Reach operand = index_reach(scope, atom->operand);
-  if (!operand.width)
-    return (Reach){.follows = operand.follows};
   if (atom->kind == ATOM_MOD)
     return whole;
+  if (!operand.width)
+    return (Reach){.follows = operand.follows};
   bool divides = operand.is_aligned && (operand.width + 1) % atom->divisor == 0;
   int64_t width = divides ? operand.width / atom->divisor : ceil_div(operand.width, atom->divisor);
   return width < whole.width ? (Reach){width, operand.follows, divides} : whole;
