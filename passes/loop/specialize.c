@@ -22,9 +22,10 @@ enum {
 
 // The kernel is rebuilt in front of the old ops, which are then erased.
 typedef struct {
-  Substitution variables; // old index value -> its value in the new ops
-  Map values;             // old -> new
-  Map hot_conditions;     // old loop -> IndexList
+  Substitution variables;    // old index value -> its value in the new ops
+  Map values;                // old -> new
+  Map hot_conditions;        // old loop -> IndexList
+  MlirOperation last_branch; // the latest that emit_if has finished
   int64_t emitted;
 } Rebuild;
 
@@ -124,11 +125,12 @@ static Cut find_cut(Rebuild *r, Builder *b, MlirOperation loop, Atom *variable) 
   return (Cut){0};
 }
 
-static void erase_if_empty(MlirOperation op) {
+static bool erase_if_empty(MlirOperation op) {
   for (int i = 0; i < mlirOperationGetNumRegions(op); i++)
     if (!block_is_empty(op_block(op, i)))
-      return;
+      return false;
   mlirOperationDestroy(op);
+  return true;
 }
 
 static void emit_versions(Rebuild *r, Builder *b, MlirOperation loop, Atom *variable) {
@@ -194,6 +196,20 @@ static void emit_loop(Rebuild *r, Builder *b, MlirOperation loop) {
   substitution_clear(b->indices, &r->variables, loop_variable(loop));
 }
 
+// The op just before the builder's place, if it is a branch on the same conditions; or null.
+static MlirOperation same_branch_before(const Rebuild *r, Builder *b, IndexList conditions) {
+  MlirOperation last = r->last_branch;
+  if (!last.ptr || mlirOperationGetBlock(last).ptr != b->block.ptr ||
+      mlirOperationGetNextInBlock(last).ptr != b->before.ptr)
+    return NO_OP;
+  IndexList guard = access_of(b->indices, last).guard;
+  bool is_same = guard.count == conditions.count;
+  for (int i = 0; is_same && i < guard.count; i++)
+    is_same = index_equal(guard.items[i], conditions.items[i]);
+  return is_same ? last : NO_OP;
+}
+
+// Neighbours share one test, so that a tile's sums need not survive a branch.
 static void emit_if(Rebuild *r, Builder *b, MlirOperation old) {
   IndexList all = indices_substitute(b->indices, access_of(b->indices, old).guard, &r->variables);
   IndexList open = {0};
@@ -203,12 +219,14 @@ static void emit_if(Rebuild *r, Builder *b, MlirOperation old) {
     emit_block(r, b, op_block(old, open.count ? 1 : 0));
     return;
   }
-  MlirOperation branch = loop_if(b, open);
+  MlirOperation branch = same_branch_before(r, b, open);
+  if (!branch.ptr)
+    branch = loop_if(b, open);
   for (int i = 0; i < 2; i++) {
     Builder inside = builder_at_end(b, op_block(branch, i));
     emit_block(r, &inside, op_block(old, i));
   }
-  erase_if_empty(branch);
+  r->last_branch = erase_if_empty(branch) ? NO_OP : branch;
 }
 
 static void emit_leaf(Rebuild *r, Builder *b, MlirOperation op) {

@@ -26,7 +26,9 @@ enum {
   FEW_ROWS = 16,            // so few that a last tile which is not full costs much
   BLOCKS_IN_L2 = 4,         // one of rows, one of columns, and room for what is streamed
   L2S_OF_STREAMED_ROWS = 8, // what a core can count on in the cache behind L2
-  LEAST_TASKS = 16,         // enough for threads to even out
+  MOST_STREAMS = 4,         // from beyond L2, more panels at once arrive more slowly
+  SIZES_TRIED = 64,
+  LEAST_TASKS = 16, // enough for threads to even out
 };
 
 // Axes are -1 where the stage has none for the part.
@@ -200,6 +202,22 @@ static int64_t sliding_window(const StageFacts *facts, const Plan *plan) {
   return length <= LONGEST_UNROLLED_WINDOW ? length : 0;
 }
 
+// The bytes of the largest operand that differs between lanes, or of all of its batches.
+static int64_t column_operand_bytes(const StageFacts *facts, const Plan *plan,
+                                    bool of_all_batches) {
+  int64_t most = 0;
+  for (int i = 0; i < facts->addresses.count; i++) {
+    int64_t elements = plan->is_vector_load[i];
+    for (int axis = 0; axis < facts->domain.axes.count; axis++)
+      if (uses_axis(facts, facts->addresses.items[i], axis) &&
+          (of_all_batches || axis == plan->lane || axis == plan->column ||
+           axis >= facts->domain.spatial_count))
+        elements *= axis_extent(facts, axis);
+    most = max_i64(most, elements);
+  }
+  return min_i64(most, MAX_ELEMENTS) * facts->element_bytes;
+}
+
 static RegisterTile choose_tile(const StageFacts *facts, const Plan *plan) {
   TileProblem problem = {.rows = plan->rows, .vectors = 1, .outputs = facts->outputs};
   if (plan->column >= 0)
@@ -214,7 +232,11 @@ static RegisterTile choose_tile(const StageFacts *facts, const Plan *plan) {
     problem.vectors = 1;
     problem.reserved_registers = min_i64(2 * window, facts->target->vector.registers / 2);
   }
-  return choose_register_tile(facts->target, problem);
+  RegisterTile tile = choose_register_tile(facts->target, problem);
+  if (plan->is_contraction && plan->row < 0 &&
+      column_operand_bytes(facts, plan, false) > facts->target->cache.l2_bytes)
+    tile.vectors = min_i64(tile.vectors, MOST_STREAMS);
+  return tile;
 }
 
 // The bytes of the rows' operand and of the result that one step of `axis` brings into the cache.
@@ -243,7 +265,11 @@ static void add_blocked(const StageFacts *facts, OuterLoops *outer, const char *
     VEC_PUSH(facts->arena, &outer->spread, loop);
     return;
   }
-  NameList parts = split_by(facts, loop, ceil_div(extent, blocks));
+  // A somewhat smaller size that leaves no tail saves its tests.
+  int64_t even = ceil_div(extent, blocks), size = even;
+  while (extent % size && even - size < min_i64(even / 3, SIZES_TRIED))
+    size--;
+  NameList parts = split_by(facts, loop, extent % size ? even : size);
   VEC_PUSH(facts->arena, &outer->spread, parts.items[0]);
   VEC_PUSH(facts->arena, &outer->block, parts.items[1]);
 }
@@ -267,22 +293,6 @@ static int64_t panels_in_a_block(const StageFacts *facts, const Plan *plan) {
   for (int axis = facts->domain.spatial_count; axis < facts->domain.axes.count; axis++)
     panels /= axis_extent(facts, axis);
   return panels;
-}
-
-// The bytes of the largest operand that differs between lanes, or of all of its batches.
-static int64_t column_operand_bytes(const StageFacts *facts, const Plan *plan,
-                                    bool of_all_batches) {
-  int64_t most = 0;
-  for (int i = 0; i < facts->addresses.count; i++) {
-    int64_t elements = plan->is_vector_load[i];
-    for (int axis = 0; axis < facts->domain.axes.count; axis++)
-      if (uses_axis(facts, facts->addresses.items[i], axis) &&
-          (of_all_batches || axis == plan->lane || axis == plan->column ||
-           axis >= facts->domain.spatial_count))
-        elements *= axis_extent(facts, axis);
-    most = max_i64(most, elements);
-  }
-  return min_i64(most, MAX_ELEMENTS) * facts->element_bytes;
 }
 
 // `others` has the loop that is left of each spatial axis, or NULL.

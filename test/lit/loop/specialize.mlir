@@ -34,3 +34,25 @@ func.func private @unrolled(%A: memref<100xf32>, %B: memref<100xf32> {npuc.outpu
   }
   return
 }
+
+// CHECK-LABEL: func.func {{.*}}@neighbours(
+// CHECK: loop.if %i < 5 {
+// CHECK-NEXT: loop.store %cst, %arg0[%i]
+// CHECK-NEXT: loop.store %cst, %arg1[%i]
+// CHECK-NEXT: }
+// CHECK-NEXT: loop.if %i < 6 {
+func.func private @neighbours(%A: memref<8xf32> {npuc.output}, %B: memref<8xf32> {npuc.output}) {
+  %z = arith.constant 0.0 : f32
+  loop.for %i < 7 {
+    loop.if %i < 5 {
+      loop.store %z, %A[%i] : memref<8xf32>
+    }
+    loop.if %i < 5 {
+      loop.store %z, %B[%i] : memref<8xf32>
+    }
+    loop.if %i < 6 {
+      loop.store %z, %B[%i + 1] : memref<8xf32>
+    }
+  }
+  return
+}
