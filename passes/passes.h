@@ -22,6 +22,7 @@
   X(graph_legalize_npu_pass) \
   X(graph_split_conv_transpose_pass) \
   X(graph_pack_integers_pass) \
+  X(graph_sink_concat_pass) \
   X(graph_transform_layout_pass) \
   X(graph_use_winograd_pass) \
   X(graph_scale_weights_pass) \

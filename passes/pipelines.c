@@ -26,6 +26,7 @@ static const char *const graph_to_te[] = {
     // While operators still have the model's own shapes, so that the reasons speak of those.
     "graph-partition",
     "graph-legalize-npu",
+    "graph-sink-concat",
     "graph-split-conv-transpose",
     // Before layouts, since it changes the types and the extents of operands.
     "graph-pack-integers",

@@ -1,6 +1,7 @@
 #include "passes/graph/convolution_cost.h"
 
 #include "ops/winograd.h"
+#include "passes/te/fold_limits.h"
 #include "support/integer.h"
 
 #include <math.h>
@@ -10,14 +11,39 @@
 static const double memory_bytes_per_cycle = 6, exposed_share = 0.3;
 
 // What a transform spends on one vector of one point: two passes, and the trip through L2.
-static const double input_cycles_per_point = 4, output_cycles_per_point = 4;
+static const double input_cycles_per_point = 5, output_cycles_per_point = 5;
 
 static const double cycles_to_move_a_vector = 4;
 
 static const double least_speedup = 1.15, least_cycles_saved = 20000;
 
+ConvolutionSize convolution_size(Arena *arena, MlirOperation conv) {
+  Node node = node_of(arena, conv);
+  Shape weight = node_shape(&node, 1);
+  return (ConvolutionSize){node_shape(&node, 0).dims[0], weight.dims[1], weight.dims[0],
+                           sliding_window(&node, weight.dims + 2)};
+}
+
+ConvolutionSize without_strides(const ConvolutionSize *size) {
+  ConvolutionSize plain = *size;
+  for (int i = 0; i < size->window.rank; i++) {
+    WindowAxis axis = size->window.axes[i];
+    int64_t low = ceil_div(axis.low, axis.stride);
+    int64_t taps = low + ceil_div(axis.size - axis.low, axis.stride);
+    int64_t input = min_i64(ceil_div(axis.input, axis.stride), axis.output + taps - 1 - low);
+    plain.window.axes[i] =
+        (WindowAxis){input, axis.output, taps, 1, 1, low, axis.output + taps - 1 - low - input};
+    plain.inputs *= axis.stride;
+  }
+  return plain;
+}
+
+int64_t float_lanes(const Target *target) {
+  return max_i64(target->vector.bytes / (int64_t)sizeof(float), 1);
+}
+
 static double vectors(const Target *target, int64_t channels) {
-  return (double)ceil_div(channels, max_i64(target->vector.bytes / (int64_t)sizeof(float), 1));
+  return (double)ceil_div(channels, float_lanes(target));
 }
 
 // Of `products` multiply-adds and `weights` elements for each pair of channels.
@@ -52,21 +78,39 @@ static double winograd_cycles(const Target *target, const ConvolutionSize *size,
            (vectors(target, size->outputs) * output_cycles_per_point)));
 }
 
+static bool weight_would_fold(const Target *target, const ConvolutionSize *size,
+                              const ConvolutionSize *plain, const int64_t *tile) {
+  double before = (double)size->inputs * (double)size->outputs;
+  double after =
+      (double)plain->inputs * vectors(target, size->outputs) * (double)float_lanes(target);
+  for (int i = 0; i < 2; i++) {
+    before *= (double)size->window.axes[i].size;
+    after *= (double)(tile[i] + plain->window.axes[i].size - 1);
+  }
+  return after <= (MAX_GROWTH * before) + FREE_ELEMENTS;
+}
+
 WinogradChoice best_winograd(const Target *target, const ConvolutionSize *size) {
   WinogradChoice best = {.cycles = INFINITY};
-  const WindowAxis *axes = size->window.axes;
   if (size->window.rank != 2)
     return best;
   for (int i = 0; i < 2; i++)
-    if (axes[i].stride != 1 || axes[i].dilation != 1)
+    if (size->window.axes[i].dilation != 1 ||
+        size->window.axes[i].stride > size->window.axes[i].size)
       return best;
+  ConvolutionSize plain = without_strides(size);
+  const WindowAxis *axes = plain.window.axes;
+  if (axes[0].input < 1 || axes[1].input < 1)
+    return best;
   for (int64_t height = 1; height + axes[0].size - 1 <= MOST_WINOGRAD_POINTS; height++)
     for (int64_t width = 1; width + axes[1].size - 1 <= MOST_WINOGRAD_POINTS; width++) {
       WinogradChoice choice = {.tile = {height, width}};
-      choice.cycles = winograd_cycles(target, size, choice.tile);
-      if (choice.cycles < best.cycles)
+      choice.cycles = winograd_cycles(target, &plain, choice.tile);
+      if (choice.cycles < best.cycles && weight_would_fold(target, size, &plain, choice.tile))
         best = choice;
     }
+  if (plain.inputs > size->inputs)
+    best.cycles += copying_cycles(target, size);
   if ((best.cycles * least_speedup) + least_cycles_saved >= direct_cycles(target, size))
     best.cycles = INFINITY;
   return best;
@@ -75,6 +119,13 @@ WinogradChoice best_winograd(const Target *target, const ConvolutionSize *size) 
 double least_cycles(const Target *target, const ConvolutionSize *size, bool may_use_winograd) {
   double direct = direct_cycles(target, size);
   return may_use_winograd ? fmin(direct, best_winograd(target, size).cycles) : direct;
+}
+
+double copying_cycles(const Target *target, const ConvolutionSize *size) {
+  double cycles = (double)size->batch * vectors(target, size->inputs) * cycles_to_move_a_vector;
+  for (int i = 0; i < size->window.rank; i++)
+    cycles *= (double)size->window.axes[i].input;
+  return cycles;
 }
 
 double moving_cycles(const Target *target, const ConvolutionSize *size) {

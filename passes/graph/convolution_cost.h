@@ -15,9 +15,18 @@ typedef struct {
   double cycles; // infinite where the method does not apply
 } WinogradChoice;
 
+ConvolutionSize convolution_size(Arena *arena, MlirOperation conv);
+// The same convolution without strides: each phase of the input becomes channels of its own, and
+// the window is filled up with zeros to whole strides.
+ConvolutionSize without_strides(const ConvolutionSize *size);
+
+int64_t float_lanes(const Target *target);
 double direct_cycles(const Target *target, const ConvolutionSize *size);
-// It also counts as not applying where it gains too little to repay its memory and its errors.
+// A strided convolution is taken without_strides.
+// The method also counts as not applying where it gains too little to repay its memory and its
+// errors.
 WinogradChoice best_winograd(const Target *target, const ConvolutionSize *size);
 double least_cycles(const Target *target, const ConvolutionSize *size, bool may_use_winograd);
-// Of one more pass over the result.
+// Of a copy of the input, and of one more pass over the result.
+double copying_cycles(const Target *target, const ConvolutionSize *size);
 double moving_cycles(const Target *target, const ConvolutionSize *size);

@@ -3,11 +3,13 @@
 //   %p = graph.relayout %w       ->    %u = graph.winograd_weight %w {tile = [4, 4]}
 //   %y = graph.conv %x, %p             %y = graph.winograd_conv %x, %u {tile = [4, 4]}
 //
+// A strided one first loses its strides: each phase of its input becomes channels of its own.
 // The weight must be a constant expression, so that it is transformed at compile time.
 #include "ir/function.h"
 #include "ops/ops.h"
 #include "passes/graph/constant_set.h"
 #include "passes/graph/convolution_cost.h"
+#include "passes/graph/reindex.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
 #include "passes/te/pinned.h"
@@ -21,40 +23,85 @@ typedef struct {
 } Context;
 
 // The transforms take vectors of channels.
-static bool has_channels_last(MlirType tensor) {
+static MlirType with_channels_last(MlirType tensor) {
   Layout layout = {
       .rank = 4, .storage_rank = 4, .digits = {{0, 1, 0}, {2, 1, 0}, {3, 1, 0}, {1, 1, 0}}};
-  return mlirTypeEqual(tensor, type_with_layout(type_without_layout(tensor), &layout));
+  return type_with_layout(type_without_layout(tensor), &layout);
+}
+
+static bool has_channels_last(MlirType tensor) {
+  return mlirTypeEqual(tensor, with_channels_last(tensor));
 }
 
 // For each point, panels of one vector of output channels.
 static MlirType packed_weight(const Target *target, MlirType tensor) {
-  int64_t lanes = max_i64(target->vector.bytes / (int64_t)sizeof(float), 1);
+  int64_t lanes = float_lanes(target);
   Layout layout = {.rank = 4,
                    .storage_rank = 5,
                    .digits = {{2, 1, 0}, {3, 1, 0}, {0, lanes, 0}, {1, 1, 0}, {0, 1, lanes}}};
   return type_with_layout(tensor, &layout);
 }
 
+static MlirValue before_relayout(MlirValue value) {
+  MlirOperation source = value_definition(value);
+  return op_is(source, "graph.relayout") ? op_operand(source, 0) : value;
+}
+
+// Gives an input or a weight the channels (row's phase, column's phase, channel), and `sizes`.
+// `fronts` zeros go before its rows and columns.
+static MlirValue phases_as_channels(Builder *b, MlirValue tensor, const Window *window,
+                                    const int64_t *fronts, const int64_t *sizes) {
+  IndexContext *context = b->indices;
+  Shape old = value_shape(tensor), shape = old;
+  int64_t pads[8] = {0};
+  for (int i = 0; i < 2; i++) {
+    shape.dims[1] *= window->axes[i].stride;
+    shape.dims[2 + i] = sizes[i];
+    pads[2 + i] = fronts[i];
+    pads[6 + i] = (sizes[i] * window->axes[i].stride) - fronts[i] - old.dims[2 + i];
+  }
+  if (pads[2] || pads[3] || pads[6] || pads[7])
+    tensor = GRAPH_VALUE(b, "graph.pad", OPERANDS(tensor),
+                         ATTRIBUTES({"pads", ints_attribute(b->context, pads, COUNT_OF(pads))}));
+  const Index *at = reindex_axes(b, shape);
+  Index phase = index_floordiv(context, at[1], old.dims[1]);
+  int64_t across = window->axes[1].stride;
+  Index from[] = {at[0], index_mod(context, at[1], old.dims[1]),
+                  index_scale_add(context, at[2], window->axes[0].stride,
+                                  index_floordiv(context, phase, across)),
+                  index_scale_add(context, at[3], across, index_mod(context, phase, across))};
+  return reindex(b, tensor, shape, at, from);
+}
+
 static void rewrite(const Builder *builder, const Target *target, MlirOperation conv,
-                    const int64_t *tile) {
-  MlirValue weight = op_operand(conv, 1);
-  MlirOperation packing = value_definition(weight);
-  bool is_packed = op_is(packing, "graph.relayout");
+                    const ConvolutionSize *size, const int64_t *tile) {
   Builder b = builder_before(builder, conv);
   b.location = op_location(conv);
+  ValueList old = op_operands(b.arena, conv);
+  MlirValue input = old.items[0], weight = before_relayout(old.items[1]);
+  ConvolutionSize plain = without_strides(size);
+  if (plain.inputs > size->inputs) {
+    const WindowAxis *axes = plain.window.axes, *strided = size->window.axes;
+    input = phases_as_channels(&b, before_relayout(input), &size->window, (int64_t[]){0, 0},
+                               (int64_t[]){axes[0].input, axes[1].input});
+    mlirValueSetType(input, with_channels_last(value_type(input)));
+    int64_t fronts[2];
+    for (int i = 0; i < 2; i++)
+      fronts[i] = floor_mod(-strided[i].low, strided[i].stride);
+    weight = phases_as_channels(&b, weight, &size->window, fronts,
+                                (int64_t[]){axes[0].size, axes[1].size});
+  }
   MlirAttribute sizes = ints_attribute(b.context, tile, 2);
-  MlirValue transformed = GRAPH_VALUE(&b, "graph.winograd_weight",
-                                      OPERANDS(is_packed ? op_operand(packing, 0) : weight),
-                                      ATTRIBUTES({"tile", sizes}));
-  mlirValueSetType(transformed, packed_weight(target, value_type(transformed)));
+  weight = GRAPH_VALUE(&b, "graph.winograd_weight", OPERANDS(weight), ATTRIBUTES({"tile", sizes}));
+  mlirValueSetType(weight, packed_weight(target, value_type(weight)));
   MlirValue result =
-      GRAPH_VALUE(&b, "graph.winograd_conv", OPERANDS(op_operand(conv, 0), transformed),
-                  ATTRIBUTES({"tile", sizes}, {"pads", op_attribute(conv, "pads")}));
+      GRAPH_VALUE(&b, "graph.winograd_conv", OPERANDS(input, weight),
+                  ATTRIBUTES({"tile", sizes}, {"pads", pads_attribute(b.context, &plain.window)}));
   mlirValueSetType(result, value_type(op_result(conv, 0)));
   op_replace(conv, result);
-  if (is_packed && !op_is_used(packing))
-    mlirOperationDestroy(packing);
+  for (int i = 0; i < old.count; i++)
+    if (op_is(value_definition(old.items[i]), "graph.relayout") && !value_is_used(old.items[i]))
+      mlirOperationDestroy(value_definition(old.items[i]));
 }
 
 static bool is_candidate(MlirOperation op, const ConstantSet *constants) {
@@ -62,8 +109,8 @@ static bool is_candidate(MlirOperation op, const ConstantSet *constants) {
     return false;
   MlirValue input = op_operand(op, 0), result = op_result(op, 0);
   return value_shape(input).rank == 4 && mlirTypeIsAF32(value_scalar_type(result)) &&
-         has_channels_last(value_type(input)) && has_channels_last(value_type(result)) &&
-         constant_set_has(constants, op_operand(op, 1)) && !constant_set_has(constants, input);
+         has_channels_last(value_type(result)) && constant_set_has(constants, op_operand(op, 1)) &&
+         !constant_set_has(constants, input);
 }
 
 static bool visit(Builder *b, MlirOperation function, void *data) {
@@ -76,13 +123,13 @@ static bool visit(Builder *b, MlirOperation function, void *data) {
     if (is_candidate(op, &constants))
       VEC_PUSH(b->arena, &candidates, op);
   for (int i = 0; i < candidates.count; i++) {
-    Node node = node_of(b->arena, candidates.items[i]);
-    Shape weight = node_shape(&node, 1);
-    ConvolutionSize size = {node_shape(&node, 0).dims[0], weight.dims[1], weight.dims[0],
-                            sliding_window(&node, weight.dims + 2)};
+    ConvolutionSize size = convolution_size(b->arena, candidates.items[i]);
     WinogradChoice choice = best_winograd(context->target, &size);
-    if (isfinite(choice.cycles))
-      rewrite(b, context->target, candidates.items[i], choice.tile);
+    // A strided one copies its input anyway.
+    bool is_strided = without_strides(&size).inputs > size.inputs;
+    if (isfinite(choice.cycles) &&
+        (is_strided || has_channels_last(value_type(op_operand(candidates.items[i], 0)))))
+      rewrite(b, context->target, candidates.items[i], &size, choice.tile);
   }
   return true;
 }

@@ -11,14 +11,13 @@
 #include "ir/constant_pool.h"
 #include "ir/function.h"
 #include "passes/passes.h"
+#include "passes/te/fold_limits.h"
 #include "passes/te/pinned.h"
 #include "support/integer.h"
 
-// A result may outgrow its sources as padding makes it, but not as a broadcast does. Work far
-// beyond their size, as in a large product, is left to a kernel, which is much faster at it.
+// Work far beyond the size of its sources, as in a large product, is left to a kernel, which is
+// much faster at it.
 enum {
-  MAX_GROWTH = 4,
-  FREE_ELEMENTS = 1 << 18,
   MAX_POINTS_PER_ELEMENT = 16,
   FREE_POINTS = 1 << 26,
   MAX_SPLAT_ELEMENTS = 1 << 26, // what a splat counts for at most

@@ -21,8 +21,8 @@ def layer(x, weight, op="Conv", outputs=("y",), **attributes):
 def graph_of(npuc, model, *flags):
     """The module as --graph-fuse sees it."""
     path = npuc.save(npuc.emit(model, "graph", *SIZES, *flags))
-    passes = ["--graph-split-conv-transpose", "--graph-transform-layout", "--graph-use-winograd"]
-    return npuc.succeed("npu-opt", path, *passes)
+    passes = ["sink-concat", "split-conv-transpose", "transform-layout", "use-winograd"]
+    return npuc.succeed("npu-opt", path, *(f"--graph-{name}" for name in passes))
 
 
 def test_every_tile_and_window_gives_the_convolution(npuc):
@@ -78,7 +78,7 @@ def test_transformed_tiles_take_no_whole_buffer(npuc):
     text = npuc.succeed("npu-opt", path, "--loop-lower-stages", "--loop-infer-bounds")
     shapes = re.findall(r"%winograd\w* = loop.alloc.*memref<([\dx]+)xf32", text)
     assert len(shapes) >= 5
-    assert sum(4 * np.prod([int(size) for size in s.split("x")]) for s in shapes) < 300_000
+    assert sum(4 * np.prod([int(size) for size in s.split("x")]) for s in shapes) < 524288
 
 
 @pytest.mark.parametrize(
@@ -98,3 +98,26 @@ def test_transposed_convolution(npuc, shape, weight, attributes, way):
     assert ("overlap_add" in graph) == (way == "overlap_add")
     assert ("winograd_conv" in graph) == (way == "winograd_conv")
     npuc.check(model, None, *SIZES, tolerance=1e-5)
+
+
+def test_strided_first_layer(npuc):
+    x, weight = random_array(1, 3, 69, 73), random_array(56, 3, 7, 7)
+    model = layer(x, weight, strides=[2, 2], pads=[3, 2, 3, 1])
+    assert "graph.winograd_conv" in graph_of(npuc, model)
+    npuc.check(model, [x], *SIZES, tolerance=4e-6)
+
+
+def test_pool_and_convolution_read_the_parts_of_a_concat(npuc):
+    nodes = [
+        node("Concat", "a b a", "joined", axis=-3),
+        node("MaxPool", "joined", "pooled", kernel_shape=[2, 2], strides=[2, 2]),
+        node("Conv", "pooled narrow", "y"),
+        node("Concat", "y y", "twice", axis=1),
+        node("Conv", "twice wide", "z"),
+    ]
+    weights = {"narrow": random_array(3, 47, 1, 1), "wide": random_array(40, 6, 1, 1)}
+    model = make_model(nodes, {"a": [1, 13, 9, 10], "b": [1, 21, 9, 10]}, constants=weights)
+    graph = graph_of(npuc, model)
+    # Partial sums of 40 channels would cost more than the second copy.
+    assert (graph.count("graph.concat"), graph.count("graph.conv ")) == (1, 4)
+    npuc.check(model, None, *SIZES)

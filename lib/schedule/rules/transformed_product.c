@@ -17,7 +17,7 @@
 
 enum { AXIS_I, AXIS_J, AXIS_TILE, AXIS_CHANNEL, AXES };
 enum { INPUT_COLUMNS, INPUT, PRODUCTS, OUTPUT_COLUMNS, OUTPUT, STAGES };
-enum { REDUCTION_UNROLLING = 4, MOST_POINTS = 8, LEAST_TASKS = 4 };
+enum { REDUCTION_UNROLLING = 4, MOST_POINTS = 8, LEAST_TASKS = 4, PANELS_AHEAD = 2 };
 
 typedef struct {
   const char *stages[STAGES];
@@ -138,8 +138,11 @@ static int64_t even_block(int64_t extent, int64_t unit, int64_t most) {
 static void choose_blocks(Plan *plan) {
   const Chain *chain = &plan->chain;
   int64_t vectors = ceil_div(chain->outputs, plan->lanes);
-  TileProblem problem = {
-      .rows = chain->tiles, .vectors = vectors, .outputs = 1, .loads = {{0, 1}, {1, 0}}};
+  TileProblem problem = {.rows = chain->tiles,
+                         .vectors = vectors,
+                         .outputs = 1,
+                         .loads = {{0, 1}, {1, 0}},
+                         .reserved_registers = 1};
   RegisterTile tile = plan->tile =
       plan->dot ? choose_dot_tile(plan->target, plan->dot, chain->tiles, vectors)
                 : choose_register_tile(plan->target, problem);
@@ -148,7 +151,9 @@ static void choose_blocks(Plan *plan) {
   double weights = (double)chain->outputs * (double)chain->inputs;
 
   plan->block_vectors = vectors;
-  plan->block_tiles = even_block(chain->tiles, tile.rows, room / (chain->inputs + chain->outputs));
+  // Inputs that have been used may leave the cache while the products fill it.
+  plan->block_tiles =
+      even_block(chain->tiles, tile.rows, room * 3 / 2 / (chain->inputs + chain->outputs));
   int64_t blocks = ceil_div(chain->tiles, plan->block_tiles);
   double least = (double)blocks * weights;
   bool is_shared_out = blocks >= LEAST_TASKS;
@@ -156,7 +161,7 @@ static void choose_blocks(Plan *plan) {
     int64_t block_vectors = even_block(vectors, tile.vectors, most);
     int64_t block_tiles = even_block(chain->tiles, tile.rows, room / (block_vectors * plan->lanes));
     int64_t down = ceil_div(chain->tiles, block_tiles), across = ceil_div(vectors, block_vectors);
-    double moved = ((double)down * weights) + ((double)(across + 2) * inputs);
+    double moved = ((double)down * weights) + ((double)(across + 3) * inputs);
     bool is_better = is_shared_out ? moved < least && down * across >= LEAST_TASKS
                                    : most == tile.vectors && down * across > blocks;
     if (!is_better)
@@ -202,6 +207,7 @@ static void schedule_columns(const Plan *plan, const char *stage, const char *lo
     return;
   apply(plan, "reorder", NAMES(loops[AXIS_TILE], loops[AXIS_J], loops[AXIS_I]));
   apply(plan, "unroll", NAMES(loops[AXIS_I]));
+  apply(plan, "unroll", NAMES(loops[AXIS_J]));
   recorder_try(plan->recorder, "vectorize", &(Step){.handles = NAMES(loops[AXIS_CHANNEL])});
 }
 
@@ -262,9 +268,9 @@ static void schedule_products(const Plan *plan, const char *store, const char *b
     use_dot_product(plan->recorder, plan->dot, steps[1], columns[1]);
   else
     apply(plan, "vectorize", NAMES(columns[1]));
-  recorder_try(
-      plan->recorder, "prefetch",
-      &(Step){.handles = NAMES(plan->chain.stages[PRODUCTS], panels), .numbers = NUMBERS(1, 1, 1)});
+  recorder_try(plan->recorder, "prefetch",
+               &(Step){.handles = NAMES(plan->chain.stages[PRODUCTS], panels),
+                       .numbers = NUMBERS(1, PANELS_AHEAD, 1)});
 }
 
 static void schedule_chain(Plan *plan) {
