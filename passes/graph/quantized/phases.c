@@ -20,13 +20,13 @@ static Numbers phase_weights(Arena *arena, const Window *window, Numbers given, 
   for (int64_t i = 0, count = shape_elements(from); i < count; i++) {
     int64_t input = i / taps / outputs, output = (input / inputs * outputs) + (i / taps % outputs);
     int64_t at = (output * phases * strides.dims[0]) + (input % inputs * strides.dims[1]);
-    for (int64_t d = window->rank - 1, rest = i, pitch = strides.dims[0]; d >= 0; d--) {
+    for (int64_t d = 0, pitch = phases, run = taps; d < window->rank; d++) {
       WindowAxis axis = window->axes[d];
-      int64_t reach = rest % axis.size * axis.dilation;
-      at += (reach % axis.stride * pitch) +
+      pitch /= axis.stride;
+      run /= axis.size;
+      int64_t reach = i / run % axis.size * axis.dilation;
+      at += (reach % axis.stride * pitch * strides.dims[0]) +
             ((to.dims[2 + d] - 1 - (reach / axis.stride)) * strides.dims[2 + d]);
-      rest /= axis.size;
-      pitch *= axis.stride;
     }
     weights.values[at] = numbers_at(given, from, i);
   }
