@@ -10,6 +10,9 @@
 #include "passes/module_target.h"
 #include "passes/passes.h"
 #include "passes/te/pinned.h"
+#include "support/integer.h"
+
+enum { FREE_GROWTH = 16 << 20 };
 
 typedef struct {
   const Target *target;
@@ -27,6 +30,16 @@ static bool is_candidate(const Packer *p, MlirOperation op) {
          !constant_set_has(&p->constants, result);
 }
 
+// People quantise to save memory too. The first layers, which have the largest images and so gain
+// the most for each byte, are served first.
+static int64_t allowed_growth(OpList products) {
+  int64_t bytes = 0;
+  for (int i = 0; i < products.count; i++)
+    bytes = min_i64(bytes + shape_elements(value_shape(op_operand(products.items[i], 1))),
+                    MAX_ELEMENTS);
+  return max_i64(bytes + (bytes / 2), FREE_GROWTH);
+}
+
 static bool visit(Builder *b, MlirOperation function, void *data) {
   const Context *context = data;
   if (map_get_string(&context->pinned, function_name(function)))
@@ -38,6 +51,7 @@ static bool visit(Builder *b, MlirOperation function, void *data) {
     if ((multiplies || op_is(op, "graph.requantize")) && is_candidate(&p, op))
       VEC_PUSH(b->arena, multiplies ? &products : &requantizes, op);
   }
+  p.spare_bytes = allowed_growth(products);
   for (int i = 0; i < products.count; i++)
     pack_product(&p, products.items[i]);
   // Readers first, while their operands are still the values by which `centred` knows them.

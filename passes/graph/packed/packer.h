@@ -18,7 +18,8 @@ typedef struct {
   Arena *arena;
   const Target *target;
   ConstantSet constants;
-  Map centred; // by 8-bit value, where a product reads it so
+  int64_t spare_bytes; // by which weights may still grow
+  Map centred;         // by 8-bit value, where a product reads it so
 } Packer;
 
 static inline MlirType signed_type(const Builder *b, unsigned bits) {

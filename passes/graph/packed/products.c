@@ -10,8 +10,6 @@
 #include <math.h>
 
 enum { INPUT, WEIGHT, INPUT_ZERO, WEIGHT_ZERO };
-// Up to this many rows, fetching a weight takes longer than widening it.
-enum { MOST_ROWS_FOR_NARROW_WEIGHTS = 8 };
 
 typedef struct {
   Packer *packer;
@@ -67,14 +65,15 @@ static MlirValue zero_point_of(const Packer *p, MlirOperation op, int operand) {
   return known.values && numbers_all_equal(known, 0) ? NO_VALUE : op_operand(op, operand);
 }
 
-static const DotProduct *choose_dot(const Packer *p, MlirOperation op, int64_t rows) {
+// Weights stay bytes if they can: widening one as it is loaded keeps no multiplier busy.
+static const DotProduct *choose_dot(const Packer *p, MlirOperation op) {
   const DotProduct *dot = NULL;
   if (!type_is_unsigned(element_of(value_type(op_operand(op, WEIGHT)))) &&
       !zero_point_of(p, op, WEIGHT_ZERO).ptr) {
     dot = dot_product_for(p->target, NPUC_UINT8, NPUC_INT8);
     if (!dot)
       dot = dot_product_for(p->target, NPUC_INT8, NPUC_INT8);
-    if (!dot && rows <= MOST_ROWS_FOR_NARROW_WEIGHTS)
+    if (!dot)
       dot = dot_product_for(p->target, NPUC_INT16, NPUC_INT8);
   }
   return dot ? dot : dot_product_for(p->target, NPUC_INT16, NPUC_INT16);
@@ -235,11 +234,12 @@ static MlirValue packed_conv(const Product *product, const Window *window) {
 
 //===--- Winograd's method ---===//
 
-// A dot product of pairs is two instructions, which share the vector units.
 static double product_cycles(const Product *product, double products) {
+  // A dot product of pairs is two instructions, which compete for the vector units.
+  static const double share_of_peak = 0.75;
   double per_cycle = (double)(product->dot->lanes * product->dot->group *
                               product->packer->target->vector.fma_units);
-  return products / per_cycle / 0.75;
+  return products / per_cycle / share_of_peak;
 }
 
 static double winograd_cycles(const Product *product, const Window *window, int64_t tile) {
@@ -257,6 +257,13 @@ static double winograd_cycles(const Product *product, const Window *window, int6
   return (double)((tile + 2) * (tile + 2)) * per_point;
 }
 
+// In bytes.
+static int64_t winograd_growth(const Product *product, int64_t tile) {
+  Shape weight = value_shape(product->weight);
+  return (weight.dims[0] * weight.dims[1] * (tile + 2) * (tile + 2) * (int64_t)sizeof(int16_t)) -
+         shape_elements(weight);
+}
+
 // The side of the fastest tile for which no sum can be too large, or 0 to convolve directly.
 static int64_t choose_winograd_tile(const Product *product, const Window *window) {
   static const struct {
@@ -267,10 +274,8 @@ static int64_t choose_winograd_tile(const Product *product, const Window *window
   Packer *p = product->packer;
   Shape weight = value_shape(product->weight);
   MlirValue bytes = op_operand(product->op, WEIGHT);
-  bool applies = product->dot->right == NPUC_INT16 && op_int(product->op, "group", 1) == 1 &&
-                 weight.dims[1] % product->dot->group == 0 &&
-                 !type_is_unsigned(element_of(value_type(bytes))) &&
-                 !zero_point_of(p, product->op, WEIGHT_ZERO).ptr;
+  bool applies = product->dot->left == NPUC_INT16 && product->dot->right == NPUC_INT8 &&
+                 op_int(product->op, "group", 1) == 1 && weight.dims[1] % product->dot->group == 0;
   double products = (double)value_shape(product->input).dims[0] * (double)shape_elements(weight);
   for (int i = 0; i < window->rank; i++) {
     WindowAxis axis = window->axes[i];
@@ -285,7 +290,8 @@ static int64_t choose_winograd_tile(const Product *product, const Window *window
   int64_t best = 0;
   for (int i = 0; i < COUNT_OF(tiles); i++) {
     double cycles = winograd_cycles(product, window, tiles[i].side);
-    if (bound < tiles[i].limit && cycles < least) {
+    if (bound < tiles[i].limit && cycles < least &&
+        winograd_growth(product, tiles[i].side) <= p->spare_bytes) {
       least = cycles;
       best = tiles[i].side;
     }
@@ -295,6 +301,7 @@ static int64_t choose_winograd_tile(const Product *product, const Window *window
 
 static MlirValue winograd_conv(const Product *product, int64_t side) {
   Builder *b = product->b;
+  product->packer->spare_bytes -= winograd_growth(product, side);
   int64_t lanes = product->dot->lanes, group = product->dot->group;
   MlirAttribute tile = ints_attribute(b->context, (int64_t[]){side, side}, 2);
   MlirValue weight = rounded_up(b, op_operand(product->op, WEIGHT), 0, lanes);
@@ -333,7 +340,7 @@ void pack_product(Packer *p, MlirOperation op) {
     return;
   product.output_axis = !product.convolves;
   int64_t outputs = weight.dims[product.output_axis];
-  product.dot = choose_dot(p, op, shape_elements(result) / outputs);
+  product.dot = choose_dot(p, op);
   product.zero = zero_point_of(p, op, INPUT_ZERO);
   if (!has_packed_form(&product))
     return;
