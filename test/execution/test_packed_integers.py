@@ -147,3 +147,16 @@ def test_requantize_at_the_ends_of_its_ranges(npuc):
     y = graph.op("requantize", operands, value.astype(np.int8), to="i8", zero_point=-3)
     assert "requantize_high" in npuc.emit(graph.text(y), "te")
     check(npuc, graph, [y])
+
+
+def test_bytes_are_rescaled_by_large_ratios_too(npuc):
+    graph = Graph()
+    x = graph.input(256, 4)
+    x.value[:] = np.arange(256)[:, None]
+    wide = graph.op("cast", [x], x.value.astype(np.int32), to="i32")
+    multiplier, shift = np.array([1, 3, 2**31 - 1, -(2**30) - 1]), np.array([0, 1, 31, 29])
+    value = np.clip((((wide.value - 131) * multiplier + (1 << shift >> 1)) >> shift) + 99, 0, 255)
+    parameters = [graph.constant(-131), graph.constant(multiplier), graph.constant(shift, np.int8)]
+    y = graph.op("requantize", [wide, *parameters], value.astype(np.uint8), to="ui8", zero_point=99)
+    assert "requantize_high" in npuc.emit(graph.text(y), "te")
+    check(npuc, graph, [y])

@@ -16,8 +16,9 @@
 
 enum { LEFT, RIGHT, OPERANDS };
 enum {
-
-  SHARE_OF_L2 = 2, // an operand that is read again may fill a half
+  LEFT_BLOCKS_IN_L2 = 2,
+  RIGHT_OPERANDS_IN_L2 = 4,
+  LEAST_LINES = 5, // for threads to share
 };
 
 typedef struct {
@@ -145,10 +146,6 @@ static const char *const *split(const StageFacts *facts, const char *loop, IntLi
   return record(facts->recorder, "split", (Step){.handles = NAMES(loop), .numbers = factors}).items;
 }
 
-static int64_t extent_of(const StageFacts *facts, const char *loop) {
-  return loop_extent(schedule_find_loop(&facts->recorder->schedule, loop));
-}
-
 typedef struct {
   NameList spread, serial; // outside the reduction; the first are fused and run in parallel
   NameList reduced, unrolled;
@@ -171,21 +168,22 @@ static void split_reduction(const StageFacts *facts, const Plan *plan, Loops *lo
 static void arrange(const StageFacts *facts, const Plan *plan, NameList outer, const char *columns,
                     Loops *loops) {
   Arena *arena = facts->arena;
-  int64_t room = facts->target->cache.l2_bytes / SHARE_OF_L2, row_tiles = 1;
+  int64_t cache = facts->target->cache.l2_bytes, row_tiles = 1;
   for (int i = 0; i < outer.count; i++)
-    row_tiles *= extent_of(facts, outer.items[i]);
-  if (plan->bytes[RIGHT] <= room / 2 && row_tiles >= extent_of(facts, columns)) {
+    row_tiles *= named_extent(facts, outer.items[i]);
+  if (plan->bytes[RIGHT] <= cache / RIGHT_OPERANDS_IN_L2 &&
+      row_tiles >= named_extent(facts, columns)) {
     // A border is compiled apart only along a loop of its own.
     loops->spread = outer;
     if (facts->conditions.count && outer.count > 1 &&
-        row_tiles / extent_of(facts, outer.items[outer.count - 1]) > 4)
+        row_tiles / named_extent(facts, outer.items[outer.count - 1]) >= LEAST_LINES)
       VEC_PUSH(arena, &loops->serial, outer.items[--loops->spread.count]);
     VEC_PUSH(arena, &loops->serial, columns);
     return;
   }
-  int64_t blocks = ceil_div(plan->bytes[LEFT], room);
+  int64_t blocks = ceil_div(plan->bytes[LEFT], cache / LEFT_BLOCKS_IN_L2);
   for (int i = 0; i < outer.count; i++) {
-    int64_t extent = extent_of(facts, outer.items[i]);
+    int64_t extent = named_extent(facts, outer.items[i]);
     const char *loop = outer.items[i];
     if (blocks > 1 && blocks < extent) {
       const char *const *parts = split(facts, loop, NUMBERS(ceil_div(extent, blocks)));
@@ -259,7 +257,7 @@ bool schedule_dot_product(const StageFacts *facts) {
       VEC_PUSH(facts->arena, &order, parts[i].items[k]);
   record(recorder, "reorder", (Step){.handles = order});
   for (int i = 0; i < loops.unrolled.count; i++)
-    record(recorder, "unroll", (Step){.handles = NAMES(loops.unrolled.items[i])});
+    mark_loop(facts, "unroll", loops.unrolled.items[i]);
   const char *tasks = loops.spread.count ? spread_over_threads(facts, loops.spread) : NULL;
   const char *around = loops.serial.count ? loops.serial.items[loops.serial.count - 1] : tasks;
   attach_epilogue(facts, around);

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { INPUT, BIAS, MULTIPLIER, SHIFT, HALF_BITS = 32 };
+enum { INPUT, BIAS, MULTIPLIER, SHIFT, HALF_BITS = 32, BYTE_GAIN_BITS = 16 };
 
 typedef struct {
   Numbers multiplier, rounding, shift;
@@ -81,6 +81,24 @@ static void join_sum(const Packer *p, Builder *b, MlirValue *sum, MlirValue *bia
                      OPERANDS(terms[0].bytes, terms[1].bytes, factors[0], factors[1]));
 }
 
+// Bytes leave room to be scaled up first, which lengthens the shift by as much.
+static void amplify_bytes(const Packer *p, Builder *b, MlirValue *sum, MlirValue *bias,
+                          Numbers *shift) {
+  MlirOperation cast = value_definition(*sum);
+  if (!op_is(cast, "graph.cast") || !type_is_byte(element_of(value_type(op_operand(cast, 0)))))
+    return;
+  Numbers offset = known_numbers(p, *bias), gain = numbers_scalar(p->arena, 1 << BYTE_GAIN_BITS);
+  bool fits =
+      offset.values && (numbers_largest_magnitude(offset) + UINT8_MAX) * *gain.values <= INT32_MAX;
+  for (int64_t i = 0, count = numbers_count(*shift); i < count; i++)
+    fits &= shift->values[i] >= 0 && shift->values[i] + BYTE_GAIN_BITS <= REQUANTIZE_MAX_SHIFT;
+  if (!fits)
+    return;
+  *sum = GRAPH_VALUE(b, "graph.mul", OPERANDS(*sum, parameter(b, gain)));
+  *bias = parameter(b, numbers_mul(p->arena, offset, gain));
+  *shift = numbers_add(p->arena, *shift, numbers_scalar(p->arena, BYTE_GAIN_BITS));
+}
+
 static MlirValue high_requantize(Builder *b, const MlirValue *operands, int count,
                                  OutputRange range, MlirType element) {
   return GRAPH_VALUE(
@@ -98,9 +116,11 @@ void narrow_requantize(Packer *p, MlirOperation op) {
   Node node = node_of(p->arena, op);
   Numbers multiplier = known_numbers(p, op_operand(op, MULTIPLIER));
   Numbers shift = known_numbers(p, op_operand(op, SHIFT));
+  if (node_flag(&node, "double_round", false) || !multiplier.values || !shift.values)
+    return;
+  amplify_bytes(p, &b, &sum, &bias, &shift);
   HighForm form;
-  if (node_flag(&node, "double_round", false) || !multiplier.values || !shift.values ||
-      !find_high_form(p->arena, multiplier, shift, &form))
+  if (!find_high_form(p->arena, multiplier, shift, &form))
     return;
   MlirValue operands[] = {sum, bias, NO_VALUE, NO_VALUE, NO_VALUE};
   operands[2] = parameter(&b, form.multiplier);
