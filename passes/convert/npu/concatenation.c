@@ -4,6 +4,8 @@
 #include "dialects/loop/loop.h"
 #include "ir/function.h"
 
+#include <assert.h>
+
 typedef struct {
   int argument; // one more than its position; 0 for a byte that stems from none
   int64_t offset;
@@ -46,6 +48,7 @@ static bool trace_run(Tracer *t, const NpuWork *work, int64_t to, int64_t from) 
 
 static bool trace(Tracer *t, const NpuWork *work, int loop, int64_t to, int64_t from) {
   const Instruction *dma = &work->instruction;
+  assert(loop <= MAX_DMA_LOOPS);
   if (dma->padding.before[loop] || dma->padding.after[loop])
     return false;
   if (loop == dma->loop_count)

@@ -4,6 +4,7 @@
 #include "dialects/npu/npu.h"
 #include "support/integer.h"
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -133,6 +134,7 @@ static void measure_dma(const Machine *machine, const Part *part, PartCost *cost
 
 static void measure_matrix(const Machine *machine, const Part *part, PartCost *cost) {
   int spatial = part->domain.spatial_count, row = spatial - 2;
+  assert(spatial > 0 && spatial <= MAX_RANK);
   double size = (double)machine->matrix.size;
   cost->cycles = product(cost->sizes, 0, part->domain.axes.count) / (size * size);
   while (row > 0 && cost->sizes[row] == 1)
@@ -147,6 +149,7 @@ static void measure_matrix(const Machine *machine, const Part *part, PartCost *c
 
 static void measure_vector(const Machine *machine, const Part *part, PartCost *cost) {
   int spatial = part->domain.spatial_count;
+  assert(spatial > 0 && spatial <= MAX_RANK);
   bool is_vta = machine->isa == ISA_VTA;
   double pass = product(cost->sizes, 0, spatial - 1) *
                 (double)(ceil_div(cost->sizes[spatial - 1], machine->vector.lanes) *

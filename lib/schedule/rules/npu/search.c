@@ -40,8 +40,8 @@ typedef struct {
 
 static void consider(Search *s, const Tiling *tiling) {
   double bound = model_bound(&s->model, tiling);
-  int at = s->finalist_count;
-  if (at == FINALISTS && bound >= s->finalists[--at].bound)
+  int at = (int)min_i64(s->finalist_count, FINALISTS - 1);
+  if (s->finalist_count == FINALISTS && bound >= s->finalists[at].bound)
     return;
   s->finalist_count = at + 1;
   for (; at > 0 && s->finalists[at - 1].bound > bound; at--)
