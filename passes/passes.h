@@ -26,6 +26,7 @@
   X(graph_transform_layout_pass) \
   X(graph_use_winograd_pass) \
   X(graph_scale_weights_pass) \
+  X(graph_use_bf16_pass) \
   X(graph_fuse_pass) \
   X(convert_graph_to_te_pass) \
   /* te */ \

@@ -32,6 +32,8 @@ static const char *const graph_to_te[] = {
     "graph-pack-integers",
     // Before fusion, so that a conversion can join its neighbours.
     "graph-transform-layout",
+    // A weight keeps the layout of f32, whose vectors it fills once it is widened.
+    "graph-use-bf16",
     // It needs to know that channels are last.
     "graph-use-winograd",
     "graph-scale-weights",

@@ -56,6 +56,8 @@ void npuc_compile_options_add_dim(NpucCompileOptions *options, const char *dim);
 void npuc_compile_options_add_input_shape(NpucCompileOptions *options, const char *shape);
 // --const: "NAME=FILE"
 void npuc_compile_options_add_const(NpucCompileOptions *options, const char *constant);
+// --precision: "f32" or "bf16". With NULL, the default, an MLIR module keeps its own, or has f32.
+void npuc_compile_options_set_precision(NpucCompileOptions *options, const char *precision);
 // --strict-math
 void npuc_compile_options_set_strict_math(NpucCompileOptions *options, bool strict_math);
 // --output: the name of an inner tensor

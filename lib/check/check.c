@@ -2,6 +2,7 @@
 #include "check/checker.h"
 
 #include "ir/types.h"
+#include "passes/graph/precision.h"
 #include "passes/module_target.h"
 #include "runtime/feed.h"
 #include "runtime/model.h"
@@ -72,6 +73,10 @@ static NpucError *read_expected(Checker *checker, Feed *feed, TypeList types,
   return NULL;
 }
 
+static bool rounds_to_bf16(const Checker *checker) {
+  return module_wants_bf16(mlirModuleGetOperation(checker->session.module));
+}
+
 static bool report_outputs(Checker *checker, const NpucEntry *entry, TensorList outputs,
                            TensorList expected, const char *source) {
   bool agrees = true;
@@ -81,6 +86,9 @@ static bool report_outputs(Checker *checker, const NpucEntry *entry, TensorList 
     text_printf(checker->report, "output '%s' %s %s: %s\n", entry->outputs[i].info.name,
                 difference.wrong ? "differs from" : "agrees with", source,
                 difference_text(checker->arena, difference, &actual, &wanted));
+    if (rounds_to_bf16(checker) && difference.largest_magnitude > 0)
+      text_printf(checker->report, "  the error is %.2Lg of the largest magnitude\n",
+                  difference.largest_error / difference.largest_magnitude);
     agrees &= !difference.wrong;
   }
   return agrees;
@@ -179,6 +187,17 @@ static NpucError *compile_and_check(Checker *checker, const NpucCompileOptions *
   return error;
 }
 
+static void allow_for_bf16(Checker *checker) {
+  CheckRequest *request = arena_copy(checker->arena, checker->request, 1, sizeof *request);
+  if (request->tolerance.relative < 0)
+    request->tolerance.relative = default_tolerance(NPUC_BFLOAT16);
+  checker->request = request;
+  text_printf(checker->report,
+              "the program rounds operands to bf16 and the interpreter does not; the tolerance is "
+              "%g of an output's largest magnitude\n",
+              request->tolerance.relative);
+}
+
 // A child that crashed may have left files of any name.
 static void remove_directory(const char *path) {
   DIR *directory = opendir(path);
@@ -219,6 +238,8 @@ NpucError *check_model(const CheckRequest *request, Text *report, bool *agrees) 
   checker.session.warn = request->warn;
   if (!error)
     error = read_model(&checker.session, options);
+  if (!error && rounds_to_bf16(&checker))
+    allow_for_bf16(&checker);
   if (!error)
     error = compile_and_check(&checker, options, agrees);
   session_close(&checker.session);

@@ -5,8 +5,8 @@
 #include <math.h>
 #include <string.h>
 
-// 0 for integers. Each leaves room for a long sum in another order.
-static double default_tolerance(NpucElementType type) {
+// Each leaves room for a long sum in another order.
+double default_tolerance(NpucElementType type) {
   switch (type) {
   case NPUC_FLOAT64:
     return 1e-9;
@@ -39,7 +39,8 @@ TensorDifference compare_tensors(const Tensor *actual, const Tensor *expected,
     if (isfinite(magnitude) && magnitude > largest)
       largest = magnitude;
   }
-  TensorDifference difference = {.allowed_error = tolerance.absolute + (relative * largest)};
+  TensorDifference difference = {.allowed_error = tolerance.absolute + (relative * largest),
+                                 .largest_magnitude = largest};
   for (size_t i = 0; i < count; i++) {
     long double x = tensor_element(actual, i), y = tensor_element(expected, i);
     if (x == y || (isnan(x) && isnan(y)))

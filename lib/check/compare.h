@@ -14,7 +14,11 @@ typedef struct {
   size_t wrong; // how many elements are
   size_t first; // the first of those
   long double largest_error, allowed_error;
+  long double largest_magnitude; // among the finite expected elements
 } TensorDifference;
+
+// The relative one; 0 for integers.
+double default_tolerance(NpucElementType type);
 
 // The tensors have one type and one rank. When their shapes differ, `wrong` is not 0.
 TensorDifference compare_tensors(const Tensor *actual, const Tensor *expected, Tolerance tolerance);

@@ -9,6 +9,7 @@
 #include "driver/reporting.h"
 #include "driver/session.h"
 #include "ir/dialect.h"
+#include "passes/graph/precision.h"
 #include "passes/module_target.h"
 #include "passes/pipelines.h"
 #include "schedule/intrinsics/library.h"
@@ -131,6 +132,20 @@ static void warn_if_below(Session *session, Level level) {
                                        level_dialects[level], level_dialects[lowest]));
 }
 
+static void warn_about_precision(Session *session) {
+  MlirOperation module = mlirModuleGetOperation(session->module);
+  int64_t count = op_int(module, BF16_OPERATORS_ATTRIBUTE, 0);
+  if (count)
+    session_warn(session, arena_printf(&session->arena,
+                                       "precision was traded: the operands of %lld contraction%s "
+                                       "are rounded to bf16; npu-check --precision bf16 gives the "
+                                       "error",
+                                       (long long)count, count == 1 ? "" : "s"));
+  else if (module_wants_bf16(module))
+    session_warn(session, "--precision bf16 changes nothing: it applies to the float32 "
+                          "convolutions and matmuls of a graph");
+}
+
 NpucError *compile_load_intrinsics(Session *session, const NpucCompileOptions *options) {
   MlirOperation module = mlirModuleGetOperation(session->module);
   for (int i = 0; i < options->intrinsic_files.count; i++)
@@ -157,6 +172,8 @@ NpucError *compile_finish(Session *session, const Target *target, Level from, co
   if (error)
     return error;
   warn_about_placement(session);
+  if (level != LEVEL_GRAPH)
+    warn_about_precision(session);
   error = level == LEVEL_LLVM ? write_code(session, target, products[options->emit].code,
                                            options->linked_files, path)
                               : module_write(module, path);

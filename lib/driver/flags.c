@@ -51,6 +51,13 @@ static const CompileFlag flags[] = {
       .help = "fix an input's value, given as .npy or ONNX .pb"},
      npuc_compile_options_add_const,
      true},
+    {{.name = "precision",
+      .value_name = "TYPE",
+      .choices = "f32,bf16",
+      .help = "the operands of float32 convolutions and matmuls; bf16 halves their weights and "
+              "loses accuracy (default: f32)"},
+     npuc_compile_options_set_precision,
+     true},
     {{.name = "strict-math", .help = "trade no accuracy for speed: no Winograd convolutions"},
      keep_math_strict,
      true},

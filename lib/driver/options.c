@@ -21,6 +21,7 @@ NpucCompileOptions options_copy(Arena *arena, const NpucCompileOptions *options)
   copy.arena = (Arena){0};
   copy.target = options->target ? arena_printf(arena, "%s", options->target) : NULL;
   copy.report = options->report ? arena_printf(arena, "%s", options->report) : NULL;
+  copy.precision = options->precision ? arena_printf(arena, "%s", options->precision) : NULL;
   OptionValues *lists[] = {&copy.settings,       &copy.dims,    &copy.input_shapes,
                            &copy.constants,      &copy.outputs, &copy.intrinsic_files,
                            &copy.linked_files,   &copy.plugins, &copy.placements,
@@ -86,6 +87,10 @@ void npuc_compile_options_add_disabled_pass(NpucCompileOptions *options, const c
 
 void npuc_compile_options_add_placement(NpucCompileOptions *options, const char *placement) {
   add(options, &options->placements, placement);
+}
+
+void npuc_compile_options_set_precision(NpucCompileOptions *options, const char *precision) {
+  options->precision = precision ? keep(options, precision) : NULL;
 }
 
 void npuc_compile_options_set_strict_math(NpucCompileOptions *options, bool strict_math) {

@@ -11,6 +11,7 @@ struct NpucCompileOptions {
   NpucEmit emit;
   const char *target;
   const char *report;
+  const char *precision; // NULL for the module's own
   NpucWarningHandler warn;
   void *warn_data;
   OptionValues settings, dims, input_shapes, constants, outputs, intrinsic_files, linked_files,

@@ -6,6 +6,7 @@
 #include "driver/specializations.h"
 #include "onnx/import.h"
 #include "passes/frontend/foreign.h"
+#include "passes/graph/precision.h"
 #include "passes/module_target.h"
 #include "passes/partition/placement.h"
 
@@ -31,6 +32,9 @@ static NpucError *keep_npu_options(Session *session, const NpucCompileOptions *o
   if (pins.count)
     op_set_attribute(module, PLACE_ATTRIBUTE,
                      strings_attribute(session->context, pins.items, pins.count));
+  if (options->precision)
+    op_set_attribute(module, PRECISION_ATTRIBUTE,
+                     string_attribute(session->context, options->precision));
   if (options->strict_math)
     op_set_attribute(module, STRICT_MATH_ATTRIBUTE, mlirUnitAttrGet(session->context));
   if (options->no_fallback)

@@ -50,11 +50,7 @@ static MlirType infer_conv_integer(Node *node) {
   return conv_type(node, mlirIntegerTypeGet(node->context, 32));
 }
 
-static MlirType infer_conv_widening(Node *node) {
-  node_require_narrow(node, 0);
-  node_require_narrow(node, 1);
-  return conv_type(node, mlirIntegerTypeGet(node->context, 32));
-}
+static MlirType infer_conv_widening(Node *node) { return conv_type(node, node_widening_sum(node)); }
 
 static MlirType infer_conv_transpose(Node *node) {
   node_require_same_elements(node, 0);
@@ -130,6 +126,10 @@ static void lower_conv_integer(Formula *f) {
   MlirValue x = stage_read_factor(f, s, input_factor, input_at);
   MlirValue w = stage_read_factor(f, s, weight_factor, conv.weight_at);
   stage_finish(s, ir_mul(s->b, x, w));
+}
+
+static void lower_conv_widening(Formula *f) {
+  (mlirTypeIsAF32(element_of(f->result_type)) ? lower_conv : lower_conv_integer)(f);
 }
 
 // An output gathers from each input whose window has a tap on it.
@@ -232,13 +232,14 @@ static const GraphOp ops[] = {
      .fusion = FUSION_COMPLEX, .elements = ELEMENTS_NUMBERS, .infer = infer_conv_integer,
      .lower = lower_conv_integer},
     {OPERATOR("conv_widening",
-              .summary = "`graph.conv` of operands that have i8, ui8 or i16, summed in i32.",
+              .summary = "`graph.conv` of operands that have i8, ui8 or i16, summed in i32; or "
+                         "bf16 or f32, summed in f32.",
               .example = "%y = graph.conv_widening %x, %w {pads = [1, 1, 1, 1]}\n"
                          "    : tensor<1x4x8x8xi16>, tensor<16x4x3x3xi8>",
               .operands = "input weight",
               ATTRIBUTE_DEFS(WINDOW_ATTRIBUTE_DEFS, GROUP_ATTRIBUTE_DEF)),
      .fusion = FUSION_COMPLEX, .elements = ELEMENTS_NUMBERS, .infer = infer_conv_widening,
-     .lower = lower_conv_integer},
+     .lower = lower_conv_widening},
     {OPERATOR(
          "conv_transpose",
          .summary = "The transpose of a convolution, with a weight of C x M/group x window. "

@@ -44,9 +44,7 @@ static MlirType infer_matmul_integer(Node *node) {
 }
 
 static MlirType infer_matmul_widening(Node *node) {
-  node_require_narrow(node, 0);
-  node_require_narrow(node, 1);
-  return product_type(node, mlirIntegerTypeGet(node->context, 32));
+  return product_type(node, node_widening_sum(node));
 }
 
 typedef struct {
@@ -95,6 +93,10 @@ static void lower_matmul_integer(Formula *f) {
   stage_finish(p.stage, ir_mul(p.stage->b, left, right));
 }
 
+static void lower_matmul_widening(Formula *f) {
+  (mlirTypeIsAF32(element_of(f->result_type)) ? lower_matmul : lower_matmul_integer)(f);
+}
+
 static const GraphOp ops[] = {
     {OPERATOR("matmul",
               .summary = "The matrix product over the last two dimensions; the others broadcast. "
@@ -112,11 +114,12 @@ static const GraphOp ops[] = {
      .fusion = FUSION_COMPLEX, .elements = ELEMENTS_NUMBERS, .infer = infer_matmul_integer,
      .lower = lower_matmul_integer},
     {OPERATOR("matmul_widening",
-              .summary = "`graph.matmul` of operands that have i8, ui8 or i16, summed in i32.",
+              .summary = "`graph.matmul` of operands that have i8, ui8 or i16, summed in i32; or "
+                         "bf16 or f32, summed in f32.",
               .example = "%y = graph.matmul_widening %a, %b : tensor<4x16xi16>, tensor<16x8xi8>",
               .operands = "a b"),
      .fusion = FUSION_COMPLEX, .elements = ELEMENTS_NUMBERS, .infer = infer_matmul_widening,
-     .lower = lower_matmul_integer},
+     .lower = lower_matmul_widening},
 };
 
 const OpTable matmul_ops = OP_TABLE(ops);

@@ -20,6 +20,19 @@ void node_require_narrow(Node *node, int operand) {
                 type_text(node->arena, node_element(node, operand)));
 }
 
+MlirType node_widening_sum(Node *node) {
+  if (!mlirTypeIsAFloat(node_element(node, 0))) {
+    node_require_narrow(node, 0);
+    node_require_narrow(node, 1);
+    return mlirIntegerTypeGet(node->context, 32);
+  }
+  for (int i = 0; i < 2; i++)
+    if (!mlirTypeIsABF16(node_element(node, i)) && !mlirTypeIsAF32(node_element(node, i)))
+      node_refuse(node, "needs bf16 or f32 in operand %d, not %s", i,
+                  type_text(node->arena, node_element(node, i)));
+  return mlirF32TypeGet(node->context);
+}
+
 static void require_broadcast(Node *node, const char *role, Shape from, Shape to) {
   bool fits = from.rank <= to.rank;
   for (int d = 0; fits && d < from.rank; d++)

@@ -20,6 +20,8 @@ static inline int lowest_byte(MlirType element) { return type_is_unsigned(elemen
 void node_require_bytes(Node *node, int operand);
 // The same, but it may have i16 too.
 void node_require_narrow(Node *node, int operand);
+// The elements of a widening product of the first two operands, which it checks: i32 or f32.
+MlirType node_widening_sum(Node *node);
 
 // Of a graph.requantize that gives such elements.
 OutputRange node_output_range(const Node *node, MlirType element);

@@ -9,6 +9,7 @@
 #include "ops/ops.h"
 #include "passes/graph/constant_set.h"
 #include "passes/graph/convolution_cost.h"
+#include "passes/graph/precision.h"
 #include "passes/graph/reindex.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
@@ -161,7 +162,8 @@ static bool visit(Builder *builder, MlirOperation function, void *data) {
 static bool run(PassRun *run) {
   Target *target = module_target(run->module);
   Context context = {target, pinned_symbols(run->arena, run->module),
-                     op_attribute(run->module, STRICT_MATH_ATTRIBUTE).ptr != NULL};
+                     op_attribute(run->module, STRICT_MATH_ATTRIBUTE).ptr ||
+                         module_wants_bf16(run->module)};
   bool succeeded = target && (target->npu || pass_each_function(run, visit, &context));
   target_free(target);
   return succeeded;

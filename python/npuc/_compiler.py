@@ -111,7 +111,7 @@ class _Recipe:
     def _cache_path(self, options: CompileOptions) -> Path | None:
         if self.cache is None:
             return None
-        keys = ("target", "strict_math", "no_fallback", "virtual_threads")
+        keys = ("target", "precision", "strict_math", "no_fallback", "virtual_threads")
         scalars = [options.get(key) for key in keys]
         text = ascii((list(_options.flags(options)), scalars))
         return self.cache / f"{_cache.digest([self._contents, text.encode()]).hex()}.so"

@@ -11,7 +11,7 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypedDict, cast
+from typing import Any, Literal, Protocol, TypedDict, cast
 
 import numpy as np
 
@@ -30,6 +30,7 @@ class CompileOptions(TypedDict, total=False):
     dims: Mapping[str, int | Sequence[int]]  # --dim
     input_shapes: Mapping[str, Sequence[int]]  # --input-shape
     constants: Mapping[str, Any]  # --const: a tensor, or the path of one
+    precision: Literal["f32", "bf16"]  # --precision
     strict_math: bool  # --strict-math
     outputs: Sequence[str]  # --output
     disabled_passes: Sequence[str]  # --disable-pass
@@ -197,6 +198,8 @@ def native_options(
         library.compile_options_set_emit(handle, LEVELS.index(level))
         if (target := options.get("target")) is not None:
             library.compile_options_set_target(handle, _native.encode(os.fspath(target)))
+        if (precision := options.get("precision")) is not None:
+            library.compile_options_set_precision(handle, _native.encode(precision))
         library.compile_options_set_strict_math(handle, options.get("strict_math", False))
         library.compile_options_set_no_fallback(handle, options.get("no_fallback", False))
         count = _native.in_range("virtual_threads", options.get("virtual_threads", 0), 0, 2**31 - 1)

@@ -17,6 +17,7 @@ static const DotProduct dot_products[] = {
     {"x86_avx512_madd_bytes", "avx512bw", NPUC_INT16, NPUC_INT8, 16, 2},
     {"x86_avx2_madd_bytes", "avx2", NPUC_INT16, NPUC_INT8, 8, 2},
     {"x86_sse2_madd_bytes", "sse2", NPUC_INT16, NPUC_INT8, 4, 2},
+    {"x86_avx512_bf16", "avx512bf16", NPUC_BFLOAT16, NPUC_BFLOAT16, 16, 2},
 };
 
 static bool has_feature(const Target *target, const char *feature) {
