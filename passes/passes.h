@@ -28,6 +28,7 @@
   X(graph_scale_weights_pass) \
   X(graph_use_bf16_pass) \
   X(graph_fuse_pass) \
+  X(graph_split_batch_pass) \
   X(convert_graph_to_te_pass) \
   /* te */ \
   X(te_fix_dims_pass) \

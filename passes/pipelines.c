@@ -38,6 +38,8 @@ static const char *const graph_to_te[] = {
     "graph-use-winograd",
     "graph-scale-weights",
     "graph-fuse",
+    // It weighs the tensors between kernels.
+    "graph-split-batch",
     "convert-graph-to-te",
     "te-fold-constants",
     "te-deduplicate-kernels",

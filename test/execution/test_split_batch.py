@@ -1,0 +1,65 @@
+"""A batch that outgrows the cache goes through its kernels in pieces, to the same answer."""
+
+import pytest
+
+from harness import random_array
+
+SMALL_CACHE = "--set=cache.l2_bytes=4096"
+T = "tensor<6x6x21x23xf32>"
+
+
+def constant(*shape):
+    data = (random_array(*shape) / 4).tobytes().hex()
+    return f'arith.constant dense<"0x{data}"> : tensor<{"x".join(map(str, shape))}xf32>'
+
+
+def network(middle):
+    """`middle` makes %m of %b, between two runs that can be split. %a is also read after both."""
+    pools = """
+      %{0}1 = graph.max_pool %{1} {{kernel_shape = [3, 3], pads = [1, 1, 1, 1]}} : {T}
+      %{0}2 = graph.average_pool %{0}1 {{kernel_shape = [2, 2], pads = [1, 1, 0, 0]}} : {T}
+      %{0}3 = graph.max_pool %{0}2 {{kernel_shape = [2, 1], pads = [0, 0, 1, 0]}} : {T}
+      %{0}4 = graph.average_pool %{0}3 {{kernel_shape = [1, 2], pads = [0, 0, 0, 1]}} : {T}
+      %{0} = graph.max_pool %{0}4 {{kernel_shape = [1, 2], pads = [0, 1, 0, 0]}} : {T}
+    """
+    return f"""
+    func.func @main(%x: {T}) -> ({T}, {T}) {{
+      %w = {constant(6, 6, 1, 1)}
+      %a = graph.conv %x, %w : {T}, tensor<6x6x1x1xf32>
+      {pools.format("b", "a", T=T)}
+      {middle}
+      {pools.format("c", "m", T=T)}
+      return %c, %a : {T}, {T}
+    }}
+    """
+
+
+def test_pieces_give_the_same_answer(npuc):
+    model = npuc.save(network(f"%m = graph.add %b, %x : {T}, {T}"))
+    assert "agrees" in npuc.succeed("npu-check", model, SMALL_CACHE, "--threads=2")
+    text = npuc.emit(model, "te", SMALL_CACHE)
+    assert (text.count("call @conv"), text.count("private @conv")) == (6, 1)
+    assert npuc.emit(model, "te", "--set=cache.l2_bytes=1048576").count("call @conv") == 1
+
+
+@pytest.mark.parametrize(
+    "middle",
+    [
+        f"%m = graph.transpose %b {{perm = [1, 0, 2, 3]}} : {T}",
+        f"%m = graph.pad %b {{pads = [1, 0, 0, 0, -1, 0, 0, 0]}} : {T}",
+        f"%m = graph.slice %b {{starts = [-1], ends = [-9], steps = [-1]}} : {T}",
+        f"%m = graph.softmax %b {{axis = 0}} : {T}",
+        f"%k = {constant(6, 1, 1, 1)} %m = graph.mul %b, %k : {T}, tensor<6x1x1x1xf32>",
+        f"""%k = graph.reduce_max %b {{axes = [0], keepdims = false}} : {T}
+            %m = graph.sub %b, %k : {T}, tensor<6x21x23xf32>""",
+        f"""%k = graph.reduce_max %b {{axes = [2, 3], keepdims = true}} : {T}
+            %m = graph.conv %b, %k : {T}, tensor<6x6x1x1xf32>""",
+    ],
+    ids=["transpose", "pad", "slice", "softmax", "constant", "reduction", "weight"],
+)
+def test_what_crosses_the_batch_keeps_all_of_it(npuc, middle):
+    graph = npuc.emit(network(middle), "graph", SMALL_CACHE)
+    text = npuc.succeed("npu-opt", npuc.save(graph), "--graph-split-batch")
+    assert "tensor<1x6x21x23xf32>" in text
+    lines = [line for line in text.splitlines() if middle.split("%m = ")[1].split()[0] in line]
+    assert lines[-1].endswith(T)
