@@ -73,12 +73,30 @@ static bool is_for_few_rows(const Transform *t, MlirOperation op, int i) {
          (value_shape(op_operand(op, 1)).rank > 2 && left.dims[left.rank - 2] < FEW_ROWS);
 }
 
+// A single column is summed along memory, which a block of padding around each element would
+// hinder.
+static MlirType without_blocks_of_one(MlirType type) {
+  Layout layout = layout_of(type);
+  int count = 0;
+  for (int i = 0; i < layout.storage_rank; i++) {
+    Digit digit = layout.digits[i];
+    if (shape_of(type).dims[digit.dimension] != 1)
+      layout.digits[count++] = digit;
+    else if (!digit.radix)
+      layout.digits[count++] = (Digit){digit.dimension, 1, 0};
+  }
+  layout.storage_rank = count;
+  return type_in(type, &layout);
+}
+
 static MlirType preferred_operand(const Transform *t, const LayoutRow *row, MlirOperation op,
                                   int i) {
-  return row && i < row->source->operand_count && !is_image_of_few_planes(op, i) &&
-                 !is_for_few_rows(t, op, i)
-             ? preferred_type(t, row->operands[i], op_operand(op, i))
-             : NO_TYPE;
+  if (!row || i >= row->source->operand_count || is_image_of_few_planes(op, i) ||
+      is_for_few_rows(t, op, i))
+    return NO_TYPE;
+  MlirType type = preferred_type(t, row->operands[i], op_operand(op, i));
+  bool is_columns = i == 1 && (op_is(op, "graph.matmul") || op_is(op, "graph.conv"));
+  return type.ptr && is_columns ? without_blocks_of_one(type) : type;
 }
 
 // `tensor` in the layout of `model`. Blocks along a dimension of size 1 would be all padding.

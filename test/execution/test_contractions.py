@@ -93,3 +93,21 @@ def test_reshapes_around_a_matmul_cost_no_kernel(npuc):
     model = make_model(nodes, {"x": [3, 5, 7]}, constants=constants)
     assert npuc.emit(model, "te").count("call @") == 1
     npuc.check(model)
+
+
+@pytest.mark.parametrize("width", [4, 12, 16])
+def test_groups_of_channels_need_no_gather(npuc, width):
+    weight = random_array(3 * width, 5, 3, 3)
+    model = single_op("Conv", [1, 15, 7, 9], constants=[weight], group=3, pads=[1] * 4)
+    text = npuc.emit(model, "loop", "--target", "x86-64-v3")
+    assert f"< {8 if width % 8 == 0 else 4} vectorized" in text
+    npuc.check(model)
+
+
+def test_a_single_column_is_not_padded(npuc):
+    for model in (
+        single_op("MatMul", [37, 70], constants=[random_array(70, 1)]),
+        single_op("Conv", [1, 70, 5, 7], constants=[random_array(1, 70, 3, 3)], pads=[1] * 4),
+    ):
+        assert "x70x8xf32" not in npuc.emit(model, "te", "--target", "x86-64-v3")
+        npuc.check(model)

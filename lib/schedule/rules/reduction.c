@@ -27,6 +27,7 @@ enum {
   BLOCKS_IN_L2 = 4,         // one of rows, one of columns, and room for what is streamed
   L2S_OF_STREAMED_ROWS = 8, // what a core can count on in the cache behind L2
   MOST_STREAMS = 4,         // from beyond L2, more panels at once arrive more slowly
+  FEWEST_LANES = 4,
   SIZES_TRIED = 64,
   LEAST_TASKS = 16, // enough for threads to even out
 };
@@ -78,12 +79,13 @@ static int find_row_axis(const StageFacts *facts, const Plan *plan) {
 }
 
 // A packed or grouped operand takes the lane axis apart, so ask about one vector's worth of it.
-static bool differs_between_lanes(const StageFacts *facts, Index address, int lane_axis) {
+static bool differs_between_lanes(const StageFacts *facts, Index address, int lane_axis,
+                                  int64_t lanes) {
   IndexContext *context = facts->recorder->schedule.builder.indices;
   Atom *axis = facts->axes.items[lane_axis].terms[0].atom;
-  Index vector = index_placeholder(context, (Range){0, atom_range(axis).high / facts->lanes});
-  Index first_lane = index_scale(context, vector, facts->lanes);
-  Index lane = index_placeholder(context, (Range){0, facts->lanes - 1});
+  Index vector = index_placeholder(context, (Range){0, atom_range(axis).high / lanes});
+  Index first_lane = index_scale(context, vector, lanes);
+  Index lane = index_placeholder(context, (Range){0, lanes - 1});
   Substitution first = {0}, any = {0};
   substitution_set(context, &first, axis->variable, first_lane);
   substitution_set(context, &any, axis->variable, index_add(context, first_lane, lane));
@@ -118,7 +120,8 @@ static Plan find_axes(const StageFacts *facts) {
   Plan plan = {.lane = last_long_axis(facts, facts->domain.spatial_count), .rows = 1};
   plan.is_vector_load = ARENA_NEW(facts->arena, bool, facts->addresses.count);
   for (int i = 0; i < facts->addresses.count; i++) {
-    plan.is_vector_load[i] = differs_between_lanes(facts, facts->addresses.items[i], plan.lane);
+    plan.is_vector_load[i] =
+        differs_between_lanes(facts, facts->addresses.items[i], plan.lane, facts->lanes);
     plan.is_contraction |= !plan.is_vector_load[i];
   }
   plan.column = find_column_axis(facts, plan.lane);
@@ -225,8 +228,21 @@ static RegisterTile choose_tile(const StageFacts *facts, const Plan *plan) {
         ceil_div(axis_extent(facts, plan->column), plan->column == plan->lane ? facts->lanes : 1);
   for (int i = 0; i < facts->addresses.count; i++) {
     Index address = facts->addresses.items[i];
-    problem.loads[uses_axis(facts, address, plan->row)][uses_axis(facts, address, plan->column)]++;
+    bool by_column = uses_axis(facts, address, plan->column);
+    // Columns in groups: a tile stays within one, so that its vectors share the row's load.
+    if (by_column && !plan->is_vector_load[i] && plan->column == plan->lane && plan->row >= 0) {
+      by_column = false;
+      bool holds_one_vector = differs_between_lanes(facts, address, plan->lane, 2 * facts->lanes);
+      problem.vectors = min_i64(problem.vectors, holds_one_vector ? 1 : 2);
+    }
+    problem.loads[uses_axis(facts, address, plan->row)][by_column]++;
   }
+  // A last vector that is not full has a broadcast of its own.
+  if (plan->is_contraction && axis_extent(facts, plan->lane) % facts->lanes)
+    problem.reserved_registers = 1;
+  // With a load for each multiply-add, LLVM keeps more of them in flight.
+  if (plan->is_contraction && problem.vectors == 1)
+    problem.reserved_registers = facts->target->vector.registers / 4;
   int64_t window = sliding_window(facts, plan);
   if (window) {
     problem.vectors = 1;
@@ -408,7 +424,20 @@ void finish_in_tile(const StageFacts *facts, const char *loop) {
   attach_epilogue(facts, loop);
 }
 
-void schedule_reduction(const StageFacts *facts) {
+// Where columns come in groups that are shorter than a vector, shorter vectors spare a gather.
+static int64_t lanes_within_a_group(const StageFacts *facts) {
+  int lane = last_long_axis(facts, facts->domain.spatial_count);
+  for (int64_t lanes = facts->lanes; lanes >= FEWEST_LANES; lanes /= 2)
+    for (int i = 0; i < facts->addresses.count; i++)
+      if (!differs_between_lanes(facts, facts->addresses.items[i], lane, lanes))
+        return lanes;
+  return facts->lanes;
+}
+
+void schedule_reduction(const StageFacts *stage) {
+  StageFacts narrowed = *stage;
+  narrowed.lanes = lanes_within_a_group(stage);
+  const StageFacts *facts = &narrowed;
   Recorder *recorder = facts->recorder;
   Plan plan = find_axes(facts);
   order_reduced_loops(facts, &plan);

@@ -42,6 +42,12 @@ static bool is_private_row(const StageFacts *facts, Index address, int row) {
          (lane < 0 || axis_stride(facts, address, lane) >= axis_extent(facts, row));
 }
 
+// What each of a matrix's own rows is multiplied with.
+static bool is_vector_for_rows(const StageFacts *facts, Index address, int row) {
+  return axis_stride(facts, address, row) == 1 &&
+         !uses_axis(facts, address, last_long_axis(facts, facts->domain.spatial_count));
+}
+
 bool is_row_reduction(const StageFacts *facts) {
   int count = facts->domain.axes.count, row = last_long_axis(facts, count);
   if (facts->is_ordered || row < facts->domain.spatial_count ||
@@ -56,9 +62,10 @@ bool is_row_reduction(const StageFacts *facts) {
   for (int i = 0; i < facts->addresses.count; i++) {
     if (!uses_axis(facts, facts->addresses.items[i], row))
       continue;
-    if (!is_private_row(facts, facts->addresses.items[i], row))
+    if (is_private_row(facts, facts->addresses.items[i], row))
+      reads_a_row = true;
+    else if (!is_vector_for_rows(facts, facts->addresses.items[i], row))
       return false;
-    reads_a_row = true;
   }
   return reads_a_row && !any_uses_axis(facts, facts->conditions, row);
 }
