@@ -133,7 +133,9 @@ static MlirValue float_extreme(Builder *b, Comparison beats, MlirValue x, MlirVa
   MlirValue extreme = ir_select(b, ir_compare(b, beats, y, x, false), y, x);
   if (is_constant_number(y))
     return extreme;
-  return ir_select(b, ir_compare(b, COMPARE_NE, y, y, false), y, extreme);
+  // LLVM would merge two choices of `y` into one, and make that a branch on the data.
+  MlirValue is_nan = ir_compare(b, COMPARE_NE, y, y, false);
+  return ir_select(b, is_nan, ir_constant_like(b, y, NAN), extreme);
 }
 
 MlirValue ir_max(Builder *b, MlirValue x, MlirValue y, bool is_unsigned) {

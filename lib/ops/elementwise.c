@@ -1,6 +1,6 @@
 // Operators whose formula is one function of their operands' elements, with broadcasting.
+#include "ir/approximable.h"
 #include "ops/formula.h"
-#include "ops/math/approximate.h"
 #include "ops/scalar.h"
 
 typedef struct Elements Elements;

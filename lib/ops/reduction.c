@@ -1,6 +1,6 @@
 // Reductions, and the operators that normalise.
+#include "ir/approximable.h"
 #include "ops/formula.h"
-#include "ops/math/approximate.h"
 #include "ops/scalar.h"
 
 #include <inttypes.h>

@@ -2,6 +2,7 @@
 // 2^t is taken as a quotient too, which needs half the terms of a polynomial.
 #include "ops/math/approximate.h"
 
+#include "ir/approximable.h"
 #include "ops/math/floats.h"
 
 // From scripts/fit_polynomials.py, lowest power first:
@@ -108,13 +109,8 @@ static bool is_one(MlirValue value) {
          mlirFloatAttrGetValueDouble(lane) == 1;
 }
 
-static MlirAttribute permission(MlirContext context) {
-  return mlirAttributeParseGet(context, string_ref("#arith.fastmath<afn>"));
-}
-
 static bool is_approximable(MlirOperation op, const char *name) {
-  return op_is(op, name) && mlirTypeIsAF32(value_type(op_result(op, 0))) &&
-         op_attribute(op, "fastmath").ptr == permission(op_context(op)).ptr;
+  return op_is(op, name) && op_is_approximable(op);
 }
 
 // The x of `1 + function(x)`, or null.
@@ -144,13 +140,6 @@ static MlirValue cheaper_form(Approximator a, MlirOperation op) {
   return op_is(value_definition(x), "arith.negf")
              ? linear_logistic(a, op_operand(value_definition(x), 0), -1, false)
              : linear_logistic(a, x, 1, false);
-}
-
-MlirValue ir_approximable(Builder *b, const char *name, MlirValue x) {
-  MlirValue result = ir_unary(b, name, x);
-  if (mlirTypeIsAF32(value_type(x)))
-    op_set_attribute(value_definition(result), "fastmath", permission(b->context));
-  return result;
 }
 
 void math_approximate(const Builder *builder, MlirOperation root, bool has_fma) {

@@ -3,9 +3,6 @@
 
 #include "ir/builder.h"
 
-// A unary `math` op that carries `fastmath<afn>` if it works on f32, and so may be approximated.
-MlirValue ir_approximable(Builder *b, const char *name, MlirValue x);
-
 // Replaces the expressions inside `root` that have a cheaper form and whose function carries
 // `fastmath<afn>`. `has_fma` says whether math.fma is an instruction.
 void math_approximate(const Builder *builder, MlirOperation root, bool has_fma);

@@ -13,7 +13,6 @@
 enum {
   MOST_ROWS_IN_A_BLOCK = 8,
   BLOCKS_IN_L1 = 4, // the input, the result, and what lies between them
-  INTERLEAVED_VECTORS = 2,
   LEAST_ROWS_TO_SHARE = 8,
   LONGEST_UNSHARED_ROW = 32768, // threads had better share pieces of a few longer ones
 };
@@ -68,10 +67,8 @@ static int row_rank(Recorder *recorder, const Target *target, OpList stages) {
   return reduces ? rank : -1;
 }
 
-// Several vectors at once interleave their long chains of arithmetic.
 static void vectorize_row(const StageFacts *facts, const char *loop) {
-  int64_t length = named_extent(facts, loop),
-          lanes = min_i64(facts->lanes * INTERLEAVED_VECTORS, MOST_LANES);
+  int64_t length = named_extent(facts, loop), lanes = interleaved_lanes(facts, 2);
   if (length > lanes)
     loop = split_loop(facts, loop, lanes).items[1];
   mark_loop(facts, "vectorize", loop);
@@ -104,7 +101,9 @@ void schedule_rows(Recorder *recorder, const Target *target) {
   NameList spread = {0};
   for (int axis = 0; axis < inner; axis++)
     VEC_PUSH(arena, &spread, last.loops.items[axis]);
-  int64_t block = max_i64(min_i64(most, axis_extent(&last, inner)), 1);
+  int64_t block = 1;
+  while (2 * block <= min_i64(most, axis_extent(&last, inner)))
+    block *= 2;
   VEC_PUSH(arena, &spread, split_loop(&last, last.loops.items[inner], block).items[0]);
   vectorize_row(&last, last.loops.items[rank]);
   const char *around = spread_over_threads(&last, spread);

@@ -55,6 +55,8 @@ const char *fuse_axes(const StageFacts *facts, int first, int last);
 // Fuses the loops and, if the stage has enough work, makes the result parallel.
 const char *spread_over_threads(const StageFacts *facts, NameList loops);
 
+// The lanes of `usual` vectors, or of more if the stage has long chains of arithmetic to overlap.
+int64_t interleaved_lanes(const StageFacts *facts, int64_t usual);
 void schedule_elementwise(const StageFacts *facts);
 void schedule_reduction(const StageFacts *facts);
 bool is_row_reduction(const StageFacts *facts);
