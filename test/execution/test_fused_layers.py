@@ -49,6 +49,18 @@ def test_ragged_inverted_residual(npuc, shape, wide, size, window, cache):
     npuc.check(model, [x], "--set", f"cache.l2_bytes={cache}", threads=2, tolerance=1e-5)
 
 
+@pytest.mark.parametrize("channels", [11, 150])
+def test_threads_share_the_lines_of_a_large_mean(npuc, channels):
+    text = f"""func.func @main(%x: tensor<2x9x17x{channels}xf32>) -> tensor<2x1x1x{channels}xf32> {{
+      %y = graph.reduce_mean %x {{axes = [1, 2]}} : tensor<2x9x17x{channels}xf32>
+      return %y : tensor<2x1x1x{channels}xf32>
+    }}"""
+    x = random_array(2, 9, 17, channels)
+    flags = ("--set", "vector.bytes=32", "--set", "cache.l2_bytes=4096")
+    assert "partial" in npuc.emit(text, "loop", *flags)
+    assert_all_close(npuc.evaluate(text, [x], *flags, threads=2), [x.mean((1, 2), keepdims=True)])
+
+
 def test_an_expansion_that_is_needed_elsewhere_is_stored(npuc):
     model = inverted_residual(random_array(1, 4, 6, 6), 16, 3, outputs=("y", "wide"))
     assert "conv_add_relu" in kernels(npuc, model)

@@ -207,6 +207,9 @@ void schedule_by_rules(Recorder *recorder, const Target *target) {
     if (is_one_element && !stage_reduces(stage))
       continue;
     StageFacts facts = stage_facts(recorder, target, stage);
+    if (!op_enclosing(stage, "loop.scan").ptr)
+      factor_column_reduction(&facts);
+    stage = schedule_find_stage(schedule, names.items[i]);
     record_loops(&facts);
     if (schedule_dot_product(&facts))
       continue;

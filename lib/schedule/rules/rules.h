@@ -65,6 +65,8 @@ void schedule_row_reduction(const StageFacts *facts);
 void place_row_reduction(const StageFacts *facts, const char *around);
 // Does nothing unless the whole kernel works row by row.
 void schedule_rows(Recorder *recorder, const Target *target);
+// Gives the bulk of a large one a stage of its own, and then updates `facts` to what is left.
+void factor_column_reduction(StageFacts *facts);
 bool is_window(const StageFacts *facts);
 void schedule_window(const StageFacts *facts);
 // Keeps the totals of one iteration of `loop` in registers, and applies their readers there.

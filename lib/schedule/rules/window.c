@@ -17,9 +17,12 @@
 
 enum {
   MOST_TAPS = 7,
+  MOST_POSITIONS = 14,    // more would save few loads
   LEAST_TASKS = 16,       // enough for threads to even out
   VECTORS_IN_A_PANEL = 2, // of the pointwise convolution: each row's load serves as many
   BANDS_IN_L2 = 2,        // leaves room for the kernel's input and result
+  LEAST_LINES_TO_HALVE = 12,
+  LINES_FOR_AN_OVERLAP = 12,
   PRODUCT_UNROLLING = 4,
 };
 
@@ -176,7 +179,8 @@ static void place_source(const StageFacts *facts, Source source, const char *tas
   NameList loops = loops_within(facts, source.epilogue, task);
   const char *channels = loops.items[--loops.count];
   // A reader that takes the channels apart otherwise may need more of them than a tile can hold.
-  if (!loops.count || named_extent(facts, channels) > VECTORS_IN_A_PANEL * facts->lanes)
+  if (!loops.count ||
+      named_extent(facts, channels) > min_i64(VECTORS_IN_A_PANEL * facts->lanes, MOST_LANES))
     return;
   // The first and the last band have lines outside the image, which no tile should straddle.
   const char *rows = is_banded ? loops.items[loops.count - 1] : fuse_loops(facts, loops);
@@ -188,8 +192,8 @@ static void place_source(const StageFacts *facts, Source source, const char *tas
   RegisterTile tile = choose_register_tile(facts->target, problem);
   int64_t most_rows = (facts->target->vector.registers - vectors - 1) / vectors;
   NameList tiles = split_loop(facts, rows, max_i64(min_i64(tile.rows, most_rows), 1));
-  NameList lanes = make_vectors(facts, channels);
-  mark_tile(facts, NAMES(tiles.items[1], lanes.items[0], lanes.items[1]));
+  // One long vector interleaves the epilogue's chains of arithmetic.
+  mark_tile(facts, NAMES(tiles.items[1], channels));
   place_product(facts, source.product, tiles.items[0]);
   // The next task's weights.
   recorder_try(recorder, "prefetch",
@@ -207,7 +211,13 @@ static int64_t even_part(int64_t extent, int64_t most) {
 static int64_t positions_in_a_tile(const StageFacts *facts, const Window *window) {
   int64_t registers = facts->target->vector.registers;
   int64_t operands = min_i64(2 * axis_extent(facts, window->tap) - 1, registers / 2 + 1);
-  return even_part(axis_extent(facts, window->position), registers - operands);
+  int64_t positions = axis_extent(facts, window->position);
+  int64_t most = min_i64(registers - operands, MOST_POSITIONS);
+  // A short last tile waits for its own sums, and is more code.
+  for (int64_t size = most; size > most / 2; size--)
+    if (positions % size == 0)
+      return size;
+  return even_part(positions, most);
 }
 
 typedef struct {
@@ -223,6 +233,11 @@ static Task choose_task(const StageFacts *facts, const Window *window, bool has_
   if (has_source) {
     vectors = min_i64(vectors, VECTORS_IN_A_PANEL);
     int64_t most = target->cache.l2_bytes / BANDS_IN_L2 / (line_bytes * window->step * vectors);
+    // Threads that share out lines keep the same part of the image from layer to layer. That pays
+    // while the lines which two bands both compute are few.
+    int64_t overlap = axis_extent(facts, window->tap) - window->step;
+    if (lines >= LEAST_LINES_TO_HALVE && lines * window->step >= LINES_FOR_AN_OVERLAP * overlap)
+      most = min_i64(most, ceil_div(lines, 2));
     return (Task){even_part(lines, most), vectors};
   }
   int64_t in_line = max_i64(target->cache.line_bytes / target->vector.bytes, 1);

@@ -1,0 +1,62 @@
+// The rule for a reduction down the columns of a tensor that outgrows L2, such as the mean of each
+// channel of an image. Threads that shared out the columns would each walk all of that memory, and
+// fetch half of it from the core that wrote it. So they share out its lines:
+//
+//   parallel (line)
+//     positions, vectorized partial results for each column
+//   the partial results combined, by the usual rule
+#include "schedule/rules/rules.h"
+
+#include "support/integer.h"
+
+enum { LEAST_LINES = 8, LEAST_TERMS_IN_A_LINE = 16 };
+
+static bool is_large_column_reduction(const StageFacts *facts) {
+  int rank = facts->domain.spatial_count, count = facts->domain.axes.count;
+  int lane = last_long_axis(facts, rank);
+  if (facts->is_ordered || facts->outputs != 1 || facts->addresses.count != 1 ||
+      facts->conditions.count || lane < 0 || count != rank + 2 || rank >= MAX_RANK ||
+      facts->points > MAX_ELEMENTS)
+    return false;
+  Index address = facts->addresses.items[0];
+  int64_t columns = axis_extent(facts, lane), lines = axis_extent(facts, rank);
+  int64_t terms = axis_extent(facts, rank + 1);
+  return axis_stride(facts, address, lane) == 1 && columns >= facts->lanes &&
+         axis_stride(facts, address, rank + 1) == columns &&
+         axis_stride(facts, address, rank) == terms * columns && lines >= LEAST_LINES &&
+         terms >= LEAST_TERMS_IN_A_LINE &&
+         lines * terms * columns > facts->target->cache.l2_bytes / facts->element_bytes;
+}
+
+void factor_column_reduction(StageFacts *facts) {
+  if (!is_large_column_reduction(facts))
+    return;
+  Recorder *recorder = facts->recorder;
+  record_loops(facts);
+  const char *const *loops = facts->loops.items;
+  int rank = facts->domain.spatial_count, lane = last_long_axis(facts, rank);
+  Step factoring = {.handles = NAMES(loops[rank]), .numbers = NUMBERS(lane)};
+  if (!recorder_try(recorder, "rfactor", &factoring))
+    return;
+  StageFacts partial = *facts;
+  partial.domain.name = factoring.results.items[0];
+
+  NameList order = {0};
+  for (int axis = 0; axis <= rank; axis++)
+    if (axis != lane)
+      VEC_PUSH(facts->arena, &order, loops[axis]);
+  NameList spread = order;
+  VEC_PUSH(facts->arena, &order, loops[rank + 1]);
+  VEC_PUSH(facts->arena, &order, loops[lane]);
+  record(recorder, "reorder", (Step){.handles = order});
+  // More totals than registers stay in L1, since a second pass would upset the prefetcher.
+  int64_t most =
+      min_i64(facts->lanes * max_i64(facts->target->vector.registers - 2, 1), MOST_LANES);
+  bool fits = axis_extent(facts, lane) <= most;
+  mark_loop(facts, "vectorize",
+            fits ? loops[lane]
+                 : split_loop(facts, loops[lane], min_i64(2 * facts->lanes, most)).items[1]);
+  finish_in_tile(&partial, spread_over_threads(facts, spread));
+  *facts = stage_facts(recorder, facts->target,
+                       schedule_find_stage(&recorder->schedule, facts->domain.name));
+}
