@@ -49,13 +49,9 @@ void factor_column_reduction(StageFacts *facts) {
   VEC_PUSH(facts->arena, &order, loops[rank + 1]);
   VEC_PUSH(facts->arena, &order, loops[lane]);
   record(recorder, "reorder", (Step){.handles = order});
-  // More totals than registers stay in L1, since a second pass would upset the prefetcher.
-  int64_t most =
-      min_i64(facts->lanes * max_i64(facts->target->vector.registers - 2, 1), MOST_LANES);
-  bool fits = axis_extent(facts, lane) <= most;
-  mark_loop(facts, "vectorize",
-            fits ? loops[lane]
-                 : split_loop(facts, loops[lane], min_i64(2 * facts->lanes, most)).items[1]);
+  // The totals stay in L1: passes over a few columns at a time would upset the prefetcher.
+  int64_t lanes = min_i64(interleaved_lanes(facts, 2), axis_extent(facts, lane));
+  mark_loop(facts, "vectorize", split_loop(facts, loops[lane], lanes).items[1]);
   finish_in_tile(&partial, spread_over_threads(facts, spread));
   *facts = stage_facts(recorder, facts->target,
                        schedule_find_stage(&recorder->schedule, facts->domain.name));
