@@ -177,10 +177,7 @@ static void schedule_windows(Recorder *recorder, const Target *target) {
     if (!stage_reduces(stage) || !stage_is_untouched(b, stage) || !stage_points(b->arena, stage))
       continue;
     StageFacts facts = stage_facts(recorder, target, stage);
-    if (is_window(&facts)) {
-      record_loops(&facts);
-      schedule_window(&facts);
-    }
+    schedule_window(&facts);
   }
 }
 

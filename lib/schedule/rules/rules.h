@@ -67,7 +67,7 @@ void place_row_reduction(const StageFacts *facts, const char *around);
 void schedule_rows(Recorder *recorder, const Target *target);
 // Gives the bulk of a large one a stage of its own, and then updates `facts` to what is left.
 void factor_column_reduction(StageFacts *facts);
-bool is_window(const StageFacts *facts);
-void schedule_window(const StageFacts *facts);
+// Does nothing unless the stage slides a window over each channel. It records the loops itself.
+void schedule_window(StageFacts *facts);
 // Keeps the totals of one iteration of `loop` in registers, and applies their readers there.
 void finish_in_tile(const StageFacts *facts, const char *loop);

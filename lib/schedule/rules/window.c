@@ -64,8 +64,6 @@ static bool find_window(const StageFacts *facts, Window *window) {
   return window->image >= 0 && !any_uses_axis(facts, facts->conditions, lane);
 }
 
-bool is_window(const StageFacts *facts) { return find_window(facts, &(Window){0}); }
-
 //===--- The pointwise convolution before it ---===//
 
 // Whether each load is either one row's or one column's, and no term is skipped.
@@ -148,13 +146,14 @@ static void place_product(const StageFacts *facts, const char *product, const ch
   Domain domain = stage_domain(facts->arena, schedule_find_stage(&recorder->schedule, product));
   NameList loops = loops_within(facts, product, tile), order = {0}, inner = {0};
   int spatial = loops.count - (domain.axes.count - domain.spatial_count);
-  for (int i = spatial; i < loops.count; i++)
-    VEC_PUSH(facts->arena, &order, loops.items[i]);
-  const char **last = &order.items[order.count - 1];
-  if (named_extent(facts, *last) % PRODUCT_UNROLLING == 0) {
-    NameList parts = split_loop(facts, *last, PRODUCT_UNROLLING);
-    *last = parts.items[0];
-    VEC_PUSH(facts->arena, &inner, parts.items[1]);
+  for (int i = spatial; i < loops.count; i++) {
+    const char *loop = loops.items[i];
+    if (i + 1 == loops.count && named_extent(facts, loop) % PRODUCT_UNROLLING == 0) {
+      NameList parts = split_loop(facts, loop, PRODUCT_UNROLLING);
+      loop = parts.items[0];
+      VEC_PUSH(facts->arena, &inner, parts.items[1]);
+    }
+    VEC_PUSH(facts->arena, &order, loop);
   }
   for (int i = 0; i < spatial - 1; i++)
     VEC_PUSH(facts->arena, &inner, loops.items[i]);
@@ -232,7 +231,7 @@ static Task choose_task(const StageFacts *facts, const Window *window, bool has_
   int64_t line_bytes = axis_extent(facts, window->position) * window->step * target->vector.bytes;
   if (has_source) {
     vectors = min_i64(vectors, VECTORS_IN_A_PANEL);
-    int64_t most = target->cache.l2_bytes / BANDS_IN_L2 / (line_bytes * window->step * vectors);
+    int64_t most = target->cache.l2_bytes / BANDS_IN_L2 / line_bytes / window->step / vectors;
     // Threads that share out lines keep the same part of the image from layer to layer. That pays
     // while the lines which two bands both compute are few.
     int64_t overlap = axis_extent(facts, window->tap) - window->step;
@@ -241,17 +240,20 @@ static Task choose_task(const StageFacts *facts, const Window *window, bool has_
     return (Task){even_part(lines, most), vectors};
   }
   int64_t in_line = max_i64(target->cache.line_bytes / target->vector.bytes, 1);
-  int64_t most = target->cache.l1_bytes / (line_bytes * (axis_extent(facts, window->tap) + 1));
+  int64_t most =
+      target->cache.l1_bytes / line_bytes / (max_i64(axis_extent(facts, window->tap), 1) + 1);
   int64_t block = round_up(even_part(vectors, max_i64(most, 2 * in_line)), in_line);
   int64_t bands = ceil_div(LEAST_TASKS, ceil_div(vectors, block));
   return (Task){ceil_div(lines, bands), min_i64(block, vectors)};
 }
 
-void schedule_window(const StageFacts *facts) {
+void schedule_window(StageFacts *facts) {
   Recorder *recorder = facts->recorder;
   Arena *arena = facts->arena;
   Window window;
-  find_window(facts, &window);
+  if (!find_window(facts, &window))
+    return;
+  record_loops(facts);
   Source source = find_source(facts, &window);
   Task task = choose_task(facts, &window, source.product);
   const char *const *loops = facts->loops.items;
