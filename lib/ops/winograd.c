@@ -9,6 +9,7 @@
 #include "ops/scalar.h"
 #include "support/integer.h"
 
+#include <assert.h>
 #include <math.h>
 
 // For each number of points, the finite ones; the last is infinity. Pairs of opposite sign share
@@ -41,6 +42,11 @@ static Filter filter_of(const Node *node, int64_t tile, int64_t size) {
     return (Filter){(int)tile, (int)size, count, point_sets[count], 1, 1};
   return (Filter){(int)tile,           (int)size,           count,
                   whole_points[count], denominators[count], count == MOST_WINOGRAD_POINTS ? 2 : 1};
+}
+
+static void assert_fits(Filter filter) {
+  assert(filter.size >= 1 && filter.size <= filter.count && filter.count <= MOST_WINOGRAD_POINTS);
+  (void)filter;
 }
 
 // The position of the point's negative, or its own when there is none.
@@ -81,6 +87,7 @@ static MlirValue add_multiple(Builder *b, MlirValue sum, double factor, MlirValu
 
 // It starts with a term that needs no multiplication, so that each other is one multiply-add.
 static MlirValue weighted_sum(Builder *b, Factors factors, const MlirValue *values, int count) {
+  assert(count >= 1 && count <= MOST_WINOGRAD_POINTS);
   int first = count - 1;
   while (first > 0 && factors.of[first] != 1)
     first--;
@@ -102,6 +109,7 @@ static Factors polynomial_without(Filter filter, int one, int other) {
 }
 
 static Line transform_input(Builder *b, Filter filter, Line x) {
+  assert_fits(filter);
   Line y;
   for (int i = 0; i < filter.count; i++) {
     int twin = opposite(filter, i);
@@ -120,6 +128,7 @@ static Line transform_input(Builder *b, Filter filter, Line x) {
 }
 
 static Line transform_weight(Builder *b, Filter filter, Line x) {
+  assert_fits(filter);
   Line y;
   for (int i = 0; i < filter.count - 1; i++) {
     double scale = 1;
@@ -136,6 +145,7 @@ static Line transform_weight(Builder *b, Filter filter, Line x) {
 }
 
 static Line transform_output(Builder *b, Filter filter, Line x) {
+  assert_fits(filter);
   // Even powers take the sum of a pair, and odd ones its difference.
   Line by_parity[2] = {x, x}, y;
   for (int i = 0; i < filter.count - 1; i++)

@@ -92,7 +92,7 @@ static bool weight_would_fold(const Target *target, const ConvolutionSize *size,
 
 WinogradChoice best_winograd(const Target *target, const ConvolutionSize *size) {
   WinogradChoice best = {.cycles = INFINITY};
-  if (size->window.rank != 2)
+  if (size->window.rank != 2 || !size->inputs || !size->outputs)
     return best;
   for (int i = 0; i < 2; i++)
     if (size->window.axes[i].dilation != 1 ||

@@ -16,6 +16,7 @@
 #include "passes/te/pinned.h"
 #include "support/integer.h"
 
+#include <assert.h>
 #include <math.h>
 
 typedef struct {
@@ -63,6 +64,7 @@ static bool has_legal_size(const ConvolutionSize *size) {
 static MlirValue grouped_weight(Builder *b, MlirValue weight, const Window *whole,
                                 const ConvolutionSize *size) {
   IndexContext *context = b->indices;
+  assert(whole->rank >= 1 && whole->rank <= MAX_RANK - 2);
   Shape shape = {.rank = 2 + whole->rank, .dims = {size->outputs, size->inputs}};
   for (int i = 0; i < whole->rank; i++)
     shape.dims[2 + i] = size->window.axes[i].size;
@@ -71,7 +73,7 @@ static MlirValue grouped_weight(Builder *b, MlirValue weight, const Window *whol
   Index from[MAX_RANK] = {at[1], index_mod(context, at[0], channels)};
   Index group = index_floordiv(context, at[0], channels);
   for (int i = whole->rank - 1; i >= 0; i--) {
-    int64_t taps = shape.dims[2 + i], groups = whole->axes[i].size / taps;
+    int64_t taps = size->window.axes[i].size, groups = whole->axes[i].size / taps;
     from[2 + i] = index_scale_add(context, index_below(context, at[2 + i], taps), groups,
                                   index_mod(context, group, groups));
     group = index_floordiv(context, group, groups);

@@ -125,10 +125,11 @@ static bool visit(Builder *b, MlirOperation function, void *data) {
   for (int i = 0; i < candidates.count; i++) {
     ConvolutionSize size = convolution_size(b->arena, candidates.items[i]);
     WinogradChoice choice = best_winograd(context->target, &size);
+    if (!isfinite(choice.cycles))
+      continue;
     // A strided one copies its input anyway.
     bool is_strided = without_strides(&size).inputs > size.inputs;
-    if (isfinite(choice.cycles) &&
-        (is_strided || has_channels_last(value_type(op_operand(candidates.items[i], 0)))))
+    if (is_strided || has_channels_last(value_type(op_operand(candidates.items[i], 0))))
       rewrite(b, context->target, candidates.items[i], &size, choice.tile);
   }
   return true;
