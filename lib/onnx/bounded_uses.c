@@ -2,6 +2,7 @@
 #include "onnx/bounded.h"
 #include "onnx/checks.h"
 #include "onnx/indices.h"
+#include "onnx/narrow.h"
 #include "onnx/operators.h"
 #include "onnx/subgraph.h"
 #include "ops/ops.h"
@@ -16,6 +17,7 @@ typedef struct {
   Shape shape;           // likewise
   Shape result;          // of the first output, once the node is imported
   Bounds target;         // what an input that is a shape asks for
+  MlirValue second;      // the second input, as it was given
 } Use;
 
 static Bounds refuse_use(const Use *use, const char *reason) {
@@ -132,6 +134,33 @@ static Bounds reduction_rule(const Use *use) {
   for (int i = 0; i < axes.count; i++)
     masked.first.sizes[axes.items[i]] = NULL;
   return axes.count ? without_axes(&masked, axes) : use->first;
+}
+
+// Along such a dimension, the import has divided by the bound, and its result is replaced.
+static Bounds mean_rule(const Use *use) {
+  OnnxNode *node = use->node;
+  IntList axes = reduced_axes(use);
+  MlirValue count = NO_VALUE;
+  int64_t fixed = 1;
+  for (int i = 0; i < axes.count; i++) {
+    const TrueSize *size = use->first.sizes[axes.items[i]];
+    if (size)
+      count = count.ptr ? emit_mul(node, count, size->count) : size->count;
+    else
+      fixed *= use->shape.dims[axes.items[i]];
+  }
+  if (count.ptr) {
+    MlirValue x = onnx_input(node, 0);
+    MlirType element = value_element(x);
+    MlirType wide = mlirTypeIsAFloat(element)   ? type_widened(element)
+                    : type_is_unsigned(element) ? mlirIntegerTypeUnsignedGet(node->b.context, 64)
+                                                : mlirIntegerTypeGet(node->b.context, 64);
+    MlirValue sum = emit_reduce(node, "graph.reduce_sum", emit_cast(node, x, wide), axes,
+                                onnx_int(node, "keepdims", 1) != 0);
+    count = emit_cast(node, emit_scale(node, count, (double)fixed), wide);
+    node->outputs[0] = emit_cast(node, emit_div(node, sum, count), element);
+  }
+  return reduction_rule(use);
 }
 
 // For an operator that works along one axis, the first by default.
@@ -254,17 +283,90 @@ static Bounds matmul_rule(const Use *use) {
   return use->first;
 }
 
+static Bounds gemm_rule(const Use *use) {
+  OnnxNode *node = use->node;
+  int last = use->shape.rank - 1;
+  bool is_swapped = onnx_int(node, "transA", 0) && last > 0;
+  Broadcast all = {.bounds = use->first};
+  fixed_axis(use, last - is_swapped);
+  if (is_swapped) {
+    all.bounds.sizes[last - 1] = all.bounds.sizes[last];
+    all.bounds.sizes[last] = NULL;
+  }
+  if (onnx_float(node, "beta", 1) != 0)
+    broadcast_with(use, &all, shape_or_scalar(onnx_input(node, 2)), (Bounds){0});
+  return all.bounds;
+}
+
+//===--- TopK ---===//
+
+static int sorted_axis(const Use *use) {
+  return onnx_axis(use->node, onnx_int(use->node, "axis", -1), use->shape.rank);
+}
+
+// The value of x's type that a sort puts last.
+static MlirValue last_in_order(OnnxNode *node, MlirValue x, bool is_descending) {
+  MlirType element = value_element(x);
+  if (mlirTypeIsAFloat(element))
+    return emit_number(node, x, is_descending ? -INFINITY : NAN);
+  if (type_is_bool(element))
+    return emit_number(node, x, !is_descending);
+  uint64_t least =
+      type_is_unsigned(element) ? 0 : (uint64_t)1 << ((8 * element_bytes(element)) - 1);
+  return emit_constant(node, tensor_type((Shape){0}, element),
+                       &(uint64_t){is_descending ? least : ~least});
+}
+
+// The sort is stable, so what lies beyond the true size stays behind its equals. For a K that only
+// a run knows, everything is sorted.
+static void prepare_top_k(const Use *use) {
+  OnnxNode *node = use->node;
+  int axis = sorted_axis(use);
+  if (!use->first.sizes[axis])
+    return;
+  MlirValue x = onnx_input(node, 0), within = emit_within_bounds(node, x);
+  node->inputs.items[0] =
+      emit_select(node, within, x, last_in_order(node, x, onnx_int(node, "largest", 1) != 0));
+  if (onnx_is_known(node, use->second))
+    return;
+  require_integers(node, use->second, "K");
+  if (shape_elements(value_shape(use->second)) != 1)
+    onnx_fail(node, "its K must be one integer");
+  node->inputs.items[1] = emit_int_table(node, SIZES(1), &use->shape.dims[axis]);
+}
+
+static Bounds top_k_rule(const Use *use) {
+  OnnxNode *node = use->node;
+  int axis = sorted_axis(use);
+  Bounds bounds = use->first;
+  const TrueSize *size = bounds.sizes[axis];
+  if (!size)
+    return bounds;
+  bool is_fixed = onnx_is_known(node, use->second);
+  MlirValue k = is_fixed ? emit_int_table(node, (Shape){0}, &use->result.dims[axis])
+                         : emit_reshape(node, emit_as_int64(node, use->second), (Shape){0});
+  MlirValue fits = emit_binary(node, "graph.less_or_equal", k, size->count);
+  fits = emit_both(node, fits, emit_with_number(node, "graph.greater_or_equal", k, 0));
+  emit_requirement(node, fits, k,
+                   arena_printf(node->arena, "its K must be from 0 to the size that node '%s' gave",
+                                size->origin));
+  bounds.sizes[axis] =
+      is_fixed ? NULL : new_true_size(node, emit_or_else(node, fits, k, 0), size->origin);
+  return bounds;
+}
+
 //===--- Gathers ---===//
 
 // So that what lies beyond their true size fails no check.
-static void clear_unused_indices(const Use *use) {
+static void clear_unused(const Use *use, int position) {
   OnnxNode *node = use->node;
-  MlirValue indices = onnx_input(node, 1), within = emit_within_bounds(node, indices);
+  MlirValue x = onnx_input(node, position), within = emit_within_bounds(node, x);
   if (within.ptr)
-    node->inputs.items[1] =
-        with_bounds(node, emit_select(node, within, indices, emit_number(node, indices, 0)),
-                    input_bounds(use, 1));
+    node->inputs.items[position] =
+        with_bounds(node, emit_or_else(node, within, x, 0), input_bounds(use, position));
 }
+
+static void clear_unused_indices(const Use *use) { clear_unused(use, 1); }
 
 // Indices into a bounded dimension count from its true end, and must lie before that. `limits`
 // broadcasts to them.
@@ -334,6 +436,59 @@ static Bounds gather_nd_rule(const Use *use) {
   return bounds;
 }
 
+//===--- Regions and scatters ---===//
+
+// Inputs 1 and 2 list the same things along their first `rank` dimensions, and nothing else is
+// bounded.
+static Bounds bounds_of_lists(const Use *use, int rank) {
+  Bounds first = input_bounds(use, 1), second = input_bounds(use, 2);
+  if (first_true_size(use->first))
+    return refuse_use(use, "its input 0 must have a fixed size");
+  for (int d = 0; d < MAX_RANK; d++) {
+    if (d >= rank && (first.sizes[d] || second.sizes[d]))
+      return refuse_use(use, "it cannot work along that dimension");
+    if (!first.sizes[d] != !second.sizes[d])
+      return refuse_use(use, "another input has a fixed size along that dimension");
+    agreed_size(use->node, first.sizes[d], second.sizes[d]);
+  }
+  return first;
+}
+
+static void prepare_roi_align(const Use *use) {
+  clear_unused(use, 1);
+  clear_unused(use, 2);
+}
+
+static Bounds roi_align_rule(const Use *use) { return bounds_of_lists(use, 1); }
+
+// The tuples beyond the true size lead into a spare row, which is dropped afterwards.
+static void prepare_scatter_nd(const Use *use) {
+  OnnxNode *node = use->node;
+  MlirValue data = onnx_input(node, 0);
+  Shape tuples = value_shape(use->second), spare = use->shape;
+  int last = tuples.rank - 1;
+  bounds_of_lists(use, last);
+  if (last < 0 || !tuples.dims[last] || !spare.rank || narrow_type_of(node->importer, data))
+    refuse_use(use, "it needs index tuples that are not empty, and no 4-bit or 8-bit float data");
+  if (node->failed)
+    return;
+  MlirValue within = emit_within_bounds(node, use->second);
+  MlirValue indices = emit_or_else(node, within, onnx_input_of_integers(node, 1, "indices"), 0);
+  MlirValue rows =
+      emit_checked_positions(node, emit_part(node, indices, last, 0, 1), spare.dims[0]);
+  rows = emit_or_else(node, within, rows, (double)spare.dims[0]);
+  if (tuples.dims[last] > 1)
+    rows = emit_joined(node, rows, emit_part(node, indices, last, 1, tuples.dims[last] - 1), last);
+  spare.dims[0] = 1;
+  node->inputs.items[0] = emit_joined(node, data, emit_filled(node, data, spare, 0), 0);
+  node->inputs.items[1] = rows;
+}
+
+static Bounds scatter_nd_rule(const Use *use) {
+  use->node->outputs[0] = emit_part(use->node, use->node->outputs[0], 0, 0, use->shape.dims[0]);
+  return (Bounds){0};
+}
+
 //===--- The table ---===//
 
 typedef struct {
@@ -349,7 +504,8 @@ static const Rule rules[] = {
      broadcast_rule, ANY_NUMBER, NULL},
     {" Cast CastLike Identity ", same_rule, 2, NULL},
     {" Transpose ", transpose_rule, 1, NULL},
-    {" Squeeze ReduceMean ", squeeze_rule, 1, NULL},
+    {" Squeeze ", squeeze_rule, 1, NULL},
+    {" ReduceMean ", mean_rule, 1, prepare_reduction},
     {" ReduceL1 ReduceL2 ReduceMax ReduceMin ReduceProd ReduceSum ", reduction_rule, 1,
      prepare_reduction},
     {" ArgMax ArgMin Split ", axis_rule, 1, NULL},
@@ -359,6 +515,10 @@ static const Rule rules[] = {
     {" Slice ", slice_rule, 1, NULL},
     {" Concat ", concat_rule, ANY_NUMBER, NULL},
     {" MatMul ", matmul_rule, 1, NULL},
+    {" Gemm ", gemm_rule, 1, NULL},
+    {" TopK ", top_k_rule, 1, prepare_top_k},
+    {" RoiAlign ", roi_align_rule, 3, prepare_roi_align},
+    {" ScatterND ", scatter_nd_rule, 3, prepare_scatter_nd},
     {" Gather ", gather_rule, 2, prepare_gather},
     {" GatherElements ", gather_elements_rule, 2, clear_unused_indices},
     {" GatherND ", gather_nd_rule, 2, prepare_gather_nd},
@@ -398,6 +558,7 @@ static const TrueSize *size_that_is_read(OnnxNode *node) {
 void import_with_bounds(OnnxNode *node, void (*import)(OnnxNode *node)) {
   Use use = {.node = node,
              .cause = size_that_is_read(node),
+             .second = onnx_input(node, 1),
              .shape = shape_or_scalar(onnx_input(node, 0))};
   if (node->importer->size_twins.count && node_is_one_of(node, " ConstantOfShape Expand Reshape "))
     use.target = take_size_list(node, node->inputs.count - 1);
@@ -409,11 +570,11 @@ void import_with_bounds(OnnxNode *node, void (*import)(OnnxNode *node)) {
   use.first = input_bounds(&use, 0);
   const Rule *rule = rule_for(node);
   if (!rule) {
-    refuse_use(&use, "this operator needs fixed sizes; end the model before it, and do the rest in "
-                     "your program");
+    refuse_use(&use, "this operator needs fixed sizes; docs/shapes.md lists those that do not");
     return;
   }
   require_fixed_inputs(&use, rule->bounded_inputs);
+  check_narrow_inputs(node);
   if (rule->prepare && !node->failed)
     rule->prepare(&use);
   // An import may replace its inputs.

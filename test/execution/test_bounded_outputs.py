@@ -206,3 +206,71 @@ def test_sizes_in_text(npuc):
     npuc.run_refuses(artifact, [x, np.int64(4)], "has the size 4, and room for 3")
     unknown = npuc.save(SIZED.replace('"", "n"', '"", "m"'))
     assert_refused(npuc.call("npu-compile", unknown, "-o", "unused.so"), "npuc.sizes must have")
+
+
+def test_layers_means_and_scatters_of_selected_rows(npuc):
+    nodes = [
+        node("Compress", "x keep", "kept", axis=0),
+        node("Gemm", "kept w bias", "dense", transB=1),
+        node("Transpose", "kept", "columns"),
+        node("Gemm", "columns w", "swapped", transA=1),
+        node("TopK", "kept two", "best at", axis=1),
+        node("ReduceMean", "kept", "mean", keepdims=0),
+        node("Cast", "kept", "whole", to=6),
+        node("ReduceMean", "whole zero", "means"),
+        node("Compress", "places keep", "tuples", axis=0),
+        node("ScatterND", "x tuples dense", "merged"),
+        node("Abs", "kept", "regions"),
+        node("Compress", "images keep", "batch", axis=0),
+        node("RoiAlign", "image regions batch", "pooled", output_height=2, sampling_ratio=2),
+    ]
+    constants = {"zero": ints(0), "two": ints(2), "w": random_array(4, 4), "bias": random_array(4)}
+    constants |= {"places": ints(4, -2, 0, 1, 2)[:, None], "image": random_array(2, 2, 6, 6)}
+    x, keep = np.sort(np.abs(random_array(5, 4))) * 3, np.array([0, 1, 0, 1, 1], bool)
+    inputs = {"x": x, "keep": keep, "images": ints(7, 1, 7, 0, 1)}
+    outputs = ["dense", "swapped", "best", "at", "mean", "means", "merged", "pooled"]
+    every = [x, np.ones(5, bool), ints(0, 1, 1, 0, 1)]
+    check_all(npuc, make_model(nodes, inputs, outputs, constants), inputs, every)
+
+
+def test_top_k_along_a_true_size(npuc):
+    nodes = [
+        node("Compress", "x keep", "kept", axis=0),
+        node("Compress", "n keep", "numbers", axis=0, name="source"),
+        node("Shape", "kept", "size"),
+        node("TopK", "kept size", "a b"),
+        node("TopK", "kept size", "c d", largest=0),
+        node("Min", "size two", "few"),
+        node("TopK", "numbers few", "e f"),
+        node("TopK", "numbers two", "g h", largest=0, name="pair"),
+    ]
+    keep = np.array([0, 1, 0, 1, 1], bool)
+    inputs = {"x": np.float32([9, -np.inf, 9, np.inf, 1]), "keep": keep}
+    inputs["n"] = ints(0, -(2**63), 0, 2**63 - 1, 2**63 - 1)
+    artifact = check_all(npuc, make_model(nodes, inputs, [*"abcdefgh"], {"two": ints(2)}), inputs)
+    with_nan = inputs | {"x": np.float32([9, np.nan, 9, 2, 1])}
+    assert list(npuc.run(artifact, with_nan))[3].tolist() == [2, 1, 0]
+    npuc.run_refuses(artifact, inputs | {"keep": np.arange(5) == 1}, "'pair'", "'source'", "is 2")
+
+
+def test_a_slice_and_a_range_that_start_at_run_time(npuc):
+    nodes = [
+        node("Add", "p three", "q"),
+        node("Range", "p q two", "rising"),
+        node("Range", "q p back", "falling"),
+        node("Unsqueeze", "p zero", "start"),
+        node("Unsqueeze", "q zero", "end"),
+        node("Slice", "x start end", "rows", name="window"),
+        node("Concat", "one start", "starts", axis=0),
+        node("Concat", "far end", "ends", axis=0),
+        node("Slice", "x starts ends axes steps", "corner"),
+    ]
+    constants = {"two": np.int64(2), "three": np.int64(3), "back": np.int64(-1), "zero": ints(0)}
+    constants |= {"one": ints(1), "far": ints(2**63 - 1), "axes": ints(-1, 0), "steps": ints(1, 2)}
+    x, outputs = random_array(7, 3), ["rising", "falling", "rows", "corner"]
+    model = make_model(nodes, {"x": x, "p": np.array(0)}, outputs, constants)
+    artifact = check_all(npuc, model, *([x, np.array(p)] for p in (0, 4, -4, -7)))
+    for p in 5, -3, -8:
+        npuc.run_refuses(
+            artifact, [x, np.array(p)], "'window'", "0 to 4 or from -7 to -4", f"is {p}"
+        )

@@ -1,6 +1,7 @@
 // Operators that pick parts of a tensor or add to its borders.
 #include "onnx/checks.h"
-#include "onnx/emit.h"
+#include "onnx/indices.h"
+#include "onnx/offsets.h"
 #include "onnx/operators.h"
 #include "support/integer.h"
 
@@ -21,7 +22,74 @@ static MlirValue slice(OnnxNode *node, IntList starts, IntList ends, IntList axe
                          {"steps", optional_ints(node, steps)}));
 }
 
+// x[start:start + distance:step] along one axis, for one i64 `start`.
+static MlirValue moving_slice(OnnxNode *node, MlirValue x, int axis, MlirValue start,
+                              int64_t distance, int64_t step) {
+  int64_t size = shape_or_scalar(x).dims[axis], count = ((distance - 1) / step) + 1;
+  int64_t latest = size - 1 - ((count - 1) * step);
+  if (node->failed || latest < 0)
+    return onnx_fail(node,
+                     "it takes %" PRId64 " elements in steps of %" PRId64
+                     " from a start that is computed at run time, and a dimension of %" PRId64
+                     " is too short for that",
+                     count, step, size);
+  MlirValue fits = emit_is_within(node, start, 0, (double)latest);
+  const char *rule = arena_printf(node->arena, "its start must be from 0 to %" PRId64, latest);
+  // An end of 0 or more would count from the other side.
+  if (distance < size) {
+    fits = emit_binary(node, "graph.or", fits,
+                       emit_is_within(node, start, (double)-size, (double)(-distance - 1)));
+    rule =
+        arena_printf(node->arena, "%s or from %" PRId64 " to %" PRId64, rule, -size, -distance - 1);
+  }
+  emit_requirement(node, fits, start, rule);
+  // A gather counts negative positions from the end.
+  MlirValue positions =
+      emit_scale(node, emit_positions(node, count), (double)(count > 1 ? step : 1));
+  positions = emit_add(node, positions, emit_or_else(node, fits, start, 0));
+  return EMIT(node, "graph.gather", OPERANDS(x, positions),
+              ATTRIBUTES({"axis", int_attribute(node->b.context, axis)}));
+}
+
+// For starts that only a run knows, where each has its end a known distance after it. Null
+// otherwise.
+static MlirValue import_moving_slice(OnnxNode *node) {
+  MlirValue x = onnx_input(node, 0), starts = onnx_input(node, 1), ends = onnx_input(node, 2);
+  Shape list = shape_or_scalar(starts);
+  if (!ends.ptr || list.rank != 1 || list.dims[0] > MAX_RANK ||
+      !shape_equal(list, value_shape(ends)) || onnx_is_known(node, starts))
+    return NO_VALUE;
+  int count = (int)list.dims[0];
+  OffsetValue from[MAX_RANK], to[MAX_RANK];
+  int64_t distances[MAX_RANK] = {0};
+  for (int i = 0; i < count; i++) {
+    from[i] = offset_value(node, starts, i);
+    to[i] = offset_value(node, ends, i);
+    if ((from[i].base.ptr || to[i].base.ptr) &&
+        (!offset_distance(from[i], to[i], &distances[i]) || distances[i] < 1))
+      return NO_VALUE;
+  }
+  IntList axes = onnx_input_ints(node, 3, "axes"), steps = onnx_input_ints(node, 4, "steps");
+  axes = onnx_axes(node, axes.count ? axes : int_range(node->arena, 0, count), value_shape(x).rank);
+  steps = steps.count ? steps : int_repeated(node->arena, 1, count);
+  if (node->failed || axes.count != count || steps.count != count)
+    return NO_VALUE;
+  for (int i = 0; i < count; i++)
+    if (distances[i] && steps.items[i] < 1)
+      return NO_VALUE;
+  for (int i = 0; i < count; i++) {
+    int axis = (int)axes.items[i];
+    x = distances[i] ? moving_slice(node, x, axis, emit_as_int64(node, emit_row(node, starts, i)),
+                                    distances[i], steps.items[i])
+                     : emit_strided(node, x, axis, from[i].offset, to[i].offset, steps.items[i]);
+  }
+  return x;
+}
+
 static MlirValue import_slice(OnnxNode *node) {
+  MlirValue moved = import_moving_slice(node);
+  if (moved.ptr || node->failed)
+    return moved;
   IntList starts = onnx_ints_or_input(node, "starts", 1);
   IntList ends = onnx_ints_or_input(node, "ends", 2);
   IntList axes = onnx_ints_or_input(node, "axes", 3);

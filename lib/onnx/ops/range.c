@@ -1,6 +1,8 @@
-// Range, whose inputs decide its shape, so that its result is a constant.
+// Range, whose inputs decide its shape, so that its result is a constant, or one plus its start.
 #include "ir/constant.h"
-#include "onnx/emit.h"
+#include "onnx/checks.h"
+#include "onnx/compose.h"
+#include "onnx/offsets.h"
 #include "onnx/operators.h"
 #include "onnx/tensor_data.h"
 
@@ -23,14 +25,7 @@ static MlirValue emit_list(OnnxNode *node, MlirType wide, int64_t length, const 
   return emit_cast(node, list, value_element(onnx_input(node, START)));
 }
 
-static MlirValue integer_range(OnnxNode *node, const MlirValue *bounds) {
-  int64_t numbers[BOUND_COUNT];
-  for (int i = 0; i < BOUND_COUNT; i++) {
-    IntList number = constant_ints(node, bounds[i]);
-    if (!number.count)
-      return NO_VALUE;
-    numbers[i] = number.items[0];
-  }
+static MlirValue range_of_numbers(OnnxNode *node, const int64_t *numbers) {
   if (!numbers[DELTA])
     return refuse_zero_delta(node);
   // Unsigned, since the distance between two int64 values need not be one.
@@ -46,6 +41,32 @@ static MlirValue integer_range(OnnxNode *node, const MlirValue *bounds) {
   for (uint64_t i = 0; i < length; i++)
     values[i] = start + (i * delta);
   return emit_list(node, mlirIntegerTypeGet(node->b.context, 64), (int64_t)length, values);
+}
+
+static MlirValue integer_range(OnnxNode *node, const MlirValue *bounds) {
+  int64_t numbers[BOUND_COUNT];
+  for (int i = 0; i < BOUND_COUNT; i++) {
+    IntList number = constant_ints(node, bounds[i]);
+    if (!number.count)
+      return NO_VALUE;
+    numbers[i] = number.items[0];
+  }
+  return range_of_numbers(node, numbers);
+}
+
+// For a limit that lies a known distance from a start that only a run knows.
+static MlirValue moving_range(OnnxNode *node, int64_t distance) {
+  MlirValue delta = onnx_input_constant(node, DELTA, "delta");
+  IntList step = delta.ptr ? constant_ints(node, delta) : (IntList){0};
+  if (!step.count)
+    return NO_VALUE;
+  MlirValue start = emit_reshape(node, onnx_input(node, START), (Shape){0});
+  MlirValue limit = emit_reshape(node, onnx_input(node, LIMIT), (Shape){0});
+  MlirValue is_in_order =
+      emit_binary(node, distance < 0 ? "graph.greater" : "graph.less_or_equal", start, limit);
+  emit_requirement(node, is_in_order, emit_as_int64(node, start),
+                   "its start must be one whose limit does not overflow");
+  return emit_add(node, start, range_of_numbers(node, (int64_t[]){0, distance, step.items[0]}));
 }
 
 // A constant of one element is never a resource.
@@ -79,6 +100,11 @@ static MlirValue import_range(OnnxNode *node) {
       return onnx_fail(node, "its inputs must be scalars of one type, and its %s is %s", roles[i],
                        onnx_type_text(node->arena, value_type(input)));
   }
+  int64_t distance;
+  if (!mlirTypeIsAFloat(element) &&
+      offset_distance(offset_value(node, onnx_input(node, START), 0),
+                      offset_value(node, onnx_input(node, LIMIT), 0), &distance))
+    return moving_range(node, distance);
   MlirValue bounds[BOUND_COUNT];
   for (int i = 0; i < BOUND_COUNT; i++)
     bounds[i] = onnx_input_constant(node, i, roles[i]);
