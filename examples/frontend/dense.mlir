@@ -1,6 +1,7 @@
 #each = affine_map<(i, j) -> (i, j)>
 
-func.func @main(%x: tensor<?x3xf32> {npuc.name = "x"}) -> tensor<?x2xf32> {
+func.func @main(%x: tensor<?x3xf32> {npuc.name = "x", npuc.dims = ["rows"]})
+    -> tensor<?x2xf32> {
   %w = arith.constant dense<[[1.0, -1.0], [2.0, 0.5], [-3.0, 4.0]]> : tensor<3x2xf32>
   %zero = arith.constant 0.0 : f32
   %first = arith.constant 0 : index

@@ -5,6 +5,7 @@
 
 bool op_is_foreign(MlirOperation op) {
   if (op_in_dialect(op, "linalg") || op_in_dialect(op, "tensor") || op_in_dialect(op, "tosa") ||
+      op_is(op, "bufferization.alloc_tensor") ||
       (op_in_dialect(op, "ml_program") && !op_is(op, "ml_program.global")))
     return true;
   return (op_in_dialect(op, "arith") || op_in_dialect(op, "math")) && op_operand_count(op) &&

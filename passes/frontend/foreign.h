@@ -6,8 +6,8 @@
 // The passes that make such a module a graph.
 #define FOREIGN_PASSES "te-fix-dims,convert-tosa-to-graph,convert-linalg-to-graph"
 #define OPEN_SHAPE_REMEDY                                                                          \
-  "give it with --input-shape, or name its open dimensions, as in {npuc.dims = [\"n\"]}, and "     \
-  "give those with --dim"
+  "name its open dimensions, as in {npuc.dims = [\"n\"]}, and give them to npu-opt with "          \
+  "--te-fix-dims or to npu-compile with --dim; npu-compile also takes --input-shape"
 
 bool op_is_foreign(MlirOperation op);
 // Whether such an op stands anywhere in `root`.

@@ -30,7 +30,8 @@ static bool has_buffers(MlirOperation op) {
   for (int i = 0; i < op_operand_count(op); i++)
     if (mlirTypeIsAMemRef(value_type(op_operand(op, i))))
       return true;
-  return op_in_dialect(op, "memref") || op_in_dialect(op, "bufferization");
+  return op_in_dialect(op, "memref") ||
+         (op_in_dialect(op, "bufferization") && !op_is(op, "bufferization.alloc_tensor"));
 }
 
 // Null for an op that has no single result to enter.

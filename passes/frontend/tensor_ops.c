@@ -65,6 +65,11 @@ static MlirValue empty(Raiser *r) {
   return filled_with(r, zero, given_shape(r, 0));
 }
 
+static MlirValue alloc_tensor(Raiser *r) {
+  bool is_copy = op_operand_count(r->op) && mlirTypeIsATensor(value_type(op_operand(r->op, 0)));
+  return is_copy ? raised_operand(r, 0) : empty(r);
+}
+
 static MlirValue generate(Raiser *r) { return raise_generator(r, given_shape(r, 0)); }
 
 static MlirValue splat(Raiser *r) {
@@ -408,6 +413,7 @@ static MlirValue unpack(Raiser *r) {
 
 const RaiseRow tensor_rows[] = {
     {"affine.apply", affine_apply},
+    {"bufferization.alloc_tensor", alloc_tensor},
     {"linalg.pack", pack},
     {"linalg.softmax", softmax},
     {"linalg.unpack", unpack},

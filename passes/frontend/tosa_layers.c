@@ -390,14 +390,25 @@ static MlirValue concat(Raiser *r) {
                ATTRIBUTES({"axis", int_attribute(r->b.context, op_int(r->op, "axis", 0))}));
 }
 
-static MlirValue scatter(Raiser *r) {
-  MlirValue data = raised_operand(r, 0), rows = raised_operand(r, 1);
+// The indices of a gather or a scatter, counted through the rows of all batches.
+static MlirValue row_positions(Raiser *r, Shape data) {
+  MlirValue rows = raised_operand(r, 1);
+  raise_check(r, rows, 0, data.dims[1] - 1, NULL);
+  MlirValue offsets = raise_reshape(r, raise_positions(r, data.dims[0], data.dims[1]),
+                                    (Shape){2, {data.dims[0], 1}});
+  return RAISE(r, "graph.add", OPERANDS(raise_cast(r, rows, integer_type(r, 64)), offsets));
+}
+
+static MlirValue gather(Raiser *r) {
+  MlirValue data = raised_operand(r, 0);
   Shape shape = value_shape(data);
-  MlirType wide = integer_type(r, 64);
-  raise_check(r, rows, 0, shape.dims[1] - 1, NULL);
-  MlirValue offsets = raise_reshape(r, raise_positions(r, shape.dims[0], shape.dims[1]),
-                                    (Shape){2, {shape.dims[0], 1}});
-  MlirValue positions = RAISE(r, "graph.add", OPERANDS(raise_cast(r, rows, wide), offsets));
+  MlirValue positions = row_positions(r, shape);
+  data = raise_reshape(r, data, (Shape){2, {shape.dims[0] * shape.dims[1], shape.dims[2]}});
+  return RAISE(r, "graph.gather", OPERANDS(data, positions));
+}
+
+static MlirValue scatter(Raiser *r) {
+  MlirValue data = raised_operand(r, 0), positions = row_positions(r, value_shape(data));
   return RAISE(r, "graph.scatter", OPERANDS(data, positions, raised_operand(r, 2)));
 }
 
@@ -434,6 +445,7 @@ const RaiseRow tosa_layer_rows[] = {
     {"tosa.conv2d", conv},
     {"tosa.conv3d", conv},
     {"tosa.depthwise_conv2d", depthwise_conv},
+    {"tosa.gather", gather},
     {"tosa.identity", identity},
     {"tosa.matmul", matmul},
     {"tosa.max_pool2d", max_pool},

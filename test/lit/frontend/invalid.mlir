@@ -1,6 +1,6 @@
 // RUN: npu-opt %s --split-input-file --convert-tosa-to-graph --convert-linalg-to-graph --verify-diagnostics
 
-// expected-error @+1 {{argument 0, tensor<?xf32>, has an open shape; give it with --input-shape}}
+// expected-error @+1 {{argument 0, tensor<?xf32>, has an open shape; name its open dimensions}}
 func.func @f(%x: tensor<?xf32>) -> tensor<?xf32> {
   %y = math.exp %x : tensor<?xf32>
   return %y : tensor<?xf32>
