@@ -98,8 +98,9 @@ NPUC_MUST_USE NpucError *npuc_compile_bytes(const void *bytes, size_t size, cons
 //   {"inputs": [{"name": "x", "shape": ["batch", 3, null], "has_default": false}], "files": []}
 //
 // An open size is its name, or null if it has none; a shape of unknown rank is null. "files" has
-// the paths of the external data. Of an MLIR module, the first entry point is described. Only the
-// options' plugins count. The caller releases `*json` with free().
+// the paths of the external data. Of an MLIR module, the first entry point is described, and
+// "dims" names the symbolic extents of them all. Only the options' plugins count. The caller
+// releases `*json` with free().
 NPUC_MUST_USE NpucError *npuc_describe_model(const char *model_path,
                                              const NpucCompileOptions *options, char **json);
 NPUC_MUST_USE NpucError *npuc_describe_model_bytes(const void *bytes, size_t size,

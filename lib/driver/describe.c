@@ -13,7 +13,7 @@
 
 static void describe_shape(Text *json, MlirType type, MlirAttribute names) {
   if (!mlirTypeIsAShaped(type) || !mlirShapedTypeHasRank(type)) {
-    text_printf(json, "null");
+    text_printf(json, "%s", mlirTypeIsAShaped(type) ? "null" : "[]");
     return;
   }
   intptr_t named =
@@ -50,8 +50,30 @@ static void describe_entry(Text *json, MlirOperation entry) {
   }
 }
 
+static void describe_name(Text *json, Map *seen, MlirAttribute name) {
+  if (!name.ptr || !mlirAttributeIsAString(name) || map_get(seen, name.ptr))
+    return;
+  text_printf(json, "%s", seen->count ? ", " : "");
+  json_append_string(json, attribute_text(name));
+  map_put(json->arena, seen, name.ptr, json);
+}
+
+static void describe_dims(Text *json, Map *seen, MlirOperation function) {
+  if (!op_body(function).ptr)
+    return;
+  for (int i = 0; i < op_argument_count(function); i++) {
+    MlirAttribute names = function_attribute(function, "arg_attrs", i, DIMS_ATTRIBUTE);
+    bool is_list = names.ptr && mlirAttributeIsAArray(names);
+    for (intptr_t k = 0; is_list && k < mlirArrayAttrGetNumElements(names); k++)
+      describe_name(json, seen, mlirArrayAttrGetElement(names, k));
+  }
+  FOR_EACH_OP (op, op_body(function))
+    if (op_is(op, "te.dim"))
+      describe_name(json, seen, op_attribute(op, "name"));
+}
+
 static NpucError *describe_mlir(Session *session, const MappedFile *file, Text *json) {
-  NpucError *error = session_read_mlir(session, file, &(NpucCompileOptions){0});
+  NpucError *error = session_parse_mlir(session, file);
   if (error)
     return error;
   OpList functions = module_functions(&session->arena, mlirModuleGetOperation(session->module));
@@ -61,6 +83,10 @@ static NpucError *describe_mlir(Session *session, const MappedFile *file, Text *
       describe_entry(json, functions.items[i]);
       break;
     }
+  text_printf(json, "], \"dims\": [");
+  Map seen = {0};
+  for (int i = 0; i < functions.count; i++)
+    describe_dims(json, &seen, functions.items[i]);
   text_printf(json, "], \"files\": []}");
   return NULL;
 }

@@ -77,6 +77,15 @@ static NpucError *give_dims(Session *session, const NpucCompileOptions *options)
                                              mlirOperationVerify(module));
 }
 
+NpucError *session_parse_mlir(Session *session, const MappedFile *file) {
+  size_t start = file_starts_with(file, byte_order_mark) ? strlen(byte_order_mark) : 0;
+  session->source = mlirStringRefCreate((const char *)file->bytes + start, file->size - start);
+  // The parser verifies.
+  session->module = bridge_parse_module(session->context, session->source, session->model_path);
+  session->source = (MlirStringRef){0};
+  return session_result(session, session->module.ptr != NULL);
+}
+
 NpucError *session_read_mlir(Session *session, const MappedFile *file,
                              const NpucCompileOptions *options) {
   const char *flag = options->constants.count ? "--const"
@@ -84,12 +93,7 @@ NpucError *session_read_mlir(Session *session, const MappedFile *file,
                                               : NULL;
   if (flag)
     return error_new("%s: %s applies to ONNX models, and this is MLIR", session->model_path, flag);
-  size_t start = file_starts_with(file, byte_order_mark) ? strlen(byte_order_mark) : 0;
-  session->source = mlirStringRefCreate((const char *)file->bytes + start, file->size - start);
-  // The parser verifies.
-  session->module = bridge_parse_module(session->context, session->source, session->model_path);
-  session->source = (MlirStringRef){0};
-  NpucError *error = session_result(session, session->module.ptr != NULL);
+  NpucError *error = session_parse_mlir(session, file);
   if (!error)
     error = keep_npu_options(session, options);
   if (error)

@@ -39,6 +39,8 @@ void session_warn(Session *session, const char *message);
 // Parses and verifies MLIR text or bytecode (read_model.c).
 NPUC_MUST_USE NpucError *session_read_mlir(Session *session, const MappedFile *file,
                                            const NpucCompileOptions *options);
+// Its first step, which leaves the module as it is written.
+NPUC_MUST_USE NpucError *session_parse_mlir(Session *session, const MappedFile *file);
 // The model's bytes, from wherever they are (read_model.c). The caller unmaps them.
 NPUC_MUST_USE NpucError *session_map_model(Session *session, MappedFile *file);
 // Reads and verifies the model (read_model.c).

@@ -18,7 +18,7 @@ from npuc import _cache, _native, _options
 from npuc._errors import CompileError, Error, InputError, RunError
 from npuc._files import FilePath
 from npuc._options import CompileOptions, ModelSource, Options, RunOptions
-from npuc._runtime import Artifact, Entry, Model, bind, instance_options
+from npuc._runtime import Artifact, Entry, Model, bind, instance_options, take_compiled
 from npuc._tensors import Array
 
 
@@ -31,7 +31,7 @@ def scratch() -> Iterator[Path]:
 def _compile_into(
     folder: Path, source: Path | bytes, options: CompileOptions, level: str = "so"
 ) -> Path:
-    sink, output = _options.Warnings(), folder / "output"
+    sink, output = _options.Warnings(source), folder / "output"
     with _options.native_options(options, folder, sink, level) as handle:
         sink.check(with_source("compile", source, _native.encode_path(output), handle))
     return output
@@ -48,8 +48,9 @@ def with_source(function: str, source: Path | bytes, *arguments: object) -> Any:
 
 def _describe(source: Path | bytes | None, options: CompileOptions) -> dict[str, Any]:
     """The model, or without one the target."""
-    sink, text = _options.Warnings(), ctypes.c_void_p()
-    with _options.native_options(options | {"constants": {}}, Path(), sink) as handle:
+    sink, text = _options.Warnings(source), ctypes.c_void_p()
+    options = options | {"constants": {}, "report": None}
+    with _options.native_options(options, Path(), sink) as handle:
         if source is None:
             sink.check(_native.compiler().describe_target(None, handle, ctypes.byref(text)))
         else:
@@ -81,6 +82,9 @@ class _Recipe:
         self.cache = None if cache is None else _cache.open_folder(cache)
         description = _describe(self.source, self.options)
         self.inputs = [_Input(**fields) for fields in description["inputs"]]
+        sizes = (size for declared in self.inputs for size in declared.shape or ())
+        names = [*(size for size in sizes if isinstance(size, str)), *description.get("dims", ())]
+        self.dim_names = list(dict.fromkeys(names))
         self.parts = [self.source, *map(Path, description["files"])]
         self.parts += _options.option_files(self.options)
         self.versions = self._versions()
@@ -119,15 +123,23 @@ class _Recipe:
     def build(self, options: CompileOptions) -> Artifact:
         cached = self._cache_path(options)
         self._check_unchanged()
-        if cached:
+        if cached and options.get("report") is None:
             with contextlib.suppress(RunError):
                 return Artifact(cached, **self.run_options)
         with scratch() as folder:
-            artifact = Artifact(_compile_into(folder, self.source, options), **self.run_options)
+            artifact = take_compiled(_compile_into(folder, self.source, options), self.run_options)
         self._check_unchanged()
         if cached:
             artifact.save(cached)
         return artifact
+
+    def check_options(self) -> None:
+        """What can be refused before any shape is known."""
+        if self.options.get("target") is not None:
+            _describe(None, self.options)
+        for name in self.options.get("dims", ()):
+            if name not in self.dim_names:
+                raise CompileError(f"no dimension is called {name!r}; there are {self.dim_names}")
 
     def open_inputs(self) -> list[_Input]:
         """Those whose shapes neither the model nor the options give."""
@@ -152,6 +164,7 @@ class OpenModel(Model):
     """A model with open dimensions, which is compiled for each set of shapes that it is given."""
 
     def __init__(self, recipe: _Recipe, capacity: int) -> None:
+        recipe.check_options()
         self._recipe, self._capacity = recipe, capacity
         self._open = recipe.open_inputs()
         self._inputs = [i for i in recipe.inputs if i.name not in recipe.options["constants"]]
@@ -166,13 +179,13 @@ class OpenModel(Model):
         for declared in self._open:
             shape = arrays[declared.name].shape
             wanted = [None] * len(shape) if declared.shape is None else declared.shape
-            fits = len(wanted) == len(shape)
+            fits, earlier = len(wanted) == len(shape), dict(dims)
             for size, actual in zip(wanted, shape, strict=False):
                 expected = dims.setdefault(size, actual) if isinstance(size, str) else size
                 fits &= expected in (None, actual)
             if not fits:
                 sizes = ",".join("?" if size is None else str(size) for size in wanted)
-                known = "".join(f", where {n} is {dims[n]}" for n in dims if n in wanted)
+                known = "".join(f", where {n} is {dims[n]}" for n in earlier if n in wanted)
                 raise InputError(
                     f"the input {declared.name!r} must have the shape [{sizes}]{known}, "
                     f"but has [{','.join(map(str, shape))}]"

@@ -1,10 +1,12 @@
 """MLIR text, and how names and types are spelled in it."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from npuc._native import encode
+from npuc._native import decode, encode
 from npuc._tensors import dtype_named
 
 ELEMENT_TYPES = {
@@ -43,3 +45,32 @@ def type_name(dtype: Any) -> str:
 
 def shaped(sizes: Iterable[int | str], dtype: str) -> str:
     return "".join(f"{size}x" for size in sizes) + ELEMENT_TYPES[dtype]
+
+
+FORMULA_HEADER = "// Written by npuc.te."
+
+
+def formula_lines(source: Path | bytes | None) -> list[str]:
+    """None unless te.function wrote the text, which its user has then never seen."""
+    if isinstance(source, bytes) and source.startswith(FORMULA_HEADER.encode()):
+        return decode(source).split("\n")
+    return []
+
+
+def explain(message: str, lines: Sequence[str]) -> str:
+    """Puts an error in a stage into the words of npuc.te."""
+    found = re.match(r"<memory>:(\d+):\d+: (?:'(te\.\w+)' op )?(.*)", message, re.DOTALL)
+    if not found or not 0 < int(found[1]) <= len(lines):
+        return message
+    number, op, problem = int(found[1]) - 1, found[2], found[3]
+    for line in reversed(lines[: number + 1]):
+        if line.strip() == "}":
+            break
+        if stage := re.search(r'te\.compute ("[^"]*")', line):
+            if op != "te.read":
+                return f"the stage {stage[1]}: {problem}"
+            name = lines[number].partition(" // ")[2] or "a tensor"
+            advice = "use the tensor's read(..., otherwise=), or the reduction's where="
+            problem = re.sub(r"guard the read with .*", advice, problem)
+            return f"the stage {stage[1]} reads {name}: {problem}"
+    return message

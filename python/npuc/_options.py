@@ -18,7 +18,7 @@ import numpy as np
 from npuc import _native
 from npuc._errors import CompileError, CompileWarning, Error
 from npuc._files import FilePath
-from npuc._mlir import Mlir
+from npuc._mlir import Mlir, explain, formula_lines
 from npuc._tensors import Array, as_array
 
 
@@ -40,6 +40,7 @@ class CompileOptions(TypedDict, total=False):
     intrinsics: Sequence[FilePath]  # --intrinsics
     link: Sequence[FilePath]  # --link
     plugins: Sequence[FilePath]  # --plugin
+    report: FilePath | None  # --report
 
 
 class RunOptions(TypedDict, total=False):
@@ -112,6 +113,8 @@ def snapshot(options: CompileOptions) -> CompileOptions:
         else as_array(value, f"the constant {name!r}")
         for name, value in options.get("constants", {}).items()
     }
+    if (report := options.get("report")) is not None:
+        result["report"] = Path(report).absolute()
     target = options.get("target")
     # A string may also be a built-in name, or the JSON itself.
     if isinstance(target, os.PathLike) or (
@@ -169,7 +172,8 @@ def flags(options: CompileOptions) -> Iterator[tuple[str, str]]:
 class Warnings:
     """Keeps the compiler's warnings until its call has returned, since one may be raised."""
 
-    def __init__(self) -> None:
+    def __init__(self, source: Path | bytes | None = None) -> None:
+        self._formulas = formula_lines(source)
         messages: list[bytes] = []
         self._messages = messages
         self.handler = _native.WarningHandler(lambda message, _: messages.append(message))
@@ -177,6 +181,9 @@ class Warnings:
     def check(self, error: int | None, kind: type[Error] = CompileError) -> None:
         try:
             _native.compiler().check(error, kind)
+        except CompileError as refusal:
+            refusal.args = (explain(str(refusal), self._formulas),)
+            raise
         finally:
             level, frame = 1, sys._getframe()
             while frame.f_back and frame.f_globals.get("__package__") == "npuc":
@@ -200,6 +207,8 @@ def native_options(
             library.compile_options_set_target(handle, _native.encode(os.fspath(target)))
         if (precision := options.get("precision")) is not None:
             library.compile_options_set_precision(handle, _native.encode(precision))
+        if (report := options.get("report")) is not None:
+            library.compile_options_set_report(handle, _native.encode_path(report))
         library.compile_options_set_strict_math(handle, options.get("strict_math", False))
         library.compile_options_set_no_fallback(handle, options.get("no_fallback", False))
         count = _native.in_range("virtual_threads", options.get("virtual_threads", 0), 0, 2**31 - 1)

@@ -8,7 +8,7 @@ import os
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, Unpack
+from typing import Any, NoReturn, Protocol, Self, Unpack
 
 import numpy as np
 
@@ -111,17 +111,27 @@ def _release_with(owner: object, release: Any, handle: object) -> None:
     weakref.finalize(owner, lambda: os.getpid() == process and release(handle)).atexit = False
 
 
-class _Loaded:
-    """Holds the file open too, since its name may be gone by the time that it is saved."""
+class _OpenFile:
+    """Its name may be gone by the time that it is saved."""
 
+    def __init__(self, path: FilePath) -> None:
+        self._descriptor = os.open(path, os.O_RDONLY)
+        _release_with(self, os.close, self._descriptor)
+
+    def save(self, path: FilePath) -> None:
+        with replacing(path) as file:
+            offset = 0
+            while piece := os.pread(self._descriptor, 1 << 20, offset):
+                offset += file.write(piece)
+
+
+class _Loaded:
     def __init__(self, path: FilePath) -> None:
         library = _native.runtime()
         self.handle = ctypes.c_void_p()
         error = library.model_load(_native.encode_path(path), ctypes.byref(self.handle))
         library.check(error, RunError)
         _release_with(self, library.model_unload, self.handle)
-        self.descriptor = os.open(path, os.O_RDONLY)
-        _release_with(self, os.close, self.descriptor)
 
 
 class Runnable(abc.ABC):
@@ -129,9 +139,26 @@ class Runnable(abc.ABC):
 
     def __call__(self, /, *inputs: Any, **named_inputs: Any) -> Any:
         """Returns the only output, or a tuple of them all."""
+        if len(inputs) == 1 and not named_inputs and isinstance(inputs[0], Mapping | list | tuple):
+            raise InputError(
+                f"a call takes tensors, not a {type(inputs[0]).__name__}; give a list or a "
+                "dictionary of tensors to run(), and convert numbers with numpy.asarray"
+            )
         entry, arrays = self._choose(inputs, named_inputs)
         outputs = entry._execute(arrays, ()).outputs
         return outputs[0] if len(outputs) == 1 else outputs
+
+    # Nothing that a caller can see ever changes.
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a model cannot be pickled; write it with save() and read it with npuc.load"
+        )
 
     def run(self, inputs: Tensors = (), *, out: Tensors = ()) -> Result:
         """`out` has tensors to write the outputs into: a list of all, or some by name."""
@@ -273,6 +300,7 @@ class Artifact(Model):
     def __init__(self, path: FilePath, **options: Unpack[RunOptions]) -> None:
         library, settings = _native.runtime(), instance_options(options)
         self._loaded = loaded = _Loaded(path)
+        self._file = _OpenFile(path)
         self.producer = _native.decode(library.model_producer(loaded.handle))
         self.target: dict[str, Any] = json.loads(library.model_target(loaded.handle))
         entries = (
@@ -301,10 +329,32 @@ class Artifact(Model):
         return self
 
     def save(self, path: FilePath) -> None:
-        with replacing(path) as file:
-            offset = 0
-            while piece := os.pread(self._loaded.descriptor, 1 << 20, offset):
-                offset += file.write(piece)
+        self._file.save(path)
+
+
+class _ArtifactForElsewhere(Artifact):
+    """One that this machine cannot load, so that it can only be saved."""
+
+    def __init__(self, path: FilePath, error: RunError) -> None:
+        self._file = _OpenFile(path)
+        self._reason = str(error).removeprefix(f"{os.fspath(path)}: ")
+
+    def __repr__(self) -> str:
+        return "<npuc.Artifact for another machine>"
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name in ("entries", "producer", "target"):
+            raise RunError(f"this model can be saved, but not loaded here: {self._reason}")
+        raise AttributeError(name)
+
+
+def take_compiled(path: FilePath, options: RunOptions) -> Artifact:
+    """What the compiler has just written, perhaps for another machine."""
+    instance_options(options)
+    try:
+        return Artifact(path, **options)
+    except RunError as error:
+        return _ArtifactForElsewhere(path, error)
 
 
 def load(path: FilePath, **options: Unpack[RunOptions]) -> Artifact:

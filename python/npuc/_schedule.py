@@ -14,7 +14,7 @@ from npuc import _native, _options
 from npuc._compiler import scratch, with_source
 from npuc._errors import ScheduleError
 from npuc._options import CompileOptions, ModelSource, RunOptions
-from npuc._runtime import Artifact
+from npuc._runtime import Artifact, take_compiled
 from npuc._trace import Attribute, Step, Trace
 from npuc.te import Tensor
 
@@ -87,7 +87,7 @@ class Module:
     def __init__(self, model: ModelSource, **options: Unpack[CompileOptions]) -> None:
         library, source = _native.compiler(), _options.read_source(model)
         self._lock = threading.RLock()
-        self._warnings = sink = _options.Warnings()
+        self._warnings = sink = _options.Warnings(source)
         self._handle = ctypes.c_void_p()
         weakref.finalize(self, library.module_free, self._handle).atexit = False
         with (
@@ -123,7 +123,7 @@ class Module:
     def compile(self, **options: Unpack[RunOptions]) -> Artifact:
         """Compiles a copy, so scheduling may go on."""
         with scratch() as folder:
-            return Artifact(self._write(folder / "output", "so"), **options)
+            return take_compiled(self._write(folder / "output", "so"), options)
 
     def emit(self, level: str) -> str:
         """The text of a level from `loop` down."""

@@ -108,6 +108,10 @@ def _from_dlpack(value: Any) -> Array:
     if value.__dlpack_device__()[0] not in _HOST_DEVICES:
         device = getattr(value, "device", value.__dlpack_device__())
         raise BufferError(f"it is on the device {device}; copy it to the CPU")
+    # PyTorch may put off a change of sign, of which DLPack says nothing.
+    for test, remedy in ("is_neg", "resolve_neg"), ("is_conj", "resolve_conj"):
+        if hasattr(value, remedy) and getattr(value, test)():
+            raise BufferError(f"its memory lacks a change of sign; call its {remedy}()")
     try:
         capsule = value.__dlpack__(max_version=(1, 0))
     except TypeError:

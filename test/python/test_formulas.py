@@ -191,10 +191,21 @@ A, N, K = te.placeholder(4, name="A"), te.placeholder(4, "int8"), te.reduce_axis
         (lambda i: (A[i], A[i]), "compute_tuple"),
         (lambda i: te.placeholder(4, name="B")[i], "'B' is not an input"),
         (lambda i: te.compute(4, lambda j: A[j], "y")[i], "two stages are called 'y'"),
-        (lambda i: A[i + 1], "bounds|outside"),
+        (lambda i: A[i + 1], r'^the stage "y" reads "A": index 0 runs from 1 to 4.*otherwise='),
+        (lambda i: A[te.minimum(i + 1, 4)], "runs from 1 to 4"),
+        (lambda i: te.sum(A[K], K) / 4, "whole formula"),
         (lambda i: te.reducer(operator.sub, 0)(A[K], K), "commutative|identity"),
     ],
 )
 def test_refusals(formula, message):
     with pytest.raises((TypeError, ValueError, IndexError, npuc.CompileError), match=message):
         npuc.compile(te.function([A, N], te.compute(4, formula, "y")))
+
+
+def test_indices_that_are_clamped_at_one_end():
+    def formula(i):
+        return A[te.minimum(i + 1, 3)], A[te.maximum(i - 1, 0)], A[te.select(i > 1, i // 2, 3 - i)]
+
+    x = np.float32([5, 6, 7, 8])
+    results = evaluate({A: x}, te.compute_tuple(4, formula))
+    assert [y.tolist() for y in results] == [[6, 7, 8, 8], [5, 5, 6, 7], [8, 7, 6, 6]]

@@ -1,8 +1,12 @@
 """Compiling, calling, saving and specialising."""
 
 import array
+import copy
 import gc
+import json
 import os
+import pickle
+import platform
 import re
 import subprocess
 import sys
@@ -295,3 +299,65 @@ def test_a_missing_library_is_explained(monkeypatch, tmp_path):
     monkeypatch.setenv("NPUC_LIBRARY_DIR", str(tmp_path))
     with pytest.raises(npuc.Error, match="set NPUC_LIBRARY_DIR"):
         _native.Library("libnpuc.so", {})
+
+
+def test_a_negation_that_is_put_off_is_refused(model):
+    class Negated(Foreign):
+        def is_neg(self):
+            return True
+
+        def resolve_neg(self):
+            return -self.values
+
+    with pytest.raises(npuc.InputError, match="resolve_neg"):
+        model(Negated(X), B)
+
+
+def test_a_model_for_another_machine_is_saved_with_its_report(tmp_path):
+    target, machine = ("x86-64-v3", 62) if platform.machine() == "aarch64" else ("aarch64", 183)
+    compiled = npuc.compile(affine(), target=target, report=tmp_path / "report.json")
+    compiled.save(tmp_path / "m.so")
+    assert (tmp_path / "m.so").read_bytes()[18] == machine
+    assert json.loads((tmp_path / "report.json").read_text())
+    with pytest.raises(npuc.RunError, match="can be saved, but not loaded here: the file is for"):
+        compiled(X, B)
+
+
+def test_likely_mistakes_are_explained(model):
+    for inputs in [X, B], {"x": X, "self": B}:
+        with pytest.raises(npuc.InputError, match=re.escape("run()")):
+            model(inputs)
+    assert copy.deepcopy(model) is model
+    with pytest.raises(TypeError, match="save"):
+        pickle.dumps(model)
+    with pytest.raises(npuc.InputError, match=re.escape("[n,3], but has [3]")):
+        npuc.compile(affine("n"))(X[0], B)
+    with pytest.raises(npuc.CompileError, match="nope"):
+        npuc.compile(affine("n"), target="nope")
+    with pytest.raises(npuc.CompileError, match=re.escape("'N'; there are ['n']")):
+        npuc.compile(affine("n"), dims={"N": 1})
+
+
+def test_an_extent_that_no_input_has():
+    x = te.placeholder(te.dim("n"))
+    y = te.compute(te.dim("m"), lambda i: x.read(i, otherwise=0))
+    assert npuc.compile(te.function([x], y), dims={"m": 5})(B).tolist() == [*B, 0]
+
+
+def test_open_modules_of_linalg():
+    named = (ROOT / "examples/frontend/dense.mlir").read_text()
+    unnamed = named.replace(', npuc.dims = ["rows"]', "")
+    for text in named, unnamed.replace("tensor.empty", "bufferization.alloc_tensor"):
+        compiled = npuc.compile(npuc.Mlir(text))
+        assert compiled(np.eye(3, dtype=np.float32)).tolist() == [[1, 0], [2, 0.5], [0, 4]]
+
+
+def test_a_gather_of_tosa_is_named_in_its_error():
+    text = """func.func @main(%a: tensor<2x2x1xi8>, %b: tensor<2x1xi32>) -> tensor<2x1x1xi8> {
+      %y = tosa.gather %a, %b : (tensor<2x2x1xi8>, tensor<2x1xi32>) -> tensor<2x1x1xi8>
+      return %y : tensor<2x1x1xi8>
+    }"""
+    compiled, x = npuc.compile(npuc.Mlir(text)), np.int8([[[5], [6]], [[7], [8]]])
+    assert compiled(x, np.int32([[1], [0]])).ravel().tolist() == [6, 7]
+    with pytest.raises(npuc.RunError, match=r"'tosa\.gather': its index must be from 0 to 1"):
+        compiled(x, np.int32([[2], [0]]))

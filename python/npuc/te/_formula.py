@@ -10,6 +10,7 @@ import numpy as np
 from npuc._mlir import ELEMENT_TYPES, quote, shaped
 from npuc._tensors import dtype_named
 from npuc.te._expressions import Expr, bits_of, kind_of, postorder
+from npuc.te._ranges import known_range
 from npuc.te._tensors import Extent, Tensor
 
 
@@ -113,7 +114,13 @@ class Formula:
             return str(expr.detail) if expr.detail >= 0 else f"({expr.detail})"
         if expr.op in ("axis", "dim"):
             return self._variable(expr)
-        # The verifier knows the range of a narrow or a clamped value.
+        # The verifier knows the range of a narrow value, or of one that is clamped at both ends.
+        if (bounds := known_range(expr)) is not None:
+            name = self.value(expr)
+            for op, bound in zip(("maxsi", "minsi"), bounds, strict=True):
+                limit = self._emit(f"arith.constant {bound} : i64")
+                name = self._emit(f"arith.{op} {name}, {limit} : i64")
+            return self._emit(f"arith.index_cast {name} : i64 to index")
         if expr.op == "cast" and kind_of(expr.operands[0].dtype) != "float":
             expr = expr.operands[0]
         op = "index_cast" if kind_of(expr.dtype) == "int" else "index_castui"
@@ -143,7 +150,8 @@ class Formula:
         if expr.operands[rank:]:
             fallback, *guard = expr.operands[rank:]
             text += f" if {self.conditions(guard)} else {self.value(fallback)}"
-        return self._emit(f"te.read {text} : {tensor_type(tensor)}")
+        note = "" if tensor.name is None else f" // {quote(tensor.name)}"
+        return self._emit(f"te.read {text} : {tensor_type(tensor)}{note}")
 
     def _define(self, expr: Expr) -> str:
         if expr.op == "const":

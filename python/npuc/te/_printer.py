@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from npuc._mlir import ELEMENT_TYPES, Mlir, quote
+from npuc._mlir import ELEMENT_TYPES, FORMULA_HEADER, Mlir, quote
 from npuc._tensors import Array
 from npuc.te._expressions import Expr, as_expr, const, postorder
 from npuc.te._formula import Formula, Scope, literal, tensor_type
@@ -185,4 +185,4 @@ def function(
     types = ", ".join(_typed(tensor, label) for label, tensor in results)
     head = f"func.func @{quote(name)}({', '.join(arguments)}) -> ({types}) {{"
     lines = [*printer.reducers, head, *_indented([*scope.dim_definitions(), *body]), "}"]
-    return Mlir("\n".join(lines) + "\n")
+    return Mlir("\n".join([FORMULA_HEADER, *lines]) + "\n")

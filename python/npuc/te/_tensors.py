@@ -84,6 +84,19 @@ class Reduction:
     axes: tuple[Expr, ...]
     conditions: tuple[Expr, ...]
 
+    def _refuse(self, *_: object) -> NoReturn:
+        raise TypeError(
+            "a reduction must be the whole formula of a stage; give it a te.compute of its own, "
+            "and read that in another"
+        )
+
+    __array_ufunc__ = None
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __pow__ = __rpow__ = _refuse
+    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _refuse
+    __and__ = __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = __invert__ = _refuse
+    __lshift__ = __rlshift__ = __rshift__ = __rrshift__ = __neg__ = __abs__ = _refuse
+    __lt__ = __le__ = __gt__ = __ge__ = astype = _refuse
+
 
 @dataclass(frozen=True, eq=False)
 class Reducer:
