@@ -34,6 +34,10 @@ static bool can_change(const Mover *m, MlirOperation op) {
   if (!graph_op(op) || !op_is(op_parent(op), "func.func") || op_is_on_npu(op) ||
       constant_set_has(&m->constants, op_result(op, 0)))
     return false;
+  // Which views of integers an accelerator can take depends on where they stand.
+  if (!op_operand_count(op) || !mlirTypeIsAFloat(element_of(value_type(op_operand(op, 0)))) ||
+      !mlirTypeIsAFloat(element_of(value_type(op_result(op, 0)))))
+    return false;
   for (int i = 0; i < op_operand_count(op); i++)
     if (!is_plain(op_operand(op, i)))
       return false;

@@ -434,10 +434,10 @@ static int64_t lanes_within_a_group(const StageFacts *facts) {
   return facts->lanes;
 }
 
-void schedule_reduction(const StageFacts *stage) {
-  StageFacts narrowed = *stage;
-  narrowed.lanes = lanes_within_a_group(stage);
-  const StageFacts *facts = &narrowed;
+void schedule_reduction(const StageFacts *facts) {
+  StageFacts narrowed = *facts;
+  narrowed.lanes = lanes_within_a_group(facts);
+  facts = &narrowed;
   Recorder *recorder = facts->recorder;
   Plan plan = find_axes(facts);
   order_reduced_loops(facts, &plan);
