@@ -11,7 +11,6 @@
 // one just once for a block of rows, and meanwhile prefetches the next.
 #include "schedule/rules/dot_product.h"
 
-#include "schedule/rules/stages.h"
 #include "support/integer.h"
 
 enum { LEFT, RIGHT, OPERANDS };
@@ -219,27 +218,17 @@ static Loops make_loops(const StageFacts *facts, const Plan *plan) {
   return loops;
 }
 
-// A stage that follows gets copies of the loops, in which the lanes are not yet a vector.
+// A stage that follows gets copies of the tile's loops, in which the lanes are not yet a vector.
 static void attach_epilogue(const StageFacts *facts, const char *loop) {
-  Recorder *recorder = facts->recorder;
-  Schedule *schedule = &recorder->schedule;
-  MlirOperation stage = schedule_find_stage(schedule, facts->domain.name);
-  OpList loads = output_loads(facts->arena, stage, schedule->kernel);
-  bool is_stored = !outputs_are_internal(facts->arena, stage);
-  for (int i = 0; i < loads.count; i++)
-    is_stored |= stage_reduces(op_parent(loads.items[i])) ||
-                 !load_is_pointwise(schedule->builder.indices, loads.items[i]);
-  if (is_stored)
-    recorder_try(recorder, "cache_write",
-                 &(Step){.handles = NAMES(facts->domain.name), .text = "local"});
-  NameList names = stage_names(facts->arena, schedule->kernel), attached = {0};
-  for (int i = 0; i < names.count; i++)
-    if (recorder_try(recorder, "reverse_compute_at",
-                     &(Step){.handles = NAMES(names.items[i], loop)}))
-      VEC_PUSH(facts->arena, &attached, names.items[i]);
-  for (int i = 0; i < attached.count; i++) {
-    NameList own = record(recorder, "loops", (Step){.handles = NAMES(attached.items[i])});
-    recorder_try(recorder, "vectorize", &(Step){.handles = NAMES(own.items[own.count - 1])});
+  finish_in_tile(facts, loop);
+  OpList stages = stages_within(facts->arena, schedule_find_loop(&facts->recorder->schedule, loop));
+  NameList names = {0};
+  for (int i = 0; i < stages.count; i++)
+    if (!stage_reduces(stages.items[i]))
+      VEC_PUSH(facts->arena, &names, stage_name(stages.items[i]));
+  for (int i = 0; i < names.count; i++) {
+    NameList own = loops_within(facts, names.items[i], loop);
+    recorder_try(facts->recorder, "vectorize", &(Step){.handles = NAMES(own.items[own.count - 1])});
   }
 }
 
