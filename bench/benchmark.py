@@ -31,7 +31,7 @@ TOLERANCE = 1e-4
 # Two right programs drift apart over an int8 network's layers, so this only catches nonsense.
 PEER_INT8_TOLERANCE = 0.5
 MINIMUM_RUNS = 2
-SLOW_PEER_MS = 2000  # a peer that takes longer is timed by its first run alone
+SLOW_PEER_MS = 1000  # a peer that takes longer is timed by its first run alone
 TEXT_LEVELS = ["graph", "te", "loop"]
 SUITES = {
     "float32": [

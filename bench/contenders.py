@@ -80,6 +80,8 @@ class Npuc:
 
     def compile(self, model: Path, artifact: Path) -> float:
         """Returns the seconds that it took."""
+        # A file that replaces another is written to the disk at once, which would disturb timings.
+        artifact.unlink(missing_ok=True)
         start = time.perf_counter()
         execute(*self.compile_command(model, artifact))
         return time.perf_counter() - start

@@ -24,7 +24,7 @@ enum {
 
 typedef float Floats4 __attribute__((vector_size(16)));
 
-#define FOR_EACH_SUM(i) _Pragma("GCC unroll 12") for (int i = 0; (i) < SUMS; (i)++)
+#define FOR_EACH_SUM _Pragma("GCC unroll 12") for (int i = 0; i < SUMS; i++)
 
 // The sums stay far from denormals. The volatile keeps the compiler from knowing that.
 // clang-format off
@@ -35,12 +35,12 @@ typedef float Floats4 __attribute__((vector_size(16)));
     (void)scratch;                                                                                 \
     volatile float unknown = 0.5F;                                                                 \
     Vector half = (Vector){0} + unknown, one = half + half, sums[SUMS];                            \
-    FOR_EACH_SUM (i)                                                                               \
+    FOR_EACH_SUM                                                                                   \
       sums[i] = half * (float)i;                                                                   \
     for (int64_t step = begin * STEPS; step < end * STEPS; step++)                                 \
-      FOR_EACH_SUM (i)                                                                             \
+      FOR_EACH_SUM                                                                                 \
         sums[i] = multiply_add(sums[i], half, one);                                                \
-    FOR_EACH_SUM (i)                                                                               \
+    FOR_EACH_SUM                                                                                   \
       one += sums[i];                                                                              \
     volatile Vector kept = one;                                                                    \
     (void)kept;                                                                                    \
