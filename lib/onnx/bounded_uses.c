@@ -470,7 +470,7 @@ static void prepare_scatter_nd(const Use *use) {
   bounds_of_lists(use, last);
   if (last < 0 || !tuples.dims[last] || !spare.rank || narrow_type_of(node->importer, data))
     refuse_use(use, "it needs index tuples that are not empty, and no 4-bit or 8-bit float data");
-  if (node->failed)
+  if (node->failed || last < 0)
     return;
   MlirValue within = emit_within_bounds(node, use->second);
   MlirValue indices = emit_or_else(node, within, onnx_input_of_integers(node, 1, "indices"), 0);

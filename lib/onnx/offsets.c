@@ -14,7 +14,7 @@ static bool known_element(OnnxNode *node, MlirValue x, int64_t element, int64_t 
     return false;
   MlirValue constant = onnx_constant(node, x, "input");
   IntList numbers = constant.ptr ? constant_ints(node, constant) : (IntList){0};
-  if (element >= numbers.count)
+  if (!numbers.count || element >= numbers.count)
     return false;
   *number = numbers.items[element];
   return true;
