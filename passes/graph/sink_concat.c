@@ -47,7 +47,8 @@ static MlirValue pooled_parts(Builder *b, MlirOperation pool, MlirOperation conc
     parts.items[i] = applied_to(b, pool, (ValueList){&parts.items[i], 1, 1},
                                 value_shape(parts.items[i]).dims[1]);
   b->location = op_location(concat);
-  return applied_to(b, concat, parts, value_shape(op_result(pool, 0)).dims[1]);
+  MlirType pooled = value_type(op_result(pool, 0));
+  return op_result(ir_op_like(b, concat, parts, (TypeList){&pooled, 1, 1}), 0);
 }
 
 static bool parts_are_cheaper(Arena *arena, const Target *target, MlirOperation conv,

@@ -22,7 +22,9 @@ def graph_of(npuc, model, *flags):
     """The module as --graph-fuse sees it."""
     path = npuc.save(npuc.emit(model, "graph", *SIZES, *flags))
     passes = ["sink-concat", "split-conv-transpose", "transform-layout", "use-winograd"]
-    return npuc.succeed("npu-opt", path, *(f"--graph-{name}" for name in passes))
+    text = npuc.succeed("npu-opt", path, *(f"--graph-{name}" for name in passes))
+    # A target that is written out names operators too.
+    return text[text.index("func.func") :]
 
 
 def test_every_tile_and_window_gives_the_convolution(npuc):
@@ -69,7 +71,8 @@ def test_ragged_winograd_layer(npuc, shape, outputs, pads, cache):
 def test_strict_math_keeps_the_plain_convolution(npuc):
     model = layer(random_array(1, 32, 16, 16), random_array(32, 32, 3, 3))
     assert "graph.winograd_conv" in graph_of(npuc, model)
-    assert "winograd" not in npuc.emit(model, "te", *SIZES, "--strict-math")
+    text = npuc.emit(model, "te", *SIZES, "--strict-math")
+    assert "winograd" not in text[text.index("func.func") :]
 
 
 def test_transformed_tiles_take_no_whole_buffer(npuc):
@@ -121,3 +124,13 @@ def test_pool_and_convolution_read_the_parts_of_a_concat(npuc):
     # Partial sums of 40 channels would cost more than the second copy.
     assert (graph.count("graph.concat"), graph.count("graph.conv ")) == (1, 4)
     npuc.check(model, None, *SIZES)
+
+
+def test_a_pooled_concat_that_stays(npuc):
+    nodes = [
+        node("Concat", ["a", "b"], ["joined"], axis=1),
+        node("MaxPool", ["joined"], ["y"], kernel_shape=[3, 2], strides=[2, 2]),
+    ]
+    model = make_model(nodes, {"a": [1, 5, 9, 8], "b": [1, 3, 9, 8]})
+    assert graph_of(npuc, model).count("graph.max_pool") == 2
+    npuc.check(model)
