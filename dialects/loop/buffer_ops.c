@@ -1,6 +1,6 @@
 // The ops that make, read, write and pass buffers.
 #include "dialects/loop/bounds.h"
-#include "dialects/loop/loop.h"
+#include "dialects/loop/gpu.h"
 #include "dialects/loop/requests.h"
 
 #include <inttypes.h>
@@ -95,7 +95,7 @@ static bool verify_prefetch(MlirOperation prefetch, Arena *arena) {
 static void parse_alloc(Parser *parser) {
   parser_add_attribute(parser, "name", bridge_parse_string(parser->bridge));
   if (parse_accept(parser, "in")) {
-    parser_add_attribute(parser, "space", parse_keyword(parser, "arena, scratch or stack"));
+    parser_add_attribute(parser, "space", parse_keyword(parser, "arena, scratch, shared or stack"));
     if (parse_accept(parser, "at"))
       parser_add_attribute(parser, "offset", int_attribute(parser->context, parse_int(parser)));
   }
@@ -124,11 +124,20 @@ static bool verify_alloc(MlirOperation alloc, Arena *arena) {
   if (!verify_shaped_type(alloc, arena, "result", value_type(op_result(alloc, 0)), true))
     return false;
   const char *space = op_string(alloc, "space");
-  bool addressed = space && (strcmp(space, SPACE_ARENA) == 0 || strcmp(space, SPACE_SCRATCH) == 0);
+  bool is_shared = space && strcmp(space, SPACE_SHARED) == 0;
+  bool addressed =
+      space && (is_shared || strcmp(space, SPACE_ARENA) == 0 || strcmp(space, SPACE_SCRATCH) == 0);
   if (space && !addressed && strcmp(space, SPACE_STACK) != 0)
-    return op_error(alloc, "has the unknown space '%s'; there are arena, scratch and stack", space);
+    return op_error(alloc, "has the unknown space '%s'; there are arena, scratch, shared and stack",
+                    space);
   if (addressed != (op_attribute(alloc, "offset").ptr != NULL))
-    return op_error(alloc, "has an offset when it is in the arena or in scratch, and only then");
+    return op_error(
+        alloc,
+        "has an offset when it is in the arena, in scratch or in shared memory, and only then");
+  if (is_shared && !op_enclosing(alloc, "loop.grid").ptr)
+    return op_error(alloc, "can be in shared memory only inside a 'loop.grid'");
+  if (addressed && !is_shared && op_enclosing(alloc, "loop.grid").ptr)
+    return op_error(alloc, "cannot have the space '%s' inside a 'loop.grid'", space);
   int64_t offset = op_int(alloc, "offset", 0);
   if (offset < 0 || offset > MAX_ELEMENTS * 64 || offset % 64)
     return op_error(alloc, "its offset must be a multiple of 64 between 0 and 2^46");
@@ -225,8 +234,8 @@ static void print_launch(Printer *printer, MlirOperation launch) {
 // The kernel is looked up by --loop-outline-kernels, which can do so in constant time.
 static bool verify_launch(MlirOperation launch, Arena *arena) {
   const char *device = op_string(launch, "device");
-  if (strcmp(device, "cpu") != 0 && strcmp(device, "npu") != 0)
-    return op_error(launch, "has the unknown device '%s'; there are cpu and npu", device);
+  if (strcmp(device, "cpu") != 0 && strcmp(device, "npu") != 0 && strcmp(device, "gpu") != 0)
+    return op_error(launch, "has the unknown device '%s'; there are cpu, gpu and npu", device);
   for (int i = 0; i < op_operand_count(launch); i++)
     if (!verify_shaped_type(launch, arena, "argument", value_type(op_operand(launch, i)), true))
       return false;
@@ -269,8 +278,9 @@ static const OpDef ops[] = {
      .results = "buffer",
      ATTRIBUTE_DEFS({"name", ATTRIBUTE_STRING, true, "A name for readers."},
                     {"space", ATTRIBUTE_STRING, true,
-                     "From the memory plan: `arena`, `scratch` (the thread's) or `stack`."},
-                    {"offset", ATTRIBUTE_INT, true, "In bytes, within the arena or scratch."},
+                     "From the memory plan: `arena`, `scratch` (the thread's), `shared` (the "
+                     "block's) or `stack`."},
+                    {"offset", ATTRIBUTE_INT, true, "In bytes, within any of these but the stack."},
                     ALLOC_REQUEST_DEFS),
      .traits = BRIDGE_ALLOCATES,
      .verify = verify_alloc,
@@ -302,7 +312,7 @@ static const OpDef ops[] = {
      .example = "loop.launch @relu(%x, %y) on cpu : memref<8xf32>, memref<8xf32>",
      .operands = "buffers...",
      ATTRIBUTE_DEFS({"kernel", ATTRIBUTE_SYMBOL, false, "A private function on buffers."},
-                    {"device", ATTRIBUTE_STRING, false, "`cpu` or `npu`."}),
+                    {"device", ATTRIBUTE_STRING, false, "`cpu`, `gpu` or `npu`."}),
      .parent = "func.func",
      .verify = verify_launch,
      .parse = parse_launch,

@@ -9,7 +9,7 @@ const DialectDef loop_dialect = {
     .name = "loop",
     .summary = "Loop nests over buffers, with the stages that a schedule arranges.",
     .tables = (const OpTable *const[]){&loop_nest_ops, &loop_buffer_ops, &loop_call_ops,
-                                       &loop_bulk_ops, NULL},
+                                       &loop_bulk_ops, &loop_gpu_ops, NULL},
 };
 
 #define BOUND_TO "bound to "

@@ -110,4 +110,4 @@ MlirValue kernel_add_argument(Arena *arena, MlirOperation kernel, MlirType type,
 bool function_is_on_buffers(MlirOperation function);
 
 // The parts of the dialect's table.
-extern const OpTable loop_nest_ops, loop_buffer_ops, loop_call_ops, loop_bulk_ops;
+extern const OpTable loop_nest_ops, loop_buffer_ops, loop_call_ops, loop_bulk_ops, loop_gpu_ops;

@@ -122,7 +122,7 @@ func.func @f(%A: memref<8xf32>, %B: memref<8xf32> {npuc.output}) {
 // -----
 
 func.func @f() {
-  // expected-error @below {{expected arena, scratch or stack}}
+  // expected-error @below {{expected arena, scratch, shared or stack}}
   %t = loop.alloc in : memref<8xf32>
   return
 }
@@ -130,7 +130,7 @@ func.func @f() {
 // -----
 
 func.func @f() {
-  // expected-error @below {{has the unknown space 'heap'; there are arena, scratch and stack}}
+  // expected-error @below {{has the unknown space 'heap'; there are arena, scratch, shared and stack}}
   %t = loop.alloc in heap : memref<8xf32>
   return
 }
@@ -138,7 +138,7 @@ func.func @f() {
 // -----
 
 func.func @f() {
-  // expected-error @below {{has an offset when it is in the arena or in scratch, and only then}}
+  // expected-error @below {{has an offset when it is in the arena, in scratch or in shared memory, and only then}}
   %t = loop.alloc in arena : memref<8xf32>
   return
 }
@@ -146,7 +146,7 @@ func.func @f() {
 // -----
 
 func.func @f() {
-  // expected-error @below {{has an offset when it is in the arena or in scratch, and only then}}
+  // expected-error @below {{has an offset when it is in the arena, in scratch or in shared memory, and only then}}
   %t = loop.alloc in stack at 0 : memref<8xf32>
   return
 }
@@ -234,7 +234,7 @@ func.func @f() {
 // -----
 
 func.func @f() {
-  // expected-error @below {{has the unknown device 'abacus'; there are cpu and npu}}
+  // expected-error @below {{has the unknown device 'abacus'; there are cpu, gpu and npu}}
   loop.launch @g() on abacus
   return
 }
