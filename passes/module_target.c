@@ -21,6 +21,16 @@ Target *module_target(MlirOperation module) {
   return load(module, spec ? spec : "host");
 }
 
+bool module_is_for_gpu(MlirOperation module) {
+  const char *spec = op_string(module, TARGET_ATTRIBUTE);
+  Target *target = NULL;
+  if (spec)
+    npuc_error_free(target_load(spec, NULL, 0, &target));
+  bool is_for_gpu = target && target->gpu;
+  target_free(target);
+  return is_for_gpu;
+}
+
 static bool is_described_by(Arena *arena, const char *json, const char *name) {
   Target *named = NULL;
   npuc_error_free(target_load(name, NULL, 0, &named));

@@ -14,5 +14,8 @@
 // cannot be loaded. The caller frees the result with target_free.
 Target *module_target(MlirOperation module);
 
+// False also when the target cannot be loaded, which module_target reports.
+bool module_is_for_gpu(MlirOperation module);
+
 // Records the target by its name when that says all, and otherwise whole.
 void module_set_target(MlirOperation module, const Target *target);

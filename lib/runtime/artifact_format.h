@@ -13,7 +13,7 @@
 #define ARTIFACT_MAGIC "NPUC-ART" // without the NUL
 
 enum {
-  ARTIFACT_VERSION = 3,
+  ARTIFACT_VERSION = 1,
   // Of weights, arenas and scratch. The caller's buffers need only their element's alignment.
   ARTIFACT_ALIGNMENT = 64,
 };
@@ -22,6 +22,19 @@ enum {
 typedef struct {
   uint64_t offset, count;
 } ArtifactSpan;
+
+typedef enum {
+  ARTIFACT_GPU_NONE = 0,
+  ARTIFACT_GPU_OPENCL = 1,
+  ARTIFACT_GPU_CUDA = 2
+} ArtifactGpuApi;
+
+// In an artifact with a GPU, every kernel and every arena is on it.
+typedef struct {
+  uint64_t api;
+  uint64_t compute_capability; // of CUDA: the least that runs the code, such as 80
+  ArtifactSpan code;           // string: OpenCL C, or PTX
+} ArtifactGpu;
 
 typedef struct {
   char magic[8];
@@ -32,9 +45,14 @@ typedef struct {
   ArtifactSpan features; // string: what the CPU must have, in LLVM's names, such as "avx2,fma"
   ArtifactSpan kernels;  // ArtifactKernel
   ArtifactSpan entries;  // ArtifactEntry
+  ArtifactGpu gpu;
 } ArtifactHeader;
 
-typedef enum { ARTIFACT_DEVICE_CPU = 0, ARTIFACT_DEVICE_NPU = 1 } ArtifactDevice;
+typedef enum {
+  ARTIFACT_DEVICE_CPU = 0,
+  ARTIFACT_DEVICE_NPU = 1,
+  ARTIFACT_DEVICE_GPU = 2
+} ArtifactDevice;
 
 typedef struct {
   ArtifactSpan symbol; // string: an ArtifactKernelFunction when the device is the CPU
@@ -43,7 +61,22 @@ typedef struct {
   // An NPU's kernel is a stream file (sim/stream.h): `stream_bytes` at `stream_offset` among the
   // weights. A step's arguments are its bindings, in order. Its symbol is only a name.
   uint64_t stream_offset, stream_bytes;
+  // A GPU's kernel is a sequence of dispatches, with the host's loops and conditions worked out.
+  // Its symbol is only a name.
+  ArtifactSpan dispatches; // ArtifactDispatch
+  ArtifactSpan sequence;   // int64_t: the number of a dispatch, then its counters, and so on
 } ArtifactKernel;
+
+// A function of the GPU's code, run by a grid of threads. It takes its buffers, and then an int64_t
+// for each counter. A buffer is a pointer in CUDA; in OpenCL it is a pointer and a uint64_t offset
+// in bytes. Each starts at a multiple of ARTIFACT_ALIGNMENT.
+typedef struct {
+  ArtifactSpan function; // string
+  uint64_t blocks[3], threads[3];
+  uint64_t shared_bytes; // dynamic in CUDA; in OpenCL the function declares them
+  ArtifactSpan buffers;  // uint64_t: positions among the step's arguments
+  uint64_t counter_count;
+} ArtifactDispatch;
 
 typedef struct {
   ArtifactSpan name;      // string

@@ -312,10 +312,6 @@ NpucError *manifest_read(NpucModel *model) {
     return error_new("the artifact has format version %" PRIu64 ", and this runtime reads up to "
                      "version %d; use a newer runtime, or compile the model again",
                      header->version, ARTIFACT_VERSION);
-  if (header->version < ARTIFACT_VERSION)
-    return error_new("the artifact has the earlier format version %" PRIu64
-                     "; compile the model again",
-                     header->version);
   if (header->manifest_bytes < sizeof *header || header->manifest_bytes > available)
     return damaged("its manifest is incomplete");
 

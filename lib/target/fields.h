@@ -1,16 +1,9 @@
-// The keys of a target's description, and how each is read, checked and written.
+// How each key of a target's description is read, checked and written.
 #pragma once
 
 #include "target/target.h"
 
 #include <jansson.h>
-#include <stdbool.h>
-
-// Takes 49152.0 as well as 49152. `value` may be NULL.
-bool whole_number(const json_t *value, int64_t *number);
-
-// Consumes `rule`, which says what the value must be, and adds what it is. `value` may be NULL.
-NPUC_MUST_USE NpucError *wrong_value(NpucError *rule, const json_t *value);
 
 // Fixes which keys the target has, before the first is given. `kind` may be NULL, for a CPU.
 NPUC_MUST_USE NpucError *target_set_kind(Target *target, const json_t *kind);

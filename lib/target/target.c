@@ -5,6 +5,7 @@
 #include "support/file.h"
 #include "support/text.h"
 #include "target/fields.h"
+#include "target/values.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -46,7 +47,7 @@ static const char *builtin_names(Arena *arena) {
 
 static bool is_named(const char *name) { return strcmp(name, "host") == 0 || find_builtin(name); }
 
-// Gives an NPU a new host: the one of that name, or with NULL an empty one.
+// Gives an NPU or a GPU a new host: the one of that name, or with NULL an empty one.
 static NpucError *replace_host(Target *target, const char *name) {
   if (name && !is_named(name))
     return error_new("unknown target '%s'; use a CPU among %s, or a description", name,
@@ -77,8 +78,8 @@ static NpucError *apply_keys(Loader loader, json_t *description) {
   Target *target = loader.target;
   NpucError *error =
       error_wrap(target_set_kind(target, json_object_get(description, "kind")), "kind");
-  if (!error && loader.is_host && target->npu)
-    return error_new("must be a CPU, not an NPU");
+  if (!error && loader.is_host && target_has_device(target))
+    return error_new("must be a CPU, not %s", target_kind_phrase(target));
   if (!error)
     error = target_apply_json(target, description);
   json_t *host = json_object_get(description, "host");
@@ -208,7 +209,8 @@ static NpucError *apply_spec(Loader loader, const char *spec) {
 static NpucError *apply_setting(Loader loader, const char *setting) {
   Target *target = loader.target;
   bool replaces_host = strncmp(setting, "host=", strlen("host=")) == 0;
-  if (!target->npu || (!replaces_host && strncmp(setting, "host.", strlen("host.")) != 0))
+  if (!target_has_device(target) ||
+      (!replaces_host && strncmp(setting, "host.", strlen("host.")) != 0))
     return target_apply_setting(target, setting);
   if (loader.skips_host)
     return NULL;
@@ -224,8 +226,9 @@ static NpucError *load(Loader loader, const char *spec, const char *const *setti
   for (int i = 0; !error && i < count; i++)
     error = error_wrap(apply_setting(loader, settings[i]), "--set %s", settings[i]);
   // Last, since one setting may need another to make sense.
-  if (!error && loader.target->npu)
-    error = error_wrap(machine_check(loader.target->npu), "%s",
+  const Target *target = loader.target;
+  if (!error && target_has_device(target))
+    error = error_wrap(target->npu ? machine_check(target->npu) : gpu_check(target->gpu), "%s",
                        strchr(spec, '{') ? "target description" : spec);
   return error;
 }
@@ -239,8 +242,10 @@ static NpucError *adopt_host(Target *target) {
   target->required_features = host->required_features;
   target->vector = host->vector;
   target->cache = host->cache;
-  target->layouts = host->layouts;
-  target->layout_count = host->layout_count;
+  if (target->npu) {
+    target->layouts = host->layouts;
+    target->layout_count = host->layout_count;
+  }
   return NULL;
 }
 
@@ -251,7 +256,7 @@ NpucError *target_load(const char *spec, const char *const *settings, int settin
   if (!loaded)
     return error_new("out of memory");
   NpucError *error = load((Loader){.target = loaded}, spec, settings, setting_count);
-  if (!error && loaded->npu)
+  if (!error && target_has_device(loaded))
     error = adopt_host(loaded);
   if (error) {
     target_free(loaded);
@@ -268,8 +273,8 @@ NpucError *machine_load(const char *spec, const char *const *settings, int setti
   if (!error && target.npu)
     *machine = *target.npu;
   else if (!error)
-    error = error_new("the target '%s' is a CPU; use npu, vta or the description of an NPU",
-                      target.name);
+    error = error_new("the target '%s' is %s; use npu, vta or the description of an NPU",
+                      target.name, target_kind_phrase(&target));
   arena_free(&target.arena);
   return error;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "support/arena.h"
+#include "target/gpu.h"
 #include "target/machine.h"
 
 #include <stdint.h>
@@ -18,11 +19,12 @@ typedef struct {
   int if_constant_count;
 } TargetLayout;
 
-// No string is NULL. Of an NPU target, `llvm` to `layouts` describe its host.
+// No string is NULL. Of an NPU target, `llvm` to `layouts` describe its host. Of a GPU target,
+// `llvm` to `cache` do, and `layouts` are the GPU's.
 typedef struct Target {
   int64_t version;
   const char *name;
-  const char *kind; // "cpu" or "npu"
+  const char *kind; // "cpu", "gpu" or "npu"
   struct {
     const char *triple, *cpu;
     const char *tune;     // "native" stands for the CPU that runs the compiler
@@ -41,11 +43,18 @@ typedef struct Target {
   const Machine *npu;              // NULL unless the kind is "npu"
   const TargetLayout *npu_layouts; // in these, the symbol `lanes` is the matrix unit's size
   int npu_layout_count;
-  struct Target *host; // of an NPU: the CPU beside it, as a target of its own
+  const Gpu *gpu;      // NULL unless the kind is "gpu"
+  struct Target *host; // of an NPU or a GPU: the CPU beside it, as a target of its own
 
   uint64_t given_keys; // for the loader: a bit for each key of this kind
   Arena arena;         // owns all of the above but the host
 } Target;
+
+static inline bool target_has_device(const Target *target) { return target->npu || target->gpu; }
+
+static inline const char *target_kind_phrase(const Target *target) {
+  return target->npu ? "an NPU" : target->gpu ? "a GPU" : "a CPU";
+}
 
 // `spec` is "host", a built-in name, the path of a JSON file, or JSON text, which starts with '{'.
 // Each setting is "KEY=VALUE" with a dotted key; they apply in order. The caller frees the target.

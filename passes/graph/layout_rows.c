@@ -1,6 +1,7 @@
 #include "passes/graph/layout_rows.h"
 
 #include "ops/ops.h"
+#include "support/integer.h"
 
 #include <ctype.h>
 #include <mlir-c/Diagnostics.h>
@@ -68,6 +69,9 @@ static const char *load_row(Arena *arena, MlirContext context, int64_t lanes,
 }
 
 static int64_t lanes_of(const LayoutRows *rows, int64_t bytes) {
+  const Gpu *gpu = rows->target->gpu;
+  if (gpu)
+    return max_i64(gpu->memory.vector_bytes / bytes, 1);
   return rows->npu_lanes ? rows->npu_lanes : rows->target->vector.bytes / bytes;
 }
 

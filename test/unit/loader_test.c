@@ -122,7 +122,7 @@ TEST(each_fault_in_a_manifest_is_named) {
   ASSERT_REFUSED_WITH(((Elf64_Ehdr *)copy.bytes)->e_machine, EM_S390, "another architecture");
   ASSERT_REFUSED_WITH(header->magic[0], 'X', "has no header");
   ASSERT_REFUSED_WITH(header->version, ARTIFACT_VERSION + 1, "use a newer runtime");
-  ASSERT_REFUSED_WITH(header->version, 1, "earlier format version 1");
+  ASSERT_REFUSED_WITH(header->version, 0, "has no header");
   ASSERT_REFUSED_WITH(header->features, entry->name, "this machine lacks: affine");
   ASSERT_REFUSED_WITH(header->manifest_bytes, 1 << 20, "manifest is incomplete");
   ASSERT_REFUSED_WITH(header->weight_bytes, 1 << 20, "weights are incomplete");

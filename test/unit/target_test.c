@@ -67,7 +67,8 @@ TEST(a_whole_number_may_have_a_fraction) {
 
 TEST(bad_descriptions_are_refused) {
   const char *cases[][2] = {
-      {"sparc", "unknown target 'sparc'; use one of host, aarch64, npu, vta, x86-64-v2"},
+      {"sparc", "unknown target 'sparc'; use one of host, aarch64, cuda, metal, npu, opencl, vta, "
+                "x86-64-v2"},
       {"absent.json", "cannot read 'absent.json'"},
       {"{", "invalid JSON at line 1"},
       {"{\"name\": \"a\", \"name\": \"b\"}", "duplicate"},
@@ -157,6 +158,18 @@ TEST(an_impossible_machine_names_the_field) {
       {"npu", "host=vta", "must be a CPU"},
       {"npu", "cache.l1_bytes=4096", "write 'host.cache.l1_bytes'"},
       {"npu", "matrix.sise=8", "did you mean 'matrix.size'?"},
+      {"npu", "host=cuda", "must be a CPU, not a GPU"},
+      {"npu", "units=4", "'units' is a key of a GPU, and this target is an NPU"},
+      {"opencl", "vector.bytes=32", "beside the GPU; write 'host.vector.bytes'"},
+      {"opencl", "threads.per_block=0", "must be an integer from 1"},
+      {"opencl", "language=vulkan", "must be \"opencl\", \"cuda\" or \"metal\""},
+      {"opencl", "language=cuda", "architecture: must be sm_50 or later"},
+      {"opencl", "architecture=sm_80", "must be empty unless"},
+      {"opencl", "features=shuffle", "OpenCL 1.2 has no shuffle"},
+      {"metal", "features=f64", "Metal has no f64"},
+      {"metal", "features=tensor_cores", "needs the language cuda"},
+      {"cuda", "features=f65", "no feature named 'f65'"},
+      {"cuda", "warp_size=64", "must be 32 for cuda"},
       {"vta", "matrix.size=32", "matrix.size: must be 16 for VTA's encoding"},
       {"vta", "sram.activation_bytes=65536", "sram.activation_bytes: must be a multiple of 16"},
       {"vta", "vector.ops=add,multiply", "vector.ops: VTA's encoding has"},
@@ -165,6 +178,26 @@ TEST(an_impossible_machine_names_the_field) {
   Target *target;
   for (int i = 0; i < COUNT_OF(cases); i++)
     assert_fails(target_load(cases[i][0], &cases[i][1], 1, &target), cases[i][2]);
+}
+
+TEST(a_gpu_has_layouts_of_its_own_and_a_host) {
+  Arena arena = {0};
+  Target *first =
+      load("{\"extends\": \"cuda\", \"host\": \"aarch64\", \"layouts\": [{\"op\": \"a\"}]}",
+           "architecture=sm_90");
+  Target *second = load(target_json(&arena, first, TARGET_JSON_PRETTY), NULL);
+  assert_string_equal(second->kind, "gpu");
+  assert_int_equal(second->gpu->language, GPU_CUDA);
+  assert_int_equal(gpu_compute_capability(second->gpu), 90);
+  assert_int_equal(second->gpu->threads.per_block, 1024);
+  assert_true(gpu_has_feature(second->gpu, "shuffle"));
+  assert_false(gpu_has_feature(second->gpu, "tensor"));
+  assert_string_equal(second->llvm.triple, "aarch64-unknown-linux-gnu");
+  assert_int_equal(second->layout_count, 1);
+  assert_string_equal(second->layouts[0].op, "a");
+  target_free(first);
+  target_free(second);
+  arena_free(&arena);
 }
 
 int main(void) {
@@ -177,6 +210,7 @@ int main(void) {
       cmocka_unit_test(bad_descriptions_are_refused),
       cmocka_unit_test(bad_settings_are_refused),
       cmocka_unit_test(an_npu_has_a_machine_and_a_host),
+      cmocka_unit_test(a_gpu_has_layouts_of_its_own_and_a_host),
       cmocka_unit_test(a_machine_loads_without_its_host),
       cmocka_unit_test(an_impossible_machine_names_the_field),
   };

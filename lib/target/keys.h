@@ -1,0 +1,43 @@
+// The keys that each kind of target has, with their types and ranges.
+#pragma once
+
+#include "target/target.h"
+
+typedef enum {
+  FIELD_STRING,
+  FIELD_INTEGER,
+  FIELD_POWER_OF_TWO,
+  FIELD_ISA,
+  FIELD_LANGUAGE,
+  FIELD_VECTOR_OPS,
+  FIELD_KIND,
+  FIELD_HOST,
+  FIELD_LAYOUTS,
+} FieldType;
+
+typedef struct {
+  const char *key;
+  size_t offset;
+  bool is_in_device; // the offset is one in a Machine or a Gpu, not in a Target
+  FieldType type;
+  int64_t minimum, maximum;
+  NpucError *(*check)(const char *value); // of a string; may be NULL
+} Field;
+
+typedef struct {
+  const Field *items;
+  int count;
+} Fields;
+
+Fields fields_of(const Target *target);
+
+// Where the target keeps the field's value.
+void *field_member(const Target *target, const Field *field);
+
+// NULL when the target's kind has no such key.
+const Field *field_named(const Target *target, const char *key);
+
+// Whether keys start with `key` and a dot.
+bool key_is_group(const Target *target, const char *key);
+
+NPUC_MUST_USE NpucError *unknown_key_error(Target *target, const char *key);

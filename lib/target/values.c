@@ -1,0 +1,26 @@
+#include "target/values.h"
+
+#include <stdlib.h>
+
+bool whole_number(const json_t *value, int64_t *number) {
+  double real = json_real_value(value);
+  *number = real > -0x1p63 && real < 0x1p63 && json_is_real(value) ? (int64_t)real
+                                                                   : json_integer_value(value);
+  return json_is_integer(value) || (json_is_real(value) && (double)*number == real);
+}
+
+NpucError *wrong_value(NpucError *rule, const json_t *value) {
+  char *text = value ? json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)) : NULL;
+  if (!text)
+    return rule;
+  NpucError *error = error_new("%s, not %s", npuc_error_message(rule), text);
+  npuc_error_free(rule);
+  free(text);
+  return error;
+}
+
+const char *string_from_json(Arena *arena, const json_t *value) {
+  return json_is_string(value)
+             ? arena_string(arena, json_string_value(value), json_string_length(value))
+             : NULL;
+}
