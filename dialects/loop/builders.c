@@ -249,3 +249,8 @@ bool function_is_on_buffers(MlirOperation function) {
       return false;
   return mlirFunctionTypeGetNumResults(type) == 0;
 }
+
+bool buffer_is_shared(MlirValue buffer) {
+  const char *scope = buffer_scope(value_type(buffer));
+  return scope && strcmp(scope, "shared") == 0;
+}

@@ -27,6 +27,12 @@ enum { MOST_LANES = 256, MOST_UNROLLED_COPIES = 1024 };
 // Such as "parallel" or "bound to block.x".
 const char *loop_kind_name(LoopKind kind);
 static inline bool loop_kind_is_bound(LoopKind kind) { return kind >= LOOP_BLOCK_X; }
+static inline bool loop_kind_is_block(LoopKind kind) {
+  return kind >= LOOP_BLOCK_X && kind <= LOOP_BLOCK_Z;
+}
+static inline bool loop_kind_is_thread(LoopKind kind) {
+  return kind >= LOOP_THREAD_X && kind <= LOOP_THREAD_Z;
+}
 // The kind of a loop that is bound to the axis; serial when there is no such axis.
 LoopKind loop_kind_bound_to(const char *thread_axis);
 #define THREAD_AXES "block.x, block.y, block.z, thread.x, thread.y, thread.z and vthread"
@@ -104,6 +110,8 @@ MlirOperation loop_launch(Builder *b, const char *kernel, ValueList arguments);
 #define SCHEDULED_ATTRIBUTE "npuc.scheduled"
 
 bool argument_is_output(MlirOperation function, int position);
+// Whether its scope is "shared": the threads of a block have one between them.
+bool buffer_is_shared(MlirValue buffer);
 bool buffer_is_writable(MlirValue buffer);
 MlirValue kernel_add_argument(Arena *arena, MlirOperation kernel, MlirType type, bool is_output);
 // Whether the function takes only buffers and returns nothing.

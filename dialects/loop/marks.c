@@ -77,6 +77,12 @@ static bool verify_write(IndexContext *context, MlirOperation loop, Touch write,
   return true;
 }
 
+// Threads may share out the terms of a reduction, unless their order matters.
+static bool combines_across_threads(IndexContext *context, MlirOperation loop, MlirOperation op) {
+  return op_is(op, "loop.stage") && loop_kind_is_thread(loop_kind(loop)) && stage_reduces(op) &&
+         !stage_is_ordered(op) && indices_use(access_of(context, op).indices, loop_variable(loop));
+}
+
 bool verify_marked_loop(MlirOperation loop) {
   LoopKind kind = loop_kind(loop);
   if (kind == LOOP_SERIAL || kind == LOOP_UNROLLED || loop_extent(loop) < 2)
@@ -88,6 +94,8 @@ bool verify_marked_loop(MlirOperation loop) {
   bool valid = true;
   for (int i = 0; valid && i < touches.count; i++)
     valid = op_is(touches.items[i].op, "loop.load") ||
+            (!indices_use(touches.items[i].position, loop_variable(loop)) &&
+             combines_across_threads(&context, loop, touches.items[i].op)) ||
             verify_write(&context, loop, touches.items[i], touches);
   arena_free(&arena);
   return valid;

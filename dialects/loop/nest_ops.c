@@ -62,7 +62,7 @@ static bool verify_for(MlirOperation loop, Arena *arena) {
                     "and 'bound to' a thread axis",
                     kind);
   for (MlirOperation outer = op_enclosing(loop, "loop.for");
-       outer.ptr && loop_kind_is_bound(loop_kind(loop)); outer = op_enclosing(outer, "loop.for"))
+       outer.ptr && loop_kind_is_block(loop_kind(loop)); outer = op_enclosing(outer, "loop.for"))
     if (loop_kind(outer) == loop_kind(loop))
       return op_error(loop, "is %s, and so is a loop around it", kind);
   return verify_axes(loop, arena) && verify_loop_requests(loop);

@@ -35,7 +35,7 @@ typedef struct {
 static const Interval unknown = {.width = INDEX_UNBOUNDED};
 
 static bool is_defined_inside(MlirValue variable, MlirBlock block) {
-  return op_ancestor_in(value_owner(variable), block).ptr != NULL;
+  return !variable.ptr || op_ancestor_in(value_owner(variable), block).ptr != NULL;
 }
 
 static Interval interval_of(IndexContext *context, Index index, MlirBlock block);

@@ -17,7 +17,7 @@ typedef VEC(IndexList) AccessList;
 
 // The smallest region found that holds all of the accesses, in terms of the variables that are
 // defined outside `block`. Neighbouring dimensions share a span where that is tighter, as it is
-// under a loop that was fused and split again.
+// under a loop that was fused and split again. A placeholder takes all of its values.
 Region region_of_accesses(IndexContext *context, Shape shape, AccessList accesses, MlirBlock block);
 
 // The same with one span for each dimension.

@@ -19,7 +19,9 @@ static void shrink(Builder *b, MlirOperation alloc) {
     if (op_touches_element(ops.items[i]) && value_same(accessed_buffer(ops.items[i]), buffer)) {
       VEC_PUSH(b->arena, &users, ops.items[i]);
       VEC_PUSH(b->arena, &accesses, access_of(b->indices, ops.items[i]).indices);
-      if (!op_is(ops.items[i], "loop.prefetch"))
+      // Each thread reads only its own part of what all of them write.
+      if (buffer_is_shared(buffer) ? op_is(ops.items[i], "loop.store")
+                                   : !op_is(ops.items[i], "loop.prefetch"))
         VEC_PUSH(b->arena, &needed, accesses.items[accesses.count - 1]);
     }
   if (!needed.count || users.count != value_users(b->arena, buffer).count)

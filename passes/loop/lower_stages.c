@@ -136,6 +136,15 @@ static MlirOperation add_start(const Builder *builder, MlirOperation stage) {
   return start;
 }
 
+// Threads that still share a reduction would now race for its total, so they take turns.
+static void unbind_reduced_loops(const Builder *b, MlirOperation stage) {
+  OpList loops = loops_around(b->arena, stage);
+  for (int i = 0; i < loops.count; i++)
+    if (loop_kind_is_thread(loop_kind(loops.items[i])) &&
+        loop_role(b->indices, stage, loops.items[i]) == ROLE_REDUCED)
+      loop_set_kind(loops.items[i], LOOP_SERIAL);
+}
+
 static bool counts_as_operation(MlirOperation op) {
   if (!bridge_op_is_elementwise(op) || op_is(op, "arith.select"))
     return false;
@@ -174,6 +183,7 @@ bool lower_stages(Builder *b, MlirOperation function) {
   int64_t operations = 0;
   for (int i = 0, count = stages.count; i < count; i++) {
     operations = add_operations(b->arena, operations, stages.items[i]);
+    unbind_reduced_loops(b, stages.items[i]);
     if (!stage_reduces(stages.items[i]) || stage_continues(stages.items[i]))
       continue;
     MlirOperation start = add_start(b, stages.items[i]);

@@ -1,6 +1,8 @@
 // Primitives that give a loop a kind. They only mark it; later passes act on the mark.
 #include "schedule/schedule.h"
 
+#include "analysis/variation.h"
+
 #include <inttypes.h>
 
 static bool require_unmarked(Schedule *schedule, MlirOperation loop, LoopKind kind) {
@@ -17,7 +19,8 @@ static bool require_short(Schedule *schedule, MlirOperation loop, LoopKind kind,
                 loop_name(loop), loop_extent(loop), limit, loop_kind_name(kind));
 }
 
-// Iterations may run at once when no two of them write one element.
+// Iterations may run at once when no two of them write one element. Only the threads of a block
+// can combine their terms of a reduction.
 static bool require_disjoint_writes(Schedule *schedule, MlirOperation loop, LoopKind kind) {
   Builder *b = &schedule->builder;
   OpList stages = stages_within(b->arena, loop);
@@ -25,7 +28,14 @@ static bool require_disjoint_writes(Schedule *schedule, MlirOperation loop, Loop
     MlirOperation stage = stages.items[i];
     if (outputs_live_within(b->arena, stage, loop))
       continue;
-    if (loop_role(b->indices, stage, loop) != ROLE_SPATIAL)
+    LoopRole role = loop_role(b->indices, stage, loop);
+    if (role == ROLE_REDUCED && loop_kind_is_thread(kind)) {
+      if (stage_is_ordered(stage))
+        return refuse(
+            schedule,
+            "loop '%s' cannot be %s: the reducer of stage '%s' depends on the order of its terms",
+            loop_name(loop), loop_kind_name(kind), stage_name(stage));
+    } else if (role != ROLE_SPATIAL)
       return refuse(schedule,
                     "loop '%s' cannot be %s: its %" PRId64
                     " iterations all write the same elements of stage '%s'",
@@ -59,14 +69,37 @@ static bool parallel(Schedule *schedule, OpList targets, Step *step) {
   return true;
 }
 
+// The threads of `outer` can take on the iterations of `inner` if each would do the same there.
+static bool require_cooperation(Schedule *schedule, MlirOperation outer, MlirOperation inner,
+                                LoopKind kind) {
+  Arena *arena = schedule->builder.arena;
+  Variation variation = variation_over(arena, outer);
+  OpList stages = stages_within(arena, inner);
+  for (int i = 0; i < stages.count; i++)
+    if (op_varies(&variation, stages.items[i]))
+      return refuse(schedule,
+                    "loops '%s' and '%s' cannot both be %s: stage '%s' computes another part in "
+                    "each iteration of '%s'; threads share a stage that has the scope \"shared\" "
+                    "when it is placed, and is placed after they are bound",
+                    loop_name(outer), loop_name(inner), loop_kind_name(kind),
+                    stage_name(stages.items[i]), loop_name(outer));
+  return true;
+}
+
 static bool require_free_axis(Schedule *schedule, MlirOperation loop, LoopKind kind) {
   Arena *arena = schedule->builder.arena;
   OpList nests[] = {loops_around(arena, loop), op_collect(arena, loop, "loop.for")};
-  for (int n = 0; n < COUNT_OF(nests); n++)
-    for (int i = 0; i < nests[n].count; i++)
-      if (loop_kind(nests[n].items[i]) == kind)
+  for (int n = 0; n < COUNT_OF(nests) && kind != LOOP_VTHREAD; n++)
+    for (int i = 0; i < nests[n].count; i++) {
+      MlirOperation other = nests[n].items[i];
+      if (loop_kind(other) != kind)
+        continue;
+      if (loop_kind_is_block(kind))
         return refuse(schedule, "loop '%s' cannot be %s: loop '%s' of the same nest already is",
-                      loop_name(loop), loop_kind_name(kind), loop_name(nests[n].items[i]));
+                      loop_name(loop), loop_kind_name(kind), loop_name(other));
+      if (!require_cooperation(schedule, n ? loop : other, n ? other : loop, kind))
+        return false;
+    }
   return true;
 }
 
@@ -114,8 +147,9 @@ static const Primitive rows[] = {
       HANDLE_LOOP},
      parallel},
     {{{.name = "schedule.bind",
-       .summary = "Binds a spatial loop to a thread axis, which no loop around or inside it may "
-                  "have. A CPU runs a bound loop in order.",
+       .summary = "Binds a spatial loop to a thread axis, or a reduced one to `thread.x`, `.y` or "
+                  "`.z`. Within a loop of threads, only the loops of a stage that those threads "
+                  "share may be bound to their axis again. A CPU runs a bound loop in order.",
        .example = "schedule.bind %io \"block.x\"",
        .operands = "loop",
        ATTRIBUTE_DEFS(STEP_TEXT("One of " THREAD_AXES "."))},

@@ -65,6 +65,20 @@ static Index enter_axis_loop(Schedule *schedule, Builder *b, Axis axis, int64_t 
   return loop_enter(b, name, extent, LOOP_SERIAL);
 }
 
+// The threads around `loop`, virtual ones too, as variables that a region must cover whole.
+static Substitution any_thread(Builder *b, MlirOperation loop) {
+  OpList loops = loops_down_to(b->arena, loop);
+  Substitution threads = {0};
+  for (int i = 0; i < loops.count; i++) {
+    MlirOperation around = loops.items[i];
+    if (loop_kind_is_thread(loop_kind(around)) || loop_kind(around) == LOOP_VTHREAD)
+      substitution_set(b->indices, &threads, loop_variable(around),
+                       index_placeholder(b->indices, index_range(index_of_value(
+                                                         b->indices, loop_variable(around)))));
+  }
+  return threads;
+}
+
 static bool compute_at(Schedule *schedule, OpList targets, Step *step) {
   (void)step;
   MlirOperation stage = targets.items[0], loop = targets.items[1];
@@ -74,8 +88,12 @@ static bool compute_at(Schedule *schedule, OpList targets, Step *step) {
   Shape shape = value_shape(stage_output(stage));
   OpList loads = output_loads(b.arena, stage, loop);
   AccessList reads = {0};
+  Substitution threads =
+      buffer_is_shared(stage_output(stage)) ? any_thread(&b, loop) : (Substitution){0};
   for (int i = 0; i < loads.count; i++)
-    VEC_PUSH(b.arena, &reads, load_indices_in_loops(b.indices, loads.items[i]));
+    VEC_PUSH(
+        b.arena, &reads,
+        indices_substitute(b.indices, load_indices_in_loops(b.indices, loads.items[i]), &threads));
   Region region = region_of_accesses(b.indices, shape, reads, op_body(loop));
 
   b = builder_before(&b, op_ancestor_in(loads.items[0], op_body(loop)));
@@ -194,7 +212,8 @@ static bool reverse_compute_at(Schedule *schedule, OpList targets, Step *step) {
 static const Primitive rows[] = {
     {{{.name = "schedule.compute_at",
        .summary = "Moves a producer into a loop of its readers. Each iteration computes just the "
-                  "part that it reads, in new loops, into a buffer of its own.",
+                  "part that it reads, in new loops, into a buffer of its own. A `shared` stage "
+                  "computes what all the threads that are bound around it read.",
        .example = "schedule.compute_at %pad, %io",
        .operands = "stage loop"},
       "sl",
