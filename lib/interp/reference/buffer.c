@@ -49,22 +49,27 @@ const char *position_text(Arena *arena, const int64_t *position, int rank) {
   return arena_printf(arena, "[%s]", text_string(&text));
 }
 
+const char *element_text(Arena *arena, Shape shape, int64_t offset) {
+  int64_t position[MAX_RANK];
+  for (int i = shape.rank - 1; i >= 0; i--) {
+    position[i] = offset % shape.dims[i];
+    offset /= shape.dims[i];
+  }
+  return position_text(arena, position, shape.rank);
+}
+
 bool buffer_check_complete(const Buffer *buffer, MlirOperation op) {
-  int64_t count = shape_elements(buffer->shape), position[MAX_RANK];
+  int64_t count = shape_elements(buffer->shape);
   const uint8_t *gap = memchr(buffer->written, 0, (size_t)count);
   if (!gap)
     return true;
   int64_t missing = 0, offset = gap - buffer->written;
   for (int64_t i = offset; i < count; i++)
     missing += !buffer->written[i];
-  for (int i = buffer->shape.rank - 1; i >= 0; i--) {
-    position[i] = offset % buffer->shape.dims[i];
-    offset /= buffer->shape.dims[i];
-  }
   Arena arena = {0};
   ir_error(op_location(op), "%lld of the %lld elements of %s are never written, the first at %s",
            (long long)missing, (long long)count, buffer->name,
-           position_text(&arena, position, buffer->shape.rank));
+           element_text(&arena, buffer->shape, offset));
   arena_free(&arena);
   return false;
 }

@@ -5,6 +5,8 @@
 #include "ir/arith.h"
 #include "support/integer.h"
 
+#include <stdlib.h>
+
 Step *add_step(Translator *t, StepFunction *run, MlirOperation op) {
   Step *step = ARENA_NEW(t->arena, Step, 1);
   *step = (Step){.run = run, .op = op, .width = 1};
@@ -16,6 +18,15 @@ void refuse_op(Translator *t, MlirOperation op) {
   if (!t->failed)
     op_error(op, REFERENCE_CANNOT_RUN);
   t->failed = true;
+}
+
+void *owned_memory(Translator *t, MlirOperation op, int64_t count, size_t size) {
+  if (t->failed)
+    return NULL;
+  void *memory = calloc((size_t)max_i64(count, 1), size ? size : 1);
+  VEC_PUSH(t->arena, &t->owned, memory);
+  t->failed = !memory && !op_error(op, "is too large for the interpreter: out of memory");
+  return memory;
 }
 
 //===--- Registers ---===//

@@ -3,6 +3,7 @@
 
 #include "dialects/loop/loop.h"
 #include "dialects/te/bulk.h"
+#include "interp/reference/grid.h"
 #include "interp/reference/stream.h"
 #include "ir/function.h"
 #include "support/integer.h"
@@ -14,7 +15,7 @@ typedef struct {
   Translator t;
   char *pool; // the arena of an entry point, or the scratch of a kernel
   BufferList in_arena;
-  VEC(void *) owned;
+  Step *grid; // the one whose body is being translated
 } Kernel;
 
 typedef struct {
@@ -85,13 +86,17 @@ static void translate_alloc(Kernel *kernel, MlirOperation op) {
   name = *name ? arena_printf(t->arena, "buffer '%s'", name) : "a buffer";
   Buffer *buffer =
       bind_buffer(t, op_result(op, 0), buffer_of_type(value_type(op_result(op, 0)), name));
+  if (kernel->grid) {
+    grid_allocate(t, kernel->grid, op, buffer);
+    return;
+  }
   int64_t offset = op_int(op, "offset", -1);
   if (offset >= 0)
     buffer->data = kernel->pool + offset;
   t->failed = !buffer_allocate(buffer, true, op_location(op));
-  VEC_PUSH(t->arena, &kernel->owned, buffer->written);
+  VEC_PUSH(t->arena, &t->owned, buffer->written);
   if (offset < 0)
-    VEC_PUSH(t->arena, &kernel->owned, buffer->data);
+    VEC_PUSH(t->arena, &t->owned, buffer->data);
   else if (space && strcmp(space, SPACE_ARENA) == 0)
     VEC_PUSH(t->arena, &kernel->in_arena, buffer);
   add_step(t, step_alloc, op)->buffer = buffer;
@@ -119,6 +124,15 @@ static void translate_op(Kernel *kernel, MlirOperation op) {
     step->guard = guard;
     translate_block(kernel, op_block(op, 0), &step->body);
     translate_block(kernel, op_block(op, 1), &step->otherwise);
+  } else if (op_is(op, "loop.grid")) {
+    kernel->grid = grid_begin(t, op);
+    translate_block(kernel, op_body(op), &kernel->grid->body);
+    grid_end(t, kernel->grid);
+    kernel->grid = NULL;
+  } else if (kernel->grid && op_is(op, "loop.barrier")) {
+    translate_barrier(t, op);
+  } else if (kernel->grid && op_is(op, "loop.shuffle")) {
+    translate_shuffle(t, kernel->grid, op);
   } else if (op_is(op, "loop.stage")) {
     translate_stage(t, op);
   } else if (op_is_bulk(op)) {
@@ -210,8 +224,8 @@ bool run_on_buffers(Interpreter *interpreter, MlirOperation function, Buffer *co
     translate_block(&kernel, op_body(function), &steps);
   succeeded = succeeded && !kernel.t.failed && run_steps(steps);
   interpreter->depth--;
-  for (int i = 0; i < kernel.owned.count; i++)
-    free(kernel.owned.items[i]);
+  for (int i = 0; i < kernel.t.owned.count; i++)
+    free(kernel.t.owned.items[i]);
   free(kernel.pool);
   arena_free(&arena);
   return succeeded;

@@ -12,9 +12,10 @@ typedef struct {
   Shape shape;
   int element_bytes;
   bool is_splat;
+  bool is_shared; // by the threads of a block
   char *data;
   uint8_t *written;           // a flag for each element; NULL when all have a value
-  const char *overwritten_by; // the buffer that last took some of this one's place in the arena
+  const char *overwritten_by; // the buffer that last took some of this one's place
 } Buffer;
 
 typedef VEC(Buffer *) BufferList;
@@ -36,6 +37,7 @@ typedef struct {
 
 typedef VEC(Form) FormList;
 typedef struct Step Step;
+typedef struct Watch Watch;
 typedef VEC(Step *) StepList;
 typedef bool StepFunction(const Step *step); // false after it has reported an error
 
@@ -48,6 +50,7 @@ struct Step {
   FormList indices, guard;
   const Lane *mask; // NULL when all lanes count
   Buffer *buffer;
+  const Watch *watch; // where other threads of a grid can reach the buffer
   int64_t number;
   StepList body, otherwise;
   void *data;
@@ -78,6 +81,12 @@ StepFunction step_if_any;
 StepFunction step_load, step_store;
 // Forgets what `buffer` held.
 StepFunction step_alloc;
+bool guard_holds(const Step *step);
+
+// Notes a load or a store that has a watch, and fails if it races with another (races.c).
+bool watch_access(const Step *step, int64_t offset);
+// Fails at the load. In a grid, the error waits until the grid ends.
+bool report_unwritten(const Step *read, const char *message);
 
 //===--- Buffers (buffer.c) ---===//
 
@@ -98,6 +107,8 @@ void buffer_note_overwrite(Buffer *buffer, const Buffer *writer);
 bool buffers_run_bulk(MlirOperation op, Buffer *const *buffers);
 // Such as "[2, 0]".
 const char *position_text(Arena *arena, const int64_t *position, int rank);
+// The same for the element at an offset.
+const char *element_text(Arena *arena, Shape shape, int64_t offset);
 
 //===--- Compiling (formula.c, arithmetic.c, stages.c, kernel.c) ---===//
 
@@ -117,11 +128,14 @@ typedef struct {
   // Vector code reads lanes that it then discards, so there a read of an unwritten element is
   // reported only when the value is stored.
   bool defers_reports;
-  bool failed; // an error has been reported
+  bool failed;       // an error has been reported
+  VEC(void *) owned; // from malloc; whoever runs the steps frees it
 } Translator;
 
 Step *add_step(Translator *t, StepFunction *run, MlirOperation op);
 void refuse_op(Translator *t, MlirOperation op);
+// Zeroed, and noted in `owned`. NULL once the translation has failed.
+void *owned_memory(Translator *t, MlirOperation op, int64_t count, size_t size);
 Register new_register(Translator *t, int width);
 Register constant_register(Translator *t, Lane value);
 void bind_register(Translator *t, MlirValue value, Register contents);

@@ -139,8 +139,10 @@ bool step_for_varying(const Step *step) {
   return true;
 }
 
+bool guard_holds(const Step *step) { return all_hold(step->guard, 0); }
+
 bool step_if(const Step *step) {
-  return run_steps(all_hold(step->guard, 0) ? step->body : step->otherwise);
+  return run_steps(guard_holds(step) ? step->body : step->otherwise);
 }
 
 bool step_if_any(const Step *step) {
@@ -177,12 +179,23 @@ static bool report_access(const Step *step, int lane, const char *verb, bool is_
   if (is_outside)
     problem = arena_printf(&arena, "outside its shape of %s", shape_text(&arena, buffer->shape));
   else if (buffer->overwritten_by)
-    problem = arena_printf(&arena, "whose place in the arena has since been given to %s",
+    problem = arena_printf(&arena, "whose place in %s has since been given to %s",
+                           buffer->is_shared ? "shared memory" : "the arena",
                            buffer->overwritten_by);
-  op_error(step->op, "%s element %s of %s, %s", verb,
+  const char *message = arena_printf(&arena, "%s element %s of %s, %s", verb,
            position_text(&arena, position, step->indices.count), buffer->name, problem);
+  bool goes_on = is_outside ? op_error(step->op, "%s", message) : report_unwritten(step, message);
   arena_free(&arena);
-  return false;
+  return goes_on;
+}
+
+static bool report_origin(const Step *read, const Step *store) {
+  Arena arena = {0};
+  bool goes_on = report_unwritten(
+      read, arena_printf(&arena, "reads an element of %s that holds nothing, and %s gets the value",
+                         read->buffer->name, store->buffer->name));
+  arena_free(&arena);
+  return goes_on;
 }
 
 static inline void gather(Lane *restrict lanes, int count, const char *first, int64_t stride,
@@ -244,11 +257,13 @@ bool step_load(const Step *step) {
     int64_t offset = offset_in_lane(step, i);
     if (offset < 0)
       return report_access(step, i, "reads", true);
+    if (step->watch && !watch_access(step, offset))
+      return false;
     bool is_written = !step->buffer->written || step->buffer->written[offset];
     if (result.origins)
       result.origins[i] = is_written ? NULL : step;
-    else if (!is_written)
-      return report_access(step, i, "reads", false);
+    else if (!is_written && !report_access(step, i, "reads", false))
+      return false;
     read_elements(step, &result.lanes[i], 1, offset, 0);
   }
   return true;
@@ -264,10 +279,8 @@ bool step_store(const Step *step) {
     if (offset < 0)
       return report_access(step, i, "writes", true);
     const Step *origin = value.origins ? value.origins[i] : NULL;
-    if (origin)
-      return op_error(origin->op,
-                      "reads an element of %s that holds nothing, and %s gets the value",
-                      origin->buffer->name, buffer->name);
+    if ((step->watch && !watch_access(step, offset)) || (origin && !report_origin(origin, step)))
+      return false;
     char *element = buffer->data + (offset * buffer->element_bytes);
     if (buffer->element_bytes == 4)
       memcpy(element, &value.lanes[i], 4);
