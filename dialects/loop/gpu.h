@@ -30,9 +30,14 @@ static inline GridAxis loop_kind_axis(LoopKind kind) { return (GridAxis)(kind - 
 // Such as "thread.x".
 const char *grid_axis_name(GridAxis axis);
 
-// Its body is empty, and has no terminator.
+// Its body is empty, and has no terminator. It is in lockstep.
 MlirOperation loop_grid(Builder *b, const int64_t extents[GRID_AXES]);
 int64_t grid_extent(MlirOperation grid, GridAxis axis);
+// Whether all threads finish each store before any goes on, so that it has yet to get its barriers.
+bool grid_is_lockstep(MlirOperation grid);
+static inline void grid_end_lockstep(MlirOperation grid) {
+  op_set_attribute(grid, "lockstep", NO_ATTRIBUTE);
+}
 // The number of threads in a block; saturates at INT64_MAX.
 int64_t grid_threads(MlirOperation grid);
 // The end of the last buffer that has its place in shared memory, in bytes.

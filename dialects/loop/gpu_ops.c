@@ -18,7 +18,8 @@ MlirOperation loop_grid(Builder *b, const int64_t extents[GRID_AXES]) {
   MlirOperation grid =
       IR_OP(b, "loop.grid", .regions = 1,
             ATTRIBUTES({"axes", strings_attribute(b->context, names, GRID_AXES)},
-                       {"extents", extents_attribute(b->context, extents, GRID_AXES)}));
+                       {"extents", extents_attribute(b->context, extents, GRID_AXES)},
+                       {"lockstep", mlirBoolAttrGet(b->context, true)}));
   for (int i = 0; i < GRID_AXES; i++)
     mlirBlockAddArgument(op_body(grid), mlirIndexTypeGet(b->context), b->location);
   return grid;
@@ -27,6 +28,11 @@ MlirOperation loop_grid(Builder *b, const int64_t extents[GRID_AXES]) {
 int64_t grid_extent(MlirOperation grid, GridAxis axis) {
   MlirAffineMap extents = mlirAffineMapAttrGetValue(op_attribute(grid, "extents"));
   return mlirAffineConstantExprGetValue(mlirAffineMapGetResult(extents, axis));
+}
+
+bool grid_is_lockstep(MlirOperation grid) {
+  MlirAttribute mark = op_attribute(grid, "lockstep");
+  return mark.ptr && mlirBoolAttrGetValue(mark);
 }
 
 int64_t grid_threads(MlirOperation grid) {
@@ -93,6 +99,8 @@ bool buffer_is_private(MlirValue buffer) {
 static void parse_grid(Parser *parser) {
   OperandList ids = {0};
   int64_t extents[GRID_AXES];
+  if (parse_accept(parser, "lockstep"))
+    parser_add_attribute(parser, "lockstep", mlirBoolAttrGet(parser->context, true));
   for (int i = 0; i < GRID_AXES; i++) {
     if (i % 3 == 0)
       parse_expect(parser, i ? "threads" : "blocks");
@@ -112,6 +120,7 @@ static void parse_grid(Parser *parser) {
 }
 
 static void print_grid(Printer *printer, MlirOperation grid) {
+  print_text(printer, "%s", grid_is_lockstep(grid) ? " lockstep" : "");
   for (GridAxis axis = 0; axis < GRID_AXES; axis++) {
     print_text(printer, "%s",
                axis == GRID_BLOCK_X    ? " blocks ("
@@ -232,7 +241,11 @@ static const OpDef ops[] = {
      .example = "loop.grid blocks (%bx < 8, %by < 1, %bz < 1) threads (%tx < 128, %ty < 1, %tz < "
                 "1) {\n  ...\n}",
      ATTRIBUTE_DEFS({"axes", ATTRIBUTE_STRINGS, false, "The names of the six ids."},
-                    {"extents", ATTRIBUTE_MAP, false, "The number of values of each."}),
+                    {"extents", ATTRIBUTE_MAP, false, "The number of values of each."},
+                    {"lockstep", ATTRIBUTE_BOOL, true,
+                     "The threads of a block do each store together, after all of them have done "
+                     "what comes before it. --loop-insert-barriers puts barriers in its place; "
+                     "without it, only barriers order threads."}),
      .regions = 1,
      .traits = BRIDGE_NO_TERMINATOR,
      .verify = verify_grid,

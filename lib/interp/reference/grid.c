@@ -21,11 +21,11 @@ typedef struct Phase Phase;
 typedef VEC(Phase *) PhaseList;
 
 struct Phase {
-  StepList alone;      // what each thread runs in its turn, or else
-  const Step *joint;   // what they do together: a barrier, an exchange, an alloc, a loop or a branch
-  const Kept *before;  // the registers that it may use
-  const Kept *after;   // those and its own
-  bool is_seen;        // by other threads at once: it is a store in lockstep
+  StepList alone;     // what each thread runs in its turn, or else
+  const Step *joint;  // what they do together: a barrier, an exchange, an alloc, a loop or a branch
+  const Kept *before; // the registers that it may use
+  const Kept *after;  // those and its own
+  bool is_seen;       // by other threads at once: it is a store in lockstep
   PhaseList body, otherwise;
   bool *takes, *skips; // of a branch, for each thread
 };
@@ -122,8 +122,8 @@ static bool step_take(const Step *step) {
 static bool report_divergence(const Grid *grid, const Step *step, int64_t present, int64_t absent) {
   const Clock *clock = &grid->clock;
   Arena arena = {0};
-  op_error(step->op, "is divergent: in %s, %s reaches it, and %s", block_text(&arena, clock, clock->block),
-           thread_text(&arena, clock, present),
+  op_error(step->op, "is divergent: in %s, %s reaches it, and %s",
+           block_text(&arena, clock, clock->block), thread_text(&arena, clock, present),
            absent < clock->threads
                ? arena_printf(&arena, "%s does not", thread_text(&arena, clock, absent))
                : arena_printf(&arena, "the block's %" PRId64 " threads do not include its partner",

@@ -34,5 +34,6 @@ Watch *watch_new(Translator *t, Clock *clock, const char *base, int64_t bytes, i
 // Such as "thread (3, 0, 0)" and "block (1, 0, 0)".
 const char *thread_text(Arena *arena, const Clock *clock, int64_t thread);
 const char *block_text(Arena *arena, const Clock *clock, int64_t block);
-// Ends a run of the grid. Reports the first read of an unwritten element, unless the run has failed.
+// Ends a run of the grid. Reports the first read of an unwritten element, unless the run has
+// failed.
 bool clock_stop(Clock *clock, bool succeeded);

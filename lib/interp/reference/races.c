@@ -46,8 +46,8 @@ const char *block_text(Arena *arena, const Clock *clock, int64_t block) {
 }
 
 static inline bool is_recent(const Watch *watch, Visit visit) {
-  return visit.step &&
-         visit.epoch >= (watch->is_per_block ? watch->clock->block_start : watch->clock->grid_start);
+  return visit.step && visit.epoch >= (watch->is_per_block ? watch->clock->block_start
+                                                           : watch->clock->grid_start);
 }
 
 static inline bool is_unordered(const Watch *watch, Visit visit) {

@@ -179,11 +179,12 @@ static bool report_access(const Step *step, int lane, const char *verb, bool is_
   if (is_outside)
     problem = arena_printf(&arena, "outside its shape of %s", shape_text(&arena, buffer->shape));
   else if (buffer->overwritten_by)
-    problem = arena_printf(&arena, "whose place in %s has since been given to %s",
-                           buffer->is_shared ? "shared memory" : "the arena",
-                           buffer->overwritten_by);
-  const char *message = arena_printf(&arena, "%s element %s of %s, %s", verb,
-           position_text(&arena, position, step->indices.count), buffer->name, problem);
+    problem =
+        arena_printf(&arena, "whose place in %s has since been given to %s",
+                     buffer->is_shared ? "shared memory" : "the arena", buffer->overwritten_by);
+  const char *message =
+      arena_printf(&arena, "%s element %s of %s, %s", verb,
+                   position_text(&arena, position, step->indices.count), buffer->name, problem);
   bool goes_on = is_outside ? op_error(step->op, "%s", message) : report_unwritten(step, message);
   arena_free(&arena);
   return goes_on;
