@@ -143,6 +143,23 @@ static Index combine(IndexContext *context, Index a, Index b, int64_t factor) {
   return (Index){terms, count, scale_add(context, b.constant, factor, a.constant)};
 }
 
+// Finds the term `weight * (x floordiv d)` of an x whose `x mod d` is `remainder`, and gives x. The
+// remainder has dropped the multiples of d from x, so only the quotient still tells what x was.
+static Atom *find_quotient(IndexContext *context, Index index, Atom *remainder, int64_t weight,
+                           Index *whole) {
+  for (int i = 0; i < index.count; i++) {
+    Atom *atom = index.terms[i].atom;
+    if (index.terms[i].coefficient != weight || atom->kind != ATOM_FLOORDIV ||
+        atom->divisor % remainder->divisor)
+      continue;
+    *whole = index_floordiv(context, atom->operand, atom->divisor / remainder->divisor);
+    if (index_equal(index_mod(context, *whole, remainder->divisor),
+                    index_of_atom(context, remainder)))
+      return atom;
+  }
+  return NULL;
+}
+
 // d * (x floordiv d) + x mod d is x. This is what makes fused loops and reshapes free.
 static Index rejoin_digits(IndexContext *context, Index index) {
   for (int i = 0; i < index.count && index.count > 1; i++) {
@@ -153,11 +170,15 @@ static Index rejoin_digits(IndexContext *context, Index index) {
     int64_t divisor = remainder.atom->divisor;
     int64_t weight = scale_add(context, remainder.coefficient, divisor, 0);
     Index quotient = index_floordiv(context, operand, divisor);
-    if (quotient.count != 1 || quotient.terms[0].coefficient != 1 || !weight)
-      continue;
+    bool is_single = quotient.count == 1 && quotient.terms[0].coefficient == 1 && weight;
     Index whole;
-    if (index_coefficient(index, quotient.terms[0].atom) == weight) {
+    Atom *found = find_quotient(context, index, remainder.atom, weight, &whole);
+    if (is_single && index_coefficient(index, quotient.terms[0].atom) == weight) {
       whole = operand;
+    } else if (found) {
+      quotient = index_of_atom(context, found);
+    } else if (!is_single) {
+      continue;
     } else {
       // Likewise d * ((x floordiv d) mod m) + x mod d is x mod (d * m).
       int k = 0;

@@ -217,6 +217,21 @@ TEST(digits_split_and_join) {
   assert_true(index_equal(index_flatten(c, shape, digits, 0, shape.rank), x));
 }
 
+// A step that is a multiple of an inner extent drops out of the remainders.
+TEST(digits_of_a_split_loop_join_whatever_the_step) {
+  IndexContext *c = &((Fixture *)*state)->indices;
+  for (int64_t side = 2; side <= 12; side++)
+    for (int64_t step = 2; step <= 72; step++) {
+      Shape shape = {3, {1000, side, side}};
+      Index x = index_scale_add(c, index_placeholder(c, (Range){0, 9}), step,
+                                index_placeholder(c, (Range){0, step - 1}));
+      IndexList digits = {0};
+      index_unflatten(c, shape, x, 0, shape.rank, &digits);
+      REQUIRE(index_equal(index_flatten(c, shape, digits, 0, shape.rank), x), "side %d, step %d",
+              (int)side, (int)step);
+    }
+}
+
 TEST(conditions_bound_a_value_from_data) {
   IndexContext *c = &((Fixture *)*state)->indices;
   Index x = index_placeholder(c, (Range){-INDEX_UNBOUNDED, INDEX_UNBOUNDED});
@@ -285,6 +300,7 @@ int main(void) {
       WITH_LOOPS(substitution_replaces_all_variables_at_once),
       WITH_LOOPS(what_is_proved_is_true),
       WITH_LOOPS(digits_split_and_join),
+      WITH_LOOPS(digits_of_a_split_loop_join_whatever_the_step),
       WITH_LOOPS(conditions_bound_a_value_from_data),
       WITH_LOOPS(overflow_is_noted_and_proves_nothing),
       WITH_LOOPS(a_region_holds_every_access),
