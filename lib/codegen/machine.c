@@ -17,6 +17,9 @@ static void initialize_targets(void) {
   // It would keep an epilogue's constants in registers throughout a tile's reduction, and the
   // allocator then spills the totals instead. No attribute of a function turns it off.
   bridge_set_llvm_flag("disable-machine-licm");
+  // A masked access that is split may leave a whole half, which becomes a plain access of unknown
+  // size. In LLVM 22, the pass that breaks up copies aborts on those.
+  bridge_set_llvm_flag("x86-disable-avoid-SFB");
 }
 
 // NULL when LLVM has none for the triple.
