@@ -90,10 +90,13 @@ def measure_depth(npuc: Npuc, blocks: int, table: Table) -> None:
         for kind, count in ("equal", FACTOR * blocks), ("different", blocks):
             print(f"measuring {kind} blocks of {block.__name__}", file=sys.stderr)
             widths = [32 + (0 if kind == "equal" else i) for i in range(FACTOR * count)]
-            short, long = (
+            # Widths differ in cost, so the short stacks together hold just the long one's blocks.
+            stacks = [widths[i::FACTOR] for i in range(1 if kind == "equal" else FACTOR)]
+            *shorts, long = (
                 compile_seconds(npuc, write_stack(model, block, some), artifact)
-                for some in (widths[::FACTOR], widths)
+                for some in (*stacks, widths)
             )
+            short = sum(shorts) / len(shorts)
             figures = f"{short:.2f}", f"{long:.2f}", f"{long / short:.1f}"
             table.add(f"{block.__name__}, {kind}", f"{count}, {FACTOR * count}", *figures)
 
