@@ -40,6 +40,8 @@ static const char *const graph_to_te[] = {
     "graph-fuse",
     // It weighs the tensors between kernels.
     "graph-split-batch",
+    // Again, for pieces of one item: each item of a batch has its own factors.
+    "graph-scale-weights",
     "convert-graph-to-te",
     "te-fold-constants",
     "te-deduplicate-kernels",

@@ -16,13 +16,15 @@ static bool has_one_for_each_channel(MlirValue factors, Shape image) {
          shape_elements(shape) == image.dims[1];
 }
 
-static void scale_weight(const Builder *builder, MlirOperation conv) {
+// `kernel` is the convolution, or the group that holds it.
+static void scale_weight(const Builder *builder, MlirOperation conv, MlirOperation kernel) {
   MlirValue input = op_operand(conv, 0), weight = op_operand(conv, 1);
   MlirOperation product = value_definition(input);
   // In 16 bits, a scaled weight might overflow.
   if (!op_is(product, "graph.mul") || op_int(conv, "group", 1) != 1 || op_is_on_npu(conv) ||
-      !mlirTypeIsAF32(value_scalar_type(input)) || !op_same(op_parent(product), op_parent(conv)) ||
-      value_users(builder->arena, input).count != 1 ||
+      !mlirTypeIsAF32(value_scalar_type(input)) ||
+      !op_same(op_parent(product), op_parent(kernel)) ||
+      op_is_within(value_owner(weight), kernel) || value_users(builder->arena, input).count != 1 ||
       shape_elements(value_shape(weight)) >= shape_elements(value_shape(input)))
     return;
   for (int side = 0; side < 2; side++) {
@@ -30,7 +32,7 @@ static void scale_weight(const Builder *builder, MlirOperation conv) {
     if (!mlirTypeEqual(value_type(image), value_type(input)) ||
         !has_one_for_each_channel(factors, value_shape(input)))
       continue;
-    Builder b = builder_before(builder, conv);
+    Builder b = builder_before(builder, kernel);
     b.location = op_location(product);
     MlirValue scaled = GRAPH_VALUE(&b, "graph.mul", OPERANDS(weight, factors));
     mlirValueSetType(scaled, value_type(weight));
@@ -44,9 +46,12 @@ static void scale_weight(const Builder *builder, MlirOperation conv) {
 static bool visit(Builder *b, MlirOperation function, void *data) {
   (void)data;
   OpList convolutions = op_collect(b->arena, function, "graph.conv");
-  for (int i = 0; i < convolutions.count; i++)
-    if (op_same(op_parent(convolutions.items[i]), function))
-      scale_weight(b, convolutions.items[i]);
+  for (int i = 0; i < convolutions.count; i++) {
+    MlirOperation conv = convolutions.items[i];
+    MlirOperation kernel = op_is_group(op_parent(conv)) ? op_parent(conv) : conv;
+    if (op_same(op_parent(kernel), function))
+      scale_weight(b, conv, kernel);
+  }
   return true;
 }
 

@@ -42,6 +42,20 @@ def test_pieces_give_the_same_answer(npuc):
     assert npuc.emit(model, "te", "--set=cache.l2_bytes=1048576").count("call @conv") == 1
 
 
+def test_each_piece_scales_the_weight_by_its_own_gate(npuc):
+    gate = "tensor<6x6x1x1xf32>"
+    model = npuc.save(
+        network(f"""%k = graph.reduce_max %b {{axes = [2, 3], keepdims = true}} : {T}
+                    %g = graph.mul %b, %k : {T}, {gate}
+                    %m = graph.conv %g, %w : {T}, {gate}""")
+    )
+    assert "agrees" in npuc.succeed("npu-check", model, SMALL_CACHE)
+    lines = npuc.emit(model, "te", SMALL_CACHE).splitlines()
+    products = [line for line in lines if "call @mul" in line]
+    assert len(products) == 6
+    assert not any("x21x23x" in line for line in products)
+
+
 @pytest.mark.parametrize(
     "middle",
     [

@@ -157,6 +157,9 @@ static void choose_blocks(Plan *plan) {
   int64_t blocks = ceil_div(chain->tiles, plan->block_tiles);
   double least = (double)blocks * weights;
   bool is_shared_out = blocks >= LEAST_TASKS;
+  // Weights are prefetched behind the work of two register tiles, and a whole input is not.
+  if (is_shared_out && inputs > weights && plan->block_tiles >= 2 * tile.rows)
+    return;
   for (int64_t most = tile.vectors; most < vectors + tile.vectors; most += tile.vectors) {
     int64_t block_vectors = even_block(vectors, tile.vectors, most);
     int64_t block_tiles = even_block(chain->tiles, tile.rows, room / (block_vectors * plan->lanes));
