@@ -4,18 +4,11 @@
 //   conv(concat(a, b), w)   ->    conv(a, w[:, :n]) + conv(b, w[:, n:])
 //
 // The second is done only where the partial sums cost less than the copy.
-#include "ir/function.h"
 #include "ops/ops.h"
 #include "passes/graph/constant_set.h"
 #include "passes/graph/convolution_cost.h"
-#include "passes/module_target.h"
+#include "passes/graph/cpu_pass.h"
 #include "passes/passes.h"
-#include "passes/te/pinned.h"
-
-typedef struct {
-  const Target *target;
-  Map pinned;
-} Context;
 
 // The concat of f32 channels that the op alone reads as its first operand, or null.
 static MlirOperation private_concat(MlirOperation op) {
@@ -87,10 +80,7 @@ static bool is_shrinking_pool(MlirOperation op) {
              shape_elements(value_shape(op_operand(op, 0)));
 }
 
-static bool visit(Builder *builder, MlirOperation function, void *data) {
-  const Context *context = data;
-  if (map_get_string(&context->pinned, function_name(function)))
-    return true;
+static void rewrite_function(Builder *builder, MlirOperation function, const Target *target) {
   ConstantSet constants = constant_set_of(builder->arena, function);
   OpList readers = {0};
   FOR_EACH_OP (op, op_body(function))
@@ -100,24 +90,16 @@ static bool visit(Builder *builder, MlirOperation function, void *data) {
   for (int i = 0; i < readers.count; i++) {
     MlirOperation reader = readers.items[i], concat = private_concat(reader);
     bool is_conv = op_is(reader, "graph.conv");
-    if (!concat.ptr ||
-        (is_conv && !parts_are_cheaper(builder->arena, context->target, reader, concat)))
+    if (!concat.ptr || (is_conv && !parts_are_cheaper(builder->arena, target, reader, concat)))
       continue;
     Builder b = builder_before(builder, reader);
     b.location = op_location(reader);
     op_replace(reader, (is_conv ? summed_parts : pooled_parts)(&b, reader, concat));
     mlirOperationDestroy(concat);
   }
-  return true;
 }
 
-static bool run(PassRun *run) {
-  Target *target = module_target(run->module);
-  Context context = {target, pinned_symbols(run->arena, run->module)};
-  bool succeeded = target && (target->npu || pass_each_function(run, visit, &context));
-  target_free(target);
-  return succeeded;
-}
+static bool run(PassRun *run) { return rewrite_for_cpu(run, rewrite_function); }
 
 const PassDef graph_sink_concat_pass = {
     .name = "graph-sink-concat",

@@ -12,9 +12,8 @@
 #include "ir/function.h"
 #include "ops/ops.h"
 #include "passes/graph/constant_set.h"
-#include "passes/module_target.h"
+#include "passes/graph/cpu_pass.h"
 #include "passes/passes.h"
-#include "passes/te/pinned.h"
 #include "support/integer.h"
 
 enum {
@@ -24,7 +23,6 @@ enum {
 
 typedef struct {
   int64_t cache_bytes;
-  Map pinned;
   Builder *b;
   ConstantSet constants;
 } Splitter;
@@ -190,12 +188,11 @@ static Kernels run_from(const Splitter *s, Kernels all, int first) {
   return (Kernels){.items = all.items + first, .count = last - first + 1};
 }
 
-static bool visit(Builder *b, MlirOperation function, void *data) {
-  Splitter *s = data;
-  if (!function_is_public(function) || map_get_string(&s->pinned, function_name(function)))
-    return true;
-  s->b = b;
-  s->constants = constant_set_of(b->arena, function);
+static void rewrite_function(Builder *b, MlirOperation function, const Target *target) {
+  if (!function_is_public(function))
+    return;
+  Splitter *s =
+      &(Splitter){CACHE_IN_L2S * target->cache.l2_bytes, b, constant_set_of(b->arena, function)};
   Kernels all = {0};
   FOR_EACH_OP (op, op_body(function))
     if (!op_result_count(op) || !constant_set_has(&s->constants, op_result(op, 0)))
@@ -213,19 +210,9 @@ static bool visit(Builder *b, MlirOperation function, void *data) {
     if (pieces > 1 && passed > 2 * copied)
       split(s, run, pieces);
   }
-  return true;
 }
 
-static bool run(PassRun *run) {
-  Target *target = module_target(run->module);
-  if (!target)
-    return false;
-  Splitter s = {.cache_bytes = CACHE_IN_L2S * target->cache.l2_bytes,
-                .pinned = pinned_symbols(run->arena, run->module)};
-  bool succeeded = target->npu || pass_each_function(run, visit, &s);
-  target_free(target);
-  return succeeded;
-}
+static bool run(PassRun *run) { return rewrite_for_cpu(run, rewrite_function); }
 
 const PassDef graph_split_batch_pass = {
     .name = "graph-split-batch",

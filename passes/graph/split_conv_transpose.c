@@ -5,25 +5,18 @@
 //               and graph.reindex interleaves them
 //   by taps:    a 1 x 1 convolution gives what each input adds through each tap,
 //               and graph.overlap_add sums that
-#include "ir/function.h"
 #include "ops/ops.h"
 #include "passes/graph/constant_set.h"
 #include "passes/graph/convolution_cost.h"
+#include "passes/graph/cpu_pass.h"
 #include "passes/graph/precision.h"
 #include "passes/graph/reindex.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
-#include "passes/te/pinned.h"
 #include "support/integer.h"
 
 #include <assert.h>
 #include <math.h>
-
-typedef struct {
-  const Target *target;
-  Map pinned;
-  bool is_strict;
-} Context;
 
 // The ordinary convolution of each way. False where the way does not apply.
 static bool plan_phases(const ConvolutionSize *whole, ConvolutionSize *size) {
@@ -104,7 +97,7 @@ static MlirValue interleave(Builder *b, MlirValue phases, const Window *whole, S
   return reindex(b, phases, shape, at, from);
 }
 
-static void split(Builder *b, const Context *context, MlirOperation op, bool may_use_winograd) {
+static void split(Builder *b, const Target *target, MlirOperation op, bool may_use_winograd) {
   Node node = node_of(b->arena, op);
   Shape weight = node_shape(&node, 1), shape = value_shape(op_result(op, 0));
   ConvolutionSize whole = {shape.dims[0], weight.dims[0], weight.dims[1],
@@ -112,7 +105,6 @@ static void split(Builder *b, const Context *context, MlirOperation op, bool may
   for (int i = 0; i < whole.window.rank; i++)
     if (whole.window.axes[i].dilation != 1)
       return;
-  const Target *target = context->target;
   ConvolutionSize phases, taps;
   double by_phases = INFINITY, by_taps = INFINITY;
   if (plan_phases(&whole, &phases) && has_legal_size(&phases))
@@ -141,10 +133,9 @@ static bool is_candidate(MlirOperation op) {
          shape_elements(value_shape(op_result(op, 0)));
 }
 
-static bool visit(Builder *builder, MlirOperation function, void *data) {
-  const Context *context = data;
-  if (map_get_string(&context->pinned, function_name(function)))
-    return true;
+static void rewrite_function(Builder *builder, MlirOperation function, const Target *target) {
+  MlirOperation module = op_parent(function);
+  bool is_strict = op_attribute(module, STRICT_MATH_ATTRIBUTE).ptr || module_wants_bf16(module);
   ConstantSet constants = constant_set_of(builder->arena, function);
   OpList candidates = {0};
   VEC(bool) is_constant = {0};
@@ -156,20 +147,11 @@ static bool visit(Builder *builder, MlirOperation function, void *data) {
   for (int i = 0; i < candidates.count; i++) {
     Builder b = builder_before(builder, candidates.items[i]);
     b.location = op_location(candidates.items[i]);
-    split(&b, context, candidates.items[i], is_constant.items[i] && !context->is_strict);
+    split(&b, target, candidates.items[i], is_constant.items[i] && !is_strict);
   }
-  return true;
 }
 
-static bool run(PassRun *run) {
-  Target *target = module_target(run->module);
-  Context context = {target, pinned_symbols(run->arena, run->module),
-                     op_attribute(run->module, STRICT_MATH_ATTRIBUTE).ptr ||
-                         module_wants_bf16(run->module)};
-  bool succeeded = target && (target->npu || pass_each_function(run, visit, &context));
-  target_free(target);
-  return succeeded;
-}
+static bool run(PassRun *run) { return rewrite_for_cpu(run, rewrite_function); }
 
 const PassDef graph_split_conv_transpose_pass = {
     .name = "graph-split-conv-transpose",

@@ -5,22 +5,16 @@
 //
 // A strided one first loses its strides: each phase of its input becomes channels of its own.
 // The weight must be a constant expression, so that it is transformed at compile time.
-#include "ir/function.h"
 #include "ops/ops.h"
 #include "passes/graph/constant_set.h"
 #include "passes/graph/convolution_cost.h"
+#include "passes/graph/cpu_pass.h"
 #include "passes/graph/reindex.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
-#include "passes/te/pinned.h"
 #include "support/integer.h"
 
 #include <math.h>
-
-typedef struct {
-  const Target *target;
-  Map pinned;
-} Context;
 
 // The transforms take vectors of channels.
 static MlirType with_channels_last(MlirType tensor) {
@@ -113,10 +107,7 @@ static bool is_candidate(MlirOperation op, const ConstantSet *constants) {
          !constant_set_has(constants, input);
 }
 
-static bool visit(Builder *b, MlirOperation function, void *data) {
-  const Context *context = data;
-  if (map_get_string(&context->pinned, function_name(function)))
-    return true;
+static void rewrite_function(Builder *b, MlirOperation function, const Target *target) {
   ConstantSet constants = constant_set_of(b->arena, function);
   OpList candidates = {0};
   FOR_EACH_OP (op, op_body(function))
@@ -124,25 +115,19 @@ static bool visit(Builder *b, MlirOperation function, void *data) {
       VEC_PUSH(b->arena, &candidates, op);
   for (int i = 0; i < candidates.count; i++) {
     ConvolutionSize size = convolution_size(b->arena, candidates.items[i]);
-    WinogradChoice choice = best_winograd(context->target, &size);
+    WinogradChoice choice = best_winograd(target, &size);
     if (!isfinite(choice.cycles))
       continue;
     // A strided one copies its input anyway.
     bool is_strided = without_strides(&size).inputs > size.inputs;
     if (is_strided || has_channels_last(value_type(op_operand(candidates.items[i], 0))))
-      rewrite(b, context->target, candidates.items[i], &size, choice.tile);
+      rewrite(b, target, candidates.items[i], &size, choice.tile);
   }
-  return true;
 }
 
 static bool run(PassRun *run) {
-  if (op_attribute(run->module, STRICT_MATH_ATTRIBUTE).ptr)
-    return true;
-  Target *target = module_target(run->module);
-  Context context = {target, pinned_symbols(run->arena, run->module)};
-  bool succeeded = target && (target->npu || pass_each_function(run, visit, &context));
-  target_free(target);
-  return succeeded;
+  return op_attribute(run->module, STRICT_MATH_ATTRIBUTE).ptr ||
+         rewrite_for_cpu(run, rewrite_function);
 }
 
 const PassDef graph_use_winograd_pass = {

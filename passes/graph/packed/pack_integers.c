@@ -5,19 +5,12 @@
 //   %y = graph.requantize %s, ...          ->    %b = graph.relayout (%w as i16) -> pairs
 //                                                %s = graph.conv_widening %a, %b
 //                                                %y = graph.requantize_high %s, ...
-#include "ir/function.h"
+#include "passes/graph/cpu_pass.h"
 #include "passes/graph/packed/packer.h"
-#include "passes/module_target.h"
 #include "passes/passes.h"
-#include "passes/te/pinned.h"
 #include "support/integer.h"
 
 enum { FREE_GROWTH = 16 << 20 };
-
-typedef struct {
-  const Target *target;
-  Map pinned;
-} Context;
 
 // Layouts that someone has written are left as they are.
 static bool is_candidate(const Packer *p, MlirOperation op) {
@@ -40,11 +33,8 @@ static int64_t allowed_growth(OpList products) {
   return max_i64(bytes + (bytes / 2), FREE_GROWTH);
 }
 
-static bool visit(Builder *b, MlirOperation function, void *data) {
-  const Context *context = data;
-  if (map_get_string(&context->pinned, function_name(function)))
-    return true;
-  Packer p = {b, b->arena, context->target, .constants = constant_set_of(b->arena, function)};
+static void rewrite_function(Builder *b, MlirOperation function, const Target *target) {
+  Packer p = {b, b->arena, target, .constants = constant_set_of(b->arena, function)};
   OpList products = {0}, requantizes = {0};
   FOR_EACH_OP (op, op_body(function)) {
     bool multiplies = op_is(op, "graph.conv_integer") || op_is(op, "graph.matmul_integer");
@@ -59,16 +49,9 @@ static bool visit(Builder *b, MlirOperation function, void *data) {
     narrow_requantize(&p, requantizes.items[i]);
   if (products.count || requantizes.count)
     op_erase_dead_code(function);
-  return true;
 }
 
-static bool run(PassRun *run) {
-  Target *target = module_target(run->module);
-  Context context = {target, pinned_symbols(run->arena, run->module)};
-  bool succeeded = target && (target->npu || pass_each_function(run, visit, &context));
-  target_free(target);
-  return succeeded;
-}
+static bool run(PassRun *run) { return rewrite_for_cpu(run, rewrite_function); }
 
 const PassDef graph_pack_integers_pass = {
     .name = "graph-pack-integers",
