@@ -19,13 +19,7 @@ typedef enum {
 // Where --gpu-plan-memory puts such a buffer: in the block's memory, at an offset.
 #define SPACE_SHARED "shared"
 
-static inline bool loop_kind_is_block(LoopKind kind) {
-  return kind >= LOOP_BLOCK_X && kind <= LOOP_BLOCK_Z;
-}
-static inline bool loop_kind_is_thread(LoopKind kind) {
-  return kind >= LOOP_THREAD_X && kind <= LOOP_THREAD_Z;
-}
-// For those two kinds.
+// For a loop that is bound to blocks or threads.
 static inline GridAxis loop_kind_axis(LoopKind kind) { return (GridAxis)(kind - LOOP_BLOCK_X); }
 // Such as "thread.x".
 const char *grid_axis_name(GridAxis axis);
