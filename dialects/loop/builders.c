@@ -250,7 +250,7 @@ bool function_is_on_buffers(MlirOperation function) {
   return mlirFunctionTypeGetNumResults(type) == 0;
 }
 
-bool buffer_is_shared(MlirValue buffer) {
+bool buffer_has_shared_scope(MlirValue buffer) {
   const char *scope = buffer_scope(value_type(buffer));
   return scope && strcmp(scope, "shared") == 0;
 }

@@ -111,7 +111,7 @@ MlirOperation loop_launch(Builder *b, const char *kernel, ValueList arguments);
 
 bool argument_is_output(MlirOperation function, int position);
 // Whether its scope is "shared": the threads of a block have one between them.
-bool buffer_is_shared(MlirValue buffer);
+bool buffer_has_shared_scope(MlirValue buffer);
 bool buffer_is_writable(MlirValue buffer);
 MlirValue kernel_add_argument(Arena *arena, MlirOperation kernel, MlirType type, bool is_output);
 // Whether the function takes only buffers and returns nothing.

@@ -20,8 +20,8 @@ static void shrink(Builder *b, MlirOperation alloc) {
       VEC_PUSH(b->arena, &users, ops.items[i]);
       VEC_PUSH(b->arena, &accesses, access_of(b->indices, ops.items[i]).indices);
       // Each thread reads only its own part of what all of them write.
-      if (buffer_is_shared(buffer) ? op_is(ops.items[i], "loop.store")
-                                   : !op_is(ops.items[i], "loop.prefetch"))
+      if (buffer_has_shared_scope(buffer) ? op_is(ops.items[i], "loop.store")
+                                          : !op_is(ops.items[i], "loop.prefetch"))
         VEC_PUSH(b->arena, &needed, accesses.items[accesses.count - 1]);
     }
   if (!needed.count || users.count != value_users(b->arena, buffer).count)

@@ -89,7 +89,7 @@ static bool compute_at(Schedule *schedule, OpList targets, Step *step) {
   OpList loads = output_loads(b.arena, stage, loop);
   AccessList reads = {0};
   Substitution threads =
-      buffer_is_shared(stage_output(stage)) ? any_thread(&b, loop) : (Substitution){0};
+      buffer_has_shared_scope(stage_output(stage)) ? any_thread(&b, loop) : (Substitution){0};
   for (int i = 0; i < loads.count; i++)
     VEC_PUSH(
         b.arena, &reads,
