@@ -17,11 +17,13 @@
 // The slower checks are made on one case, or one batch, in so many; and on a case that runs alone.
 enum { SAMPLE_PERIOD = 8 };
 
+#define LAST_INTERPRETED_PASS "loop-vectorize"
+
 typedef struct {
   int64_t seed;
   Program program;
   InterpTensor *inputs, *expected;
-  bool is_sampled;
+  bool is_sampled, is_refused;
 } Case;
 
 typedef struct {
@@ -54,7 +56,7 @@ static MlirOperation function_of(const Work *work, const Case *test) {
   return symbols_find(&symbols, test->program.name);
 }
 
-static bool run_passes(const Work *work, const char *pipeline) {
+static bool run_passes_on(const Work *work, MlirOperation module, const char *pipeline) {
   Session *session = work->session;
   MlirPassManager manager =
       mlirPassManagerCreateOnOperation(session->context, string_ref("builtin.module"));
@@ -62,9 +64,13 @@ static bool run_passes(const Work *work, const char *pipeline) {
   bool passed = mlirLogicalResultIsSuccess(mlirOpPassManagerAddPipeline(
                     mlirPassManagerGetAsOpPassManager(manager), string_ref(pipeline),
                     text_append_piece, &session->diagnostics)) &&
-                mlirLogicalResultIsSuccess(mlirPassManagerRunOnOp(manager, module_of(work)));
+                mlirLogicalResultIsSuccess(mlirPassManagerRunOnOp(manager, module));
   mlirPassManagerDestroy(manager);
   return passed;
+}
+
+static bool run_passes(const Work *work, const char *pipeline) {
+  return run_passes_on(work, module_of(work), pipeline);
 }
 
 // Returns the text of the module.
@@ -145,6 +151,77 @@ static bool check_loops(const Work *work) {
   return true;
 }
 
+static bool interprets_right(const Work *work, const Case *test, MlirOperation module,
+                             const char *pass) {
+  Arena *arena = work->arena;
+  TypeList types = {0};
+  for (int i = 0; i < test->program.outputs.count; i++)
+    VEC_PUSH(arena, &types, test->expected[i].type);
+  InterpTensor *actual = ARENA_NEW(arena, InterpTensor, types.count);
+  const char *difference = "it stopped";
+  if (reference_run_entry(module, test->program.name, test->inputs, test->program.inputs.count,
+                          types, actual)) {
+    difference = outputs_difference(arena, test->program.outputs, test->expected, actual);
+    for (int i = 0; i < types.count; i++)
+      interp_free(actual[i]);
+  }
+  return agrees(test, arena_printf(arena, "interpreted after %s", pass), difference);
+}
+
+// A module of the case's function, and of all that is no function.
+static MlirOperation module_of_case(const Work *work, const Case *test) {
+  MlirOperation module =
+      mlirModuleGetOperation(mlirModuleCreateEmpty(op_location(module_of(work))));
+  module_set_target(module, work->target);
+  FOR_EACH_OP (op, op_body(module_of(work)))
+    if (!op_is(op, "func.func") || strcmp(function_name(op), test->program.name) == 0)
+      mlirBlockAppendOwnedOperation(op_body(module), mlirOperationClone(op));
+  return module;
+}
+
+// Lowers a case on its own, since a GPU's limits may refuse it, and interprets its grids: in
+// lockstep, with their barriers, and as the device gets them. Alone, after every pass.
+static bool check_grids(const Work *work, Case *test, const char *passes, bool *found) {
+  MlirOperation module = module_of_case(work, test);
+  find_features(work->arena, module, found);
+  bool is_right = true;
+  for (const char *pass = ""; is_right && *passes && strcmp(pass, LAST_INTERPRETED_PASS) != 0;
+       passes += *passes == ',') {
+    pass = arena_string(work->arena, passes, pipeline_first_length(passes));
+    passes += strlen(pass);
+    is_right = run_passes_on(work, module, pass);
+    if (is_right && (work->cases.count == 1 || strcmp(pass, "loop-insert-barriers") == 0 ||
+                     strcmp(pass, LAST_INTERPRETED_PASS) == 0 ||
+                     (test->is_sampled && strcmp(pass, "gpu-map-threads") == 0)))
+      is_right = interprets_right(work, test, module, pass);
+    else if (!is_right)
+      test->is_refused = names_device_limit(text_string(&work->session->diagnostics)) ||
+                         agrees(test, pass, "it failed");
+  }
+  if (is_right)
+    find_features(work->arena, module, found);
+  mlirOperationDestroy(module);
+  return is_right || test->is_refused;
+}
+
+// Takes the refused cases out of the module.
+static bool check_each_on_gpu(const Work *work, const char *passes, StepCounts *counts) {
+  for (int i = 0; i < work->cases.count; i++) {
+    Case *test = &work->cases.items[i];
+    bool found[FEATURE_COUNT] = {0};
+    if (!check_grids(work, test, passes, found))
+      return false;
+    counts->refused += test->is_refused;
+    for (int k = 0; k < FEATURE_COUNT; k++)
+      counts->features[k] += found[k] && !test->is_refused;
+    if (test->is_refused) {
+      work->session->diagnostics = (Text){.arena = work->arena};
+      mlirOperationDestroy(function_of(work, test));
+    }
+  }
+  return true;
+}
+
 // NULL after an error. The file is gone before any case runs, so a crash leaves nothing behind.
 static NpucModel *compile_and_load(const Work *work) {
   CodePieces code;
@@ -170,6 +247,8 @@ static bool check_compiled(const Work *work) {
   bool is_right = model;
   for (int i = 0; is_right && i < work->cases.count; i++) {
     const Case *test = &work->cases.items[i];
+    if (test->is_refused)
+      continue;
     const NpucEntry *entry = npuc_model_find_entry(model, test->program.name);
     is_right = agrees(
         test, "compiled code",
@@ -189,10 +268,12 @@ bool batch_check(Session *session, const Target *target, Batch batch, StepCounts
   Work work = {.session = session, .arena = &session->arena, .target = target};
   const char *to_loops = pipeline_text(work.arena, LEVEL_NESTS, LEVEL_LOOP, (Placements){0});
   const char *the_rest = pipeline_text(work.arena, LEVEL_LOOP, LEVEL_LLVM, (Placements){0});
-  return report(session, parse(&work, draw_programs(&work, batch)) && compute_expected(&work) &&
-                             draw_scripts(&work, counts, NULL) && run_passes(&work, to_loops) &&
-                             check_loops(&work) && run_passes(&work, the_rest) &&
-                             check_compiled(&work));
+  bool passed = parse(&work, draw_programs(&work, batch)) && compute_expected(&work) &&
+                draw_scripts(&work, counts, NULL) && run_passes(&work, to_loops) &&
+                check_loops(&work) && (!target->gpu || check_each_on_gpu(&work, the_rest, counts));
+  if (passed && !batch.only_interprets && counts->refused < batch.count)
+    passed = run_passes(&work, the_rest) && check_compiled(&work);
+  return report(session, passed);
 }
 
 // The script, and the reducers and intrinsics that it and the program name.
@@ -213,7 +294,7 @@ static void print_companions(const Work *work, const char *program) {
 
 bool batch_print(Session *session, const Target *target, int64_t seed) {
   Work work = {.session = session, .arena = &session->arena, .target = target};
-  const char *text = draw_programs(&work, (Batch){seed, 1});
+  const char *text = draw_programs(&work, (Batch){.first = seed, .count = 1});
   const char *program = draw_program(work.arena, seed).text;
   fputs(program, stdout);
   if (!parse(&work, text))

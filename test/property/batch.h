@@ -7,6 +7,7 @@
 typedef struct {
   int64_t first; // seed
   int count;
+  bool only_interprets; // the lowered kernels, and compiles nothing
 } Batch;
 
 // Prints and frees an error. True for NULL.

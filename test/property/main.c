@@ -23,9 +23,12 @@ enum {
   CASES_TO_JUDGE = 500,
   TRIES_PER_ACCEPTANCE = 10,
   CASES_PER_ACCEPTANCE = 100,
+  // On a GPU, from this many cases on, each feature must have its share and few may be refused.
+  CASES_TO_JUDGE_FEATURES = 100,
+  MOST_PERCENT_REFUSED = 10,
 };
 
-enum { OPTION_SEED, OPTION_CASES, OPTION_JOBS, OPTION_TARGET, OPTION_PRINT };
+enum { OPTION_SEED, OPTION_CASES, OPTION_JOBS, OPTION_TARGET, OPTION_INTERPRET, OPTION_PRINT };
 
 static const CommandOption options[] = {
     [OPTION_SEED] = {"seed", 0, "N", "The first case's seed; 0 by default.", .maximum = INT32_MAX},
@@ -35,6 +38,9 @@ static const CommandOption options[] = {
                      .maximum = MOST_JOBS},
     [OPTION_TARGET] = {"target", 0, "TARGET",
                        .help = "One that this machine can run; host by default."},
+    [OPTION_INTERPRET] =
+        {"interpret",
+         .help = "Only interpret the scheduled kernels; a GPU target then needs no device."},
     [OPTION_PRINT] = {"print", .help = "Print the first case as a module, and run nothing."},
 };
 
@@ -46,6 +52,8 @@ static const Command command = {
     .options = options,
     .option_count = COUNT_OF(options),
     .examples = "property_test --cases 100000 --jobs 2\n"
+                "property_test --target cuda --interpret --cases 10000\n"
+                "oclgrind --data-races --uniform-writes property_test --target opencl\n"
                 "property_test --seed 417 --print > case.mlir\n",
 };
 
@@ -58,6 +66,7 @@ typedef struct {
   Session session; // each child works on its own copy
   Target *target;
   VEC(Batch) queue;
+  bool only_interprets;
   int job_count;
   Job jobs[MOST_JOBS];
   StepCounts *job_counts; // shared with the children
@@ -77,6 +86,7 @@ static _Noreturn void give_up(const char *what) {
 
 static void start_job(Run *run, int job, Batch batch) {
   run->job_counts[job] = (StepCounts){0};
+  batch.only_interprets = run->only_interprets;
   fflush(NULL);
   pid_t child = fork();
   if (child < 0)
@@ -99,6 +109,9 @@ static void finish_job(Run *run, int job, int status) {
       run->counts.tried[i] += run->job_counts[job].tried[i];
       run->counts.accepted[i] += run->job_counts[job].accepted[i];
     }
+    for (int i = 0; i < FEATURE_COUNT; i++)
+      run->counts.features[i] += run->job_counts[job].features[i];
+    run->counts.refused += run->job_counts[job].refused;
     return;
   }
   // A batch counts as a failure too, since its cases may pass alone.
@@ -106,7 +119,7 @@ static void finish_job(Run *run, int job, int status) {
   printf("FAILED: --seed %" PRId64 " --cases %d%s%s\n", batch.first, batch.count,
          WIFSIGNALED(status) ? ": " : "", WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "");
   for (int i = batch.count - 1; batch.count > 1 && i >= 0; i--)
-    VEC_PUSH(&run->session.arena, &run->queue, (Batch){batch.first + i, 1});
+    VEC_PUSH(&run->session.arena, &run->queue, (Batch){.first = batch.first + i, .count = 1});
 }
 
 static void run_cases(Run *run, int64_t next, int64_t end) {
@@ -117,7 +130,8 @@ static void run_cases(Run *run, int64_t next, int64_t end) {
         start_job(run, job, run->queue.items[--run->queue.count]);
       } else if (!run->jobs[job].child && next < end) {
         start_job(run, job,
-                  (Batch){next, end - next < BATCH_CASES ? (int)(end - next) : BATCH_CASES});
+                  (Batch){.first = next,
+                          .count = end - next < BATCH_CASES ? (int)(end - next) : BATCH_CASES});
         next += BATCH_CASES;
       }
       running += run->jobs[job].child != 0;
@@ -139,6 +153,8 @@ static bool report_steps(const Run *run) {
   bool is_enough = true;
   printf("%-20s %9s %9s\n", "primitive", "tried", "accepted");
   for (int i = 0; step_kind_name(i); i++) {
+    if (!step_kind_is_drawn(i, run->target))
+      continue;
     int64_t tried = run->counts.tried[i], accepted = run->counts.accepted[i];
     bool is_rare = run->passed >= CASES_TO_JUDGE && (accepted * TRIES_PER_ACCEPTANCE < tried ||
                                                      accepted * CASES_PER_ACCEPTANCE < run->passed);
@@ -152,9 +168,27 @@ static bool report_steps(const Run *run) {
   return is_enough && !missing;
 }
 
+static bool report_features(const Run *run) {
+  bool is_judged = run->passed >= CASES_TO_JUDGE_FEATURES, is_enough = true;
+  printf("\n%-30s %9s\n", "feature", "cases");
+  for (int i = 0; i < FEATURE_COUNT; i++) {
+    if (i == FEATURE_SHUFFLE && !gpu_has_feature(run->target->gpu, "shuffle"))
+      continue;
+    int64_t cases = run->counts.features[i];
+    bool is_rare = is_judged && cases * 100 < run->passed * features[i].least_percent;
+    printf("%-30s %9" PRId64 "%s\n", features[i].name, cases, is_rare ? "  FAILED: too few" : "");
+    is_enough &= !is_rare;
+  }
+  bool is_common = is_judged && run->counts.refused * 100 > run->passed * MOST_PERCENT_REFUSED;
+  printf("%-30s %9" PRId64 "%s\n", "refused for a device's limit", run->counts.refused,
+         is_common ? "  FAILED: too many" : "");
+  return is_enough && !is_common;
+}
+
 static bool check_cases(Run *run, const CommandLine *line) {
   int64_t first = command_line_integer(line, OPTION_SEED, 0);
   int64_t cases = command_line_integer(line, OPTION_CASES, DEFAULT_CASES);
+  run->only_interprets = command_line_has(line, OPTION_INTERPRET);
   run->job_count = (int)command_line_integer(line, OPTION_JOBS, 1);
   run->job_counts = mmap(NULL, MOST_JOBS * sizeof(StepCounts), PROT_READ | PROT_WRITE,
                          MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -162,6 +196,8 @@ static bool check_cases(Run *run, const CommandLine *line) {
     give_up("mmap");
   run_cases(run, first, first + cases);
   bool is_enough = report_steps(run);
+  if (run->target->gpu)
+    is_enough &= report_features(run);
   printf("%" PRId64 " of %" PRId64 " cases passed, from seed %" PRId64 "\n", run->passed, cases,
          first);
   return is_enough && !run->failed;

@@ -1,5 +1,6 @@
 #include "script.h"
 
+#include "moves.h"
 #include "schedule/rules/rules.h"
 #include "steps.h"
 
@@ -10,6 +11,10 @@
 const char *step_kind_name(int position) {
   assert(step_kind_count <= MOST_KINDS_OF_STEP);
   return position < step_kind_count ? step_kinds[position].primitive : NULL;
+}
+
+bool step_kind_is_drawn(int position, const Target *target) {
+  return !target->gpu || step_kinds[position].on_gpu;
 }
 
 static bool is_drawn(const char *primitive) {
@@ -32,12 +37,18 @@ const char *primitive_never_drawn(void) {
   return NULL;
 }
 
-static int draw_kind(Random *random, bool is_late) {
+static int weight_of(const Drawing *drawing, int kind, bool is_late) {
+  if (drawing->is_for_gpu)
+    return step_kinds[kind].on_gpu;
+  return is_late ? step_kinds[kind].late : step_kinds[kind].early;
+}
+
+static int draw_kind(Drawing *drawing, bool is_late) {
   int total = 0, kind = 0;
   for (int i = 0; i < step_kind_count; i++)
-    total += is_late ? step_kinds[i].late : step_kinds[i].early;
-  for (int left = random_below(random, total);; kind++) {
-    left -= is_late ? step_kinds[kind].late : step_kinds[kind].early;
+    total += weight_of(drawing, i, is_late);
+  for (int left = random_below(&drawing->random, total);; kind++) {
+    left -= weight_of(drawing, kind, is_late);
     if (left < 0)
       return kind;
   }
@@ -47,7 +58,7 @@ static int draw_kind(Random *random, bool is_late) {
 static int draw_step(Drawing *drawing, bool is_late) {
   for (int attempt = 0, kind = 0;; attempt++) {
     // A kind gets a second stage to try before another is drawn.
-    kind = attempt % 2 ? kind : draw_kind(&drawing->random, is_late);
+    kind = attempt % 2 ? kind : draw_kind(drawing, is_late);
     drawing->step = (Step){0};
     drawing->indices = (IndexContext){.arena = drawing->arena};
     drawing->stage = any_stage(drawing);
@@ -78,36 +89,57 @@ static const char *kernel_text(Drawing *drawing) {
   return text_string(&text);
 }
 
-static bool try_step(Drawing *drawing, int kind, const ScriptOptions *options) {
-  const char *primitive = step_kinds[kind].primitive;
+bool try_step(Drawing *drawing, const char *primitive, Step *step) {
+  const ScriptOptions *options = drawing->options;
   const Schedule *schedule = &drawing->recorder.schedule;
+  if (!drawing->is_sound)
+    return false;
+  int kind = 0;
+  while (strcmp(step_kinds[kind].primitive, primitive) != 0)
+    kind++;
   const char *before = options->checks_steps ? kernel_text(drawing) : NULL;
   if (options->log)
-    log_step(options->log, primitive, &drawing->step);
+    log_step(options->log, primitive, step);
   options->counts->tried[kind]++;
-  if (recorder_try(&drawing->recorder, primitive, &drawing->step)) {
+  if (recorder_try(&drawing->recorder, primitive, step)) {
     options->counts->accepted[kind]++;
-    return !options->checks_steps || mlirOperationVerify(schedule->kernel) ||
-           op_error(schedule->kernel, "does not verify after %s", primitive);
+    drawing->is_sound = !options->checks_steps || mlirOperationVerify(schedule->kernel) ||
+                        op_error(schedule->kernel, "does not verify after %s", primitive);
+    return true;
   }
   if (options->log)
     fprintf(options->log, "//   refused: %s\n", schedule->refusal);
-  return !before || strcmp(before, kernel_text(drawing)) == 0 ||
-         op_error(schedule->kernel, "was changed by a refused %s", primitive);
+  drawing->is_sound = !before || strcmp(before, kernel_text(drawing)) == 0 ||
+                      op_error(schedule->kernel, "was changed by a refused %s", primitive);
+  return false;
 }
 
 bool draw_script(Arena *arena, MlirOperation kernel, int64_t seed, const ScriptOptions *options) {
-  Drawing drawing = {.arena = arena, .random = random_new(seed, STREAM_SCRIPT)};
+  Drawing drawing = {.arena = arena,
+                     .options = options,
+                     .is_sound = true,
+                     .random = random_new(seed, STREAM_SCRIPT)};
+  Random *random = &drawing.random;
   Builder b = builder_new(arena, op_context(kernel));
   if (!recorder_open(&drawing.recorder, &b, kernel))
     return op_error(kernel, "cannot be scheduled: %s", drawing.recorder.schedule.refusal);
-  bool ends_with_rules = random_chance(&drawing.random, 6), is_sound = true;
-  int steps = ends_with_rules ? random_between(&drawing.random, -2, 4)
-                              : random_between(&drawing.random, 3, 14);
-  for (int i = 0; is_sound && i < steps && any_stage(&drawing).ptr; i++)
-    is_sound = try_step(&drawing, draw_step(&drawing, 2 * i >= steps), options);
-  if (is_sound && ends_with_rules)
+  // A script for a GPU runs on a CPU too.
+  drawing.is_for_gpu = random_chance(random, 10) || options->target->gpu;
+  bool ends_with_rules = random_chance(random, options->target->gpu ? 12 : 6);
+  int steps = ends_with_rules ? random_between(random, -2, 4) : random_between(random, 3, 14);
+  int moves =
+      drawing.is_for_gpu ? random_between(random, !ends_with_rules, 3 - (2 * ends_with_rules)) : 0;
+  for (int i = 0; drawing.is_sound && i < steps && any_stage(&drawing).ptr; i++) {
+    if (moves && random_below(random, steps - i) < 2 * moves) {
+      draw_move(&drawing);
+      moves--;
+    } else {
+      int kind = draw_step(&drawing, 2 * i >= steps);
+      try_step(&drawing, step_kinds[kind].primitive, &drawing.step);
+    }
+  }
+  if (drawing.is_sound && ends_with_rules)
     schedule_by_rules(&drawing.recorder, options->target);
   recorder_close(&drawing.recorder);
-  return is_sound;
+  return drawing.is_sound;
 }

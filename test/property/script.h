@@ -1,6 +1,7 @@
 // Drawing a schedule script, step by step, from what the kernel looks like at each.
 #pragma once
 
+#include "gpu_features.h"
 #include "schedule/schedule.h"
 #include "target/target.h"
 
@@ -8,13 +9,16 @@
 
 enum { MOST_KINDS_OF_STEP = 32 };
 
-// By the position that step_kind_name takes.
 typedef struct {
+  // By the position that step_kind_name takes.
   int64_t tried[MOST_KINDS_OF_STEP], accepted[MOST_KINDS_OF_STEP];
+  // Numbers of cases, on a GPU. One that its limits refuse counts for no feature.
+  int64_t features[FEATURE_COUNT], refused;
 } StepCounts;
 
 // NULL after the last.
 const char *step_kind_name(int position);
+bool step_kind_is_drawn(int position, const Target *target);
 // A registered primitive that no script would hold, or NULL.
 const char *primitive_never_drawn(void);
 

@@ -15,11 +15,15 @@ static void add_stage(Drawing *drawing, MlirOperation stage) {
 }
 
 // A script comes by a loop through a stage in it.
-static void add_loop(Drawing *drawing, MlirOperation loop) {
+const char *loop_handle(Drawing *drawing, MlirOperation loop) {
   if (!map_get_string(&drawing->recorder.loop_handles, loop_name(loop)))
     record(&drawing->recorder, "loops",
            (Step){.handles = NAMES(stage_name(stages_within(drawing->arena, loop).items[0]))});
-  VEC_PUSH(drawing->arena, &drawing->step.handles, loop_name(loop));
+  return loop_name(loop);
+}
+
+static void add_loop(Drawing *drawing, MlirOperation loop) {
+  VEC_PUSH(drawing->arena, &drawing->step.handles, loop_handle(drawing, loop));
 }
 
 static void add_number(Drawing *drawing, int64_t number) {
@@ -191,6 +195,8 @@ static bool draw_scoped(Drawing *drawing) {
   add_stage(drawing, drawing->stage);
   static const char *const scopes[] = {"local", "local", "shared", "global"};
   drawing->step.text = RANDOM_ITEM(&drawing->random, scopes);
+  if (drawing->is_for_gpu && random_chance(&drawing->random, 35))
+    drawing->step.text = "shared";
   return true;
 }
 
@@ -201,10 +207,13 @@ static bool draw_cache_read(Drawing *drawing) {
 }
 
 static bool draw_bind(Drawing *drawing) {
-  static const char *const axes[] = {"block.x",  "block.y",  "block.z", "thread.x",
-                                     "thread.y", "thread.z", "vthread"};
+  static const char *const axes[] = {"block.x",  "block.y",  "block.z",  "thread.x", "thread.x",
+                                     "thread.x", "thread.y", "thread.y", "thread.z", "vthread"};
   drawing->step.text = RANDOM_ITEM(&drawing->random, axes);
-  return draw_parallel(drawing);
+  bool reduces = *drawing->step.text == 't' && stage_reduces(drawing->stage) &&
+                 random_chance(&drawing->random, 50);
+  return add_any_loop(drawing,
+                      loops_of_role(drawing, reduces ? ROLE_REDUCED : ROLE_SPATIAL, INT64_MAX));
 }
 
 static bool may_change_buffer(const Drawing *drawing) {
@@ -319,27 +328,27 @@ static bool draw_decompose_reduction(Drawing *drawing) {
 }
 
 const StepKind step_kinds[] = {
-    {"split", draw_split, 16, 5},
-    {"fuse", draw_fuse, 8, 4},
-    {"reorder", draw_reorder, 8, 6},
-    {"tile", draw_tile, 4, 1},
-    {"parallel", draw_parallel, 1, 6},
-    {"vectorize", draw_vectorize, 1, 8},
-    {"unroll", draw_unroll, 1, 4},
-    {"compute_at", draw_compute_at, 24, 30},
-    {"reverse_compute_at", draw_reverse_compute_at, 24, 24},
-    {"compute_inline", draw_compute_inline, 8, 6},
-    {"cache_read", draw_cache_read, 3, 1},
-    {"cache_write", draw_scoped, 3, 1},
-    {"bind", draw_bind, 1, 3},
-    {"set_scope", draw_set_scope, 2, 2},
-    {"storage_align", draw_storage_align, 2, 6},
-    {"double_buffer", draw_double_buffer, 4, 10},
-    {"prefetch", draw_prefetch, 1, 3},
-    {"transform_layout", draw_transform_layout, 6, 3},
-    {"tensorize", draw_tensorize, 14, 24},
-    {"rfactor", draw_rfactor, 8, 6},
-    {"decompose_reduction", draw_decompose_reduction, 2, 6},
+    {"split", draw_split, 16, 5, 8},
+    {"fuse", draw_fuse, 8, 4, 4},
+    {"reorder", draw_reorder, 8, 6, 6},
+    {"tile", draw_tile, 4, 1, 2},
+    {"parallel", draw_parallel, 1, 6, 3},
+    {"vectorize", draw_vectorize, 1, 8, 4},
+    {"unroll", draw_unroll, 1, 4, 3},
+    {"compute_at", draw_compute_at, 24, 30, 30},
+    {"reverse_compute_at", draw_reverse_compute_at, 24, 24, 24},
+    {"compute_inline", draw_compute_inline, 8, 6, 6},
+    {"cache_read", draw_cache_read, 3, 1, 3},
+    {"cache_write", draw_scoped, 3, 1, 3},
+    {"bind", draw_bind, 1, 4, 16},
+    {"set_scope", draw_set_scope, 2, 2, 6},
+    {"storage_align", draw_storage_align, 2, 6, 3},
+    {"double_buffer", draw_double_buffer, 4, 10, 5},
+    {"prefetch", draw_prefetch, 1, 3, 2},
+    {"transform_layout", draw_transform_layout, 6, 3, 4},
+    {"tensorize", draw_tensorize, 14, 24, 0},
+    {"rfactor", draw_rfactor, 8, 6, 6},
+    {"decompose_reduction", draw_decompose_reduction, 2, 6, 5},
 };
 
 const int step_kind_count = COUNT_OF(step_kinds);

@@ -3,9 +3,13 @@
 
 #include "random.h"
 #include "schedule/recorder.h"
+#include "script.h"
 
 typedef struct {
   Arena *arena;
+  const ScriptOptions *options;
+  bool is_sound;   // false once an error has been reported
+  bool is_for_gpu; // it favours what a GPU needs, whatever the target
   Random random;
   Recorder recorder;
   IndexContext indices;
@@ -21,10 +25,15 @@ typedef struct {
   bool (*draw)(Drawing *drawing);
   // Its weight in each half of a script. Marks come mostly late, since they bar other steps.
   int early, late;
+  int on_gpu; // its weight between the moves of a script for a GPU
 } StepKind;
 
 extern const StepKind step_kinds[];
 extern const int step_kind_count;
 
+// False when the step is refused (script.c).
+bool try_step(Drawing *drawing, const char *primitive, Step *step);
+// The loop's name, which the script then knows.
+const char *loop_handle(Drawing *drawing, MlirOperation loop);
 // Null when the kernel has none.
 MlirOperation any_stage(Drawing *drawing);
