@@ -65,6 +65,7 @@
   X(npu_allocate_pass) \
   X(npu_place_tokens_pass) \
   X(npu_encode_pass) \
+  X(gpu_split_modules_pass) \
   /* end */
 // clang-format on
 

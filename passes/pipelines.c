@@ -83,13 +83,12 @@ static const char *const loop_to_npu[] = {
     NULL,
 };
 
-static const char *const npu_to_llvm[] = {
+static const char *const npu_to_gpu[] = {
     "npu-encode",
     // After the accelerator has taken its kernels, whose formulas it matches as they were written.
     "npuc-expand-math",
-    // The plan needs the buffers' final sizes, and the manifest needs the plan.
+    // The plan needs the buffers' final sizes.
     "loop-plan-memory",
-    "convert-loop-to-manifest",
     // Before copies are made, while the digits of a fused loop can still be seen to belong
     // together.
     "loop-flatten-buffers",
@@ -97,6 +96,14 @@ static const char *const npu_to_llvm[] = {
     "loop-lower-intrinsics",
     "loop-specialize",
     "loop-vectorize",
+    // So that a grid has had all that a CPU's loops have.
+    "gpu-split-modules",
+    NULL,
+};
+
+static const char *const gpu_to_llvm[] = {
+    // It needs the memory plan, and a GPU's code and dispatches.
+    "convert-loop-to-manifest",
     "convert-loop-to-scf",
     "cse",
     "convert-vector-to-llvm",
@@ -106,11 +113,9 @@ static const char *const npu_to_llvm[] = {
     NULL,
 };
 
-static const char *const *const passes_from[] = {[LEVEL_GRAPH] = graph_to_te,
-                                                 [LEVEL_TE] = te_to_loop,
-                                                 [LEVEL_NESTS] = scheduling,
-                                                 [LEVEL_LOOP] = loop_to_npu,
-                                                 [LEVEL_NPU] = npu_to_llvm};
+static const char *const *const passes_from[] = {
+    [LEVEL_GRAPH] = graph_to_te, [LEVEL_TE] = te_to_loop,  [LEVEL_NESTS] = scheduling,
+    [LEVEL_LOOP] = loop_to_npu,  [LEVEL_NPU] = npu_to_gpu, [LEVEL_GPU] = gpu_to_llvm};
 
 // `entry` may have options after its name.
 static bool is_pass(const char *entry, const char *name) {

@@ -5,8 +5,17 @@
 #include "support/arena.h"
 
 // At LEVEL_NESTS there are loops, and no schedule has been chosen or applied. At LEVEL_NPU
-// the accelerator's kernels are streams, and the host's are loads and stores.
-typedef enum { LEVEL_GRAPH, LEVEL_TE, LEVEL_NESTS, LEVEL_LOOP, LEVEL_NPU, LEVEL_LLVM } Level;
+// the accelerator's kernels are streams, and the host's are loads and stores. At LEVEL_GPU
+// loops are unrolled and vectorised, and a GPU's code stands in a module of its own.
+typedef enum {
+  LEVEL_GRAPH,
+  LEVEL_TE,
+  LEVEL_NESTS,
+  LEVEL_LOOP,
+  LEVEL_NPU,
+  LEVEL_GPU,
+  LEVEL_LLVM
+} Level;
 
 // A plugin's pass, and the pass that it follows.
 typedef struct {

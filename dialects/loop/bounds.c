@@ -5,6 +5,10 @@
 
 // The conditions around `op`. False when it may never run, or runs under an `else`.
 static bool collect_conditions(IndexContext *context, MlirOperation op, IndexList *conditions) {
+  // A device function does not show the host's loops and conditions.
+  MlirOperation module = op_enclosing(op, "builtin.module");
+  if (module.ptr && op_string(module, DEVICE_ATTRIBUTE))
+    return false;
   for (MlirOperation at = op; at.ptr && op_def(at); at = op_parent(at)) {
     if (op_is(at, "loop.if") && !block_is_empty(op_block(at, 1)))
       return false;

@@ -1,6 +1,7 @@
 // Making the loop dialect's ops and reading their attributes.
 #include "dialects/loop/loop.h"
 
+#include "dialects/loop/dispatch.h"
 #include "ir/function.h"
 
 #include <string.h>
@@ -9,7 +10,7 @@ const DialectDef loop_dialect = {
     .name = "loop",
     .summary = "Loop nests over buffers, with the stages that a schedule arranges.",
     .tables = (const OpTable *const[]){&loop_nest_ops, &loop_buffer_ops, &loop_call_ops,
-                                       &loop_bulk_ops, &loop_gpu_ops, NULL},
+                                       &loop_bulk_ops, &loop_gpu_ops, &loop_dispatch_ops, NULL},
 };
 
 #define BOUND_TO "bound to "

@@ -236,7 +236,7 @@ static NpucError *note_steps(Report *report, const Map *symbols, MlirOperation f
 NpucError *report_observe(Report *report, MlirOperation module, const char *pass) {
   Map symbols = module_symbols(report->arena, module);
   OpList functions = module_functions(report->arena, module);
-  report->is_complete = strcmp(pass, "convert-loop-to-manifest") == 0;
+  report->is_complete = strcmp(pass, "loop-flatten-buffers") == 0;
   if (report->is_complete)
     report->placement = module_placement(report->arena, module);
   NpucError *error = NULL;
