@@ -134,16 +134,28 @@ static void set_batch(MlirOperation op, int64_t size) {
     mlirValueSetType(op_result(op, i), with_batch(value_type(op_result(op, i)), size));
 }
 
+// A group that alone reads a slice takes it in, and so needs no copy of it.
+static void move_into_reader(const Builder *builder, MlirValue slice) {
+  OpList users = value_users(builder->arena, slice);
+  if (users.count != 1 || !op_is_group(op_parent(users.items[0])))
+    return;
+  Builder b = builder_at_start(builder, op_body(op_parent(users.items[0])));
+  ir_move(&b, value_definition(slice));
+}
+
 // Returns the piece of each value that the run uses or gives.
 static Map add_piece(const Splitter *s, Builder *b, Kernels run, int64_t start, int64_t size) {
   Map values = {0};
+  ValueList slices = {0};
   for (int k = 0; k < run.count; k++) {
     b->location = op_location(run.items[k].op);
     ValueList inputs = op_captures(b->arena, run.items[k].op);
     for (int i = 0; i < inputs.count; i++) {
       MlirValue x = inputs.items[i];
-      if (!constant_set_has(&s->constants, x) && !map_get(&values, x.ptr))
-        value_map_put(b->arena, &values, x, slice_of(b, x, start, size));
+      if (constant_set_has(&s->constants, x) || map_get(&values, x.ptr))
+        continue;
+      VEC_PUSH(b->arena, &slices, slice_of(b, x, start, size));
+      value_map_put(b->arena, &values, x, slices.items[slices.count - 1]);
     }
     MlirOperation copy = ir_clone(b, run.items[k].op, &values);
     OpList members = group_members(b->arena, copy);
@@ -151,6 +163,8 @@ static Map add_piece(const Splitter *s, Builder *b, Kernels run, int64_t start, 
       set_batch(members.items[i], size);
     set_batch(copy, size);
   }
+  for (int i = 0; i < slices.count; i++)
+    move_into_reader(b, slices.items[i]);
   return values;
 }
 

@@ -42,9 +42,11 @@ static MlirValue before_relayout(MlirValue value) {
 }
 
 // Gives an input or a weight the channels (row's phase, column's phase, channel), and `sizes`.
+// For an input in planes the channel comes first, which keeps neighbours in memory together.
 // `fronts` zeros go before its rows and columns.
 static MlirValue phases_as_channels(Builder *b, MlirValue tensor, const Window *window,
-                                    const int64_t *fronts, const int64_t *sizes) {
+                                    bool is_in_planes, const int64_t *fronts,
+                                    const int64_t *sizes) {
   IndexContext *context = b->indices;
   Shape old = value_shape(tensor), shape = old;
   int64_t pads[8] = {0};
@@ -58,9 +60,11 @@ static MlirValue phases_as_channels(Builder *b, MlirValue tensor, const Window *
     tensor = GRAPH_VALUE(b, "graph.pad", OPERANDS(tensor),
                          ATTRIBUTES({"pads", ints_attribute(b->context, pads, COUNT_OF(pads))}));
   const Index *at = reindex_axes(b, shape);
-  Index phase = index_floordiv(context, at[1], old.dims[1]);
   int64_t across = window->axes[1].stride;
-  Index from[] = {at[0], index_mod(context, at[1], old.dims[1]),
+  int64_t inner = is_in_planes ? window->axes[0].stride * across : old.dims[1];
+  Index high = index_floordiv(context, at[1], inner), low = index_mod(context, at[1], inner);
+  Index phase = is_in_planes ? low : high;
+  Index from[] = {at[0], is_in_planes ? high : low,
                   index_scale_add(context, at[2], window->axes[0].stride,
                                   index_floordiv(context, phase, across)),
                   index_scale_add(context, at[3], across, index_mod(context, phase, across))};
@@ -76,13 +80,15 @@ static void rewrite(const Builder *builder, const Target *target, MlirOperation 
   ConvolutionSize plain = without_strides(size);
   if (plain.inputs > size->inputs) {
     const WindowAxis *axes = plain.window.axes, *strided = size->window.axes;
-    input = phases_as_channels(&b, before_relayout(input), &size->window, (int64_t[]){0, 0},
+    input = before_relayout(input);
+    bool is_in_planes = !type_has_layout(value_type(input));
+    input = phases_as_channels(&b, input, &size->window, is_in_planes, (int64_t[]){0, 0},
                                (int64_t[]){axes[0].input, axes[1].input});
     mlirValueSetType(input, with_channels_last(value_type(input)));
     int64_t fronts[2];
     for (int i = 0; i < 2; i++)
       fronts[i] = floor_mod(-strided[i].low, strided[i].stride);
-    weight = phases_as_channels(&b, weight, &size->window, fronts,
+    weight = phases_as_channels(&b, weight, &size->window, is_in_planes, fronts,
                                 (int64_t[]){axes[0].size, axes[1].size});
   }
   MlirAttribute sizes = ints_attribute(b.context, tile, 2);

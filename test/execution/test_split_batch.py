@@ -6,6 +6,13 @@ from harness import random_array
 
 SMALL_CACHE = "--set=cache.l2_bytes=4096"
 T = "tensor<6x6x21x23xf32>"
+POOLS = """
+  %{0}1 = graph.max_pool %{1} {{kernel_shape = [3, 3], pads = [1, 1, 1, 1]}} : {T}
+  %{0}2 = graph.average_pool %{0}1 {{kernel_shape = [2, 2], pads = [1, 1, 0, 0]}} : {T}
+  %{0}3 = graph.max_pool %{0}2 {{kernel_shape = [2, 1], pads = [0, 0, 1, 0]}} : {T}
+  %{0}4 = graph.average_pool %{0}3 {{kernel_shape = [1, 2], pads = [0, 0, 0, 1]}} : {T}
+  %{0} = graph.max_pool %{0}4 {{kernel_shape = [1, 2], pads = [0, 1, 0, 0]}} : {T}
+"""
 
 
 def constant(*shape):
@@ -15,20 +22,13 @@ def constant(*shape):
 
 def network(middle):
     """`middle` makes %m of %b, between two runs that can be split. %a is also read after both."""
-    pools = """
-      %{0}1 = graph.max_pool %{1} {{kernel_shape = [3, 3], pads = [1, 1, 1, 1]}} : {T}
-      %{0}2 = graph.average_pool %{0}1 {{kernel_shape = [2, 2], pads = [1, 1, 0, 0]}} : {T}
-      %{0}3 = graph.max_pool %{0}2 {{kernel_shape = [2, 1], pads = [0, 0, 1, 0]}} : {T}
-      %{0}4 = graph.average_pool %{0}3 {{kernel_shape = [1, 2], pads = [0, 0, 0, 1]}} : {T}
-      %{0} = graph.max_pool %{0}4 {{kernel_shape = [1, 2], pads = [0, 1, 0, 0]}} : {T}
-    """
     return f"""
     func.func @main(%x: {T}) -> ({T}, {T}) {{
       %w = {constant(6, 6, 1, 1)}
       %a = graph.conv %x, %w : {T}, tensor<6x6x1x1xf32>
-      {pools.format("b", "a", T=T)}
+      {POOLS.format("b", "a", T=T)}
       {middle}
-      {pools.format("c", "m", T=T)}
+      {POOLS.format("c", "m", T=T)}
       return %c, %a : {T}, {T}
     }}
     """
@@ -40,6 +40,23 @@ def test_pieces_give_the_same_answer(npuc):
     text = npuc.emit(model, "te", SMALL_CACHE)
     assert (text.count("call @conv"), text.count("private @conv")) == (6, 1)
     assert npuc.emit(model, "te", "--set=cache.l2_bytes=1048576").count("call @conv") == 1
+
+
+def test_a_group_reads_its_piece_in_place(npuc):
+    image = "tensor<6x3x21x23xf32>"
+    model = npuc.save(f"""
+    func.func @main(%x: {image}) -> {T} {{
+      %w = {constant(6, 3, 1, 1)}
+      %sums = graph.conv %x, %w : {image}, tensor<6x3x1x1xf32>
+      %a = graph.relu %sums : {T}
+      {POOLS.format("b", "a", T=T)}
+      return %b : {T}
+    }}""")
+    flags = ("--target=x86-64-v3", SMALL_CACHE)
+    assert "agrees" in npuc.succeed("npu-check", model, SMALL_CACHE)
+    loops = npuc.emit(model, "loop", *flags)
+    assert "@slice_conv_relu" in loops
+    assert 'loop.stage "slice"' not in loops
 
 
 def test_each_piece_scales_the_weight_by_its_own_gate(npuc):

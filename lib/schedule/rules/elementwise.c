@@ -5,7 +5,7 @@
 #include "support/integer.h"
 
 // A long row is cut into pieces of this many vectors, so that threads can share it.
-enum { VECTORS_IN_A_PIECE = 64 };
+enum { VECTORS_IN_A_PIECE = 64, MOST_UNROLLED_RUNS = 16 };
 // What one vector keeps in registers while a function is evaluated.
 enum { REGISTERS_FOR_A_CHAIN = 4, MOST_CHAINS = 4 };
 
@@ -19,10 +19,51 @@ int64_t interleaved_lanes(const StageFacts *facts, int64_t usual) {
   return min_i64(max_i64(vectors, 1) * facts->lanes, MOST_LANES);
 }
 
+// The length of the pieces into which a load divides the axis, if vectors would straddle them and
+// so need a division in each lane; otherwise 0.
+static int64_t ragged_period(const StageFacts *facts, int axis, int64_t lanes) {
+  for (int i = 0; i < facts->addresses.count; i++)
+    for (int t = 0; t < facts->addresses.items[i].count; t++) {
+      const Atom *atom = facts->addresses.items[i].terms[t].atom;
+      if (atom->kind == ATOM_FLOORDIV && index_equal(atom->operand, facts->axes.items[axis]) &&
+          atom->divisor > lanes && atom->divisor % lanes)
+        return atom->divisor;
+    }
+  return 0;
+}
+
+// Whether the stage computes nothing but positions and conditions.
+static bool only_moves(const StageFacts *facts) {
+  MlirOperation stage = schedule_find_stage(&facts->recorder->schedule, facts->domain.name);
+  FOR_EACH_OP (op, op_body(stage)) {
+    if (!op_result_count(op) || !op_operand_count(op) || op_is(op, "loop.load") ||
+        op_is(op, "arith.select"))
+      continue;
+    MlirType operand = value_type(op_operand(op, 0));
+    if (!mlirTypeIsAIndex(operand) && !type_is_bool(operand))
+      return false;
+  }
+  return true;
+}
+
+// The length of the runs in which a copy reads along the axis, if they are shorter than a vector;
+// otherwise 0. Vectors of that length spare a gather.
+static int64_t short_run(const StageFacts *facts, int axis) {
+  if (facts->addresses.count != 1 || !only_moves(facts))
+    return 0;
+  for (int t = 0; t < facts->addresses.items[0].count; t++) {
+    Term term = facts->addresses.items[0].terms[t];
+    if (term.coefficient == 1 && term.atom->kind == ATOM_MOD && term.atom->divisor < facts->lanes &&
+        index_equal(term.atom->operand, facts->axes.items[axis]))
+      return term.atom->divisor;
+  }
+  return 0;
+}
+
 void schedule_elementwise(const StageFacts *facts) {
   Recorder *recorder = facts->recorder;
   int count = facts->domain.spatial_count;
-  int first = contiguous_run_start(facts, last_long_axis(facts, count));
+  int last = last_long_axis(facts, count), first = contiguous_run_start(facts, last);
   int64_t length = 1;
   for (int axis = first; axis < count; axis++)
     length *= axis_extent(facts, axis);
@@ -32,7 +73,20 @@ void schedule_elementwise(const StageFacts *facts) {
   for (int axis = 0; axis < first; axis++)
     VEC_PUSH(facts->arena, &outer, facts->loops.items[axis]);
   const char *lane = fuse_axes(facts, first, count - 1);
-  if (length > lanes * steps) {
+  int64_t period = first == last ? ragged_period(facts, last, lanes) : 0;
+  if (period) {
+    NameList parts = split_loop(facts, lane, period);
+    VEC_PUSH(facts->arena, &outer, parts.items[0]);
+    lane = parts.items[1];
+    length = period;
+  }
+  int64_t run = first == last && !period && length <= lanes * steps ? short_run(facts, last) : 0;
+  if (run) {
+    NameList parts = split_loop(facts, lane, run);
+    if (length / run <= MOST_UNROLLED_RUNS)
+      mark_loop(facts, "unroll", parts.items[0]);
+    lane = parts.items[1];
+  } else if (length > lanes * steps) {
     NameList parts =
         record(recorder, "split", (Step){.handles = NAMES(lane), .numbers = NUMBERS(steps, lanes)});
     VEC_PUSH(facts->arena, &outer, parts.items[0]);
