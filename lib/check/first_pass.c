@@ -1,13 +1,16 @@
 // Finds the first pass after which the interpreter's result changes.
 #include "check/checker.h"
 
+#include "passes/module_target.h"
 #include "passes/pipelines.h"
 #include "schedule/intrinsics/library.h"
 
 #include <string.h>
 
 // The interpreter knows what comes before this pass.
-#define FIRST_PASS_OF_CODE_GENERATION "convert-loop-to-scf"
+static const char *first_pass_of_code_generation(MlirOperation module) {
+  return module_is_for_gpu(module) ? "gpu-encode" : "convert-loop-to-scf";
+}
 
 typedef struct {
   const char *pass;
@@ -29,7 +32,7 @@ static Snapshots take_snapshots(Checker *checker, const Subject *subject) {
   for (const char *rest = session_pipeline(session, LEVEL_LLVM); *rest; rest += *rest == ',') {
     char *pass = arena_string(checker->arena, rest, pipeline_first_length(rest));
     rest += strlen(pass);
-    if (strcmp(pass, FIRST_PASS_OF_CODE_GENERATION) == 0)
+    if (strcmp(pass, first_pass_of_code_generation(module)) == 0)
       break;
     NpucError *error = session_run_passes(session, pass);
     npuc_error_free(error);

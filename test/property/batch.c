@@ -17,7 +17,7 @@
 // The slower checks are made on one case, or one batch, in so many; and on a case that runs alone.
 enum { SAMPLE_PERIOD = 8 };
 
-#define LAST_INTERPRETED_PASS "loop-vectorize"
+#define LAST_INTERPRETED_PASS "gpu-split-modules"
 
 typedef struct {
   int64_t seed;

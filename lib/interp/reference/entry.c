@@ -1,7 +1,7 @@
 // Runs an entry point, on tensors or on buffers.
 #include "interp/reference.h"
 
-#include "dialects/loop/loop.h"
+#include "dialects/loop/dispatch.h"
 #include "interp/reference/machine.h"
 #include "ir/hidden_results.h"
 #include "runtime/artifact_format.h"
@@ -36,6 +36,12 @@ static TypeList result_types(Arena *arena, EntryResults results, bool with_hidde
 
 TypeList reference_output_types(Arena *arena, MlirOperation function) {
   return result_types(arena, entry_results(arena, function), false);
+}
+
+Interpreter interpreter_of(Arena *arena, MlirOperation module) {
+  MlirOperation device = device_module_of(module);
+  return (Interpreter){.symbols = module_symbols(arena, module),
+                       .device_symbols = device.ptr ? module_symbols(arena, device) : (Map){0}};
 }
 
 static bool is_runnable(MlirOperation function) {
@@ -147,7 +153,7 @@ static bool read_hidden_results(MlirOperation function, EntryResults results, In
 
 static bool run_entry(Arena *arena, MlirOperation function, const InterpTensor *inputs,
                       InterpTensor *outputs) {
-  Interpreter interpreter = {.symbols = module_symbols(arena, op_parent(function))};
+  Interpreter interpreter = interpreter_of(arena, op_parent(function));
   EntryResults declared = entry_results(arena, function);
   TypeList types = result_types(arena, declared, true);
   int count = op_argument_count(function), input_count = 0;

@@ -1,7 +1,7 @@
 // Runs a function on buffers: loops, branches, stores, buffers and launches.
 #include "interp/reference/machine.h"
 
-#include "dialects/loop/loop.h"
+#include "dialects/loop/dispatch.h"
 #include "dialects/te/bulk.h"
 #include "interp/reference/grid.h"
 #include "interp/reference/stream.h"
@@ -112,6 +112,31 @@ static void translate_view(Translator *t, MlirOperation op) {
 
 static void translate_block(Kernel *kernel, MlirBlock block, StepList *steps);
 
+// Null when the module no longer has it.
+static MlirOperation dispatched_function(const Translator *t, MlirOperation dispatch) {
+  return symbols_find(&t->interpreter->device_symbols, op_string(dispatch, "function"));
+}
+
+static void translate_dispatch(Kernel *kernel, MlirOperation op) {
+  Translator *t = &kernel->t;
+  MlirOperation function = dispatched_function(t, op);
+  bool fits = op_is(function, "func.func") && op_body(function).ptr &&
+              op_argument_count(function) == op_operand_count(op) &&
+              !op_collect(t->arena, function, "loop.dispatch").count;
+  for (int i = 0; fits && i < op_operand_count(op); i++) {
+    MlirValue given = op_operand(op, i), taken = op_argument(function, i);
+    fits = mlirTypeEqual(value_type(given), value_type(taken));
+    if (mlirTypeIsAMemRef(value_type(given)))
+      map_put(t->arena, &t->buffers, taken.ptr, map_get(&t->buffers, given.ptr));
+    else
+      bind_register(t, taken, register_of(t, given));
+  }
+  if (fits)
+    translate_block(kernel, op_body(function), t->steps);
+  else
+    refuse_op(t, op);
+}
+
 static void translate_op(Kernel *kernel, MlirOperation op) {
   Translator *t = &kernel->t;
   if (op_is(op, "loop.for") || op_is(op, "loop.scan")) {
@@ -149,6 +174,8 @@ static void translate_op(Kernel *kernel, MlirOperation op) {
                                     bind_buffer(t, op_result(op, 0), (Buffer){0}));
   } else if (op_is(op, "loop.view")) {
     translate_view(t, op);
+  } else if (op_is(op, "loop.dispatch")) {
+    translate_dispatch(kernel, op);
   } else if (op_is(op, "loop.launch")) {
     translate_launch(kernel, op);
   } else if (!op_is(op, "func.return") && !op_is(op, "loop.prefetch")) {
@@ -166,12 +193,22 @@ static void translate_block(Kernel *kernel, MlirBlock block, StepList *steps) {
   }
 }
 
+static bool has_vector_code(Arena *arena, MlirOperation function) {
+  OpList ops = op_collect(arena, function, NULL);
+  for (int i = 0; i < ops.count; i++)
+    if (op_in_dialect(ops.items[i], "vector"))
+      return true;
+  return false;
+}
+
 static bool prepare(Kernel *kernel, MlirOperation function) {
-  OpList ops = op_collect(kernel->t.arena, function, NULL);
+  OpList ops = op_collect(kernel->t.arena, function, NULL), functions = {0};
+  VEC_PUSH(kernel->t.arena, &functions, function);
   int64_t pool_bytes = 0;
   for (int i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
-    kernel->t.defers_reports |= op_in_dialect(op, "vector");
+    if (op_is(op, "loop.dispatch") && dispatched_function(&kernel->t, op).ptr)
+      VEC_PUSH(kernel->t.arena, &functions, dispatched_function(&kernel->t, op));
     int64_t end = 0;
     if (op_is(op, "loop.alloc") && op_int(op, "offset", -1) >= 0 &&
         !checked_add(op_int(op, "offset", 0), shaped_type_bytes(value_type(op_result(op, 0))),
@@ -179,6 +216,8 @@ static bool prepare(Kernel *kernel, MlirOperation function) {
       return op_error(op, "lies beyond any memory");
     pool_bytes = max_i64(pool_bytes, end);
   }
+  for (int i = 0; i < functions.count; i++)
+    kernel->t.defers_reports |= has_vector_code(kernel->t.arena, functions.items[i]);
   kernel->pool = calloc((size_t)pool_bytes + 1, 1);
   return kernel->pool || op_error(function, "out of memory: its planned buffers take %lld bytes",
                                   (long long)pool_bytes);

@@ -113,9 +113,11 @@ const char *element_text(Arena *arena, Shape shape, int64_t offset);
 //===--- Compiling (formula.c, arithmetic.c, stages.c, kernel.c) ---===//
 
 typedef struct {
-  Map symbols;
+  Map symbols, device_symbols;
   int depth; // of calls and launches
 } Interpreter;
+
+Interpreter interpreter_of(Arena *arena, MlirOperation module);
 
 typedef struct {
   Arena *arena;

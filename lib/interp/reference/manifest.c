@@ -186,7 +186,7 @@ static bool run_from_manifest(Host *host, const char *name, TypeList types, Inte
 bool reference_run_entry(MlirOperation module, const char *name, const InterpTensor *inputs,
                          int input_count, TypeList output_types, InterpTensor *outputs) {
   Host host = {.module = module, .inputs = inputs, .input_count = (uint64_t)input_count};
-  host.interpreter.symbols = module_symbols(&host.arena, module);
+  host.interpreter = interpreter_of(&host.arena, module);
   host.manifest = symbols_find(&host.interpreter.symbols, ARTIFACT_MANIFEST_SYMBOL);
   bool succeeded;
   if (op_is(host.manifest, "llvm.mlir.global") && op_string(host.manifest, "value")) {
