@@ -65,6 +65,10 @@
   X(npu_allocate_pass) \
   X(npu_place_tokens_pass) \
   X(npu_encode_pass) \
+  X(gpu_lower_reductions_pass) \
+  X(gpu_promote_partials_pass) \
+  X(gpu_plan_memory_pass) \
+  X(insert_barriers_pass) \
   X(gpu_split_modules_pass) \
   /* end */
 // clang-format on

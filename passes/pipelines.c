@@ -66,12 +66,19 @@ static const char *const loop_to_npu[] = {
     // While stages still say what they read, and no condition stands between loops.
     "loop-insert-prefetches",
     "loop-collapse-parallel",
+    // While stages still say how their terms combine.
+    "gpu-lower-reductions",
     "loop-lower-stages",
     "loop-infer-bounds",
     "loop-align-storage",
     "loop-double-buffer",
     // A CPU gains nothing from the copies.
     "loop-inject-virtual-threads{device=npu}",
+    // Only a grid says which threads are neighbours in a warp.
+    "gpu-promote-partials",
+    "gpu-plan-memory",
+    // Barriers follow from addresses.
+    "loop-insert-barriers",
     "convert-loop-to-npu",
     // Before buffers share addresses, and with them what was written there.
     "npu-check-reads",

@@ -87,8 +87,13 @@ static void replace_stage(const Builder *builder, MlirOperation stage) {
 }
 
 // A reduction starts where the stage's 'if' holds at the first step. That must cover every element
-// that a later step updates, and no other. `loops` begins with the outermost reduced loop.
-static bool check_start(IndexContext *context, MlirOperation stage, OpList loops) {
+// that a later step updates, and no other.
+bool reduction_can_start(IndexContext *context, MlirOperation stage, OpList loops) {
+  ValueList outputs = stage_outputs(context->arena, stage);
+  for (int i = 0; loops.count && i < outputs.count; i++)
+    if (op_is_within(value_owner(outputs.items[i]), loops.items[0]))
+      return op_error(stage, "its buffer does not outlive loop '%s', over which it reduces",
+                      loop_name(loops.items[0]));
   for (int i = 0; i < loops.count; i++) {
     MlirOperation loop = loops.items[i];
     if (loop_role(context, stage, loop) != ROLE_SPATIAL)
@@ -117,13 +122,7 @@ static MlirOperation add_start(const Builder *builder, MlirOperation stage) {
   b.location = op_location(stage);
   ValueList outputs = stage_outputs(b.arena, stage);
   MlirValue output = outputs.items[0];
-  for (int i = 0; loops.count && i < outputs.count; i++)
-    if (op_is_within(value_owner(outputs.items[i]), loops.items[0])) {
-      op_error(stage, "its buffer does not outlive loop '%s', over which it reduces",
-               loop_name(loops.items[0]));
-      return NO_OP;
-    }
-  if (!check_start(b.indices, stage, loops))
+  if (!reduction_can_start(b.indices, stage, loops))
     return NO_OP;
   Access placement = copy_spatial_loops(&b, stage, loops, NULL);
   Domain domain = domain_over(b.arena, stage_name(stage), value_shape(output));

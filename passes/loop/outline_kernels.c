@@ -171,8 +171,10 @@ static bool outline(Outliner *o, MlirOperation entry, OpList ops, MlirOperation 
   }
   op_remap_operands(kernel, &values);
   MlirOperation launch = loop_launch(&host, name, arguments);
-  if (op_string(entry, DEVICE_ATTRIBUTE))
-    op_set_attribute(launch, "device", op_attribute(entry, DEVICE_ATTRIBUTE));
+  if (op_collect(b.arena, kernel, "loop.grid").count)
+    op_set_attribute(kernel, DEVICE_ATTRIBUTE, string_attribute(b.context, "gpu"));
+  if (op_string(kernel, DEVICE_ATTRIBUTE))
+    op_set_attribute(launch, "device", op_attribute(kernel, DEVICE_ATTRIBUTE));
   return true;
 }
 

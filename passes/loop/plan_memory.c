@@ -63,6 +63,9 @@ static void plan_block(KernelPlan *plan, MlirBlock block, int64_t scratch, int64
 static KernelPlan *plan_kernel(Arena *arena, MlirOperation kernel) {
   KernelPlan *plan = ARENA_NEW(arena, KernelPlan, 1);
   plan->arena = arena;
+  // What stands outside a grid is global memory, and what is inside has its place already.
+  if (op_collect(arena, kernel, "loop.grid").count)
+    plan->stack_bytes = MOST_STACK_BYTES + 1;
   plan_block(plan, op_body(kernel), -1, 1);
   for (int i = 0; i < plan->hoisted.count; i++) {
     MlirValue buffer = op_result(plan->hoisted.items[i], 0);

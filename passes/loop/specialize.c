@@ -8,8 +8,13 @@
 //   loop.for %io < 13 {                       loop.for %io < 13 {
 //     loop.for %ii < 8 vectorized {      ->     loop.if %io < 12 { loop.for %ii < 8 vectorized }
 //       loop.if %io * 8 + %ii < 100 }}          else { loop.for %ii < 4 vectorized }}
-#include "dialects/loop/loop.h"
+//
+// In a grid, threads that part ways would run the versions in turn, so none is made on a thread's
+// id. A condition on ids earns a version only where that is free of it in most iterations or
+// blocks.
+#include "dialects/loop/gpu.h"
 #include "ir/arith.h"
+#include "passes/gpu/convergence.h"
 #include "passes/passes.h"
 #include "support/integer.h"
 
@@ -26,6 +31,8 @@ typedef struct {
   Map values;                // old -> new
   Map hot_conditions;        // old loop -> IndexList
   MlirOperation last_branch; // the latest that emit_if has finished
+  MlirOperation grid;        // the new one that is being filled, or null
+  bool blocks_are_sorted;    // the ops being emitted are in a version for some of its blocks
   int64_t emitted;
 } Rebuild;
 
@@ -36,12 +43,12 @@ static bool is_expanded(MlirOperation op) {
          (loop_kind(op) == LOOP_UNROLLED || loop_kind(op) == LOOP_VECTORIZED);
 }
 
-// Whether a test of the condition would run once for each copy or lane within `loop`.
-static bool is_hot(MlirOperation op, Index condition, MlirOperation loop) {
+// Whether a test of the condition would run once for each copy or lane of the loops inside `end`.
+static bool is_hot(MlirOperation op, Index condition, MlirOperation end) {
   // The choice between an intrinsic and the loops for its leftovers.
   if (op_is(op, "loop.if") && op_is(block_only_op(op_body(op)), "loop.invoke"))
     return true;
-  for (MlirOperation around = op_parent(op); !op_same(around, loop); around = op_parent(around))
+  for (MlirOperation around = op_parent(op); !op_same(around, end); around = op_parent(around))
     if (is_expanded(around) &&
         (op_is(op, "loop.load") || index_uses(condition, loop_variable(around))))
       return true;
@@ -59,7 +66,7 @@ static IndexList hot_conditions(Rebuild *r, Builder *b, MlirOperation loop) {
       continue;
     IndexList guard = access_of(b->indices, ops.items[i]).guard;
     for (int k = 0; k < guard.count; k++)
-      if (is_hot(ops.items[i], guard.items[k], loop))
+      if (is_hot(ops.items[i], guard.items[k], op_parent(loop)))
         conditions_add(b->indices, conditions, guard.items[k]);
   }
   map_put(b->arena, &r->hot_conditions, loop.ptr, conditions);
@@ -107,6 +114,35 @@ static Cut cut_for_term(Builder *b, Index condition, Term term) {
   return peel_first(term.atom);
 }
 
+// How many of the grid's ids on the axes [first, end) the index uses.
+static int count_ids(const Rebuild *r, Index index, GridAxis first, GridAxis end) {
+  int count = 0;
+  for (GridAxis axis = first; r->grid.ptr && axis < end; axis++)
+    count += index_uses(index, op_argument(r->grid, (int)axis));
+  return count;
+}
+
+// The values of the term's atom for which the condition always holds, if they are at least `share`
+// quarters of all; otherwise an empty range.
+static Range usual_values(Builder *b, Index condition, Term term, int64_t share) {
+  Range all = atom_range(term.atom), usual = all, none = {1, 0};
+  int64_t rest = index_range(index_without(b->indices, condition, term.atom)).low;
+  if (rest <= -INDEX_UNBOUNDED || all.low <= -INDEX_UNBOUNDED || all.high >= INDEX_UNBOUNDED)
+    return none;
+  if (term.coefficient > 0)
+    usual.low = max_i64(all.low, ceil_div(-rest, term.coefficient));
+  else
+    usual.high = min_i64(all.high, floor_div(rest, -term.coefficient));
+  return usual.high - usual.low + 1 >= ceil_div((all.high - all.low + 1) * share, 4) ? usual : none;
+}
+
+static Cut cut_in_grid(Builder *b, Index condition, Term term) {
+  Range usual = usual_values(b, condition, term, 3);
+  if (usual.low > usual.high || index_diverges(b->arena, index_of_atom(b->indices, term.atom)))
+    return (Cut){0};
+  return cut_within(term.atom, term.coefficient > 0 ? usual.low : usual.high + 1);
+}
+
 static Cut find_cut(Rebuild *r, Builder *b, MlirOperation loop, Atom *variable) {
   IndexList conditions = indices_substitute(b->indices, hot_conditions(r, b, loop), &r->variables);
   for (int i = 0; i < conditions.count && r->emitted < VERSIONING_BUDGET; i++) {
@@ -116,8 +152,11 @@ static Cut find_cut(Rebuild *r, Builder *b, MlirOperation loop, Atom *variable) 
       Term term = condition.terms[t];
       if (!atom_uses(term.atom, variable->variable))
         continue;
-      Cut cut = is_known_here(b, term.atom, loop) ? cut_for_term(b, condition, term)
-                                                  : peel_first(variable);
+      bool is_known = is_known_here(b, term.atom, loop);
+      Cut cut = is_known ? cut_for_term(b, condition, term) : peel_first(variable);
+      if (r->grid.ptr &&
+          (index_diverges(b->arena, condition) || count_ids(r, condition, 0, GRID_AXES)))
+        cut = is_known ? cut_in_grid(b, condition, term) : (Cut){0};
       if (cut.atom)
         return cut;
     }
@@ -174,6 +213,31 @@ static int64_t live_lanes(Rebuild *r, Builder *b, MlirOperation loop) {
   return lanes;
 }
 
+// The iterations [first, end) of a loop in a grid. Its versions follow each other as loops of their
+// own, so that no barrier comes under a condition.
+static void emit_iterations(Rebuild *r, Builder *b, MlirOperation loop, int64_t first,
+                            int64_t end) {
+  if (end - first == 1) {
+    substitution_set(b->indices, &r->variables, loop_variable(loop), index_constant(first));
+    emit_block(r, b, op_body(loop));
+    return;
+  }
+  Builder inside = *b;
+  Index variable = loop_enter(&inside, loop_name(loop), end - first, LOOP_SERIAL);
+  MlirOperation copy = mlirBlockGetParentOperation(inside.block);
+  substitution_set(b->indices, &r->variables, loop_variable(loop),
+                   index_offset(b->indices, variable, first));
+  Cut cut = find_cut(r, b, loop, variable.terms[0].atom);
+  if (cut.atom != variable.terms[0].atom) {
+    emit_block(r, &inside, op_body(loop));
+    erase_if_empty(copy);
+    return;
+  }
+  mlirOperationDestroy(copy);
+  emit_iterations(r, b, loop, first, first + cut.at);
+  emit_iterations(r, b, loop, first + cut.at, end);
+}
+
 static void emit_loop(Rebuild *r, Builder *b, MlirOperation loop) {
   LoopKind kind = loop_kind(loop);
   int64_t extent = kind == LOOP_VECTORIZED ? live_lanes(r, b, loop) : loop_extent(loop);
@@ -182,10 +246,13 @@ static void emit_loop(Rebuild *r, Builder *b, MlirOperation loop) {
       substitution_set(b->indices, &r->variables, loop_variable(loop), index_constant(i));
       emit_block(r, b, op_body(loop));
     }
+  } else if (r->grid.ptr && kind == LOOP_SERIAL) {
+    emit_iterations(r, b, loop, 0, extent);
   } else {
     Builder inside = *b;
     Index variable = loop_enter(&inside, loop_name(loop), extent, kind);
-    if (kind == LOOP_VECTORIZED) {
+    // Each version of a host's loop would be a kernel of its own.
+    if (kind == LOOP_VECTORIZED || op_collect(b->arena, loop, "loop.grid").count) {
       substitution_set(b->indices, &r->variables, loop_variable(loop), variable);
       emit_block(r, &inside, op_body(loop));
     } else {
@@ -194,6 +261,87 @@ static void emit_loop(Rebuild *r, Builder *b, MlirOperation loop) {
     erase_if_empty(mlirBlockGetParentOperation(inside.block));
   }
   substitution_clear(b->indices, &r->variables, loop_variable(loop));
+}
+
+// Whether tests inside the loop would be repeated, or would make masks of its vectors.
+static bool gains_from_version(Builder *b, MlirOperation loop) {
+  OpList loops = op_collect(b->arena, loop, "loop.for");
+  for (MlirOperation at = loop; !op_is(at, "loop.grid"); at = op_parent(at))
+    if (op_is(at, "loop.for"))
+      VEC_PUSH(b->arena, &loops, at);
+  for (int i = 0; i < loops.count; i++)
+    if (loop_kind(loops.items[i]) != LOOP_UNROLLED && loop_extent(loops.items[i]) > 1)
+      return true;
+  return false;
+}
+
+typedef struct {
+  Atom *atom;
+  Range known; // before it was narrowed
+} Narrowing;
+
+typedef VEC(Narrowing) NarrowingList;
+
+// Narrows the ids of blocks to those that no tail or border of the loop reaches, if most are such.
+static NarrowingList narrow_to_interior(Rebuild *r, Builder *b, MlirOperation loop) {
+  IndexList conditions = indices_substitute(b->indices, hot_conditions(r, b, loop), &r->variables);
+  NarrowingList narrowings = {0};
+  for (int i = 0; i < conditions.count; i++)
+    for (int t = 0; t < conditions.items[i].count && index_range(conditions.items[i]).low < 0;
+         t++) {
+      Term term = conditions.items[i].terms[t];
+      Index atom = index_of_atom(b->indices, term.atom);
+      AtomList variables = {0};
+      index_variables(b->arena, atom, &variables);
+      Range usual = usual_values(b, conditions.items[i], term, 2);
+      if (count_ids(r, atom, 0, GRID_THREAD_X) < variables.count || usual.low > usual.high)
+        continue;
+      VEC_PUSH(b->arena, &narrowings, (Narrowing){term.atom, term.atom->known});
+      term.atom->known = usual;
+    }
+  return narrowings;
+}
+
+// Compiles a nest without barriers once for the blocks of the interior, and once for all others.
+static void emit_loop_for_blocks(Rebuild *r, Builder *b, MlirOperation loop) {
+  NarrowingList narrowings = narrow_to_interior(r, b, loop);
+  if (!narrowings.count) {
+    emit_loop(r, b, loop);
+    return;
+  }
+  MlirOperation branch = loop_if(b, (IndexList){0});
+  Builder interior = builder_at_end(b, op_block(branch, 0));
+  Builder edge = builder_at_end(b, op_block(branch, 1));
+  r->blocks_are_sorted = true;
+  emit_loop(r, &interior, loop);
+  IndexList bounds = {0};
+  for (int i = narrowings.count - 1; i >= 0; i--) {
+    Atom *atom = narrowings.items[i].atom;
+    Index value = index_of_atom(b->indices, atom);
+    VEC_PUSH(b->arena, &bounds, index_at_least(b->indices, value, atom->known.low));
+    VEC_PUSH(b->arena, &bounds, index_below(b->indices, value, atom->known.high + 1));
+    atom->known = narrowings.items[i].known;
+  }
+  access_set(b->indices, branch, (Access){.guard = bounds});
+  emit_loop(r, &edge, loop);
+  r->blocks_are_sorted = false;
+  erase_if_empty(branch);
+}
+
+static void emit_grid(Rebuild *r, Builder *b, MlirOperation old) {
+  r->grid = loop_grid(b, op_extents(b->arena, old).items);
+  for (intptr_t i = 0; i < mlirOperationGetNumAttributes(old); i++) {
+    MlirNamedAttribute named = mlirOperationGetAttribute(old, i);
+    mlirOperationSetAttributeByName(r->grid, mlirIdentifierStr(named.name), named.attribute);
+  }
+  if (!grid_is_lockstep(old))
+    grid_end_lockstep(r->grid);
+  for (int axis = 0; axis < GRID_AXES; axis++)
+    substitution_set(b->indices, &r->variables, op_argument(old, axis),
+                     index_of_value(b->indices, op_argument(r->grid, axis)));
+  Builder inside = builder_at_end(b, op_body(r->grid));
+  emit_block(r, &inside, op_body(old));
+  r->grid = NO_OP;
 }
 
 // The op just before the builder's place, if it is a branch on the same conditions; or null.
@@ -254,7 +402,12 @@ static void emit_leaf(Rebuild *r, Builder *b, MlirOperation op) {
 
 static void emit_op(Rebuild *r, Builder *b, MlirOperation op) {
   b->location = op_location(op);
-  if (op_is(op, "loop.for"))
+  if (op_is(op, "loop.grid"))
+    emit_grid(r, b, op);
+  else if (op_is(op, "loop.for") && r->grid.ptr && !r->blocks_are_sorted &&
+           r->emitted < VERSIONING_BUDGET && !op_needs_convergence(op) && gains_from_version(b, op))
+    emit_loop_for_blocks(r, b, op);
+  else if (op_is(op, "loop.for"))
     emit_loop(r, b, op);
   else if (op_is(op, "loop.if"))
     emit_if(r, b, op);

@@ -4,7 +4,7 @@
 //   loop.for %i < 8 vectorized {               %a = vector.load %A[%j] : ..., vector<8xf32>
 //     %a = loop.load %A[%j + %i]         ->    vector.store %a, %B[%c0] : ..., vector<8xf32>
 //     loop.store %a, %B[%i] }
-#include "dialects/loop/loop.h"
+#include "dialects/loop/gpu.h"
 #include "passes/loop/index_code.h"
 #include "passes/passes.h"
 
@@ -14,6 +14,7 @@ typedef struct {
   Map vectors;     // for each scalar that varies with the lane
   OpList replaced; // erased at the end, since later ops still name their results
   IndexCode code;
+  bool is_in_grid;
 } Vectorizer;
 
 static MlirType vector_of(const Vectorizer *v, MlirType lane) {
@@ -76,7 +77,9 @@ static MlirValue vectorize_load(Vectorizer *v, Builder *b, MlirOperation load, M
   MlirValue buffer = accessed_buffer(load), fallback = read_fallback(load);
   Access access = access_of(b->indices, load);
   Index position = access.indices.items[0];
-  if (is_always_in_bounds(position, buffer))
+  // What a masked lane does not need, another thread may be writing.
+  if (is_always_in_bounds(position, buffer) &&
+      (!v->is_in_grid || !buffer_is_writable(buffer) || buffer_is_private(buffer)))
     mask = NO_VALUE;
   if (!mask.ptr && !index_varies(v, position) && !any_varies(v, access.guard) &&
       !(fallback.ptr && varies(v, fallback)))
@@ -185,12 +188,32 @@ static bool vectorize_block(Vectorizer *v, const Builder *builder, MlirBlock blo
   return true;
 }
 
+// A GPU has no masks to speak of, so a condition that holds for all lanes or for none, as it does
+// at the end of a row of whole vectors, loses its lane.
+static void make_conditions_whole(const Vectorizer *v, const Builder *b, MlirOperation loop) {
+  OpList ops = op_collect(b->arena, loop, NULL);
+  for (int i = 0; i < ops.count; i++) {
+    if (!op_has_access(ops.items[i]))
+      continue;
+    Access access = access_of(b->indices, ops.items[i]);
+    for (int k = 0; k < access.guard.count; k++) {
+      Index whole = index_floordiv(b->indices, access.guard.items[k], v->lanes);
+      if (index_uses(access.guard.items[k], v->lane) && !index_uses(whole, v->lane))
+        access.guard.items[k] = whole;
+    }
+    access_set(b->indices, ops.items[i], access);
+  }
+}
+
 static bool vectorize_loop(const Builder *builder, MlirOperation loop) {
   Vectorizer v = {.lane = loop_variable(loop), .lanes = loop_extent(loop)};
   if (v.lanes < 1 || v.lanes > MOST_LANES)
     return op_error(loop, "can be vectorized only with 1 to %d iterations", MOST_LANES);
   // Simplifies the indices, so that one that does not vary no longer names the lane.
   op_substitute(builder, loop, &(Substitution){0});
+  v.is_in_grid = op_enclosing(loop, "loop.grid").ptr;
+  if (v.is_in_grid)
+    make_conditions_whole(&v, builder, loop);
   Builder b = builder_before(builder, loop);
   v.code = (IndexCode){vector_of(&v, mlirIndexTypeGet(b.context)), as_vector, &v};
   value_map_put(b.arena, &v.vectors, v.lane, IR_VALUE(&b, "vector.step", RESULT(v.code.type)));

@@ -59,6 +59,7 @@ add_dependencies(instance_test test_artifacts)
 if(NOT NPUC_RUNTIME_ONLY)
   npuc_unit_test(target npuc_target)
   npuc_unit_test(index npuc_analysis)
+  npuc_unit_test(integer_system npuc_analysis)
 endif()
 
 if(TARGET npuc_compiler)
