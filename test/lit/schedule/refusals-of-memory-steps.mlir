@@ -34,8 +34,8 @@ func.func @f(%X: tensor<8x6xf32>) -> tensor<8xf32> {
 schedule.script @f {
   %S = schedule.stage "S"
   %i, %k = schedule.loops %S
-  // expected-error @below {{loop 'k' cannot be bound to thread.x: its 6 iterations all write the same elements of stage 'S'}}
-  schedule.bind %k "thread.x"
+  // expected-error @below {{loop 'k' cannot be bound to block.x: its 6 iterations all write the same elements of stage 'S'}}
+  schedule.bind %k "block.x"
 }
 
 // -----
