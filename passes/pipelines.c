@@ -144,6 +144,16 @@ const char *pipeline_text(Arena *arena, Level from, Level to, Placements placeme
   return text_string(&text);
 }
 
+const char *pipeline_after_scf(Arena *arena) {
+  const char *const *entry = npu_to_llvm;
+  while (!is_pass(*entry, "convert-loop-to-scf"))
+    entry++;
+  Text text = {.arena = arena};
+  while (*++entry)
+    append_pass(&text, *entry, (Placements){0});
+  return text_string(&text);
+}
+
 size_t pipeline_first_length(const char *text) {
   size_t length = 0;
   for (int depth = 0; text[length] && (depth || text[length] != ','); length++)

@@ -1,8 +1,12 @@
-// The ops by which a kernel runs an intrinsic, and an intrinsic a C function.
+// The ops by which a kernel runs an intrinsic, and an intrinsic a C function or PTX.
 #include "dialects/loop/bounds.h"
 #include "dialects/loop/loop.h"
+#include "dialects/loop/ptx.h"
+#include "dialects/te/intrinsic.h"
 
 #include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
 
 static void parse_invoke(Parser *parser) {
   parser_add_attribute(parser, "intrinsic", parse_symbol(parser, "an intrinsic, such as @dot"));
@@ -72,8 +76,7 @@ static bool verify_invoke(MlirOperation invoke, Arena *arena) {
   return verify_writable(invoke, op_operand(invoke, 0));
 }
 
-static void parse_call(Parser *parser) {
-  parser_add_attribute(parser, "function", parse_string(parser, "a C function's name, in quotes"));
+static void parse_arguments(Parser *parser) {
   OperandList arguments = {0}, offsets = {0};
   parse_expect(parser, "(");
   while (parse_next_item(parser, ")", arguments.count)) {
@@ -98,13 +101,27 @@ static void parse_call(Parser *parser) {
   }
 }
 
+static void parse_call(Parser *parser) {
+  parser_add_attribute(parser, "function", parse_string(parser, "a C function's name, in quotes"));
+  parse_arguments(parser);
+}
+
+static void parse_ptx(Parser *parser) {
+  parser_add_attribute(parser, "text", parse_string(parser, "instructions, in quotes"));
+  parse_arguments(parser);
+  parse_expect(parser, "->");
+  do
+    parser_add_result(parser, parse_type(parser));
+  while (!parser->failed && parse_accept(parser, ","));
+}
+
 static bool is_memory(MlirOperation call, int position) {
   return mlirTypeIsAMemRef(value_type(op_operand(call, position)));
 }
 
-static void print_call(Printer *printer, MlirOperation call) {
+static void print_with_arguments(Printer *printer, MlirOperation call, const char *attribute) {
   print_text(printer, " ");
-  print_attribute(printer, op_attribute(call, "function"));
+  print_attribute(printer, op_attribute(call, attribute));
   print_text(printer, "(");
   for (int i = 0; i < op_operand_count(call); i++) {
     print_text(printer, "%s", i ? ", " : "");
@@ -123,6 +140,18 @@ static void print_call(Printer *printer, MlirOperation call) {
   }
 }
 
+static void print_call(Printer *printer, MlirOperation call) {
+  print_with_arguments(printer, call, "function");
+}
+
+static void print_ptx(Printer *printer, MlirOperation ptx) {
+  print_with_arguments(printer, ptx, "text");
+  for (int i = 0; i < op_result_count(ptx); i++) {
+    print_text(printer, "%s", i ? ", " : " -> ");
+    print_type(printer, value_type(op_result(ptx, i)));
+  }
+}
+
 static bool is_c_name(const char *name) {
   for (const char *at = name; *at; at++)
     if (!isalnum((unsigned char)*at) && *at != '_')
@@ -137,12 +166,10 @@ static bool is_c_scalar(MlirType type) {
           (mlirIntegerTypeGetWidth(type) == 32 || mlirIntegerTypeGetWidth(type) == 64));
 }
 
-static bool verify_call(MlirOperation call, Arena *arena) {
+static bool verify_arguments(MlirOperation call, Arena *arena) {
   MlirOperation intrinsic = op_enclosing(call, "te.intrinsic");
   if (!intrinsic.ptr)
     return op_error(call, "must be in the lowering of a 'te.intrinsic'");
-  if (!is_c_name(op_string(call, "function")))
-    return op_error(call, "'%s' is no name of a C function", op_string(call, "function"));
   for (int i = 0; i < op_operand_count(call); i += 1 + is_memory(call, i)) {
     MlirValue argument = op_operand(call, i);
     if (!is_memory(call, i) && !is_c_scalar(value_type(argument)))
@@ -154,6 +181,53 @@ static bool verify_call(MlirOperation call, Arena *arena) {
       return op_error(call, "can pass only the intrinsic's own memories, each with an offset");
   }
   return true;
+}
+
+static bool verify_call(MlirOperation call, Arena *arena) {
+  return verify_arguments(call, arena) &&
+         (is_c_name(op_string(call, "function")) ||
+          op_error(call, "'%s' is no name of a C function", op_string(call, "function")));
+}
+
+char ptx_register_letter(MlirType type) {
+  if (!is_c_scalar(type))
+    return 0;
+  if (mlirTypeIsAFloat(type))
+    return mlirTypeIsAF32(type) ? 'f' : 'd';
+  return mlirTypeIsAInteger(type) && mlirIntegerTypeGetWidth(type) == 32 ? 'r' : 'l';
+}
+
+// LLVM ends the process at a placeholder that it cannot fill.
+static bool verify_ptx_text(MlirOperation ptx, int registers) {
+  for (const char *at = op_string(ptx, "text"); *at; at++) {
+    if (*at < ' ' || *at > '~' || strchr("\"\\?", *at))
+      return op_error(ptx, "takes one line of ASCII, without quotes, backslashes or '?'");
+    if (*at == '$' && (!isdigit((unsigned char)at[1]) || strtol(at + 1, NULL, 10) >= registers))
+      return op_error(ptx, "has a '$' that is none of $0 to $%d", registers - 1);
+  }
+  return true;
+}
+
+static bool verify_ptx(MlirOperation ptx, Arena *arena) {
+  if (!verify_arguments(ptx, arena))
+    return false;
+  int registers = op_result_count(ptx);
+  for (int i = 0; i < registers; i++) {
+    MlirType type = value_type(op_result(ptx, i));
+    if (mlirTypeIsAIndex(type) || !ptx_register_letter(type))
+      return op_error(ptx, "can give i32, i64, f32 and f64, but not %s", type_text(arena, type));
+  }
+  Intrinsic intrinsic = intrinsic_of(arena, op_enclosing(ptx, "te.intrinsic"));
+  for (int i = 0; i < op_operand_count(ptx); i += 1 + is_memory(ptx, i), registers++) {
+    if (!is_memory(ptx, i))
+      continue;
+    IntrinsicOperand operand =
+        intrinsic.operands.items[mlirBlockArgumentGetArgNumber(op_operand(ptx, i)) / 2];
+    if (strcmp(operand.scope, "shared") != 0)
+      return op_error(ptx, "can address only shared memory, but %%%s is not 'in \"shared\"'",
+                      operand.name);
+  }
+  return verify_ptx_text(ptx, registers);
 }
 
 static const OpDef ops[] = {
@@ -178,6 +252,18 @@ static const OpDef ops[] = {
      .verify = verify_call,
      .parse = parse_call,
      .print = print_call},
+    {.name = "loop.ptx",
+     .summary = "In an intrinsic's lowering, runs instructions of an NVIDIA GPU that give values "
+                "and change no memory. `$0`, `$1`, ... are the results and then the arguments. "
+                "Memory becomes the 32-bit shared address of the element at the offset.",
+     .example = "%word = loop.ptx \"ld.shared.b32 $0, [$1];\"(%A[%a]) : memref<?xf16> -> i32",
+     .operands = "arguments...",
+     .results = "value others...",
+     ATTRIBUTE_DEFS({"text", ATTRIBUTE_STRING, false, "The instructions."}),
+     .traits = BRIDGE_READS,
+     .verify = verify_ptx,
+     .parse = parse_ptx,
+     .print = print_ptx},
 };
 
 const OpTable loop_call_ops = OP_TABLE(ops);

@@ -215,7 +215,7 @@ static bool may_lower(MlirOperation op) {
   return op_in_dialect(op, "arith") || op_in_dialect(op, "vector") || op_in_dialect(op, "llvm") ||
          op_is(op, "scf.for") || op_is(op, "scf.if") || op_is(op, "scf.while") ||
          op_is(op, "scf.yield") || op_is(op, "scf.condition") || op_is(op, "memref.load") ||
-         op_is(op, "memref.store") || op_is(op, "loop.call");
+         op_is(op, "memref.store") || op_is(op, "loop.call") || op_is(op, "loop.ptx");
 }
 
 // LLVM ends the process when it meets an instruction that the processor lacks.
@@ -240,8 +240,7 @@ static bool verify_intrinsic_regions(MlirOperation intrinsic, Arena *arena) {
     if (!may_lower(op))
       return op_error(op, "cannot be part of an intrinsic's lowering, which may hold arith, vector "
                           "and llvm ops other than llvm.alloca, scf.for, scf.if, scf.while, "
-                          "memref.load, memref.store and "
-                          "loop.call");
+                          "memref.load, memref.store, loop.call and loop.ptx");
     if (is_processor_specific(op) && !op_string(intrinsic, "requires"))
       return op_error(op, "runs only on some processors; name their features after 'requires'");
   }

@@ -32,6 +32,10 @@ const char *codegen_required_features(Arena *arena, const Target *target);
 bool codegen_compile(Arena *arena, MlirOperation module, const Target *target, CodeKind kind,
                      CodePieces *code);
 
+// The same for a module of CUDA kernels, as PTX or LLVM IR. NULL after an error.
+const char *codegen_compile_for_cuda(Arena *arena, MlirOperation module, const Target *target,
+                                     CodeKind kind);
+
 // Links the objects, the module's weights and the user's object files and archives into a shared
 // object at `path`.
 bool codegen_link(MlirOperation module, CodePieces objects, const char *const *files,

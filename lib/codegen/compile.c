@@ -2,6 +2,7 @@
 // threads can share the work.
 #include "codegen/codegen.h"
 
+#include "codegen/backend.h"
 #include "codegen/machine.h"
 #include "codegen/masks.h"
 #include "codegen/partition.h"
@@ -24,6 +25,9 @@ static const char optimizations[] = "always-inline,function("
                                     "gvn,dse,instcombine<no-verify-fixpoint>,adce,simplifycfg"
                                     "),globaldce";
 
+static const Backend processor = {machine_create, machine_prepare_module, optimizations,
+                                  hide_load_masks};
+
 // The parts decide the artifact's bytes, so their number must not depend on the machine.
 enum { MAX_PARTS = 16 };
 
@@ -36,6 +40,7 @@ typedef struct {
 } Part;
 
 typedef struct {
+  const Backend *backend;
   const Target *target;
   CodeKind kind;
   Part parts[MAX_PARTS];
@@ -58,8 +63,8 @@ static void on_diagnostic(LLVMDiagnosticInfoRef info, void *part) {
   LLVMDisposeMessage(message);
 }
 
-static MlirAttribute data_layout(MlirContext context, const Target *target) {
-  LLVMTargetMachineRef machine = machine_create(target);
+static MlirAttribute data_layout(MlirContext context, const Work *work) {
+  LLVMTargetMachineRef machine = work->backend->create_machine(work->target);
   LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);
   char *text = LLVMCopyStringRepOfTargetData(layout);
   MlirAttribute attribute = string_attribute(context, text);
@@ -83,16 +88,17 @@ static bool translate(Part *part, MlirOperation whole, OpList ops, MlirAttribute
   return part->module || ir_error(op_location(whole), "the module cannot become LLVM IR");
 }
 
-static bool optimize(Part *part, LLVMTargetMachineRef machine) {
+static bool optimize(Part *part, const Backend *backend, LLVMTargetMachineRef machine) {
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-  LLVMErrorRef error = LLVMRunPasses(part->module, optimizations, machine, options);
+  LLVMErrorRef error = LLVMRunPasses(part->module, backend->optimizations, machine, options);
   LLVMDisposePassBuilderOptions(options);
   if (error) {
     char *message = LLVMGetErrorMessage(error);
     fail(part, message);
     LLVMDisposeErrorMessage(message);
   }
-  hide_load_masks(part->module);
+  if (backend->finish)
+    backend->finish(part->module);
   return !part->error;
 }
 
@@ -127,11 +133,11 @@ static void dispose_llvm(Part *part) {
 
 static void *compile_parts(void *data) {
   Work *work = data;
-  LLVMTargetMachineRef machine = machine_create(work->target);
+  LLVMTargetMachineRef machine = work->backend->create_machine(work->target);
   for (int i = work->next++; i < work->part_count; i = work->next++) {
     Part *part = &work->parts[i];
-    machine_prepare_module(work->target, part->module);
-    if (optimize(part, machine))
+    work->backend->prepare(work->target, part->module);
+    if (optimize(part, work->backend, machine))
       emit(part, machine, work->kind);
     dispose_llvm(part);
   }
@@ -150,15 +156,13 @@ static void compile_on_all_cores(Work *work) {
     pthread_join(threads[i], NULL);
 }
 
-bool codegen_compile(Arena *arena, MlirOperation module, const Target *target, CodeKind kind,
-                     CodePieces *code) {
+bool backend_compile(Arena *arena, const Backend *backend, MlirOperation module,
+                     const Target *target, CodeKind kind, CodePieces *code) {
   *code = (CodePieces){0};
   MlirContext context = op_context(module);
-  if (!codegen_check_target(context, target))
-    return false;
   Partitions partitions = partition_module(arena, module, kind == CODE_OBJECTS ? MAX_PARTS : 1);
-  Work work = {.target = target, .kind = kind, .part_count = partitions.count};
-  MlirAttribute layout = data_layout(context, target);
+  Work work = {.backend = backend, .target = target, .kind = kind, .part_count = partitions.count};
+  MlirAttribute layout = data_layout(context, &work);
   bool succeeded = true;
   for (int i = 0; succeeded && i < work.part_count; i++)
     succeeded = translate(&work.parts[i], module, partitions.items[i], layout);
@@ -176,4 +180,11 @@ bool codegen_compile(Arena *arena, MlirOperation module, const Target *target, C
     arena_free(&part->arena);
   }
   return succeeded;
+}
+
+bool codegen_compile(Arena *arena, MlirOperation module, const Target *target, CodeKind kind,
+                     CodePieces *code) {
+  *code = (CodePieces){0};
+  return codegen_check_target(op_context(module), target) &&
+         backend_compile(arena, &processor, module, target, kind, code);
 }

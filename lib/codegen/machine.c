@@ -17,13 +17,14 @@ static void initialize_targets(void) {
   // It would keep an epilogue's constants in registers throughout a tile's reduction, and the
   // allocator then spills the totals instead. No attribute of a function turns it off.
   bridge_set_llvm_flag("disable-machine-licm");
+  // An address in a GPU's shared memory then takes one register, and not two.
+  bridge_set_llvm_flag("nvptx-short-ptr");
   // A masked access that is split may leave a whole half, which becomes a plain access of unknown
   // size. In LLVM 22, the pass that breaks up copies aborts on those.
   bridge_set_llvm_flag("x86-disable-avoid-SFB");
 }
 
-// NULL when LLVM has none for the triple.
-static LLVMTargetRef find_backend(const char *triple) {
+LLVMTargetRef machine_find_backend(const char *triple) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, initialize_targets);
   LLVMTargetRef backend = NULL;
@@ -37,7 +38,7 @@ static bool starts_with(const char *text, const char *prefix) {
 static bool is_supported_triple(const char *triple) {
   return (starts_with(triple, "x86_64-") || starts_with(triple, "aarch64-") ||
           starts_with(triple, "riscv64-")) &&
-         strstr(triple, "-linux") && !strstr(triple, "32") && find_backend(triple);
+         strstr(triple, "-linux") && !strstr(triple, "32") && machine_find_backend(triple);
 }
 
 static const char *tune_processor(Arena *arena, const Target *target) {
@@ -111,7 +112,7 @@ const char *codegen_required_features(Arena *arena, const Target *target) {
 }
 
 LLVMTargetMachineRef machine_create(const Target *target) {
-  return LLVMCreateTargetMachine(find_backend(target->llvm.triple), target->llvm.triple,
+  return LLVMCreateTargetMachine(machine_find_backend(target->llvm.triple), target->llvm.triple,
                                  target->llvm.cpu, target->llvm.features, LLVMCodeGenLevelDefault,
                                  LLVMRelocPIC, LLVMCodeModelSmall);
 }

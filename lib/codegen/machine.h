@@ -5,6 +5,9 @@
 
 #include <llvm-c/TargetMachine.h>
 
+// NULL when LLVM has none for the triple.
+LLVMTargetRef machine_find_backend(const char *triple);
+
 // The target has passed codegen_check_target. A machine serves one thread at a time.
 LLVMTargetMachineRef machine_create(const Target *target);
 

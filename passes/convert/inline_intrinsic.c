@@ -3,6 +3,7 @@
 #include "dialects/loop/loop.h"
 #include "dialects/te/intrinsic.h"
 #include "ir/arith.h"
+#include "passes/convert/cuda_abi.h"
 #include "passes/convert/kernel_abi.h"
 
 #include <mlir-c/Dialect/LLVM.h>
@@ -42,7 +43,7 @@ static bool declare_function(Builder *b, MlirOperation call, ValueList arguments
   return true;
 }
 
-// `pointers` maps each memory to its start.
+// For a loop.call or a loop.ptx. `pointers` maps each memory to its start.
 static bool convert_call(const Builder *builder, MlirOperation call, const Map *pointers) {
   Builder b = builder_before(builder, call);
   MlirType word = mlirIntegerTypeGet(b.context, 64);
@@ -58,6 +59,10 @@ static bool convert_call(const Builder *builder, MlirOperation call, const Map *
       argument = ir_convert(&b, "arith.index_cast", argument, word);
     }
     VEC_PUSH(b.arena, &arguments, argument);
+  }
+  if (op_is(call, "loop.ptx")) {
+    cuda_inline_ptx(&b, call, arguments);
+    return true;
   }
   if (!declare_function(&b, call, arguments))
     return false;
@@ -87,7 +92,7 @@ static bool check_invoke(Arena *arena, MlirOperation invoke, const Intrinsic *in
   return true;
 }
 
-bool inline_intrinsic(Builder *b, MlirOperation invoke, ValueList pointers, ValueList indices) {
+bool inline_intrinsic(Builder *b, MlirOperation invoke, ValueList pointers, ValueList indices, bool is_on_gpu) {
   const char *name = op_string(invoke, "intrinsic");
   MlirOperation op = intrinsic_lookup(op_enclosing(invoke, "builtin.module"), name);
   if (!op.ptr)
@@ -109,14 +114,20 @@ bool inline_intrinsic(Builder *b, MlirOperation invoke, ValueList pointers, Valu
     value_map_put(b->arena, &values,
                   mlirBlockGetArgument(lowering, (2 * intrinsic.operands.count) + i),
                   indices.items[pointers.count + i]);
+  OpList copies = {0};
   FOR_EACH_OP (original, lowering) {
     MlirOperation copy = ir_clone(b, original, &values);
-    OpList calls = op_collect(b->arena, copy, "loop.call");
-    if (op_is(copy, "loop.call"))
-      VEC_PUSH(b->arena, &calls, copy);
-    for (int i = 0; i < calls.count; i++)
-      if (!convert_call(b, calls.items[i], &starts))
-        return false;
+    OpList inner = op_collect(b->arena, copy, NULL);
+    VEC_PUSH(b->arena, &copies, copy);
+    for (int i = 0; i < inner.count; i++)
+      VEC_PUSH(b->arena, &copies, inner.items[i]);
+  }
+  for (int i = 0; i < copies.count; i++) {
+    MlirOperation copy = copies.items[i];
+    if (op_is(copy, is_on_gpu ? "loop.call" : "loop.ptx"))
+      return op_error(copy, "cannot run on a %s", is_on_gpu ? "GPU" : "CPU");
+    if (op_is(copy, is_on_gpu ? "loop.ptx" : "loop.call") && !convert_call(b, copy, &starts))
+      return false;
   }
   return true;
 }

@@ -4,9 +4,11 @@
 //   func.func private @k(%A: memref<8xf32>) {      func.func @k(%host: !llvm.ptr, %args: !llvm.ptr)
 //     loop.for %i < 8 parallel {...}          ->   func.func private @k.task(%closure, %begin, ...)
 //   }                                                ... scf.for %i = %begin to %end ...
-#include "dialects/loop/loop.h"
+#include "passes/convert/loop_to_scf.h"
+
 #include "dialects/npu/npu.h"
 #include "ir/function.h"
+#include "passes/convert/cuda_abi.h"
 #include "passes/convert/inline_intrinsic.h"
 #include "passes/convert/kernel_abi.h"
 #include "passes/loop/index_code.h"
@@ -25,6 +27,7 @@ struct Frame {
   ValueList
       captures; // of a task: the old values from outside its loop, one for each added argument
   IndexCode code;
+  bool is_on_gpu; // where 64-bit arithmetic takes twice the instructions and registers
 };
 
 static bool convert_block(Frame *frame, Builder *b, MlirBlock block);
@@ -54,6 +57,37 @@ static MlirValue lookup(Builder *b, MlirValue old, void *data) {
   return value_map_get(&frame->values, old);
 }
 
+static MlirType narrow_type(const Builder *b) { return mlirIntegerTypeGet(b->context, 32); }
+
+static MlirValue lookup_narrow(Builder *b, MlirValue old, void *frame) {
+  return ir_convert(b, "arith.index_cast", lookup(b, old, frame), narrow_type(b));
+}
+
+static MlirValue widen(Builder *b, MlirValue narrow, bool may_be_negative) {
+  return ir_convert(b, may_be_negative ? "arith.index_cast" : "arith.index_castui", narrow,
+                    mlirIndexTypeGet(b->context));
+}
+
+static MlirValue convert_index(Frame *frame, Builder *b, Index index) {
+  Index terms = {index.terms, index.count, 0};
+  if (!frame->is_on_gpu || !terms.count || !index_is_narrow(terms))
+    return emit_index(b, &frame->code, index);
+  // The constant is added afterwards, so that it can become the displacement of an address.
+  MlirValue sum = emit_index(b, &(IndexCode){narrow_type(b), lookup_narrow, frame}, terms);
+  sum = widen(b, sum, index_range(terms).low < 0);
+  return index.constant ? ir_add(b, sum, ir_index(b, index.constant)) : sum;
+}
+
+// Lets a GPU move up to 16 bytes at once, also for neighbouring scalars.
+static void state_alignment(const Frame *frame, MlirOperation access, MlirValue view,
+                            Index position) {
+  if (!frame->is_on_gpu)
+    return;
+  int64_t bytes = element_bytes(element_of(value_type(view)));
+  int64_t alignment = bytes * index_alignment(position, CUDA_ALIGNMENT / bytes);
+  op_set_attribute(access, "alignment", int_attribute(op_context(access), alignment));
+}
+
 static void open_frame(Frame *frame, Builder *b, const char *name, TypeList fixed) {
   const char *body = unique_name(b->arena, frame->symbols, arena_printf(b->arena, "%s.body", name));
   frame->function = abi_body_function(b, body, fixed);
@@ -62,11 +96,12 @@ static void open_frame(Frame *frame, Builder *b, const char *name, TypeList fixe
 
 static bool convert_counted_loop(Frame *frame, Builder *b, MlirOperation loop, MlirValue begin,
                                  MlirValue end) {
-  MlirValue step = ir_index(b, 1);
+  MlirValue step = ir_integer(b, value_type(end), 1);
   MlirOperation counted = IR_OP(b, "scf.for", OPERANDS(begin, end, step), .regions = 1);
-  value_map_put(b->arena, &frame->values, loop_variable(loop),
-                mlirBlockAddArgument(op_body(counted), value_type(step), b->location));
+  MlirValue counter = mlirBlockAddArgument(op_body(counted), value_type(step), b->location);
   Builder inside = builder_at_end(b, op_body(counted));
+  value_map_put(b->arena, &frame->values, loop_variable(loop),
+                mlirTypeIsAIndex(value_type(step)) ? counter : widen(&inside, counter, false));
   bool converted = convert_block(frame, &inside, op_body(loop));
   IR_OP(&inside, "scf.yield", .regions = 0);
   return converted;
@@ -107,13 +142,28 @@ static bool convert_parallel_loop(Frame *kernel, Builder *b, MlirOperation loop)
 static bool convert_loop(Frame *frame, Builder *b, MlirOperation loop) {
   if (loop_kind(loop) == LOOP_PARALLEL && frame->host.ptr)
     return convert_parallel_loop(frame, b, loop);
-  MlirValue begin = ir_index(b, 0);
-  return convert_counted_loop(frame, b, loop, begin, ir_index(b, loop_extent(loop)));
+  MlirType type =
+      frame->is_on_gpu && loop_extent(loop) <= INT32_MAX ? narrow_type(b) : frame->code.type;
+  MlirValue begin = ir_integer(b, type, 0);
+  return convert_counted_loop(frame, b, loop, begin, ir_integer(b, type, loop_extent(loop)));
+}
+
+static bool convert_grid(Frame *frame, Builder *b, MlirOperation grid) {
+  for (int axis = 0; axis < GRID_AXES; axis++)
+    value_map_put(b->arena, &frame->values, op_argument(grid, axis),
+                  widen(b, cuda_grid_position(b, (GridAxis)axis), false));
+  return convert_block(frame, b, op_body(grid));
 }
 
 static MlirValue convert_guard(Frame *frame, Builder *b, IndexList guard) {
-  return guard.count ? emit_conditions(b, &frame->code, guard, NO_VALUE)
-                     : ir_integer(b, mlirIntegerTypeGet(b->context, 1), 1);
+  IndexCode narrow = {narrow_type(b), lookup_narrow, frame};
+  MlirValue all = NO_VALUE;
+  for (int i = 0; i < guard.count; i++) {
+    bool is_narrow = frame->is_on_gpu && index_is_narrow(guard.items[i]);
+    all = emit_conditions(b, is_narrow ? &narrow : &frame->code, (IndexList){guard.items + i, 1, 1},
+                          all);
+  }
+  return all.ptr ? all : ir_integer(b, mlirIntegerTypeGet(b->context, 1), 1);
 }
 
 static bool convert_if(Frame *frame, Builder *b, MlirOperation old) {
@@ -131,10 +181,13 @@ static bool convert_if(Frame *frame, Builder *b, MlirOperation old) {
 static MlirValue convert_load(Frame *frame, Builder *b, MlirOperation load) {
   Access access = access_of(b->indices, load);
   MlirValue memref = lookup(b, accessed_buffer(load), frame);
-  MlirValue position = emit_index(b, &frame->code, access.indices.items[0]);
+  MlirValue position = convert_index(frame, b, access.indices.items[0]);
   MlirType type = value_type(op_result(load, 0));
-  if (!access.guard.count)
-    return IR_VALUE(b, "memref.load", OPERANDS(memref, position), RESULT(type));
+  if (!access.guard.count) {
+    MlirOperation plain = IR_OP(b, "memref.load", OPERANDS(memref, position), RESULT(type));
+    state_alignment(frame, plain, memref, access.indices.items[0]);
+    return op_result(plain, 0);
+  }
   MlirValue fallback = lookup(b, read_fallback(load), frame);
   MlirValue condition = convert_guard(frame, b, access.guard);
   MlirOperation branch = IR_OP(b, "scf.if", OPERANDS(condition), RESULT(type), .regions = 2);
@@ -149,8 +202,9 @@ static MlirValue convert_load(Frame *frame, Builder *b, MlirOperation load) {
 static void convert_store(Frame *frame, Builder *b, MlirOperation store) {
   MlirValue value = lookup(b, op_operand(store, 1), frame);
   MlirValue memref = lookup(b, accessed_buffer(store), frame);
-  MlirValue position = emit_index(b, &frame->code, access_of(b->indices, store).indices.items[0]);
-  IR_OP(b, "memref.store", OPERANDS(value, memref, position));
+  Index index = access_of(b->indices, store).indices.items[0];
+  MlirValue position = convert_index(frame, b, index);
+  state_alignment(frame, IR_OP(b, "memref.store", OPERANDS(value, memref, position)), memref, index);
 }
 
 static void convert_prefetch(Frame *frame, Builder *b, MlirOperation prefetch) {
@@ -169,7 +223,13 @@ static void convert_prefetch(Frame *frame, Builder *b, MlirOperation prefetch) {
 static MlirValue convert_alloc(Frame *frame, Builder *b, MlirOperation alloc) {
   const char *space = op_string(alloc, "space");
   int64_t bytes = shaped_type_bytes(value_type(op_result(alloc, 0)));
-  if (space && strcmp(space, SPACE_STACK) == 0 && bytes <= INT32_MAX)
+  if (frame->is_on_gpu && buffer_is_shared(op_result(alloc, 0))) {
+    int64_t offset = op_int(alloc, "offset", -1);
+    return offset >= 0 && offset % CUDA_ALIGNMENT == 0
+               ? cuda_shared_memory(b, op_parent(frame->function), offset)
+               : NO_VALUE;
+  }
+  if ((frame->is_on_gpu || (space && strcmp(space, SPACE_STACK) == 0)) && bytes <= INT32_MAX)
     return stack_memory(frame, b, bytes);
   if (space && strcmp(space, SPACE_SCRATCH) == 0 && frame->scratch.ptr)
     return abi_offset(b, frame->scratch, op_int(alloc, "offset", 0));
@@ -188,8 +248,8 @@ static bool convert_invoke(Frame *frame, Builder *b, MlirOperation invoke) {
   }
   IndexList indices = access_of(b->indices, invoke).indices;
   for (int i = 0; i < indices.count; i++)
-    VEC_PUSH(b->arena, &values, emit_index(b, &frame->code, indices.items[i]));
-  return inline_intrinsic(b, invoke, pointers, values);
+    VEC_PUSH(b->arena, &values, convert_index(frame, b, indices.items[i]));
+  return inline_intrinsic(b, invoke, pointers, values, frame->is_on_gpu);
 }
 
 static bool convert_upstream_op(Frame *frame, Builder *b, MlirOperation op) {
@@ -198,7 +258,11 @@ static bool convert_upstream_op(Frame *frame, Builder *b, MlirOperation op) {
       return op_error(op, "may use a buffer only through 'loop.view'");
     lookup(b, op_operand(op, i), frame);
   }
-  ir_clone(b, op, &frame->values);
+  MlirOperation copy = ir_clone(b, op, &frame->values);
+  int view = op_is(op, "vector.store");
+  if (view || op_is(op, "vector.load"))
+    state_alignment(frame, copy, op_operand(op, view),
+                    index_of_value(b->indices, op_operand(op, view + 1)));
   return true;
 }
 
@@ -210,6 +274,12 @@ static bool convert_op(Frame *frame, Builder *b, MlirOperation op) {
     return convert_if(frame, b, op);
   if (op_is(op, "loop.invoke"))
     return convert_invoke(frame, b, op);
+  if (op_is(op, "loop.grid") && frame->is_on_gpu)
+    return convert_grid(frame, b, op);
+  if (op_is(op, "loop.barrier") && frame->is_on_gpu) {
+    cuda_barrier(b);
+    return true;
+  }
   if (op_is(op, "loop.store") && is_view(accessed_buffer(op))) {
     convert_store(frame, b, op);
     return true;
@@ -221,6 +291,8 @@ static bool convert_op(Frame *frame, Builder *b, MlirOperation op) {
   MlirValue result = NO_VALUE;
   if (op_is(op, "loop.load") && is_view(accessed_buffer(op)))
     result = convert_load(frame, b, op);
+  else if (op_is(op, "loop.shuffle") && frame->is_on_gpu)
+    result = cuda_shuffle(b, lookup(b, op_operand(op, 0), frame), op_int(op, "mask", 0));
   else if (op_is(op, "loop.alloc"))
     result = convert_alloc(frame, b, op);
   else if (op_is(op, "loop.view") && is_view(op_operand(op, 0)))
@@ -228,7 +300,7 @@ static bool convert_op(Frame *frame, Builder *b, MlirOperation op) {
   else if (op_is(op, "loop.view"))
     result = abi_memref(b, lookup(b, op_operand(op, 0), frame), value_type(op_result(op, 0)));
   else if (op_is(op, "affine.apply") && op_is_scalar_arithmetic(op))
-    result = emit_index(b, &frame->code, index_of_value(b->indices, op_result(op, 0)));
+    result = convert_index(frame, b, index_of_value(b->indices, op_result(op, 0)));
   else if (!op_def(op) && !mlirOperationGetNumRegions(op))
     return convert_upstream_op(frame, b, op);
   if (!result.ptr)
@@ -269,6 +341,21 @@ static bool convert_kernel(Builder *builder, MlirOperation kernel, void *data) {
     return false;
   abi_kernel_function(&top, function_name(kernel), frame.function);
   mlirOperationDestroy(kernel);
+  return true;
+}
+
+bool convert_device_function(Builder *b, MlirOperation function, void *unused) {
+  (void)unused;
+  Builder top = builder_before(b, function);
+  Frame frame = {.function = cuda_kernel_function(&top, function), .is_on_gpu = true};
+  frame.code = (IndexCode){mlirIndexTypeGet(b->context), lookup, &frame};
+  for (int i = 0; i < op_argument_count(function); i++)
+    value_map_put(b->arena, &frame.values, op_argument(function, i),
+                  op_argument(frame.function, i));
+  Builder inside = builder_at_end(b, op_body(frame.function));
+  if (!convert_block(&frame, &inside, op_body(function)))
+    return false;
+  mlirOperationDestroy(function);
   return true;
 }
 

@@ -1,5 +1,6 @@
 #include "passes/loop/index_code.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 static MlirValue emit_atom(Builder *b, const IndexCode *code, const Atom *atom) {
@@ -30,6 +31,34 @@ MlirValue emit_index(Builder *b, const IndexCode *code, Index index) {
     return sum;
   MlirValue constant = ir_integer(b, code->type, index.constant);
   return sum.ptr ? ir_add(b, sum, constant) : constant;
+}
+
+bool index_is_narrow(Index index) {
+  const double limit = 1 << 30;
+  double reach = fabs((double)index.constant);
+  for (int i = 0; i < index.count; i++) {
+    const Atom *atom = index.terms[i].atom;
+    if (atom->kind != ATOM_VARIABLE &&
+        ((double)atom->divisor > limit || !index_is_narrow(atom->operand)))
+      return false;
+    Range range = atom_range(atom);
+    double most = fmax(fmax(fabs((double)range.low), fabs((double)range.high)), 1);
+    reach += most * fabs((double)index.terms[i].coefficient);
+  }
+  return reach <= limit;
+}
+
+int64_t index_alignment(Index index, int64_t limit) {
+  uint64_t bits = (uint64_t)index.constant | (uint64_t)limit;
+  for (int i = 0; i < index.count; i++) {
+    const Atom *atom = index.terms[i].atom;
+    uint64_t factor = 1;
+    if (atom->kind == ATOM_MOD)
+      factor = (uint64_t)index_alignment(index_constant(atom->divisor),
+                                         index_alignment(atom->operand, limit));
+    bits |= factor * (uint64_t)index.terms[i].coefficient;
+  }
+  return (int64_t)(bits & -bits);
 }
 
 static bool is_bounded(Index index) {
