@@ -1,5 +1,6 @@
 #include "dialects/te/intrinsic.h"
 
+#include "dialects/te/fragment.h"
 #include "dialects/te/reducer.h"
 #include "ir/arith.h"
 #include "support/integer.h"
@@ -46,11 +47,12 @@ Intrinsic intrinsic_of(Arena *arena, MlirOperation op) {
   for (int i = 0; i < length(op, "axis_names"); i++)
     VEC_PUSH(arena, &self.axes,
              (IntrinsicAxis){text_item(op, "axis_names", i), size_item(op, "sizes", i)});
+  IntList alignments = attribute_ints(arena, op_attribute(op, "alignments"));
   for (int i = 0; i < length(op, "elements"); i++) {
     IntrinsicOperand operand = {text_item(op, "memories", i), text_item(op, "offsets", i),
                                 mlirTypeAttrGetValue(item(op, "elements", i)),
                                 text_item(op, "scopes", i),
-                                ARENA_NEW(arena, Size, self.axes.count)};
+                                ARENA_NEW(arena, Size, self.axes.count), i < alignments.count ? alignments.items[i] : 0};
     for (int k = 0; k < self.axes.count; k++)
       operand.strides[k] = size_item(op, "strides", (i * self.axes.count) + k);
     VEC_PUSH(arena, &self.operands, operand);
@@ -151,6 +153,31 @@ static bool verify_sizes(const Intrinsic *self) {
   return true;
 }
 
+static bool verify_placement(const Intrinsic *self) {
+  enum { MOST_ALIGNMENT = 64 };
+  for (int i = 0; i < self->operands.count; i++) {
+    IntrinsicOperand operand = self->operands.items[i];
+    int64_t bytes = operand.alignment;
+    if (bytes &&
+        (bytes < element_bytes(operand.element) || bytes > MOST_ALIGNMENT || bytes & (bytes - 1)))
+      return op_error(self->op,
+                      "the alignment of %%%s must be a power of two, from an element's size to %d",
+                      operand.name, MOST_ALIGNMENT);
+    if (i && strcmp(operand.scope, SCOPE_FRAGMENT) == 0)
+      return op_error(self->op, "only what it writes may be a fragment, but %%%s is read",
+                      operand.name);
+  }
+  bool has_pieces = self->spatial_count == 2;
+  for (int i = 0; has_pieces && i < self->spatial_count; i++) {
+    Size extent = self->axes.items[i].extent;
+    has_pieces = extent.parameter == NO_PARAMETER && extent.fixed % FRAGMENT_SIDE == 0;
+  }
+  return has_pieces || !intrinsic_takes_a_warp(self) ||
+         op_error(self->op,
+                  "to write a fragment it needs two spatial axes, whose extents are multiples of %d",
+                  FRAGMENT_SIDE);
+}
+
 static bool has_arguments(MlirBlock block, TypeList types) {
   bool same = mlirBlockGetNumArguments(block) == types.count;
   for (int i = 0; same && i < types.count; i++)
@@ -186,7 +213,7 @@ static bool verify_intrinsic(MlirOperation op, Arena *arena) {
                                 : block_is_empty(reset)))
     return op_error(op, "its formula must take one element of each operand that it reads, and its "
                         "lowering each memory and offset, and then the parameters");
-  return verify_sizes(&self);
+  return verify_sizes(&self) && verify_placement(&self);
 }
 
 static bool verify_formula_part(const Intrinsic *self, Arena *arena) {
@@ -296,7 +323,8 @@ static const OpDef ops[] = {
          {"elements", ATTRIBUTE_ANY, false, "Their element types."},
          {"scopes", ATTRIBUTE_STRINGS, false, "The scope that each must be in; empty for any."},
          {"strides", ATTRIBUTE_ANY, false, "For each operand and axis, a number or a name."},
-         {"requires", ATTRIBUTE_STRING, true, "LLVM's names of the target features it needs."}),
+         {"alignments", ATTRIBUTE_INTS, true, "The bytes to which each must be aligned, or 0."},
+         {"requires", ATTRIBUTE_STRING, true, "The target features that it needs; a CPU's by LLVM's names."}),
      .regions = 3,
      .traits = BRIDGE_NO_TERMINATOR | BRIDGE_ISOLATED,
      .parent = "builtin.module",

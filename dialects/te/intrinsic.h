@@ -29,6 +29,7 @@ typedef struct {
   MlirType element;
   const char *scope; // empty for any
   Size *strides;     // in elements, one for each axis
+  int64_t alignment; // in bytes, of the offset and of each stride but 1; 0 for none
 } IntrinsicOperand;
 
 // The reset and the update take each operand's memory and offset, and then the parameters.

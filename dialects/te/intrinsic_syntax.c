@@ -11,6 +11,8 @@ typedef struct {
   TypeList types, read_types;
   AttributeList all_names, parameters, ranges, axes, sizes, memories, offsets, elements, scopes,
       strides;
+  IntList alignments;
+  bool is_aligned;
 } Header;
 
 static MlirAttribute name_of(Parser *parser, BridgeOperand name) {
@@ -86,7 +88,7 @@ static void parse_strides(Header *h) {
              strides[i].ptr ? strides[i] : int_attribute(parser->context, 0));
 }
 
-// `%A[%a + %i * %stride + %k] : f32 in "scope"`
+// `%A[%a + %i * %stride + %k] : f32 in "scope" aligned 16`
 static void parse_memory(Header *h) {
   Parser *parser = h->parser;
   VEC_PUSH(parser->arena, &h->arguments, declare(h, &h->memories));
@@ -101,6 +103,9 @@ static void parse_memory(Header *h) {
   VEC_PUSH(parser->arena, &h->scopes,
            parse_accept(parser, "in") ? parse_string(parser, "a scope, in quotes")
                                       : string_attribute(parser->context, ""));
+  int64_t alignment = parse_accept(parser, "aligned") ? parse_int(parser) : 0;
+  VEC_PUSH(parser->arena, &h->alignments, alignment);
+  h->is_aligned |= alignment != 0;
   if (parser->failed)
     return;
   if (h->elements.count)
@@ -121,6 +126,9 @@ static void add_lists(const Header *h) {
     parser_add_attribute(
         h->parser, lists[i].name,
         mlirArrayAttrGet(h->parser->context, lists[i].list.count, lists[i].list.items));
+  if (h->is_aligned)
+    parser_add_attribute(h->parser, "alignments",
+                         ints_attribute(h->parser->context, h->alignments.items, h->alignments.count));
 }
 
 static void parse_parts(Header *h, bool reduces) {
@@ -224,6 +232,8 @@ static void print_memory(Printer *printer, const Intrinsic *self, int position) 
     print_text(printer, " in ");
     print_attribute(printer, string_attribute(op_context(self->op), operand.scope));
   }
+  if (operand.alignment)
+    print_text(printer, " aligned %" PRId64, operand.alignment);
 }
 
 static void print_header(Printer *printer, const Intrinsic *self) {

@@ -7,13 +7,16 @@
 //     loop.if %io * 128 + %ii < 131 {       ->      loop.invoke @add(%C[%io * 128], ...)
 //       ... loop.store %x, %C[%io * 128 + %ii] }} } else { loop.for %ii < 128 {...} }
 #include "codegen/codegen.h"
-#include "dialects/loop/loop.h"
+#include "dialects/loop/gpu.h"
+#include "dialects/te/fragment.h"
 #include "ir/arith.h"
+#include "passes/loop/index_code.h"
 #include "passes/loop/intrinsic_tags.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
 #include "schedule/intrinsics/binding.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 // A tile of accumulators stays in registers only while every index into it is a constant, so the
@@ -107,6 +110,40 @@ static int64_t extent_of(const Tile *tile, int axis) {
   return tile->loops[axis].ptr ? loop_extent(tile->loops[axis]) : 1;
 }
 
+// A lane has every eighth row of a fragment, and its own columns stand side by side.
+static Index strides_of(Builder *b, const Tile *tile, int operand) {
+  Index position = position_of(b, tile, operand);
+  if (operand || !intrinsic_takes_a_warp(&tile->intrinsic))
+    return position;
+  MlirValue row = loop_variable(tile->loops[0]), column = loop_variable(tile->loops[1]);
+  Substitution own = {0};
+  substitution_set(b->indices, &own, row,
+                   index_scale(b->indices, index_of_value(b->indices, row), FRAGMENT_SIDE));
+  substitution_set(b->indices, &own, column, index_constant(0));
+  return index_add(b->indices, index_substitute(b->indices, position, &own),
+                   index_of_value(b->indices, column));
+}
+
+static bool is_unit_stride(const Tile *tile, int operand, int axis) {
+  return tile->intrinsic.operands.items[operand].strides[axis].fixed == 1;
+}
+
+static const char *alignment_problem(Builder *b, const Tile *tile, int operand) {
+  IntrinsicOperand own = tile->intrinsic.operands.items[operand];
+  int64_t elements = own.alignment / element_bytes(own.element);
+  Substitution starts = {0};
+  for (int axis = 0; axis < tile->axis_count; axis++)
+    if (tile->loops[axis].ptr && is_unit_stride(tile, operand, axis))
+      substitution_set(b->indices, &starts, loop_variable(tile->loops[axis]), index_constant(0));
+  Index start = index_substitute(b->indices, position_of(b, tile, operand), &starts);
+  if (!elements || index_alignment(start, elements) == elements)
+    return NULL;
+  return arena_printf(b->arena,
+                      "each row of %%%s must start at a multiple of %" PRId64
+                      " elements; storage_align can pad the rows",
+                      own.name, elements);
+}
+
 static const char *bind_tile(Builder *b, Tile *tile) {
   tile->binding = binding_new(b->indices, &tile->intrinsic, tile->loops);
   const char *problem = NULL;
@@ -115,7 +152,9 @@ static const char *bind_tile(Builder *b, Tile *tile) {
   for (int i = 0; i < tile->operand_count; i++)
     for (int axis = 0; !problem && axis < tile->axis_count; axis++)
       if (tile->loops[axis].ptr)
-        problem = bind_stride(&tile->binding, i, axis, position_of(b, tile, i));
+        problem = bind_stride(&tile->binding, i, axis, strides_of(b, tile, i));
+  for (int i = 0; !problem && i < tile->operand_count; i++)
+    problem = alignment_problem(b, tile, i);
   return problem;
 }
 
@@ -153,6 +192,9 @@ static int axis_cut_by(const Tile *tile, Index condition) {
     if (found >= 0 || !intrinsic_axis_is_free(&tile->intrinsic, axis) ||
         !index_is_linear_in(condition, loop_variable(tile->loops[axis])))
       return -1;
+    for (int i = 0; i < tile->operand_count; i++)
+      if (tile->intrinsic.operands.items[i].alignment && is_unit_stride(tile, i, axis))
+        return -1;
     found = axis;
   }
   return found;
@@ -286,6 +328,11 @@ static bool check_features(Arena *arena, MlirOperation loop, MlirOperation intri
   while (at && *(at += strspn(at, ", +"))) {
     const char *feature = arena_string(arena, at, strcspn(at, ", "));
     at += strlen(feature);
+    if (target->gpu && gpu_has_feature(target->gpu, feature))
+      continue;
+    if (target->gpu)
+      return ir_error(op_location(loop), "@%s requires the feature '%s', which target '%s' lacks",
+                      loop_intrinsic(loop), feature, target->name);
     if (!codegen_knows_feature(target, feature))
       return ir_error(op_location(loop), "@%s requires the feature '%s', which %s does not have",
                       loop_intrinsic(loop), feature, target->llvm.triple);
@@ -296,6 +343,20 @@ static bool check_features(Arena *arena, MlirOperation loop, MlirOperation intri
                       loop_intrinsic(loop), feature, target->name, feature);
   }
   return true;
+}
+
+// --gpu-spread-fragments has sent here only the tiles that the warp can compute. The conditions
+// that are left in the nest say which lane keeps which element.
+static const char *take_whole_warp(Builder *b, Tile *tile, const Target *target) {
+  MlirOperation grid = op_enclosing(tile->marked, "loop.grid");
+  if (!grid.ptr || !target->gpu || target->gpu->warp_size != FRAGMENT_LANES)
+    return arena_printf(b->arena, "it needs a GPU's warp of %d lanes", FRAGMENT_LANES);
+  if (grid_extent(grid, GRID_THREAD_X) % FRAGMENT_LANES)
+    return arena_printf(b->arena,
+                        "it needs whole warps of %d lanes along thread.x, which has %" PRId64,
+                        FRAGMENT_LANES, grid_extent(grid, GRID_THREAD_X));
+  tile->limits = tile->guards = (IndexList){0};
+  return tile->loops[0].ptr && tile->loops[1].ptr ? NULL : unrecognised;
 }
 
 static bool lower_loop(Builder *b, MlirOperation loop, const Target *target) {
@@ -311,7 +372,10 @@ static bool lower_loop(Builder *b, MlirOperation loop, const Target *target) {
   tile.operand_count = tile.resets ? 1 : tile.intrinsic.operands.count;
   tile.loops = ARENA_NEW(b->arena, MlirOperation, tile.axis_count);
   tile.accesses = ARENA_NEW(b->arena, MlirOperation, tile.operand_count);
-  const char *problem = read_nest(b, &tile) ? bind_tile(b, &tile) : unrecognised;
+  const char *problem = read_nest(b, &tile) ? NULL : unrecognised;
+  if (!problem && intrinsic_takes_a_warp(&tile.intrinsic))
+    problem = take_whole_warp(b, &tile, target);
+  problem = problem ? problem : bind_tile(b, &tile);
   if (problem)
     return ir_error(op_location(loop), "with the buffers' final shapes, @%s does not match: %s",
                     loop_intrinsic(loop), problem);

@@ -92,7 +92,7 @@ static const Primitive rows[] = {
        .operands = "stage buffer?",
        .results = "copy?",
        ATTRIBUTE_DEFS(STEP_NUMBERS("Which buffer, from 0, in the order of the stage's reads."),
-                      STEP_TEXT("The copy's scope: `global`, `shared`, `local`, `activation`, "
+                      STEP_TEXT("The copy's scope: `global`, `shared`, `local`, `fragment`, `activation`, "
                                 "`weight` or `accumulator`."),
                       STEP_NAMES),
        .name_result = step_result_name},
@@ -105,7 +105,7 @@ static const Primitive rows[] = {
        .example = "%store = schedule.cache_write %C \"local\"",
        .operands = "stage",
        .results = "copy?",
-       ATTRIBUTE_DEFS(STEP_TEXT("The new buffer's scope: `global`, `shared`, `local`, "
+       ATTRIBUTE_DEFS(STEP_TEXT("The new buffer's scope: `global`, `shared`, `local`, `fragment`, "
                                 "`activation`, `weight` or `accumulator`."),
                       STEP_NAMES),
        .name_result = step_result_name},

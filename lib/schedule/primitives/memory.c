@@ -99,7 +99,7 @@ static const Primitive rows[] = {
        .example = "schedule.set_scope %pad \"shared\"",
        .operands = "stage",
        ATTRIBUTE_DEFS(
-           STEP_TEXT("`global`, `shared`, `local`, `activation`, `weight` or `accumulator`."))},
+           STEP_TEXT("`global`, `shared`, `local`, `fragment`, `activation`, `weight` or `accumulator`."))},
       "s",
       HANDLE_STAGE},
      set_scope},
