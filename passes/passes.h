@@ -65,6 +65,7 @@
   X(npu_allocate_pass) \
   X(npu_place_tokens_pass) \
   X(npu_encode_pass) \
+  X(spread_fragments_pass) \
   X(gpu_lower_reductions_pass) \
   X(gpu_promote_partials_pass) \
   X(gpu_plan_memory_pass) \

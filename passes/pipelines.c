@@ -74,6 +74,8 @@ static const char *const loop_to_npu[] = {
     "loop-double-buffer",
     // A CPU gains nothing from the copies.
     "loop-inject-virtual-threads{device=npu}",
+    // Once a fragment has its final shape; its lanes are threads like any others.
+    "gpu-spread-fragments",
     // Only a grid says which threads are neighbours in a warp.
     "gpu-promote-partials",
     "gpu-plan-memory",
@@ -145,7 +147,7 @@ const char *pipeline_text(Arena *arena, Level from, Level to, Placements placeme
 }
 
 const char *pipeline_after_scf(Arena *arena) {
-  const char *const *entry = npu_to_llvm;
+  const char *const *entry = gpu_to_llvm;
   while (!is_pass(*entry, "convert-loop-to-scf"))
     entry++;
   Text text = {.arena = arena};

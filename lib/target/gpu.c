@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { CUDA_WARP_SIZE = 32, OLDEST_CAPABILITY = 50, NEWEST_CAPABILITY = 999 };
+enum { CUDA_WARP_SIZE = 32, TENSOR_CORE_CAPABILITY = 80, OLDEST_CAPABILITY = 50, NEWEST_CAPABILITY = 999 };
 
 static const char known_features[] = "f64,shuffle,tensor_cores";
 
@@ -60,6 +60,9 @@ NpucError *gpu_check(const Gpu *gpu) {
                      gpu->warp_size);
   if (!is_cuda && gpu_has_feature(gpu, "tensor_cores"))
     return error_new("features: tensor_cores needs the language cuda");
+  if (gpu_has_feature(gpu, "tensor_cores") && gpu_compute_capability(gpu) < TENSOR_CORE_CAPABILITY)
+    return error_new("features: tensor_cores needs sm_%d or later; for %s, leave it out",
+                     TENSOR_CORE_CAPABILITY, gpu->architecture);
   if (gpu->language == GPU_OPENCL && gpu_has_feature(gpu, "shuffle"))
     return error_new("features: OpenCL 1.2 has no shuffle");
   if (gpu->language == GPU_METAL && gpu_has_feature(gpu, "f64"))

@@ -3,6 +3,7 @@
 #include "passes/gpu/ptx.h"
 
 #include "codegen/codegen.h"
+#include "dialects/loop/gpu.h"
 #include "ir/pass.h"
 #include "passes/convert/loop_to_scf.h"
 #include "passes/pipelines.h"
@@ -39,8 +40,18 @@ static bool convert_to_llvm_dialect(Arena *arena, MlirOperation module) {
   return mlirLogicalResultIsSuccess(result);
 }
 
+static bool check_grids(Arena *arena, MlirOperation device_module) {
+  OpList grids = op_collect(arena, device_module, "loop.grid");
+  for (int i = 0; i < grids.count; i++)
+    if (grid_is_lockstep(grids.items[i]))
+      return op_error(grids.items[i], "is still in lockstep; run --loop-insert-barriers first");
+  return true;
+}
+
 static const char *compile(Arena *arena, MlirOperation device_module, const Target *target,
                            CodeKind kind) {
+  if (!check_grids(arena, device_module))
+    return NULL;
   mlirRegisterAllLLVMTranslations(op_context(device_module));
   MlirOperation copy = copy_with_intrinsics(device_module);
   const char *code = convert_to_llvm_dialect(arena, copy)
