@@ -2,6 +2,7 @@
 #include "npuc/compiler.h"
 
 #include "codegen/codegen.h"
+#include "dialects/loop/dispatch.h"
 #include "driver/compile.h"
 #include "driver/disabled_passes.h"
 #include "driver/npu_warnings.h"
@@ -9,6 +10,7 @@
 #include "driver/reporting.h"
 #include "driver/session.h"
 #include "ir/dialect.h"
+#include "passes/gpu/ptx.h"
 #include "passes/graph/precision.h"
 #include "passes/module_target.h"
 #include "passes/pipelines.h"
@@ -108,6 +110,28 @@ static NpucError *write_code(Session *session, const Target *target, CodeKind ki
   return output_close(&output, error);
 }
 
+// All of the work is on the device, so that is whose assembly or LLVM IR the user wants.
+static bool wants_cuda_text(const Target *target, NpucEmit emit) {
+  return target->gpu && target->gpu->language == GPU_CUDA &&
+         (emit == NPUC_EMIT_ASM || emit == NPUC_EMIT_LLVM);
+}
+
+static NpucError *write_cuda_text(Session *session, const Target *target, NpucEmit emit,
+                                  const char *path) {
+  MlirOperation device = device_module_of(mlirModuleGetOperation(session->module));
+  const char *text = "";
+  if (device.ptr)
+    text = (emit == NPUC_EMIT_ASM ? gpu_ptx : gpu_llvm_ir)(&session->arena, device, target);
+  if (!text)
+    return session_result(session, false);
+  Output output;
+  NpucError *error = output_open(path, &output);
+  if (error)
+    return error;
+  output_append(string_ref(text), &output);
+  return output_close(&output, NULL);
+}
+
 static const char *const level_dialects[] = {[LEVEL_GRAPH] = "graph",
                                              [LEVEL_TE] = "te",
                                              [LEVEL_LOOP] = "loop",
@@ -157,7 +181,8 @@ NpucError *compile_load_intrinsics(Session *session, const NpucCompileOptions *o
 NpucError *compile_finish(Session *session, const Target *target, Level from, const char *path,
                           const NpucCompileOptions *options) {
   MlirOperation module = mlirModuleGetOperation(session->module);
-  Level level = products[options->emit].level;
+  bool is_cuda_text = wants_cuda_text(target, options->emit);
+  Level level = is_cuda_text ? LEVEL_GPU : products[options->emit].level;
   warn_if_below(session, level);
   if (target->npu)
     warn_about_unplaced_kernels(session);
@@ -174,9 +199,12 @@ NpucError *compile_finish(Session *session, const Target *target, Level from, co
   warn_about_placement(session);
   if (level != LEVEL_GRAPH)
     warn_about_precision(session);
-  error = level == LEVEL_LLVM ? write_code(session, target, products[options->emit].code,
-                                           options->linked_files, path)
-                              : module_write(module, path);
+  if (is_cuda_text)
+    error = write_cuda_text(session, target, options->emit, path);
+  else if (level == LEVEL_LLVM)
+    error = write_code(session, target, products[options->emit].code, options->linked_files, path);
+  else
+    error = module_write(module, path);
   return error || !report ? error : reporting_write(report, options->report);
 }
 
