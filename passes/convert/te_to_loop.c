@@ -345,6 +345,8 @@ static bool run(PassRun *run) {
     const char *device = op_string(op, DEVICE_ATTRIBUTE);
     if (op_is_on_npu(op))
       map_put_string(run->arena, &npu_kernels, function_name(op), run);
+    else if (device && strcmp(device, "gpu") == 0 && function_is_on_buffers(op))
+      continue; // it has been through --gpu-map-threads
     else if (op_attribute(op, DEVICE_ATTRIBUTE).ptr && (!device || strcmp(device, "cpu") != 0))
       return op_error(op, "'" DEVICE_ATTRIBUTE "' must be \"cpu\" or \"npu\"");
   }
