@@ -53,7 +53,8 @@ static void shrink(Builder *b, MlirOperation alloc) {
 void infer_bounds(Builder *b, MlirOperation function) {
   OpList allocs = op_collect(b->arena, function, "loop.alloc");
   for (int i = 0; i < allocs.count; i++)
-    if (!op_same(op_parent(allocs.items[i]), function))
+    if (!op_same(op_parent(allocs.items[i]), function) &&
+        !op_enclosing(allocs.items[i], "loop.grid").ptr)
       shrink(b, allocs.items[i]);
 }
 

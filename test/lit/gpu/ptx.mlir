@@ -83,22 +83,22 @@ func.func private @sums(%A: memref<512xf32>, %C: memref<512xf32> {npuc.output}) 
 
 // A position that outgrows 32 bits, and a shuffle of 64.
 // CHECK-LABEL: .entry wide_0(
-// CHECK: {{mul.wide.u32|mul.lo.s64|mad.wide.u32}} {{.*}}, 2400000000
+// CHECK: {{mul.lo|mad.lo}}.s64 {{.*}}, 24000000000
 // CHECK-COUNT-2: shfl.sync.bfly.b32
-func.func private @wide(%A: memref<9600000000xf64>, %C: memref<32xf64> {npuc.output}) attributes {npuc.device = "gpu"} {
+func.func private @wide(%A: memref<96000000000xf64>, %C: memref<32xf64> {npuc.output}) attributes {npuc.device = "gpu"} {
   loop.grid blocks (%bx < 1, %by < 1, %bz < 1) threads (%tx < 32, %ty < 1, %tz < 1) {
-    %x = loop.load %A[%tx * 300000000] : memref<9600000000xf64>
+    %x = loop.load %A[%tx * 3000000000] : memref<96000000000xf64>
     %y = loop.shuffle %x xor 1 : f64
     loop.store %y, %C[%tx] : memref<32xf64>
   }
   return
 }
 
-func.func @main(%x: memref<512xf32>, %large: memref<9600000000xf64>,
+func.func @main(%x: memref<512xf32>, %large: memref<96000000000xf64>,
                 %y: memref<512xf32> {npuc.output}, %z: memref<32xf64> {npuc.output}) {
   loop.launch @vectors(%x, %y) on gpu : memref<512xf32>, memref<512xf32>
   loop.launch @unaligned(%x, %y) on gpu : memref<512xf32>, memref<512xf32>
   loop.launch @sums(%x, %y) on gpu : memref<512xf32>, memref<512xf32>
-  loop.launch @wide(%large, %z) on gpu : memref<9600000000xf64>, memref<32xf64>
+  loop.launch @wide(%large, %z) on gpu : memref<96000000000xf64>, memref<32xf64>
   return
 }
