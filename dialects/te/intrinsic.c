@@ -49,10 +49,12 @@ Intrinsic intrinsic_of(Arena *arena, MlirOperation op) {
              (IntrinsicAxis){text_item(op, "axis_names", i), size_item(op, "sizes", i)});
   IntList alignments = attribute_ints(arena, op_attribute(op, "alignments"));
   for (int i = 0; i < length(op, "elements"); i++) {
-    IntrinsicOperand operand = {text_item(op, "memories", i), text_item(op, "offsets", i),
+    IntrinsicOperand operand = {text_item(op, "memories", i),
+                                text_item(op, "offsets", i),
                                 mlirTypeAttrGetValue(item(op, "elements", i)),
                                 text_item(op, "scopes", i),
-                                ARENA_NEW(arena, Size, self.axes.count), i < alignments.count ? alignments.items[i] : 0};
+                                ARENA_NEW(arena, Size, self.axes.count),
+                                i < alignments.count ? alignments.items[i] : 0};
     for (int k = 0; k < self.axes.count; k++)
       operand.strides[k] = size_item(op, "strides", (i * self.axes.count) + k);
     VEC_PUSH(arena, &self.operands, operand);
@@ -173,9 +175,10 @@ static bool verify_placement(const Intrinsic *self) {
     has_pieces = extent.parameter == NO_PARAMETER && extent.fixed % FRAGMENT_SIDE == 0;
   }
   return has_pieces || !intrinsic_takes_a_warp(self) ||
-         op_error(self->op,
-                  "to write a fragment it needs two spatial axes, whose extents are multiples of %d",
-                  FRAGMENT_SIDE);
+         op_error(
+             self->op,
+             "to write a fragment it needs two spatial axes, whose extents are multiples of %d",
+             FRAGMENT_SIDE);
 }
 
 static bool has_arguments(MlirBlock block, TypeList types) {
@@ -324,7 +327,8 @@ static const OpDef ops[] = {
          {"scopes", ATTRIBUTE_STRINGS, false, "The scope that each must be in; empty for any."},
          {"strides", ATTRIBUTE_ANY, false, "For each operand and axis, a number or a name."},
          {"alignments", ATTRIBUTE_INTS, true, "The bytes to which each must be aligned, or 0."},
-         {"requires", ATTRIBUTE_STRING, true, "The target features that it needs; a CPU's by LLVM's names."}),
+         {"requires", ATTRIBUTE_STRING, true,
+          "The target features that it needs; a CPU's by LLVM's names."}),
      .regions = 3,
      .traits = BRIDGE_NO_TERMINATOR | BRIDGE_ISOLATED,
      .parent = "builtin.module",

@@ -127,8 +127,9 @@ static void add_lists(const Header *h) {
         h->parser, lists[i].name,
         mlirArrayAttrGet(h->parser->context, lists[i].list.count, lists[i].list.items));
   if (h->is_aligned)
-    parser_add_attribute(h->parser, "alignments",
-                         ints_attribute(h->parser->context, h->alignments.items, h->alignments.count));
+    parser_add_attribute(
+        h->parser, "alignments",
+        ints_attribute(h->parser->context, h->alignments.items, h->alignments.count));
 }
 
 static void parse_parts(Header *h, bool reduces) {

@@ -71,17 +71,18 @@ static bool require_stable_inputs(Schedule *schedule, MlirOperation stage) {
 }
 
 bool require_scope(Schedule *schedule, const char *name, const char **scope) {
-  static const char *const scopes[] = {"global",     "shared", "local", "fragment",
+  static const char *const scopes[] = {"global",     "shared", "local",      "fragment",
                                        "activation", "weight", "accumulator"};
   for (int i = 0; i < COUNT_OF(scopes); i++)
     if (strcmp(name, scopes[i]) == 0) {
       *scope = i ? name : NULL;
       return true;
     }
-  return refuse(schedule,
-                "there is no scope '%s'; there are global, shared, local and fragment, and an NPU's "
-                "activation, weight and accumulator",
-                name);
+  return refuse(
+      schedule,
+      "there is no scope '%s'; there are global, shared, local and fragment, and an NPU's "
+      "activation, weight and accumulator",
+      name);
 }
 
 bool require_alone(Schedule *schedule, MlirOperation stage) {

@@ -6,7 +6,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { CUDA_WARP_SIZE = 32, TENSOR_CORE_CAPABILITY = 80, OLDEST_CAPABILITY = 50, NEWEST_CAPABILITY = 999 };
+enum {
+  CUDA_WARP_SIZE = 32,
+  TENSOR_CORE_CAPABILITY = 80,
+  OLDEST_CAPABILITY = 50,
+  NEWEST_CAPABILITY = 999
+};
 
 static const char known_features[] = "f64,shuffle,tensor_cores";
 

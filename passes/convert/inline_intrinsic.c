@@ -92,7 +92,8 @@ static bool check_invoke(Arena *arena, MlirOperation invoke, const Intrinsic *in
   return true;
 }
 
-bool inline_intrinsic(Builder *b, MlirOperation invoke, ValueList pointers, ValueList indices, bool is_on_gpu) {
+bool inline_intrinsic(Builder *b, MlirOperation invoke, ValueList pointers, ValueList indices,
+                      bool is_on_gpu) {
   const char *name = op_string(invoke, "intrinsic");
   MlirOperation op = intrinsic_lookup(op_enclosing(invoke, "builtin.module"), name);
   if (!op.ptr)

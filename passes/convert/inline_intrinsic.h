@@ -5,4 +5,5 @@
 
 // `pointers` has the start of each of the op's views, and `indices` the value of each of its
 // offsets and parameters. Returns false after it has reported an error.
-bool inline_intrinsic(Builder *b, MlirOperation invoke, ValueList pointers, ValueList indices, bool is_on_gpu);
+bool inline_intrinsic(Builder *b, MlirOperation invoke, ValueList pointers, ValueList indices,
+                      bool is_on_gpu);

@@ -204,7 +204,8 @@ static void convert_store(Frame *frame, Builder *b, MlirOperation store) {
   MlirValue memref = lookup(b, accessed_buffer(store), frame);
   Index index = access_of(b->indices, store).indices.items[0];
   MlirValue position = convert_index(frame, b, index);
-  state_alignment(frame, IR_OP(b, "memref.store", OPERANDS(value, memref, position)), memref, index);
+  state_alignment(frame, IR_OP(b, "memref.store", OPERANDS(value, memref, position)), memref,
+                  index);
 }
 
 static void convert_prefetch(Frame *frame, Builder *b, MlirOperation prefetch) {

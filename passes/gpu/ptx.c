@@ -27,11 +27,12 @@ static bool convert_to_llvm_dialect(Arena *arena, MlirOperation module) {
   FOR_EACH_OP (op, op_body(module))
     if (op_is(op, "te.intrinsic"))
       mlirOperationDestroy(op);
-  MlirPassManager passes = mlirPassManagerCreateOnOperation(run.context, string_ref("builtin.module"));
+  MlirPassManager passes =
+      mlirPassManagerCreateOnOperation(run.context, string_ref("builtin.module"));
   Text problem = {.arena = arena};
-  MlirLogicalResult result = mlirOpPassManagerAddPipeline(
-      mlirPassManagerGetAsOpPassManager(passes), string_ref(pipeline_after_scf(arena)),
-      text_append_piece, &problem);
+  MlirLogicalResult result = mlirOpPassManagerAddPipeline(mlirPassManagerGetAsOpPassManager(passes),
+                                                          string_ref(pipeline_after_scf(arena)),
+                                                          text_append_piece, &problem);
   if (mlirLogicalResultIsSuccess(result))
     result = mlirPassManagerRunOnOp(passes, module);
   else

@@ -80,7 +80,8 @@ static bool check_loops_between(Arena *arena, MlirOperation alloc, MlirOperation
     if (kind != LOOP_SERIAL && kind != LOOP_UNROLLED)
       return refuse_fragment(
           alloc, access,
-          arena_printf(arena, "loop '%s' is %s, and those that use a fragment are serial or unrolled",
+          arena_printf(arena,
+                       "loop '%s' is %s, and those that use a fragment are serial or unrolled",
                        loop_name(loops.items[i]), loop_kind_name(kind)));
   }
   return true;
@@ -139,12 +140,11 @@ static bool check_intrinsic(Arena *arena, const Nest *nest, MlirOperation alloc)
   bool suits = op.ptr && intrinsic_takes_a_warp(&intrinsic);
   for (int side = 0; side < SIDES; side++)
     suits = suits && op_int(nest->walks[side], AXIS_TAG, -1) == side;
-  return suits ||
-         refuse_fragment(alloc, nest->root,
-                         arena_printf(arena,
-                                      "@%s must write it 'in \"" SCOPE_FRAGMENT
-                                      "\"', by rows and then by columns",
-                                      name));
+  return suits || refuse_fragment(alloc, nest->root,
+                                  arena_printf(arena,
+                                               "@%s must write it 'in \"" SCOPE_FRAGMENT
+                                               "\"', by rows and then by columns",
+                                               name));
 }
 
 static bool find_nest(Builder *b, MlirOperation access, Nest *nest) {
@@ -307,8 +307,9 @@ static void shrink_to_lane(MlirValue fragment) {
 // The lane's row in a piece, or the first of its columns.
 static Index lane_start(IndexContext *context, Index lane, int side) {
   int64_t lanes_in_a_row = FRAGMENT_SIDE / FRAGMENT_RUN;
-  return side == ROWS ? index_floordiv(context, lane, lanes_in_a_row)
-                      : index_scale(context, index_mod(context, lane, lanes_in_a_row), FRAGMENT_RUN);
+  return side == ROWS
+             ? index_floordiv(context, lane, lanes_in_a_row)
+             : index_scale(context, index_mod(context, lane, lanes_in_a_row), FRAGMENT_RUN);
 }
 
 // Leaves the old loop empty, for the caller to erase when no index names its variable any more.
@@ -358,8 +359,8 @@ static void keep_to_own_elements(const Builder *builder, const Nest *nest, Index
   IndexList owns = {0};
   for (int side = 0; side < SIDES; side++) {
     Index step = index_of_value(context, loop_variable(nest->walks[side]));
-    Index past =
-        index_sub(context, index_mod(context, step, FRAGMENT_SIDE), lane_start(context, lane, side));
+    Index past = index_sub(context, index_mod(context, step, FRAGMENT_SIDE),
+                           lane_start(context, lane, side));
     VEC_PUSH(builder->arena, &owns, past);
     VEC_PUSH(builder->arena, &owns, index_below(context, past, side == ROWS ? 1 : FRAGMENT_RUN));
   }

@@ -91,10 +91,11 @@ static const Primitive rows[] = {
        .example = "%B_local = schedule.cache_read %C [1] \"local\"",
        .operands = "stage buffer?",
        .results = "copy?",
-       ATTRIBUTE_DEFS(STEP_NUMBERS("Which buffer, from 0, in the order of the stage's reads."),
-                      STEP_TEXT("The copy's scope: `global`, `shared`, `local`, `fragment`, `activation`, "
-                                "`weight` or `accumulator`."),
-                      STEP_NAMES),
+       ATTRIBUTE_DEFS(
+           STEP_NUMBERS("Which buffer, from 0, in the order of the stage's reads."),
+           STEP_TEXT("The copy's scope: `global`, `shared`, `local`, `fragment`, `activation`, "
+                     "`weight` or `accumulator`."),
+           STEP_NAMES),
        .name_result = step_result_name},
       "s",
       HANDLE_STAGE},

@@ -98,8 +98,8 @@ static const Primitive rows[] = {
        .summary = "Gives a stage's buffer another scope. On a CPU every scope is plain memory.",
        .example = "schedule.set_scope %pad \"shared\"",
        .operands = "stage",
-       ATTRIBUTE_DEFS(
-           STEP_TEXT("`global`, `shared`, `local`, `fragment`, `activation`, `weight` or `accumulator`."))},
+       ATTRIBUTE_DEFS(STEP_TEXT(
+           "`global`, `shared`, `local`, `fragment`, `activation`, `weight` or `accumulator`."))},
       "s",
       HANDLE_STAGE},
      set_scope},

@@ -116,7 +116,7 @@ func.func @f(%X: tensor<8x6xf32>) -> tensor<8xf32> {
 schedule.script @f {
   %P = schedule.stage "P"
   %S = schedule.stage "S"
-  // expected-error @below {{there is no scope 'warp'; there are global, shared and local}}
+  // expected-error @below {{there is no scope 'warp'; there are global, shared, local and fragment}}
   schedule.set_scope %P "warp"
 }
 

@@ -58,7 +58,7 @@ func.func @f(%A: tensor<1xf32>) -> tensor<8x6xf32> {
 schedule.script @f {
   %C = schedule.stage "C"
   %i, %j, %k = schedule.loops %C
-  // expected-error @below {{there is no scope 'texture'; there are global, shared and local}}
+  // expected-error @below {{there is no scope 'texture'; there are global, shared, local and fragment}}
   schedule.cache_read %C [0] "texture"
 }
 

@@ -60,7 +60,8 @@ static bool find_product(const StageFacts *facts, MlirOperation stage, Product *
   if (!op_is(term, "arith.mulf") || !mlirTypeIsAF32(value_type(stage_term(stage))))
     return false;
   *product = (Product){.row = spatial - 2, .column = spatial - 1, .depth = spatial};
-  MlirOperation first = widened_load(op_operand(term, 0)), second = widened_load(op_operand(term, 1));
+  MlirOperation first = widened_load(op_operand(term, 0)),
+                second = widened_load(op_operand(term, 1));
   if (!first.ptr || !second.ptr || value_same(accessed_buffer(first), accessed_buffer(second)))
     return false;
   bool is_in_order = reads_matrix(facts, product, first, product->row, product->depth);
@@ -148,8 +149,9 @@ static void finish_in_fragment(const StageFacts *facts, const char *warp) {
 
 static const char *fetch_together(const StageFacts *facts, int input, const char *step) {
   const char *copy =
-      record(facts->recorder, "cache_read",
-             (Step){.handles = NAMES(facts->domain.name), .numbers = NUMBERS(input), .text = "shared"})
+      record(
+          facts->recorder, "cache_read",
+          (Step){.handles = NAMES(facts->domain.name), .numbers = NUMBERS(input), .text = "shared"})
           .items[0];
   record(facts->recorder, "compute_at", (Step){.handles = NAMES(copy, step)});
   NameList loops = loops_within(facts, copy, step);
@@ -180,10 +182,12 @@ bool schedule_tensor_cores(StageFacts *facts) {
   const char **i =
       split_by(facts, loops[product.row], NUMBERS(WARPS, product.sides[LEFT] / TILE, TILE)).items;
   const char **j =
-      split_by(facts, loops[product.column], NUMBERS(WARPS, product.sides[RIGHT] / TILE, TILE)).items;
+      split_by(facts, loops[product.column], NUMBERS(WARPS, product.sides[RIGHT] / TILE, TILE))
+          .items;
   const char **k = split_by(facts, loops[product.depth], NUMBERS(DEPTH / TILE, TILE)).items;
-  record(recorder, "reorder",
-         (Step){.handles = NAMES(i[0], j[0], i[1], j[1], k[0], k[1], i[2], j[2], i[3], j[3], k[2])});
+  record(
+      recorder, "reorder",
+      (Step){.handles = NAMES(i[0], j[0], i[1], j[1], k[0], k[1], i[2], j[2], i[3], j[3], k[2])});
   NameList blocks = {0};
   for (int axis = 0; axis < product.row; axis++)
     VEC_PUSH(facts->arena, &blocks, loops[axis]);
