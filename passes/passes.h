@@ -67,6 +67,7 @@
   X(npu_encode_pass) \
   X(spread_fragments_pass) \
   X(gpu_lower_reductions_pass) \
+  X(gpu_map_threads_pass) \
   X(gpu_promote_partials_pass) \
   X(gpu_plan_memory_pass) \
   X(insert_barriers_pass) \

@@ -73,9 +73,10 @@ static const char *const loop_to_npu[] = {
     "loop-align-storage",
     "loop-double-buffer",
     // A CPU gains nothing from the copies.
-    "loop-inject-virtual-threads{device=npu}",
+    "loop-inject-virtual-threads{device=npu,gpu}",
     // Once a fragment has its final shape; its lanes are threads like any others.
     "gpu-spread-fragments",
+    "gpu-map-threads",
     // Only a grid says which threads are neighbours in a warp.
     "gpu-promote-partials",
     "gpu-plan-memory",

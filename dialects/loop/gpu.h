@@ -18,6 +18,7 @@ typedef enum {
 #define SCOPE_SHARED "shared"
 // Where --gpu-plan-memory puts such a buffer: in the block's memory, at an offset.
 #define SPACE_SHARED "shared"
+enum { SHARED_ALIGNMENT = 64 };
 
 // For a loop that is bound to blocks or threads.
 static inline GridAxis loop_kind_axis(LoopKind kind) { return (GridAxis)(kind - LOOP_BLOCK_X); }

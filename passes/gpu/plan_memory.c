@@ -10,8 +10,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { SHARED_ALIGNMENT = 64 };
-
 // The numbers, in the order of the text, of an op and of the last one inside it.
 typedef struct {
   int first, last;

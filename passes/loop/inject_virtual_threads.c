@@ -7,16 +7,26 @@
 //       load %a;  compute from %a                 load %a1;  compute from %a1
 //     }                                         }
 //     finish }                                  finish thread 0;  finish thread 1
+//
+// On a GPU, and among real threads anywhere, they are the strided parts of one thread's tile: only
+// the innermost work is copied, and what is the same for all of them is done once.
 #include "analysis/stages.h"
 #include "ir/arith.h"
 #include "ir/function.h"
+#include "passes/gpu/virtual_threads.h"
 #include "passes/loop/lowering.h"
+#include "passes/module_target.h"
 #include "passes/passes.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_THREADS = 64 };
+enum { MOST_THREADS = 64, MOST_NESTED_THREADS = 1024 };
+
+typedef struct {
+  const char *devices; // whose kernels to change; empty for all
+  const char *usual_device;
+} Choice;
 
 typedef struct {
   int count;
@@ -61,17 +71,29 @@ static void interleave(Builder *b, Threads threads, MlirBlock block) {
   copy_run(b, threads, run, NO_OP);
 }
 
-static bool inject(const Builder *builder, MlirOperation loop) {
+static bool check_count(Arena *arena, MlirOperation loop) {
   if (loop_extent(loop) > MOST_THREADS)
     return op_error(loop, "has %" PRId64 " virtual threads, and at most %d can be interleaved",
                     loop_extent(loop), MOST_THREADS);
+  // The loops around it have passed this check.
+  int64_t count = loop_extent(loop);
+  OpList around = loops_around(arena, loop);
+  for (int i = 0; i < around.count; i++)
+    count *= loop_kind(around.items[i]) == LOOP_VTHREAD ? loop_extent(around.items[i]) : 1;
+  return count <= MOST_NESTED_THREADS ||
+         op_error(loop,
+                  "makes %" PRId64
+                  " virtual threads with the loops around it, and at most %d can be interleaved",
+                  count, MOST_NESTED_THREADS);
+}
+
+static void inject(const Builder *builder, MlirOperation loop) {
   Builder b = builder_before(builder, loop);
   Threads threads = {(int)loop_extent(loop), ARENA_NEW(b.arena, Map, loop_extent(loop))};
   for (int t = 0; t < threads.count; t++)
     value_map_put(b.arena, &threads.values[t], loop_variable(loop), ir_index(&b, t));
   interleave(&b, threads, op_body(loop));
   mlirOperationDestroy(loop);
-  return true;
 }
 
 static OpList thread_loops(Arena *arena, MlirOperation function) {
@@ -82,19 +104,33 @@ static OpList thread_loops(Arena *arena, MlirOperation function) {
   return bound;
 }
 
+static bool has_real_threads(Arena *arena, MlirOperation function) {
+  OpList loops = op_collect(arena, function, "loop.for");
+  for (int i = 0; i < loops.count; i++)
+    if (loop_kind_is_thread(loop_kind(loops.items[i])))
+      return true;
+  return false;
+}
+
 static bool visit(Builder *b, MlirOperation function, void *data) {
-  const char *wanted = data, *device = op_string(function, DEVICE_ATTRIBUTE);
-  if ((*wanted && strcmp(wanted, device ? device : "cpu") != 0) ||
+  const Choice *choice = data;
+  const char *device = op_string(function, DEVICE_ATTRIBUTE);
+  device = device ? device : choice->usual_device;
+  if ((*choice->devices && !strstr(choice->devices, device)) ||
       !thread_loops(b->arena, function).count)
     return true;
   // A stage cannot stand in two places, and a buffer must shrink before it is multiplied.
   if (!lower_stages(b, function))
     return false;
   infer_bounds(b, function);
+  bool merges = strcmp(device, "gpu") == 0 ||
+                (strcmp(device, "npu") != 0 && has_real_threads(b->arena, function));
   OpList loops = thread_loops(b->arena, function);
-  for (int i = loops.count - 1; i >= 0; i--)
-    if (!inject(b, loops.items[i]))
+  for (int i = 0; i < loops.count; i++)
+    if (!check_count(b->arena, loops.items[i]))
       return false;
+  for (int i = loops.count - 1; i >= 0; i--)
+    (merges ? merge_virtual_threads : inject)(b, loops.items[i]);
   // This folds the threads' numbers into the indices.
   op_substitute(b, function, &(Substitution){0});
   op_erase_dead_code(function);
@@ -102,13 +138,16 @@ static bool visit(Builder *b, MlirOperation function, void *data) {
 }
 
 static bool run(PassRun *run) {
-  return pass_each_function(run, visit, (void *)pass_option(run, "device"));
+  Choice choice = {pass_option(run, "device"), module_is_for_gpu(run->module) ? "gpu" : "cpu"};
+  return pass_each_function(run, visit, &choice);
 }
 
 const PassDef inject_virtual_threads_pass = {
     .name = "loop-inject-virtual-threads",
     .summary = "Interleaves the iterations of loops bound to `vthread`, with buffers for each. It "
                "first lowers such a kernel's stages and infers its bounds.",
-    PASS_OPTIONS({"device", "Only the kernels of `cpu` or of `npu`; by default all.", NULL}),
+    PASS_OPTIONS({"device",
+                  "Only the kernels of these, among `cpu`, `npu` and `gpu`; by default all.",
+                  NULL}),
     .run = run,
 };
