@@ -74,7 +74,7 @@ typedef struct {
   uint32_t bounded_dimensions;
 } NpucTensorInfo;
 
-// One launch: a kernel on the CPU, or a command stream on the NPU.
+// One launch: a kernel on the CPU or a GPU, or a command stream on the NPU.
 typedef struct {
   const char *kernel;
   const char *nodes; // the names of the model's nodes that it computes
@@ -124,16 +124,23 @@ typedef struct {
   // affinity mask and its cgroup's quota.
   size_t threads;
 
-  // Only a model for an NPU uses the rest.
+  // Only a model for an NPU uses these.
   const NpucDriver *driver; // NULL means the simulator; it must outlive the instance
   uint64_t timeout_ms;      // for each command stream; 0 means a minute
   // The simulator slows its engines down at random. No output may change; the counters do.
   bool random_timing;
   uint64_t timing_seed;
+
+  // For a model for a GPU: a device's number, such as "1", or a part of its name in any case. NULL
+  // means the first GPU or, where there is none, the first device of any kind.
+  const char *device;
 } NpucInstanceOptions;
 
 // Allocates all that runs will need, starts the threads, and uploads an NPU's weights. `options`
 // may be NULL. On failure `*instance` is NULL.
+//
+// A model's first instance on a GPU builds its code and uploads its weights. All instances there
+// share them, and they stay until the model goes.
 NPUC_MUST_USE NpucError *npuc_instance_create(const NpucEntry *entry,
                                               const NpucInstanceOptions *options,
                                               NpucInstance **instance);
@@ -142,6 +149,9 @@ NPUC_MUST_USE NpucError *npuc_instance_create(const NpucEntry *entry,
 void npuc_instance_destroy(NpucInstance *instance);
 
 size_t npuc_instance_thread_count(const NpucInstance *instance);
+
+// The GPU that the instance runs on, or NULL if the model is for none. The model owns the name.
+const char *npuc_instance_device_name(const NpucInstance *instance);
 
 // The caller's memory, aligned to the size of an element. `bytes` must equal the signature's.
 typedef struct {
@@ -172,7 +182,7 @@ NPUC_MUST_USE NpucError *npuc_instance_run(NpucInstance *instance, const NpucInp
 const int64_t *npuc_instance_output_shape(const NpucInstance *instance, size_t index);
 
 typedef struct {
-  uint64_t start_ns; // since the start of the run
+  uint64_t start_ns; // since the start of the run; on a GPU, of its first launch
   uint64_t duration_ns;
 } NpucStepTime;
 
@@ -182,6 +192,10 @@ void npuc_instance_set_profiling(NpucInstance *instance, bool enabled);
 // A step's time in the latest run, valid until the next. NULL if that run was not profiled or the
 // index is out of range.
 const NpucStepTime *npuc_instance_step_time(const NpucInstance *instance, size_t index);
+
+// The time from the first launch's start to the last one's end in the latest run, by the GPU's own
+// clock, so without the copies. 0 if the model is for no GPU, or no run has finished on it.
+uint64_t npuc_instance_device_time_ns(const NpucInstance *instance);
 
 // The NPU's counters in the latest run, valid until the next: of all steps, of one, and of a layer.
 // NULL if the model has no NPU, if that run failed or there was none, or the index is out of range.

@@ -1,5 +1,6 @@
 #include "runtime/model.h"
 
+#include "runtime/gpu/session.h"
 #include "runtime/npu_device.h"
 #include "runtime/npu_summary.h"
 #include "runtime/thread_pool.h"
@@ -33,6 +34,8 @@ struct NpucInstance {
   NpucStepTime *times;
   int64_t *shapes; // MAX_RANK sizes for each output
   NpuDevice *npu;  // NULL if the model has none
+  GpuSession *gpu; // likewise; with one, there is no mapping and no pool
+  uint64_t device_ns;
   NpucCounters counters;
   const char *dump_directory; // for the next run
   bool profiling, has_times, has_counters, has_shapes;
@@ -86,8 +89,6 @@ static NpucError *acquire_resources(NpucInstance *instance) {
   for (size_t i = 0; i < entry->step_count; i++)
     most_arguments = max_i64(most_arguments, (int64_t)entry->steps[i].argument_count);
   instance->arguments = ARENA_NEW(&instance->arena, void *, most_arguments);
-  instance->times = ARENA_NEW(&instance->arena, NpucStepTime, entry->step_count);
-  instance->shapes = ARENA_NEW(&instance->arena, int64_t, entry->output_count *MAX_RANK);
 
   size_t stride = (size_t)round_up((int64_t)entry->scratch_bytes, REGION_ALIGNMENT);
   return thread_pool_create(instance->thread_count, next, stride, &instance->pool);
@@ -125,9 +126,16 @@ NpucError *npuc_instance_create(const NpucEntry *entry, const NpucInstanceOption
     return error_new("out of memory");
   atomic_fetch_add(&entry->model->holders, 1);
   created->entry = entry;
-  created->thread_count =
-      chosen.threads ? chosen.threads : (size_t)min_i64(cpu_usable_cores(), NPUC_MAX_THREADS);
-  error = acquire_resources(created);
+  created->times = ARENA_NEW(&created->arena, NpucStepTime, entry->step_count);
+  created->shapes = ARENA_NEW(&created->arena, int64_t, entry->output_count *MAX_RANK);
+  if (entry->model->gpu) {
+    created->thread_count = 1;
+    error = gpu_session_open(&created->arena, entry, chosen.device, &created->gpu);
+  } else {
+    created->thread_count =
+        chosen.threads ? chosen.threads : (size_t)min_i64(cpu_usable_cores(), NPUC_MAX_THREADS);
+    error = acquire_resources(created);
+  }
   if (!error && entry->model->npu)
     error = npu_device_open(entry, &chosen, &created->npu);
   if (error)
@@ -140,6 +148,7 @@ NpucError *npuc_instance_create(const NpucEntry *entry, const NpucInstanceOption
 void npuc_instance_destroy(NpucInstance *instance) {
   if (!instance)
     return;
+  gpu_session_close(instance->gpu);
   npu_device_close(instance->npu);
   thread_pool_destroy(instance->pool);
   if (instance->mapping)
@@ -221,6 +230,7 @@ static NpucError *launch_steps(NpucInstance *instance, const NpucInput *inputs,
                                const NpucOutput *outputs) {
   const NpucEntry *entry = instance->entry;
   const ArtifactHost *host = thread_pool_host(instance->pool);
+  thread_pool_set_active(instance->pool, true);
   uint64_t run_start = instance->profiling ? clock_nanoseconds() : 0;
   uint64_t step_start = 0;
   NpucError *error = NULL;
@@ -240,15 +250,24 @@ static NpucError *launch_steps(NpucInstance *instance, const NpucInput *inputs,
       step_start = step_end;
     }
   }
-  instance->has_times = !error && instance->profiling;
+  thread_pool_set_active(instance->pool, false);
   instance->has_counters = !error && instance->npu;
   instance->dump_directory = NULL;
   return error;
 }
 
+static NpucError *launch_on_gpu(NpucInstance *instance, const NpucInput *inputs,
+                                const NpucOutput *outputs) {
+  GpuTimes times = {.steps = instance->profiling ? instance->times : NULL};
+  NpucError *error = gpu_session_run(instance->gpu, inputs, outputs, &times);
+  instance->device_ns = error ? 0 : times.total_ns;
+  return error;
+}
+
 static uint64_t arena_word(const NpucInstance *instance, uint64_t offset) {
   uint64_t word;
-  memcpy(&word, instance->arenas[0] + offset, sizeof word);
+  const char *words = instance->gpu ? gpu_session_words(instance->gpu) : instance->arenas[0];
+  memcpy(&word, words + offset, sizeof word);
   return word;
 }
 
@@ -294,9 +313,9 @@ NpucError *npuc_instance_run(NpucInstance *instance, const NpucInput *inputs, si
     return error;
   if (atomic_exchange(&instance->running, true))
     return error_new("the instance is already running; give each thread an instance of its own");
-  thread_pool_set_active(instance->pool, true);
-  error = launch_steps(instance, inputs, outputs);
-  thread_pool_set_active(instance->pool, false);
+  error = instance->gpu ? launch_on_gpu(instance, inputs, outputs)
+                        : launch_steps(instance, inputs, outputs);
+  instance->has_times = !error && instance->profiling;
   if (!error)
     error = first_failed_check(instance);
   for (size_t i = 0; !error && i < output_count; i++)
@@ -319,6 +338,12 @@ const NpucStepTime *npuc_instance_step_time(const NpucInstance *instance, size_t
   bool available = instance->has_times && index < instance->entry->step_count;
   return available ? &instance->times[index] : NULL;
 }
+
+const char *npuc_instance_device_name(const NpucInstance *instance) {
+  return instance->gpu ? gpu_session_device_name(instance->gpu) : NULL;
+}
+
+uint64_t npuc_instance_device_time_ns(const NpucInstance *instance) { return instance->device_ns; }
 
 const NpucCounters *npuc_instance_counters(const NpucInstance *instance) {
   return instance->has_counters ? &instance->counters : NULL;

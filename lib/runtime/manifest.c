@@ -12,6 +12,8 @@
 #include <stdalign.h>
 #include <string.h>
 
+enum { MOST_COUNTERS = 512 }; // no driver takes so many parameters
+
 // After the first fault, tables read as empty and strings as "", so callers need not check each.
 typedef struct {
   NpucModel *model;
@@ -85,6 +87,63 @@ static void read_stream(Reader *reader, const ArtifactKernel *stored, Step *kern
   kernel->info.is_on_npu = true;
 }
 
+static void read_gpu(Reader *reader) {
+  ArtifactGpu stored = reader->header->gpu;
+  if (stored.api == ARTIFACT_GPU_NONE ||
+      !require(reader, stored.api == ARTIFACT_GPU_OPENCL || stored.api == ARTIFACT_GPU_CUDA,
+               "its GPU is of an unknown kind"))
+    return;
+  require(reader, !reader->model->npu, "it describes an NPU, and has code for a GPU");
+  GpuCode *gpu = ARENA_NEW(&reader->model->arena, GpuCode, 1);
+  *gpu = (GpuCode){(ArtifactGpuApi)stored.api, stored.compute_capability,
+                   read_string(reader, stored.code)};
+  reader->model->gpu = gpu;
+}
+
+static bool is_grid_size(uint64_t size) { return size >= 1 && size <= INT32_MAX; }
+
+static Dispatch read_dispatch(Reader *reader, const ArtifactDispatch *stored) {
+  Dispatch dispatch = {.function = read_string(reader, stored->function),
+                       .blocks = stored->blocks,
+                       .threads = stored->threads,
+                       .shared_bytes = stored->shared_bytes,
+                       .counter_count = stored->counter_count};
+  dispatch.buffers =
+      read_table(reader, stored->buffers, sizeof *dispatch.buffers, &dispatch.buffer_count);
+  uint64_t threads = 1;
+  for (int i = 0; i < 3; i++) {
+    threads *= stored->threads[i];
+    require(reader,
+            is_grid_size(stored->blocks[i]) && is_grid_size(stored->threads[i]) &&
+                is_grid_size(threads),
+            "a dispatch has an impossible grid");
+  }
+  require(reader, stored->counter_count <= MOST_COUNTERS, "a dispatch has too many counters");
+  require(reader, *reader->model->gpu->code, "it has a dispatch, but no code for the GPU");
+  return dispatch;
+}
+
+static const GpuKernel *read_gpu_kernel(Reader *reader, const ArtifactKernel *stored) {
+  Arena *arena = &reader->model->arena;
+  GpuKernel *kernel = ARENA_NEW(arena, GpuKernel, 1);
+  const ArtifactDispatch *rows =
+      read_table(reader, stored->dispatches, sizeof *rows, &kernel->dispatch_count);
+  Dispatch *dispatches = ARENA_NEW(arena, Dispatch, kernel->dispatch_count);
+  kernel->dispatches = dispatches;
+  for (size_t i = 0; i < kernel->dispatch_count; i++)
+    dispatches[i] = read_dispatch(reader, &rows[i]);
+  kernel->sequence =
+      read_table(reader, stored->sequence, sizeof *kernel->sequence, &kernel->sequence_length);
+  for (size_t at = 0; at < kernel->sequence_length; kernel->launch_count++) {
+    uint64_t number = (uint64_t)kernel->sequence[at];
+    if (!require(reader, number < kernel->dispatch_count, "a sequence has an unknown dispatch"))
+      break;
+    at += 1 + dispatches[number].counter_count;
+    require(reader, at <= kernel->sequence_length, "a sequence lacks counters");
+  }
+  return kernel;
+}
+
 static void read_kernels(Reader *reader) {
   const ArtifactKernel *stored =
       read_table(reader, reader->header->kernels, sizeof *stored, &reader->kernel_count);
@@ -93,6 +152,11 @@ static void read_kernels(Reader *reader) {
   for (size_t i = 0; i < reader->kernel_count; i++) {
     const char *symbol = read_string(reader, stored[i].symbol);
     kernels[i].info = (NpucStepInfo){.kernel = symbol, .flops = stored[i].flops};
+    if (reader->model->gpu) {
+      require(reader, stored[i].device == ARTIFACT_DEVICE_GPU, "a kernel is not on its GPU");
+      kernels[i].gpu = read_gpu_kernel(reader, &stored[i]);
+      continue;
+    }
     if (stored[i].device == ARTIFACT_DEVICE_NPU) {
       read_stream(reader, &stored[i], &kernels[i]);
       continue;
@@ -187,6 +251,17 @@ static void check_bindings(Reader *reader, const Step *step) {
   }
 }
 
+static void check_dispatches(Reader *reader, const Step *step) {
+  for (size_t i = 0; i < step->gpu->dispatch_count; i++) {
+    const Dispatch *dispatch = &step->gpu->dispatches[i];
+    for (size_t j = 0; j < dispatch->buffer_count; j++)
+      if (require(reader, dispatch->buffers[j] < step->argument_count,
+                  "a dispatch takes an argument that its step lacks"))
+        require(reader, step->arguments[dispatch->buffers[j]].offset % ARTIFACT_ALIGNMENT == 0,
+                "a dispatch's buffer is misaligned");
+  }
+}
+
 static void read_step(Reader *reader, const NpucEntry *entry, const ArtifactStep *stored,
                       Step *step) {
   require(reader, stored->kind == ARTIFACT_STEP_LAUNCH, "a step is of an unknown kind");
@@ -204,6 +279,8 @@ static void read_step(Reader *reader, const NpucEntry *entry, const ArtifactStep
   }
   if (step->stream)
     check_bindings(reader, step);
+  if (step->gpu)
+    check_dispatches(reader, step);
 }
 
 static void list_layers(Arena *arena, NpucEntry *entry, Step *steps) {
@@ -254,9 +331,9 @@ static void read_entry(Reader *reader, const ArtifactEntry *stored, NpucEntry *e
   for (size_t i = 0; i < entry->output_count; i++)
     require(reader, !entry->outputs[i].info.has_default, "an output has a default value");
   entry->arenas = read_table(reader, stored->arenas, sizeof *entry->arenas, &entry->arena_count);
+  ArtifactDevice device = reader->model->gpu ? ARTIFACT_DEVICE_GPU : ARTIFACT_DEVICE_CPU;
   for (size_t i = 0; i < entry->arena_count; i++)
-    require(reader, entry->arenas[i].device == ARTIFACT_DEVICE_CPU,
-            "an arena has an unknown device");
+    require(reader, entry->arenas[i].device == device, "an arena has an unknown device");
   read_checks(reader, stored->checks, entry);
   check_sizes(reader, entry);
   const ArtifactStep *launches =
@@ -286,6 +363,7 @@ static void find_weights(Reader *reader) {
   NpucModel *model = reader->model;
   // A linker may put an empty section anywhere, or drop it.
   model->weights = (const char *)reader->header;
+  model->weight_bytes = reader->header->weight_bytes;
   if (!reader->header->weight_bytes)
     return;
   uint64_t available;
@@ -320,6 +398,7 @@ NpucError *manifest_read(NpucModel *model) {
   model->target = read_string(&reader, header->target);
   model->features = read_string(&reader, header->features);
   read_machine(model);
+  read_gpu(&reader);
   find_weights(&reader);
   read_kernels(&reader);
   read_entries(&reader);

@@ -6,6 +6,7 @@
 typedef struct {
   size_t runs;
   double min_ms, median_ms, max_ms;
+  double device_min_ms, device_median_ms, device_max_ms; // on a GPU, without the copies
   double *step_ms; // each step's median, or NULL without profiling
 } Measurement;
 

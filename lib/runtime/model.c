@@ -1,5 +1,6 @@
 #include "runtime/model.h"
 
+#include "runtime/gpu/devices.h"
 #include "support/element_type.h"
 
 #include <stdlib.h>
@@ -16,6 +17,8 @@ NpucError *npuc_model_load(const char *path, NpucModel **model) {
   NpucError *error = shared_object_open(&loaded->arena, path, &loaded->object);
   if (!error)
     error = error_wrap(manifest_read(loaded), "%s", path);
+  if (!error && loaded->gpu)
+    loaded->devices = gpu_devices_create(loaded);
   if (error)
     npuc_model_unload(loaded);
   else
@@ -26,6 +29,7 @@ NpucError *npuc_model_load(const char *path, NpucModel **model) {
 void npuc_model_unload(NpucModel *model) {
   if (!model || atomic_fetch_sub(&model->holders, 1) > 1)
     return;
+  gpu_devices_close(model->devices);
   shared_object_close(&model->object);
   arena_free(&model->arena);
   free(model);

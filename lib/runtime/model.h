@@ -19,9 +19,37 @@ typedef struct {
   const char *message;
 } Check;
 
+// See ArtifactDispatch. Each size is from 1 to INT32_MAX, and so is the number of threads.
+typedef struct {
+  const char *function;
+  const uint64_t *blocks, *threads;
+  uint64_t shared_bytes;
+  const uint64_t *buffers;
+  size_t buffer_count, counter_count;
+} Dispatch;
+
+static inline uint64_t dispatch_threads(const Dispatch *dispatch) {
+  return dispatch->threads[0] * dispatch->threads[1] * dispatch->threads[2];
+}
+
+typedef struct {
+  const Dispatch *dispatches;
+  const int64_t *sequence; // see ArtifactKernel
+  size_t dispatch_count, sequence_length, launch_count;
+} GpuKernel;
+
+typedef struct {
+  ArtifactGpuApi api;
+  uint64_t compute_capability;
+  const char *code; // empty when nothing is dispatched
+} GpuCode;
+
+typedef struct GpuDevices GpuDevices;
+
 typedef struct {
   NpucStepInfo info;
   ArtifactKernelFunction *function; // on the CPU
+  const GpuKernel *gpu;             // on a GPU
   const Stream *stream;             // on the NPU
   const void *stream_file;
   size_t stream_file_bytes;
@@ -47,8 +75,11 @@ struct NpucModel {
   SharedObject object;
   atomic_size_t holders; // the caller and each instance
   const char *producer, *target, *features;
-  const Machine *npu; // NULL if the target has none
+  const Machine *npu;  // NULL if the target has none
+  const GpuCode *gpu;  // likewise
+  GpuDevices *devices; // with a GPU: what its instances share
   const char *weights;
+  size_t weight_bytes;
   const NpucEntry *entries;
   size_t entry_count;
 };

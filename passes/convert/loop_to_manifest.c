@@ -1,15 +1,18 @@
 // --convert-loop-to-manifest replaces the entry points by the table that the runtime follows, gives
-// the kernels their exported names, and lists the weights in an attribute of the module.
+// the kernels their exported names, and lists the weights in an attribute of the module. A GPU's
+// kernels and its code go into the table too.
 //
 //   func.func @main(...) {                  module attributes {npuc.weights = [{offset = 0, ...}]}
 //     %w = loop.constant ...           ->   llvm.mlir.global constant @npuc_manifest("NPUC-ART...")
 //     loop.launch @conv(%x, %w, %y) }       func.func private @npuc_kernel_conv(...)
 #include "codegen/codegen.h"
+#include "dialects/loop/dispatch.h"
 #include "dialects/loop/loop.h"
 #include "dialects/npu/npu.h"
 #include "ir/constant.h"
 #include "ir/constant_pool.h"
 #include "ir/hidden_results.h"
+#include "passes/convert/host_program.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
 #include "runtime/artifact_format.h"
@@ -33,6 +36,7 @@ typedef struct {
   ConstantPool pool;
   VEC(MlirAttribute) weights;
   int64_t weight_bytes;
+  bool is_for_gpu, has_dispatches;
 } Writer;
 
 static ArtifactSpan write_table(Writer *w, const void *items, int count, size_t size) {
@@ -96,17 +100,19 @@ static bool describe_quantisation(MlirOperation entry, int position, ArtifactTen
   return true;
 }
 
+static uint64_t hidden_offset(const Writer *w, int position) {
+  return (uint64_t)position * (w->is_for_gpu ? ARTIFACT_ALIGNMENT : sizeof(uint64_t));
+}
+
 // Hidden results take the start of the arena, each by its position among all results. The planned
 // buffers follow them.
-static int64_t hidden_bytes(EntryResults results) {
-  int64_t count = 0;
+static int64_t hidden_bytes(const Writer *w, EntryResults results) {
+  int count = 0;
   for (int i = 0; i < results.count; i++)
     if (result_is_hidden(results.items[i].dictionary))
       count = i + 1;
-  return round_up(count * (int64_t)sizeof(uint64_t), ARTIFACT_ALIGNMENT);
+  return round_up((int64_t)hidden_offset(w, count), ARTIFACT_ALIGNMENT);
 }
-
-static uint64_t hidden_offset(int position) { return (uint64_t)position * sizeof(uint64_t); }
 
 static ArtifactSpan write_size_offsets(Writer *w, EntryResults results, EntryResult output) {
   int64_t offsets[MAX_RANK];
@@ -114,7 +120,7 @@ static ArtifactSpan write_size_offsets(Writer *w, EntryResults results, EntryRes
   bool is_bounded = false;
   for (int d = 0; d < rank; d++) {
     const char *size = result_bounded_by(output.dictionary, d);
-    offsets[d] = size ? (int64_t)hidden_offset(entry_find_size(results, size)) : -1;
+    offsets[d] = size ? (int64_t)hidden_offset(w, entry_find_size(results, size)) : -1;
     is_bounded |= size != NULL;
   }
   return is_bounded ? write_table(w, offsets, rank, sizeof *offsets) : (ArtifactSpan){0};
@@ -125,7 +131,7 @@ static ArtifactSpan write_checks(Writer *w, EntryResults results) {
   for (int i = 0; i < results.count; i++) {
     const char *message = result_check_message(results.items[i].dictionary);
     if (message)
-      VEC_PUSH(w->b.arena, &checks, (ArtifactCheck){hidden_offset(i), write_string(w, message)});
+      VEC_PUSH(w->b.arena, &checks, (ArtifactCheck){hidden_offset(w, i), write_string(w, message)});
   }
   return WRITE_VEC(w, checks);
 }
@@ -140,7 +146,7 @@ static bool write_signature(Writer *w, MlirOperation entry, EntryResults results
     bool is_output = argument_is_output(entry, i);
     result += is_output;
     if (is_output && result_is_hidden(results.items[result].dictionary)) {
-      ArtifactBuffer place = {ARTIFACT_ARENA, 0, hidden_offset(result), sizeof(uint64_t)};
+      ArtifactBuffer place = {ARTIFACT_ARENA, 0, hidden_offset(w, result), sizeof(uint64_t)};
       map_put(arena, places, op_argument(entry, i).ptr, arena_copy(arena, &place, 1, sizeof place));
       continue;
     }
@@ -191,8 +197,9 @@ static bool write_entry(Writer *w, MlirOperation entry, ArtifactEntry *record) {
   if (!verify_hidden_results(arena, entry) || !write_signature(w, entry, results, &places, record))
     return false;
   record->checks = write_checks(w, results);
-  int64_t first_planned = hidden_bytes(results);
-  ArtifactArena memory = {.device = ARTIFACT_DEVICE_CPU, .bytes = (uint64_t)first_planned};
+  int64_t first_planned = hidden_bytes(w, results);
+  ArtifactArena memory = {.device = w->is_for_gpu ? ARTIFACT_DEVICE_GPU : ARTIFACT_DEVICE_CPU,
+                          .bytes = (uint64_t)first_planned};
   VEC(ArtifactStep) steps = {0};
   FOR_EACH_OP (op, op_body(entry)) {
     const KernelRecord *kernel =
@@ -250,7 +257,49 @@ static void describe_stream(Writer *w, MlirOperation stream, ArtifactKernel *ker
   kernel->stream_bytes = (uint64_t)shaped_type_bytes(mlirAttributeGetType(file));
 }
 
-static ArtifactSpan write_kernels(Writer *w, MlirOperation module, OpList kernels) {
+static ArtifactDispatch write_dispatch(Writer *w, MlirOperation op) {
+  VEC(uint64_t) buffers = {0};
+  for (int i = 0, count = dispatch_buffer_count(op); i < count; i++)
+    VEC_PUSH(w->b.arena, &buffers, (uint64_t)mlirBlockArgumentGetArgNumber(op_operand(op, i)));
+  ArtifactDispatch dispatch = {.function = write_string(w, op_string(op, "function")),
+                               .shared_bytes = (uint64_t)dispatch_shared_bytes(op),
+                               .counter_count = (uint64_t)(op_operand_count(op) - buffers.count)};
+  dispatch.buffers = WRITE_VEC(w, buffers);
+  for (int i = 0; i < 3; i++) {
+    dispatch.blocks[i] = (uint64_t)dispatch_extent(op, (GridAxis)(GRID_BLOCK_X + i));
+    dispatch.threads[i] = (uint64_t)dispatch_extent(op, (GridAxis)(GRID_THREAD_X + i));
+  }
+  return dispatch;
+}
+
+static bool describe_dispatches(Writer *w, MlirOperation function, ArtifactKernel *kernel) {
+  HostProgram program;
+  if (!host_program_of(w->b.arena, function, &program))
+    return false;
+  VEC(ArtifactDispatch) dispatches = {0};
+  for (int i = 0; i < program.dispatches.count; i++)
+    VEC_PUSH(w->b.arena, &dispatches, write_dispatch(w, program.dispatches.items[i]));
+  w->has_dispatches |= dispatches.count > 0;
+  kernel->device = ARTIFACT_DEVICE_GPU;
+  kernel->dispatches = WRITE_VEC(w, dispatches);
+  kernel->sequence = WRITE_VEC(w, program.sequence);
+  return true;
+}
+
+static bool write_gpu(Writer *w, MlirOperation module, const Gpu *gpu, ArtifactGpu *record) {
+  const char *code = op_string(module, GPU_CODE_ATTRIBUTE);
+  if (gpu->language == GPU_METAL)
+    return ir_error(op_location(module), "the runtime cannot run Metal; use --emit source");
+  if (device_module_of(module).ptr || (w->has_dispatches && !code))
+    return ir_error(op_location(module), "the GPU's code is not encoded; run --gpu-encode first");
+  *record = (ArtifactGpu){gpu->language == GPU_CUDA ? ARTIFACT_GPU_CUDA : ARTIFACT_GPU_OPENCL,
+                          (uint64_t)gpu_compute_capability(gpu),
+                          write_string(w, w->has_dispatches ? code : "")};
+  mlirOperationRemoveAttributeByName(module, string_ref(GPU_CODE_ATTRIBUTE));
+  return true;
+}
+
+static bool write_kernels(Writer *w, MlirOperation module, OpList kernels, ArtifactSpan *table) {
   Arena *arena = w->b.arena;
   Map taken = module_symbols(arena, module);
   VEC(ArtifactKernel) records = {0};
@@ -258,18 +307,21 @@ static ArtifactSpan write_kernels(Writer *w, MlirOperation module, OpList kernel
     MlirOperation kernel = kernels.items[i];
     KernelRecord record = {(uint64_t)i, scratch_bytes(arena, kernel),
                            op_int(kernel, MACS_ATTRIBUTE, 0), function_is_stream(kernel)};
+    ArtifactKernel described = {.device = ARTIFACT_DEVICE_CPU,
+                                .flops = (uint64_t)op_int(kernel, FLOPS_ATTRIBUTE, 0)};
+    if (w->is_for_gpu && !describe_dispatches(w, kernel, &described))
+      return false;
     map_put_string(arena, &w->kernels, function_name(kernel),
                    arena_copy(arena, &record, 1, sizeof record));
     const char *symbol = exported_name(arena, &taken, function_name(kernel));
     op_set_attribute(kernel, "sym_name", string_attribute(w->b.context, symbol));
-    VEC_PUSH(arena, &records,
-             (ArtifactKernel){.symbol = write_string(w, symbol),
-                              .device = ARTIFACT_DEVICE_CPU,
-                              .flops = (uint64_t)op_int(kernel, FLOPS_ATTRIBUTE, 0)});
+    described.symbol = write_string(w, symbol);
     if (record.is_stream)
-      describe_stream(w, kernel, &records.items[i]);
+      describe_stream(w, kernel, &described);
+    VEC_PUSH(arena, &records, described);
   }
-  return WRITE_VEC(w, records);
+  *table = WRITE_VEC(w, records);
+  return true;
 }
 
 static void define_manifest(Writer *w, MlirOperation module) {
@@ -302,9 +354,15 @@ static bool write_manifest(Writer *w, MlirOperation module, OpList entries, OpLi
   write_table(w, &header, 1, sizeof header);
   header.producer = write_string(w, "npuc " NPUC_VERSION);
   header.target = write_string(w, target_json(w->b.arena, target, TARGET_JSON_COMPACT));
-  header.features = write_string(w, codegen_required_features(w->b.arena, target));
+  // A GPU's artifact has no code for the CPU.
+  w->is_for_gpu = target->gpu;
+  header.features =
+      write_string(w, target->gpu ? "" : codegen_required_features(w->b.arena, target));
+  bool succeeded = write_kernels(w, module, kernels, &header.kernels) &&
+                   (!target->gpu || write_gpu(w, module, target->gpu, &header.gpu));
   target_free(target);
-  header.kernels = write_kernels(w, module, kernels);
+  if (!succeeded)
+    return false;
   ArtifactEntry *records = ARENA_NEW(w->b.arena, ArtifactEntry, entries.count);
   for (int i = 0; i < entries.count; i++)
     if (!write_entry(w, entries.items[i], &records[i]))
@@ -344,6 +402,8 @@ static bool run(PassRun *run) {
     return false;
   for (int i = 0; i < entries.count; i++)
     mlirOperationDestroy(entries.items[i]);
+  for (int i = 0; w.is_for_gpu && i < kernels.count; i++)
+    mlirOperationDestroy(kernels.items[i]);
   define_manifest(&w, run->module);
   return true;
 }

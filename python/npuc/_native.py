@@ -38,6 +38,7 @@ class InstanceOptions(ctypes.Structure):
         ("timeout_ms", c_uint64),
         ("random_timing", c_bool),
         ("timing_seed", c_uint64),
+        ("device", c_char_p),
     )
 
 
@@ -91,6 +92,8 @@ _RUNTIME: _Table = {
     "instance_destroy": (None, _OBJECT),
     "instance_run": (_ERROR, _OBJECT, POINTER(Buffer), c_size_t, POINTER(Buffer), c_size_t),
     "instance_output_shape": (POINTER(c_int64), _OBJECT, c_size_t),
+    "instance_device_name": (c_char_p, _OBJECT),
+    "instance_device_time_ns": (c_uint64, _OBJECT),
     "instance_counters": (POINTER(Counters), _OBJECT),
     "instance_layer_counters": (POINTER(Counters), _OBJECT, c_size_t),
 }

@@ -47,6 +47,7 @@ class RunOptions(TypedDict, total=False):
     """The flags of npu-run."""
 
     threads: int  # --threads
+    device: int | str | None  # --device
     driver: FilePath | None  # --driver
     driver_timeout_ms: int  # --driver-timeout
     timing_seed: int | None  # --timing-seed

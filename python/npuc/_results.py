@@ -60,12 +60,14 @@ class Layer:
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """The outputs, by position or by name, and what an NPU counted."""
+    """The outputs, by position or by name, and what an NPU counted or a GPU timed."""
 
     names: tuple[str, ...]
     outputs: tuple[Array, ...]
     counters: Counters | None
     layers: tuple[Layer, ...]
+    device: str | None  # the GPU's name
+    device_time_ms: float | None  # by its own clock, without the copies
 
     def __getitem__(self, key: int | str) -> Array:
         if not isinstance(key, str):

@@ -250,8 +250,11 @@ class Entry(Runnable):
         raw = library.instance_counters(instance.handle)
         counters = read_counters(raw.contents) if raw else None
         layers = self._read_layers(instance) if raw else ()
+        name = library.instance_device_name(instance.handle)
+        device = None if name is None else _native.decode(name)
+        time_ms = None if name is None else library.instance_device_time_ns(instance.handle) / 1e6
         self._idle.append(instance)
-        return Result(self._output_names, tuple(results), counters, layers)
+        return Result(self._output_names, tuple(results), counters, layers, device, time_ms)
 
     def _read_layers(self, instance: _Instance) -> tuple[Layer, ...]:
         library = _native.runtime()
@@ -284,6 +287,7 @@ def instance_options(options: RunOptions) -> _native.InstanceOptions:
             library.driver_load(_native.encode_path(path), ctypes.byref(driver)), RunError
         )
     seed, most = options.get("timing_seed"), 2**64 - 1
+    device = options.get("device")
     return _native.InstanceOptions(
         ctypes.sizeof(_native.InstanceOptions),
         _native.in_range("threads", options.get("threads", 0), 0, 1024),
@@ -291,6 +295,7 @@ def instance_options(options: RunOptions) -> _native.InstanceOptions:
         _native.in_range("driver_timeout_ms", options.get("driver_timeout_ms", 0), 0, most),
         seed is not None,
         _native.in_range("timing_seed", seed or 0, 0, most),
+        None if device is None else _native.encode(str(device)),
     )
 
 

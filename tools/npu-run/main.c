@@ -2,6 +2,7 @@
 #include "peak.h"
 #include "report.h"
 
+#include "runtime/gpu/devices.h"
 #include "runtime/model.h"
 #include "runtime/tensor_file.h"
 #include "support/clock.h"
@@ -22,6 +23,8 @@ enum {
   OPTION_BENCH,
   OPTION_PROFILE,
   OPTION_TRACE,
+  OPTION_DEVICE,
+  OPTION_LIST_DEVICES,
   OPTION_DRIVER,
   OPTION_DRIVER_TIMEOUT,
   OPTION_TIMING_SEED,
@@ -61,6 +64,13 @@ static const CommandOption options[] = {
     [OPTION_TRACE] = {.name = "trace",
                       .value_name = "FILE",
                       .help = "write a timeline of the last run, which Perfetto opens"},
+    [OPTION_DEVICE] = {.name = "device",
+                       .value_name = "N|NAME",
+                       .help = "GPU: a device's number, or a part of its name (default: the first "
+                               "GPU, or else the first device)"},
+    [OPTION_LIST_DEVICES] = {.name = "list-devices",
+                             .help =
+                                 "GPU: print the devices of the artifact's kind, and run nothing"},
     [OPTION_DRIVER] = {.name = "driver",
                        .value_name = "FILE",
                        .help = "NPU: a shared library that implements npuc/driver.h, in place of "
@@ -97,6 +107,7 @@ static const Command command = {
                 "npu-run model.so --input image.npy --output-dir results\n"
                 "npu-run model.so --input tokens=ids.npy --input mask=mask.pb\n"
                 "npu-run model.so --random-inputs --threads 2 --bench 50 --profile\n"
+                "npu-run for_gpu.so --input image.npy --device 1 --bench 50\n"
                 "npu-run for_npu.so --input image.npy --profile --trace timeline.json\n",
 };
 
@@ -110,6 +121,27 @@ static NpucError *show_signature(const CommandLine *line, const NpucModel *model
     report_signature_json(report, model, only);
   else
     report_signature_text(report, model, only);
+  return NULL;
+}
+
+static NpucError *check_gpu_options(const CommandLine *line, const NpucModel *model) {
+  for (int i = OPTION_DEVICE; !model->gpu && i <= OPTION_LIST_DEVICES; i++)
+    if (command_line_has(line, i))
+      return error_new("--%s needs a GPU, and %s was compiled for none; compile it with --target "
+                       "opencl or --target cuda",
+                       options[i].name, line->positionals.items[0]);
+  return NULL;
+}
+
+static NpucError *show_devices(const CommandLine *line, const NpucModel *model, Text *report) {
+  GpuInfoList devices;
+  NpucError *error = gpu_devices_find(model->devices, &devices);
+  if (error)
+    return error;
+  if (command_line_has(line, OPTION_JSON))
+    report_devices_json(report, devices);
+  else
+    report_devices_text(report, devices);
   return NULL;
 }
 
@@ -142,7 +174,8 @@ static NpucError *choose_options(const CommandLine *line, const NpucModel *model
       .driver = npuc_simulator_driver(),
       .timeout_ms = (uint64_t)command_line_integer(line, OPTION_DRIVER_TIMEOUT, 0),
       .random_timing = command_line_has(line, OPTION_TIMING_SEED),
-      .timing_seed = (uint64_t)command_line_integer(line, OPTION_TIMING_SEED, 0)};
+      .timing_seed = (uint64_t)command_line_integer(line, OPTION_TIMING_SEED, 0),
+      .device = command_line_string(line, OPTION_DEVICE, NULL)};
   const char *path = command_line_string(line, OPTION_DRIVER, NULL);
   return path ? npuc_driver_load(path, &chosen->driver) : NULL;
 }
@@ -195,6 +228,7 @@ static NpucError *run_feed(const CommandLine *line, const Feed *feed, double loa
   Measurement measurement;
   RunResult result = {.feed = feed,
                       .measurement = &measurement,
+                      .device = npuc_instance_device_name(instance),
                       .threads = npuc_instance_thread_count(instance),
                       .load_ms = load_ms + ((double)(clock_nanoseconds() - start) / 1e6),
                       .show_profile = command_line_has(line, OPTION_PROFILE)};
@@ -203,7 +237,7 @@ static NpucError *run_feed(const CommandLine *line, const Feed *feed, double loa
                             .profile = result.show_profile || command_line_has(line, OPTION_TRACE)};
   error = measure_runs(report->arena, instance, feed, measure, &measurement);
   result.peak_memory_bytes = peak_memory_bytes(report->arena);
-  if (!error && result.show_profile)
+  if (!error && result.show_profile && !result.device)
     error = measure_peak(feed->entry->model, result.threads, &result.peak_gflops);
   if (!error)
     feed_take_shapes(feed, instance);
@@ -240,8 +274,12 @@ static NpucError *execute(const CommandLine *line, Text *report) {
   double load_ms = (double)(clock_nanoseconds() - start) / 1e6;
   if (error)
     return error;
-  error = command_line_has(line, OPTION_SIGNATURE) ? show_signature(line, model, report)
-                                                   : run_model(line, model, load_ms, report);
+  error = check_gpu_options(line, model);
+  if (!error && command_line_has(line, OPTION_LIST_DEVICES))
+    error = show_devices(line, model, report);
+  else if (!error)
+    error = command_line_has(line, OPTION_SIGNATURE) ? show_signature(line, model, report)
+                                                     : run_model(line, model, load_ms, report);
   npuc_model_unload(model);
   return error;
 }

@@ -1,6 +1,7 @@
 // What npu-run prints, for people and as JSON.
 #pragma once
 
+#include "runtime/gpu/backend.h"
 #include "runtime/measure.h"
 #include "runtime/npu_summary.h"
 #include "support/text.h"
@@ -9,11 +10,12 @@ typedef struct {
   const Feed *feed;
   const Measurement *measurement;
   const NpuSummary *npu; // of the last run; NULL if the model has no NPU
+  const char *device;    // NULL if the model has no GPU
   size_t threads;
   double load_ms;
   uint64_t peak_memory_bytes; // 0 where the system does not tell
   bool show_profile;
-  double peak_gflops; // with a profile
+  double peak_gflops; // with a profile, unless on a GPU
 } RunResult;
 
 // What the signature says of an output, with the shape that it had in the run.
@@ -31,6 +33,9 @@ static inline double step_gflops(const NpucStepInfo *step, double ms) {
 // `only` may be NULL, for all entry points.
 void report_signature_text(Text *text, const NpucModel *model, const NpucEntry *only);
 void report_signature_json(Text *text, const NpucModel *model, const NpucEntry *only);
+
+void report_devices_text(Text *text, GpuInfoList devices);
+void report_devices_json(Text *text, GpuInfoList devices);
 
 void report_run_text(Text *text, const RunResult *result);
 void report_run_json(Text *text, const RunResult *result);

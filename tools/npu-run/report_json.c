@@ -58,6 +58,19 @@ void report_signature_json(Text *text, const NpucModel *model, const NpucEntry *
   text_printf(text, "]}\n");
 }
 
+void report_devices_json(Text *text, GpuInfoList devices) {
+  text_printf(text, "{\"devices\": [");
+  for (int i = 0; i < devices.count; i++) {
+    const GpuInfo *device = &devices.items[i];
+    append_string(text, i ? ", {\"name\": " : "{\"name\": ", device->name);
+    text_printf(text,
+                ", \"is_gpu\": %s, \"threads_per_block\": %" PRIu64 ", \"shared_bytes\": %" PRIu64
+                "}",
+                device->is_gpu ? "true" : "false", device->threads_per_block, device->shared_bytes);
+  }
+  text_printf(text, "]}\n");
+}
+
 void report_step_json(Text *text, const NpucStepInfo *step) {
   append_string(text, "{\"kernel\": ", step->kernel);
   append_string(text, ", \"nodes\": ", step->nodes);
@@ -86,8 +99,16 @@ void report_run_json(Text *text, const RunResult *result) {
     text_printf(text, ", \"npu\": ");
     npu_summary_json(text, result->npu);
   }
+  if (result->device) {
+    append_string(text, ", \"gpu\": {\"device\": ", result->device);
+    append_number(text, ", \"time_ms\": {\"min\": ", times->device_min_ms);
+    append_number(text, ", \"median\": ", times->device_median_ms);
+    append_number(text, ", \"max\": ", times->device_max_ms);
+    text_printf(text, "}}");
+  }
   if (result->show_profile) {
-    append_number(text, ", \"peak_gflops\": ", result->peak_gflops);
+    if (!result->device)
+      append_number(text, ", \"peak_gflops\": ", result->peak_gflops);
     text_printf(text, ", \"profile\": [");
     for (size_t i = 0; i < npuc_entry_step_count(entry); i++) {
       text_printf(text, "%s", i ? ", " : "");
@@ -95,7 +116,8 @@ void report_run_json(Text *text, const RunResult *result) {
       append_number(text, ", \"time_ms\": ", times->step_ms[i]);
       double gflops = step_gflops(npuc_entry_step(entry, i), times->step_ms[i]);
       append_number(text, ", \"gflops\": ", gflops);
-      append_number(text, ", \"share_of_peak\": ", gflops / result->peak_gflops);
+      if (!result->device)
+        append_number(text, ", \"share_of_peak\": ", gflops / result->peak_gflops);
       text_printf(text, "}");
     }
     text_printf(text, "]");

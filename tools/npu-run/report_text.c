@@ -50,6 +50,15 @@ void report_signature_text(Text *text, const NpucModel *model, const NpucEntry *
   }
 }
 
+void report_devices_text(Text *text, GpuInfoList devices) {
+  for (int i = 0; i < devices.count; i++) {
+    const GpuInfo *device = &devices.items[i];
+    text_printf(text, "%d: %s (%s%" PRIu64 " threads and %" PRIu64 " shared bytes in a block)\n", i,
+                printable(text->arena, device->name), device->is_gpu ? "" : "not a GPU; ",
+                device->threads_per_block, device->shared_bytes);
+  }
+}
+
 static void append_element(Text *text, const Tensor *tensor, size_t index) {
   bool is_float = tensor->type == NPUC_FLOAT32 || tensor->type == NPUC_FLOAT64 ||
                   tensor->type == NPUC_FLOAT16 || tensor->type == NPUC_BFLOAT16;
@@ -91,18 +100,20 @@ static void append_profile(Text *text, const RunResult *result) {
   double total_ms = 0;
   for (size_t i = 0; i < npuc_entry_step_count(entry); i++)
     total_ms += step_ms[i];
-  text_printf(text, "%5s %10s %6s %8s %6s  %s\n", "step", "ms", "%", "GFLOP/s", "% peak",
-              "kernel: nodes");
+  text_printf(text, "%5s %10s %6s %8s%s  %s\n", "step", "ms", "%", "GFLOP/s",
+              result->device ? "" : " % peak", "kernel: nodes");
   for (size_t i = 0; i < npuc_entry_step_count(entry); i++) {
     const NpucStepInfo *step = npuc_entry_step(entry, i);
     double ms = step_ms[i], gflops = step_gflops(step, ms);
-    text_printf(text, "%5zu %10.4f %6.1f %8.1f %6.1f  %s: %s\n", i, ms,
-                ms > 0 ? 100 * ms / total_ms : 0, gflops, 100 * gflops / result->peak_gflops,
-                printable(text->arena, step->kernel),
+    text_printf(text, "%5zu %10.4f %6.1f %8.1f", i, ms, ms > 0 ? 100 * ms / total_ms : 0, gflops);
+    if (!result->device)
+      text_printf(text, " %6.1f", 100 * gflops / result->peak_gflops);
+    text_printf(text, "  %s: %s\n", printable(text->arena, step->kernel),
                 step->is_on_npu ? "the NPU's layers below" : printable(text->arena, step->nodes));
   }
-  text_printf(text, "peak: %.1f GFLOP/s of float32 multiply-adds, as measured now\n",
-              result->peak_gflops);
+  if (!result->device)
+    text_printf(text, "peak: %.1f GFLOP/s of float32 multiply-adds, as measured now\n",
+                result->peak_gflops);
 }
 
 static const char *cycles_name(const NpuSummary *npu) {
@@ -139,6 +150,14 @@ static void append_npu(Text *text, const NpuSummary *npu) {
               dram_bytes_of(&npu->total), npu->host_macs, npu->host_bytes);
 }
 
+static void append_time(Text *text, size_t runs, double min_ms, double median_ms, double max_ms) {
+  if (runs == 1)
+    text_printf(text, "%.3f ms", min_ms);
+  else
+    text_printf(text, "min %.3f ms, median %.3f ms, max %.3f ms in %zu runs", min_ms, median_ms,
+                max_ms, runs);
+}
+
 void report_run_text(Text *text, const RunResult *result) {
   const NpucEntry *entry = result->feed->entry;
   const Measurement *times = result->measurement;
@@ -153,11 +172,15 @@ void report_run_text(Text *text, const RunResult *result) {
     append_layers(text, result->npu);
   if (result->npu)
     append_npu(text, result->npu);
-  if (times->runs == 1)
-    text_printf(text, "time: %.3f ms", times->min_ms);
-  else
-    text_printf(text, "time: min %.3f ms, median %.3f ms, max %.3f ms in %zu runs", times->min_ms,
-                times->median_ms, times->max_ms, times->runs);
+  text_printf(text, "time: ");
+  append_time(text, times->runs, times->min_ms, times->median_ms, times->max_ms);
+  if (result->device) {
+    text_printf(text, " on %s\nwithout the copies: ", printable(text->arena, result->device));
+    append_time(text, times->runs, times->device_min_ms, times->device_median_ms,
+                times->device_max_ms);
+    text_printf(text, "\n");
+    return;
+  }
   text_printf(text, " on %zu thread%s%s\n", result->threads, result->threads == 1 ? "" : "s",
               result->npu && result->npu->is_modelled ? ", the simulation included" : "");
 }

@@ -33,7 +33,9 @@ static void begin_event(Trace *trace, char phase, int process, int track, const 
 static void name_track(Trace *trace, const char *kind, int process, int track, const char *name) {
   Text *text = trace->text;
   begin_event(trace, 'M', process, track, arena_printf(text->arena, "%s_name", kind));
-  text_printf(text, ",\"args\":{\"name\":\"%s\"}}", name);
+  text_printf(text, ",\"args\":{\"name\":");
+  json_append_string(text, name);
+  text_printf(text, "}}");
 }
 
 static void name_tracks(Trace *trace, const NpuSummary *summary) {
@@ -155,6 +157,8 @@ NpucError *report_trace(Text *text, const RunResult *result, const NpucInstance 
   text_printf(text, "{\"displayTimeUnit\": \"ms\", \"traceEvents\": [");
   if (result->npu)
     name_tracks(&trace, result->npu);
+  if (result->device)
+    name_track(&trace, "process", PROCESS_HOST, 0, result->device);
   NpucError *error = NULL;
   uint64_t now = 0;
   for (size_t i = 0; !error && i < npuc_entry_step_count(trace.entry); i++) {
