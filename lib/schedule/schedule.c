@@ -11,7 +11,7 @@ const DialectDef schedule_dialect = {
     .tables = (const OpTable *const[]){&schedule_script_ops, &handle_primitives, &loop_primitives,
                                        &mark_primitives, &placement_primitives, &inline_primitives,
                                        &cache_primitives, &tensorize_primitives, &memory_primitives,
-                                       &layout_primitives, &reduction_primitives,
+                                       &layout_primitives, &reduction_primitives, &matmul_primitives,
                                        &explicit_primitives, NULL},
     .types = schedule_types,
     .verify = verify_step,

@@ -98,4 +98,4 @@ bool buffer_is_complete_before(Arena *arena, MlirValue buffer, MlirOperation nes
 // The rows, by family.
 extern const OpTable handle_primitives, loop_primitives, mark_primitives, placement_primitives,
     inline_primitives, cache_primitives, memory_primitives, layout_primitives, reduction_primitives,
-    tensorize_primitives, explicit_primitives;
+    matmul_primitives, tensorize_primitives, explicit_primitives;

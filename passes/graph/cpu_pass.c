@@ -17,10 +17,18 @@ static bool visit(Builder *b, MlirOperation function, void *data) {
   return true;
 }
 
-bool rewrite_for_cpu(PassRun *run, CpuRewrite *rewrite) {
+static bool rewrite_functions(PassRun *run, CpuRewrite *rewrite, bool suits_gpu) {
   Target *target = module_target(run->module);
   Context context = {rewrite, target, pinned_symbols(run->arena, run->module)};
-  bool succeeded = target && (target->npu || pass_each_function(run, visit, &context));
+  bool succeeded = target && (target->npu || (target->gpu && !suits_gpu) || pass_each_function(run, visit, &context));
   target_free(target);
   return succeeded;
+}
+
+bool rewrite_for_cpu(PassRun *run, CpuRewrite *rewrite) {
+  return rewrite_functions(run, rewrite, false);
+}
+
+bool rewrite_for_cpu_or_gpu(PassRun *run, CpuRewrite *rewrite) {
+  return rewrite_functions(run, rewrite, true);
 }

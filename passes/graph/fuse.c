@@ -213,7 +213,7 @@ static bool run(PassRun *run) {
   if (!target)
     return false;
   policy.npu = target->npu;
-  policy.rule = fusion_rule_for(target->host ? target->host->kind : target->kind);
+  policy.rule = fusion_rule_for(target->npu ? target->host->kind : target->kind);
   bool succeeded = !policy.rule || pass_each_function(run, fuse_function, &policy);
   target_free(target);
   return succeeded;

@@ -112,6 +112,7 @@ static const struct {
   FusionRule rule;
 } rules[] = {
     {"cpu", fits_cpu_kernel},
+    {"gpu", fits_one_nest},
 };
 
 FusionRule fusion_rule_for(const char *target_kind) {

@@ -147,11 +147,11 @@ static void rewrite_function(Builder *builder, MlirOperation function, const Tar
   for (int i = 0; i < candidates.count; i++) {
     Builder b = builder_before(builder, candidates.items[i]);
     b.location = op_location(candidates.items[i]);
-    split(&b, target, candidates.items[i], is_constant.items[i] && !is_strict);
+    split(&b, target, candidates.items[i], is_constant.items[i] && !is_strict && !target->gpu);
   }
 }
 
-static bool run(PassRun *run) { return rewrite_for_cpu(run, rewrite_function); }
+static bool run(PassRun *run) { return rewrite_for_cpu_or_gpu(run, rewrite_function); }
 
 const PassDef graph_split_conv_transpose_pass = {
     .name = "graph-split-conv-transpose",

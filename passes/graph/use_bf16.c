@@ -174,7 +174,7 @@ static bool run(PassRun *run) {
   Target *target = module_target(run->module);
   if (!target)
     return false;
-  Rounder r = {.dot = dot_product_for(target, NPUC_BFLOAT16, NPUC_BFLOAT16),
+  Rounder r = {.dot = target->gpu ? NULL : dot_product_for(target, NPUC_BFLOAT16, NPUC_BFLOAT16),
                .pinned = pinned_symbols(run->arena, run->module),
                .count = op_int(run->module, BF16_OPERATORS_ATTRIBUTE, 0)};
   target_free(target);

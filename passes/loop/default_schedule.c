@@ -9,6 +9,7 @@
 #include "ir/function.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
+#include "schedule/rules/gpu/rules.h"
 #include "schedule/rules/npu/npu.h"
 #include "schedule/rules/rules.h"
 
@@ -30,7 +31,9 @@ static bool write_script(Builder *b, MlirOperation kernel, void *data) {
       !recorder_open(&recorder, b, kernel))
     return true;
   const char *device = op_string(kernel, DEVICE_ATTRIBUTE), *problem = NULL;
-  if (!device || strcmp(device, "npu") != 0)
+  if (context->target->gpu)
+    schedule_for_gpu(&recorder, context->target);
+  else if (!device || strcmp(device, "npu") != 0)
     schedule_by_rules(&recorder, context->target);
   else if (context->target->npu)
     problem = schedule_for_npu(&recorder, context->target->npu, context->threads);

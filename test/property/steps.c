@@ -327,6 +327,23 @@ static bool draw_decompose_reduction(Drawing *drawing) {
          add_any_loop(drawing, drawing->loops);
 }
 
+static bool draw_as_matmul(Drawing *drawing) {
+  OpList stages = stages_within(drawing->arena, drawing->recorder.schedule.kernel), products = {0};
+  for (int i = 0; i < stages.count; i++) {
+    MlirOperation term = value_definition(stage_term(stages.items[i]));
+    if (drawing->is_careless ||
+        (stage_reduces(stages.items[i]) && (op_is(term, "arith.mulf") || op_is(term, "arith.muli"))))
+      VEC_PUSH(drawing->arena, &products, stages.items[i]);
+  }
+  MlirOperation stage = any_of(drawing, products);
+  if (!can_move(drawing, stage))
+    return false;
+  add_stage(drawing, stage);
+  for (int i = 0; i < 3; i++)
+    add_number(drawing, random_between(&drawing->random, 1, 4));
+  return true;
+}
+
 const StepKind step_kinds[] = {
     {"split", draw_split, 16, 5, 8},
     {"fuse", draw_fuse, 8, 4, 4},
@@ -348,6 +365,7 @@ const StepKind step_kinds[] = {
     {"transform_layout", draw_transform_layout, 6, 3, 4},
     {"tensorize", draw_tensorize, 14, 24, 0},
     {"rfactor", draw_rfactor, 8, 6, 6},
+    {"as_matmul", draw_as_matmul, 3, 1},
     {"decompose_reduction", draw_decompose_reduction, 2, 6, 5},
 };
 

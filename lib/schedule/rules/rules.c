@@ -197,7 +197,7 @@ static void schedule_windows(Recorder *recorder, const Target *target) {
   }
 }
 
-void schedule_by_rules(Recorder *recorder, const Target *target) {
+void inline_cheap_stages(Recorder *recorder) {
   Schedule *schedule = &recorder->schedule;
   Builder *b = &schedule->builder;
   NameList names = stage_names(b->arena, schedule->kernel);
@@ -208,10 +208,16 @@ void schedule_by_rules(Recorder *recorder, const Target *target) {
         !ends_transformed_product(b, schedule->kernel, stage))
       recorder_try(recorder, "compute_inline", &(Step){.handles = NAMES(names.items[i])});
   }
+}
+
+void schedule_by_rules(Recorder *recorder, const Target *target) {
+  Schedule *schedule = &recorder->schedule;
+  Builder *b = &schedule->builder;
+  inline_cheap_stages(recorder);
   schedule_transformed_products(recorder, target);
   schedule_rows(recorder, target);
   schedule_windows(recorder, target);
-  names = stage_names(b->arena, schedule->kernel);
+  NameList names = stage_names(b->arena, schedule->kernel);
   for (int i = 0; i < names.count; i++) {
     MlirOperation stage = schedule_find_stage(schedule, names.items[i]);
     if (!stage_is_untouched(b, stage) || !stage_points(b->arena, stage))

@@ -10,6 +10,9 @@ void schedule_by_rules(Recorder *recorder, const Target *target);
 
 //===--- Between the rules ---===//
 
+// Inlines each elementwise stage of which no element would then be computed many times.
+void inline_cheap_stages(Recorder *recorder);
+
 // A stage that still has one loop for each axis.
 typedef struct {
   Recorder *recorder;
