@@ -1,7 +1,7 @@
 #include "script.h"
 
 #include "moves.h"
-#include "schedule/rules/rules.h"
+#include "schedule/rules/gpu/rules.h"
 #include "steps.h"
 
 #include <assert.h>
@@ -139,7 +139,7 @@ bool draw_script(Arena *arena, MlirOperation kernel, int64_t seed, const ScriptO
     }
   }
   if (drawing.is_sound && ends_with_rules)
-    schedule_by_rules(&drawing.recorder, options->target);
+    (options->target->gpu ? schedule_for_gpu : schedule_by_rules)(&drawing.recorder, options->target);
   recorder_close(&drawing.recorder);
   return drawing.is_sound;
 }
