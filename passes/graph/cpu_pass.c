@@ -20,7 +20,8 @@ static bool visit(Builder *b, MlirOperation function, void *data) {
 static bool rewrite_functions(PassRun *run, CpuRewrite *rewrite, bool suits_gpu) {
   Target *target = module_target(run->module);
   Context context = {rewrite, target, pinned_symbols(run->arena, run->module)};
-  bool succeeded = target && (target->npu || (target->gpu && !suits_gpu) || pass_each_function(run, visit, &context));
+  bool succeeded = target && (target->npu || (target->gpu && !suits_gpu) ||
+                              pass_each_function(run, visit, &context));
   target_free(target);
   return succeeded;
 }

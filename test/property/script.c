@@ -139,7 +139,8 @@ bool draw_script(Arena *arena, MlirOperation kernel, int64_t seed, const ScriptO
     }
   }
   if (drawing.is_sound && ends_with_rules)
-    (options->target->gpu ? schedule_for_gpu : schedule_by_rules)(&drawing.recorder, options->target);
+    (options->target->gpu ? schedule_for_gpu : schedule_by_rules)(&drawing.recorder,
+                                                                  options->target);
   recorder_close(&drawing.recorder);
   return drawing.is_sound;
 }

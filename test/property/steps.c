@@ -331,8 +331,8 @@ static bool draw_as_matmul(Drawing *drawing) {
   OpList stages = stages_within(drawing->arena, drawing->recorder.schedule.kernel), products = {0};
   for (int i = 0; i < stages.count; i++) {
     MlirOperation term = value_definition(stage_term(stages.items[i]));
-    if (drawing->is_careless ||
-        (stage_reduces(stages.items[i]) && (op_is(term, "arith.mulf") || op_is(term, "arith.muli"))))
+    if (drawing->is_careless || (stage_reduces(stages.items[i]) &&
+                                 (op_is(term, "arith.mulf") || op_is(term, "arith.muli"))))
       VEC_PUSH(drawing->arena, &products, stages.items[i]);
   }
   MlirOperation stage = any_of(drawing, products);

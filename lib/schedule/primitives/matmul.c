@@ -27,8 +27,9 @@ static bool fits_a_buffer(int64_t a, int64_t b, int64_t c) {
 static bool check(Schedule *schedule, const Step *step, Form *form) {
   const char *name = stage_name(form->stage);
   if (step->numbers.count != PRODUCT_PARTS - 1)
-    return refuse(schedule, "takes a multiple for the rows, the columns and the depth, but has %d "
-                            "numbers",
+    return refuse(schedule,
+                  "takes a multiple for the rows, the columns and the depth, but has %d "
+                  "numbers",
                   step->numbers.count);
   const char *problem = find_matrix_product(schedule->builder.indices, form->stage, &form->product);
   if (problem)
@@ -152,7 +153,8 @@ static MlirValue add_product(Schedule *schedule, const Form *form, const char *n
   Builder b = builder_at_end(&schedule->builder, op_body(stage));
   b.location = op_location(form->stage);
   const Index *at = stage_axes(b.indices, stage).items;
-  MlirValue x = load_matrix(&b, operands[0], at[PRODUCT_BATCH], at[PRODUCT_DEPTH], at[PRODUCT_ROWS]);
+  MlirValue x =
+      load_matrix(&b, operands[0], at[PRODUCT_BATCH], at[PRODUCT_DEPTH], at[PRODUCT_ROWS]);
   MlirValue y =
       load_matrix(&b, operands[1], at[PRODUCT_BATCH], at[PRODUCT_DEPTH], at[PRODUCT_COLUMNS]);
   loop_yield(&b, ir_mul(&b, x, y));

@@ -80,8 +80,8 @@ static const char *tile_like_product(StageFacts *last, const MatrixProduct *prod
 // Stores the product, or its pieces, with their padding.
 static const char *tile_copy(const StageFacts *facts, const char *sum, const ProductTile *tile) {
   StageFacts copy = gpu_facts(
-      facts,
-      record(facts->recorder, "cache_write", (Step){.handles = NAMES(sum), .text = "local"}).items[0]);
+      facts, record(facts->recorder, "cache_write", (Step){.handles = NAMES(sum), .text = "local"})
+                 .items[0]);
   record_loops(&copy);
   int rows = copy.loops.count - 2;
   const char *parts[] = {fuse_axes(&copy, 0, rows - 1), copy.loops.items[rows],
@@ -109,9 +109,9 @@ static void fetch_together(const StageFacts *facts, const char *name, const char
                            const ProductTile *tile, int side) {
   StageFacts operand = gpu_facts(facts, name);
   bool transposes = lies_along_depth(&operand);
-  int64_t width = gpu_vector_width(
-      &operand, transposes ? OPERAND_DEPTH : OPERAND_SIDE,
-      min_i64(tile->run, transposes ? tile->depth : tile_side(tile, side)));
+  int64_t width =
+      gpu_vector_width(&operand, transposes ? OPERAND_DEPTH : OPERAND_SIDE,
+                       min_i64(tile->run, transposes ? tile->depth : tile_side(tile, side)));
   record(facts->recorder, "set_scope", (Step){.handles = NAMES(name), .text = "shared"});
   record(facts->recorder, "compute_at", (Step){.handles = NAMES(name, step)});
   NameList loops = last_loops(loops_within(facts, name, step), 2);
@@ -133,7 +133,8 @@ static void fetch_together(const StageFacts *facts, const char *name, const char
     mark_loop(facts, "unroll", turns.items[0]);
   if (transposes)
     record(facts->recorder, "storage_align",
-           (Step){.handles = NAMES(name), .numbers = NUMBERS(OPERAND_DEPTH, 2 * tile->run, tile->run)});
+           (Step){.handles = NAMES(name),
+                  .numbers = NUMBERS(OPERAND_DEPTH, 2 * tile->run, tile->run)});
 }
 
 // `sum` has just been placed in `around`.

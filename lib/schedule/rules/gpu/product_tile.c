@@ -80,9 +80,8 @@ static double estimated_cycles(const Search *search, const ProductTile *tile) {
                   (double)ceil_div(extents[PRODUCT_ROWS], tile_side(tile, 0)) *
                   (double)ceil_div(extents[PRODUCT_COLUMNS], tile_side(tile, 1));
   double turns = ceil(blocks / (double)gpu->units);
-  double resident =
-      fmin(floor(registers_of_a_unit / (threads * (double)registers(search, tile))),
-           most_resident_blocks);
+  double resident = fmin(floor(registers_of_a_unit / (threads * (double)registers(search, tile))),
+                         most_resident_blocks);
 
   double step = (depth * ((rows * columns) + (slots_to_read_shared * (rows + columns)))) +
                 (slots_to_fetch * (double)fetched_elements(tile)) + slots_per_step;

@@ -8,7 +8,8 @@
 //     thread.y (every so many terms), thread.x (element): partial results, into shared memory
 //     thread.x (element): their total, and the elementwise stage that reads it
 //
-// If there are still too few blocks, the terms are first cut into pieces with a dispatch of their own.
+// If there are still too few blocks, the terms are first cut into pieces with a dispatch of their
+// own.
 #include "schedule/rules/gpu/rules.h"
 #include "support/integer.h"
 
@@ -164,7 +165,8 @@ static void place_parts(const StageFacts *facts, const char *partial, const char
   if (!gpu_place(facts, copy, block, sizes.parts * sizes.elements.threads * width))
     return;
   NameList loops = loops_within(facts, copy, block);
-  NameList parts = gpu_split(facts, fuse_loops(facts, loops), NUMBERS(sizes.elements.threads, width));
+  NameList parts =
+      gpu_split(facts, fuse_loops(facts, loops), NUMBERS(sizes.elements.threads, width));
   // The parts have a loop of their own unless a block takes all elements.
   gpu_bind(facts, parts.items[0], "thread.y");
   gpu_bind(facts, parts.items[1], "thread.x");
@@ -179,8 +181,8 @@ static void apply_column_sizes(StageFacts *facts, ColumnSizes sizes) {
     record_loops(facts);
     const char *terms = fuse_loops(facts, reduced_loops(facts, facts->loops));
     const char *part = split_loop(facts, terms, sizes.parts).items[1];
-    partial = record(recorder, "rfactor", (Step){.handles = NAMES(part), .numbers = NUMBERS(0)})
-                  .items[0];
+    partial =
+        record(recorder, "rfactor", (Step){.handles = NAMES(part), .numbers = NUMBERS(0)}).items[0];
     copy = record(recorder, "cache_write", (Step){.handles = NAMES(partial), .text = "local"})
                .items[0];
   }

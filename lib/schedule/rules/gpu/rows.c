@@ -35,8 +35,8 @@ bool gpu_reduces_along_memory(const StageFacts *facts) {
 // `bytes` is what a thread may need of shared memory to combine its total with the others.
 static RowSizes choose_row_sizes(const Gpu *gpu, int64_t rows, int64_t length, int64_t width,
                                  int64_t bytes) {
-  int64_t most = power_of_two_below(
-      min_i64(gpu->threads.per_block, gpu->memory.shared_bytes / 4 / bytes));
+  int64_t most =
+      power_of_two_below(min_i64(gpu->threads.per_block, gpu->memory.shared_bytes / 4 / bytes));
   int64_t along = gpu_block_threads(gpu, most);
   RowSizes sizes = {.threads = min_i64(min_i64(gpu->warp_size, along), power_of_two_above(length)),
                     .width = width};
@@ -82,7 +82,8 @@ static void share_row(const StageFacts *facts, const char *row, RowSizes sizes, 
 }
 
 void gpu_share_terms(const StageFacts *facts, NameList reduced, RowSizes sizes) {
-  sizes.width = gpu_vector_width(facts, last_long_axis(facts, facts->domain.axes.count), sizes.width);
+  sizes.width =
+      gpu_vector_width(facts, last_long_axis(facts, facts->domain.axes.count), sizes.width);
   share_row(facts, fuse_loops(facts, reduced), sizes, "unroll");
 }
 
@@ -162,7 +163,8 @@ static void apply_rows(StageFacts *last, NameList totals, RowSizes sizes) {
   int64_t room = gpu_of(last)->memory.shared_bytes / 2;
   for (int i = 0; i < totals.count; i++) {
     StageFacts total = gpu_facts(last, totals.items[i]);
-    room -= (sizes.rows * gpu_output_bytes(&total)) + ((int64_t)SHARED_BUFFER_PADDING * total.outputs);
+    room -=
+        (sizes.rows * gpu_output_bytes(&total)) + ((int64_t)SHARED_BUFFER_PADDING * total.outputs);
     if (room >= 0)
       gpu_place_in_rows(&total, block, sizes);
   }

@@ -85,8 +85,8 @@ static void apply_tile(StageFacts *facts, Transpose transpose, TileSizes sizes) 
   NameList order = facts->loops, inner = {0};
   int axes[] = {transpose.read, transpose.written};
   for (int i = 0; i < COUNT_OF(axes); i++) {
-    NameList parts = split_loop(facts, order.items[axes[i]],
-                                min_i64(sizes.side, axis_extent(facts, axes[i])));
+    NameList parts =
+        split_loop(facts, order.items[axes[i]], min_i64(sizes.side, axis_extent(facts, axes[i])));
     order.items[axes[i]] = parts.items[0];
     VEC_PUSH(facts->arena, &inner, parts.items[1]);
   }
