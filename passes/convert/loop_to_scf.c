@@ -253,11 +253,45 @@ static bool convert_invoke(Frame *frame, Builder *b, MlirOperation invoke) {
   return inline_intrinsic(b, invoke, pointers, values, frame->is_on_gpu);
 }
 
+// A GPU has no masks: it would move each lane on its own, also where one test serves for all.
+static bool has_uniform_mask(MlirOperation op) {
+  if (!op_is(op, "vector.maskedload") && !op_is(op, "vector.maskedstore"))
+    return false;
+  MlirOperation mask = value_definition(op_operand(op, 2));
+  return op_is(mask, "vector.broadcast") && !mlirTypeIsAVector(value_type(op_operand(mask, 0)));
+}
+
+static void convert_to_branch(Frame *frame, Builder *b, MlirOperation masked) {
+  MlirValue memref = lookup(b, op_operand(masked, 0), frame);
+  MlirValue position = lookup(b, op_operand(masked, 1), frame);
+  MlirValue condition = lookup(b, op_operand(value_definition(op_operand(masked, 2)), 0), frame);
+  MlirValue data = lookup(b, op_operand(masked, 3), frame); // to store, or the fallback
+  MlirType type = value_type(data);
+  int loads = op_result_count(masked);
+  MlirOperation branch = IR_OP(b, "scf.if", OPERANDS(condition), .results = &type,
+                               .result_count = loads, .regions = 2);
+  Builder then = builder_at_end(b, op_block(branch, 0));
+  MlirOperation access = loads
+                             ? IR_OP(&then, "vector.load", OPERANDS(memref, position), RESULT(type))
+                             : IR_OP(&then, "vector.store", OPERANDS(data, memref, position));
+  state_alignment(frame, access, memref, index_of_value(b->indices, op_operand(masked, 1)));
+  MlirValue loaded = loads ? op_result(access, 0) : NO_VALUE;
+  IR_OP(&then, "scf.yield", .operands = &loaded, .operand_count = loads);
+  Builder otherwise = builder_at_end(b, op_block(branch, 1));
+  IR_OP(&otherwise, "scf.yield", .operands = &data, .operand_count = loads);
+  if (loads)
+    value_map_put(b->arena, &frame->values, op_result(masked, 0), op_result(branch, 0));
+}
+
 static bool convert_upstream_op(Frame *frame, Builder *b, MlirOperation op) {
   for (int i = 0; i < op_operand_count(op); i++) {
     if (mlirTypeIsAMemRef(value_type(op_operand(op, i))) && !is_view(op_operand(op, i)))
       return op_error(op, "may use a buffer only through 'loop.view'");
     lookup(b, op_operand(op, i), frame);
+  }
+  if (frame->is_on_gpu && has_uniform_mask(op)) {
+    convert_to_branch(frame, b, op);
+    return true;
   }
   MlirOperation copy = ir_clone(b, op, &frame->values);
   int view = op_is(op, "vector.store");
