@@ -338,20 +338,34 @@ static void spread(const Builder *b, const Nest *nest, Index lane, OpList *empti
   }
 }
 
-static Nest copy_as_plain_loops(Builder *b, const Nest *nest) {
+// The reduced loops go outside, so that a lane's sums share each step's operands.
+static void spread_copy(Builder *b, const Nest *nest, Index lane, OpList *emptied) {
   Nest copy = {.root = ir_clone(b, nest->root, NULL)};
+  Substitution steps = {0};
+  OpList reduced = {0};
   loop_set_intrinsic(copy.root, NULL);
   op_set_attribute(copy.root, RESET_TAG, NO_ATTRIBUTE);
-  OpList ops = op_collect(b->arena, copy.root, NULL);
-  VEC_PUSH(b->arena, &ops, copy.root);
+  OpList ops = op_collect(b->arena, op_parent(copy.root), NULL);
   for (int i = 0; i < ops.count; i++) {
-    int64_t axis = op_int(ops.items[i], AXIS_TAG, SIDES);
-    if (axis >= 0 && axis < SIDES)
-      copy.walks[axis] = ops.items[i];
-    op_set_attribute(ops.items[i], AXIS_TAG, NO_ATTRIBUTE);
-    op_set_attribute(ops.items[i], OPERANDS_TAG, NO_ATTRIBUTE);
+    MlirOperation op = ops.items[i];
+    int64_t axis = op_is(op, "loop.for") ? op_int(op, AXIS_TAG, -1) : -1;
+    if (axis >= SIDES) {
+      substitution_set(b->indices, &steps, loop_variable(op),
+                       loop_enter(b, loop_name(op), loop_extent(op), LOOP_SERIAL));
+      VEC_PUSH(b->arena, &reduced, op);
+    } else if (axis >= 0) {
+      copy.walks[axis] = op;
+    }
+    op_set_attribute(op, OPERANDS_TAG, NO_ATTRIBUTE);
   }
-  return copy;
+  ir_move(b, copy.root);
+  op_substitute(b, copy.root, &steps);
+  for (int i = 0; i < reduced.count; i++) {
+    Builder outside = builder_before(b, reduced.items[i]);
+    ir_move_all(&outside, op_body(reduced.items[i]));
+    VEC_PUSH(b->arena, emptied, reduced.items[i]);
+  }
+  spread(b, &copy, lane, emptied);
 }
 
 static void keep_to_own_elements(const Builder *builder, const Nest *nest, Index lane) {
@@ -383,8 +397,7 @@ static void rewrite(const Builder *builder, const Nest *nest, OpList *emptied) {
   if (nest->whole.count) {
     MlirOperation branch = loop_if(&b, nest->whole);
     b = builder_at_end(&b, op_block(branch, 1));
-    Nest leftovers = copy_as_plain_loops(&b, nest);
-    spread(&b, &leftovers, lane, emptied);
+    spread_copy(&b, nest, lane, emptied);
     b = builder_at_end(&b, op_body(branch));
   }
   ir_move(&b, nest->root);
