@@ -53,11 +53,11 @@ def dimension_flags(model: Path, inputs: dict[str, Array]) -> list[str]:
     return [f"--dim={name}={size}" for name, size in sizes.items()]
 
 
-def check(model: Path, bin_dir: Path, folder: Path) -> tuple[str, ...]:
+def check(model: Path, target: str, bin_dir: Path, folder: Path) -> tuple[str, ...]:
     with np.load(model.with_suffix(".inputs.npz")) as archive:
         inputs = dict(archive)
     flags = dimension_flags(model, inputs)
-    npuc, artifact = Npuc(bin_dir, flags, folder), folder / "model.so"
+    npuc, artifact = Npuc(bin_dir, [*flags, "--target", target], folder), folder / "model.so"
     seconds = npuc.compile(model, artifact)
     error = checked_error(npuc.outputs(artifact, inputs, 2), reference_outputs(model, inputs))
     sizes = " ".join(flag.removeprefix("--dim=") for flag in flags)
@@ -69,6 +69,7 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("pattern", nargs="?", default="", help="a regular expression, such as 'keras|legacy/lstm'")
     add("--folder", type=Path, default=BENCH_DIR / "exported", help="default: bench/exported")
+    add("--target", default="host", help="as for npu-compile, such as opencl (default: host)")
     add("--keras-python", default=sys.executable, help="a Python that has requirements/keras.txt")
     add(
         "--bin-dir",
@@ -93,7 +94,7 @@ def main() -> int:
             try:
                 if not model.exists():
                     make(model, options.keras_python)
-                table.add(name, *check(model, options.bin_dir, Path(folder)))
+                table.add(name, *check(model, options.target, options.bin_dir, Path(folder)))
             except (BenchmarkError, OSError) as error:
                 print(f"{name} failed: {error}", file=sys.stderr)
     table.print()

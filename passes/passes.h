@@ -68,6 +68,7 @@
   X(spread_fragments_pass) \
   X(gpu_lower_reductions_pass) \
   X(gpu_map_threads_pass) \
+  X(gpu_delay_stores_pass) \
   X(gpu_promote_partials_pass) \
   X(gpu_plan_memory_pass) \
   X(insert_barriers_pass) \

@@ -77,6 +77,8 @@ static const char *const loop_to_npu[] = {
     // Once a fragment has its final shape; its lanes are threads like any others.
     "gpu-spread-fragments",
     "gpu-map-threads",
+    // Only a grid says what one thread loads.
+    "gpu-delay-stores",
     // Only a grid says which threads are neighbours in a warp.
     "gpu-promote-partials",
     "gpu-plan-memory",

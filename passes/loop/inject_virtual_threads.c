@@ -120,9 +120,12 @@ static bool visit(Builder *b, MlirOperation function, void *data) {
       !thread_loops(b->arena, function).count)
     return true;
   // A stage cannot stand in two places, and a buffer must shrink before it is multiplied.
-  if (!lower_stages(b, function))
-    return false;
-  infer_bounds(b, function);
+  // Shrinking it a second time would undo its alignment.
+  if (stages_within(b->arena, function).count) {
+    if (!lower_stages(b, function))
+      return false;
+    infer_bounds(b, function);
+  }
   bool merges = strcmp(device, "gpu") == 0 ||
                 (strcmp(device, "npu") != 0 && has_real_threads(b->arena, function));
   OpList loops = thread_loops(b->arena, function);

@@ -96,6 +96,9 @@ static double estimated_cycles(const Search *search, const ProductTile *tile) {
   double cycles = fmax(issuing, fmax(waiting, fetching)) + ((issuing + waiting + fetching) / 8);
   if (tile->pieces == 1)
     return cycles;
+  // Pieces are for filling idle units. Their memory is not worth a more even last turn.
+  if (blocks / (double)tile->pieces >= (double)gpu->units)
+    return INFINITY;
   double partial_bytes = threads * rows * columns * (double)search->bytes;
   return cycles + dispatch_cycles + (2 * turns * partial_bytes / cache_bytes_per_cycle);
 }
