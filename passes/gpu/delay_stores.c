@@ -73,8 +73,8 @@ static void delay(Builder *b, MlirOperation store, MlirOperation loop, OpList pa
   MlirValue buffer = accessed_buffer(store);
   Builder top = builder_at_start(b, op_body(loop)), end = builder_at_end(b, op_body(loop));
   top.location = end.location = op_location(store);
-  MlirValue held =
-      loop_alloc(&top, "held", buffer_type((Shape){1, {values}}, element_of(value_type(buffer)), "local"));
+  MlirValue held = loop_alloc(
+      &top, "held", buffer_type((Shape){1, {values}}, element_of(value_type(buffer)), "local"));
   Substitution copies = {0};
   Index slot = index_constant(0);
   for (int i = path.count - 1; i >= 0; i--) {
@@ -124,8 +124,7 @@ static void delay_in_grid(Builder *b, MlirOperation grid, const Gpu *gpu) {
     int64_t values = op_is_within(loop, grid) ? find_path(b, store, loop, &path) : 0;
     int64_t bytes = element_bytes(element_of(value_type(accessed_buffer(store))));
     // One that already stands last has nothing to overlap with.
-    if (!values || values > room / bytes ||
-        !op_next(op_ancestor_in(store, op_body(loop))).ptr)
+    if (!values || values > room / bytes || !op_next(op_ancestor_in(store, op_body(loop))).ptr)
       continue;
     room -= values * bytes;
     delay(b, store, loop, path, values);
