@@ -25,7 +25,7 @@ from benchmark import (
 from contenders import BenchmarkError, Npuc, processor, reference_outputs
 
 FACTOR = 10
-MODELS = ["resnet18", "mobilenet_v2", "dqn", "dcgan", "squeezenet", "efficientnet_b0"]
+MODELS = ["resnet18", "mobilenet_v2", "dqn", "dcgan", "resnet50", "squeezenet", "efficientnet_b0"]
 
 
 class Graph:
@@ -112,7 +112,10 @@ def with_larger_batch(case: Case, path: Path) -> Case:
         name: np.concatenate([np.roll(array, i) for i in range(FACTOR)])
         for name, array in case.inputs.items()
     }
-    return Case(case.name, path, inputs, reference_outputs(path, inputs))
+    try:
+        return Case(case.name, path, inputs, reference_outputs(path, inputs))
+    except Exception as error:  # ONNX Runtime's errors have no other base
+        raise BenchmarkError(f"{case.name} was exported for one batch size: {error}") from error
 
 
 def measure_batch(npuc: Npuc, name: str, options: argparse.Namespace, table: Table) -> None:
