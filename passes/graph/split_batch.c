@@ -16,6 +16,8 @@
 #include "passes/passes.h"
 #include "support/integer.h"
 
+#include <math.h>
+
 enum {
   MOST_PIECES = 16, // each adds launches, and a choice to the concatenation
   CACHE_IN_L2S = 8, // what a model can count on, with its share of the last level
@@ -193,12 +195,20 @@ static void split(Splitter *s, Kernels run, int64_t count) {
   }
 }
 
-// From a kernel that gains to the last that does, and on while there is ever less to concatenate.
+// From a kernel that gains to where the tensors kept in the cache most outweigh the weights that
+// each piece reads again, and on while there is ever less to concatenate.
 static Kernels run_from(const Splitter *s, Kernels all, int first) {
   int last = first;
-  for (int i = first + 1; i < all.count && all.items[i].batch == all.items[first].batch; i++)
-    if (gains(s, all.items[i]) || (i == last + 1 && all.items[i].written < all.items[last].written))
+  double saved = 0, most = 0;
+  for (int i = first + 1; i < all.count && all.items[i].batch == all.items[first].batch; i++) {
+    Kernel kernel = all.items[i];
+    if (outgrows_cache(s, kernel, kernel.batch))
+      saved += (double)(kernel.read + kernel.written);
+    saved -= (double)kernel.constant;
+    if (saved > most || (i == last + 1 && kernel.written < all.items[last].written))
       last = i;
+    most = fmax(most, saved);
+  }
   return (Kernels){.items = all.items + first, .count = last - first + 1};
 }
 

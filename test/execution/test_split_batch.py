@@ -94,3 +94,13 @@ def test_what_crosses_the_batch_keeps_all_of_it(npuc, middle):
     assert "tensor<1x6x21x23xf32>" in text
     lines = [line for line in text.splitlines() if middle.split("%m = ")[1].split()[0] in line]
     assert lines[-1].endswith(T)
+
+
+def test_a_run_ends_before_weights_that_its_rest_does_not_repay(npuc):
+    weight = "tensor<6x6x47x47xf32>"
+    text = network(f"""%heavy = {constant(6, 6, 47, 47)}
+                       %m = graph.conv %b, %heavy {{pads = [23, 23, 23, 23]}} : {T}, {weight}""")
+    graph = npuc.save(npuc.emit(text, "graph", SMALL_CACHE))
+    lines = npuc.succeed("npu-opt", graph, "--graph-split-batch").splitlines()
+    assert sum("graph.conv" in line and weight in line for line in lines) == 1
+    assert sum("graph.conv" in line for line in lines) == 7
