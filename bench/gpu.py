@@ -270,15 +270,11 @@ def checked_error(folder: Path, expected: list[Array]) -> float:
 def npuc_timer(case: Case, runner: Runner, arguments: list[str | Path], runs: int) -> Timer:
     """A matmul is timed on the device, and a network with the copies of its inputs and outputs."""
 
-    def kernels() -> float:
-        report = json.loads(runner(*arguments, "--bench", str(runs), "--json", "--profile"))
-        return float(sum(step["time_ms"] for step in report["profile"]))
-
-    def whole() -> float:
+    def median() -> float:
         report = json.loads(runner(*arguments, "--bench", str(runs), "--json"))
-        return float(report["time_ms"]["median"])
+        return float((report["gpu"] if case.sizes else report)["time_ms"]["median"])
 
-    return kernels if case.sizes else whole
+    return median
 
 
 def start_pytorch(device: str) -> str:

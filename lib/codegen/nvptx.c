@@ -13,7 +13,7 @@ static const char triple[] = "nvptx64-nvidia-cuda";
 // constant place. So masks and short loops are dissolved before SROA's second run.
 static const char optimizations[] =
     "function(nvvm-intr-range,early-cse,adce,sroa,instcombine<no-verify-fixpoint>,simplifycfg,"
-    "scalarize-masked-mem-intrin,scalarizer,infer-address-spaces,"
+    "scalarize-masked-mem-intrin,scalarizer<min-bits=32>,infer-address-spaces,"
     "loop(loop-rotate,loop-unroll-full),instcombine<no-verify-fixpoint>,simplifycfg,sroa,"
     "early-cse<memssa>,correlated-propagation,instcombine<no-verify-fixpoint>,simplifycfg,"
     "loop-mssa(licm),gvn,dse,instcombine<no-verify-fixpoint>,infer-alignment,adce,simplifycfg"

@@ -142,6 +142,7 @@ MlirValue cuda_shuffle(Builder *b, MlirValue x, int64_t mask) {
 void cuda_inline_ptx(Builder *b, MlirOperation ptx, ValueList arguments) {
   Text constraints = {.arena = b->arena};
   TypeList results = {0};
+  bool reads = false;
   for (int i = 0; i < op_result_count(ptx); i++) {
     VEC_PUSH(b->arena, &results, value_type(op_result(ptx, i)));
     text_printf(&constraints, "%s=%c", i ? "," : "", ptx_register_letter(results.items[i]));
@@ -152,9 +153,13 @@ void cuda_inline_ptx(Builder *b, MlirOperation ptx, ValueList arguments) {
       arguments.items[i] =
           ir_convert(b, "llvm.addrspacecast", arguments.items[i], shared_pointer_type(b));
       type = word_type(b);
+      reads = true;
     }
     text_printf(&constraints, ",%c", ptx_register_letter(type));
   }
+  // Without this, LLVM would move the read across stores and barriers.
+  if (reads)
+    text_printf(&constraints, ",~{memory}");
   MlirType type = results.count == 1 ? results.items[0]
                                      : mlirLLVMStructTypeLiteralGet(b->context, results.count,
                                                                     results.items, false);
