@@ -30,15 +30,29 @@ static MlirAttribute buffer_promises(MlirContext context, bool is_written, bool 
   return promises;
 }
 
+// Left alone, ptxas may take one register more than lets two such blocks share a unit. Nothing then
+// runs while the only block waits at a barrier.
+static bool needs_second_block(MlirOperation grid) {
+  enum { UNIT_BYTES = 256 << 10, MOST_THREAD_BYTES = 255 * 4 }; // of registers
+  int64_t share = UNIT_BYTES / 2 / grid_threads(grid), lasting = 0;
+  FOR_EACH_OP (op, op_body(grid))
+    if (op_is(op, "loop.alloc") && buffer_is_private(op_result(op, 0)))
+      lasting += shape_elements(value_shape(op_result(op, 0))) *
+                 element_bytes(element_of(value_type(op_result(op, 0))));
+  return share < MOST_THREAD_BYTES && 4 * lasting > share && 2 * lasting <= share;
+}
+
 static void set_launch_bounds(const Builder *b, MlirOperation kernel, MlirOperation grid) {
   const char *bounds[] = {"nvvm.reqntid", arena_printf(b->arena, "%" PRId64 ",%" PRId64 ",%" PRId64,
                                                        grid_extent(grid, GRID_THREAD_X),
                                                        grid_extent(grid, GRID_THREAD_Y),
                                                        grid_extent(grid, GRID_THREAD_Z))};
-  MlirAttribute items[] = {strings_attribute(b->context, bounds, COUNT_OF(bounds)),
-                           string_attribute(b->context, "convergent"),
-                           string_attribute(b->context, "nounwind")};
-  op_set_attribute(kernel, "passthrough", mlirArrayAttrGet(b->context, COUNT_OF(items), items));
+  MlirAttribute items[] = {
+      strings_attribute(b->context, bounds, COUNT_OF(bounds)),
+      string_attribute(b->context, "convergent"), string_attribute(b->context, "nounwind"),
+      strings_attribute(b->context, (const char *[]){"nvvm.minctasm", "2"}, 2)};
+  int count = COUNT_OF(items) - !needs_second_block(grid);
+  op_set_attribute(kernel, "passthrough", mlirArrayAttrGet(b->context, count, items));
 }
 
 MlirOperation cuda_kernel_function(Builder *b, MlirOperation old) {

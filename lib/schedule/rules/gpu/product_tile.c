@@ -46,8 +46,7 @@ static int64_t fetched_elements(const ProductTile *tile) {
 
 static int64_t private_bytes(const Search *search, const ProductTile *tile) {
   const int64_t *elements = tile->elements;
-  return ((elements[0] * elements[1]) + (2 * (elements[0] + elements[1])) +
-          fetched_elements(tile)) *
+  return ((elements[0] * elements[1]) + elements[0] + elements[1] + fetched_elements(tile)) *
          search->bytes;
 }
 
