@@ -25,6 +25,7 @@ static const double slots_per_cycle = 4, slots_to_read_shared = 2, slots_to_fetc
 static const double load_latency = 500, dispatch_cycles = 4000;
 static const double cache_bytes_per_cycle = 32; // for each unit
 static const double registers_of_a_unit = 65536, most_resident_blocks = 16;
+static const double shared_memories_of_a_unit = 1.5; // of the most that a block may have
 
 typedef struct {
   const Gpu *gpu;
@@ -81,6 +82,8 @@ static double estimated_cycles(const Search *search, const ProductTile *tile) {
   double turns = ceil(blocks / (double)gpu->units);
   double resident = fmin(floor(registers_of_a_unit / (threads * (double)registers(search, tile))),
                          most_resident_blocks);
+  resident = fmin(resident, floor(shared_memories_of_a_unit * (double)gpu->memory.shared_bytes /
+                                  (double)shared_bytes(search, tile)));
 
   double step = (depth * ((rows * columns) + (slots_to_read_shared * (rows + columns)))) +
                 (slots_to_fetch * (double)fetched_elements(tile)) + slots_per_step;

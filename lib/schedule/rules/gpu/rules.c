@@ -12,14 +12,19 @@ static bool only_moves_data(MlirOperation stage) {
 }
 
 // A stage of its own costs a dispatch, which is more than finding an element many times does.
-static void inline_copies(Recorder *recorder) {
+static void inline_into_one_reader(Recorder *recorder, const Target *target) {
   Schedule *schedule = &recorder->schedule;
   Builder *b = &schedule->builder;
   NameList names = stage_names(b->arena, schedule->kernel);
   for (int i = names.count - 1; i >= 0; i--) {
     MlirOperation stage = schedule_find_stage(schedule, names.items[i]);
     OpList loads = output_loads(b->arena, stage, schedule->kernel);
-    if (stage_is_untouched(b, stage) && only_moves_data(stage) && loads.count == 1)
+    if (loads.count != 1 || !stage_is_untouched(b, stage) ||
+        !stage_is_untouched(b, op_parent(loads.items[0])))
+      continue;
+    // What a scan's step stores is read just once.
+    if (only_moves_data(stage) || stage_facts(recorder, target, op_parent(loads.items[0])).points <=
+                                      stage_points(b->arena, stage))
       recorder_try(recorder, "compute_inline", &(Step){.handles = NAMES(names.items[i])});
   }
 }
@@ -59,7 +64,7 @@ void schedule_for_gpu(Recorder *recorder, const Target *target) {
   Schedule *schedule = &recorder->schedule;
   Builder *b = &schedule->builder;
   inline_cheap_stages(recorder);
-  inline_copies(recorder);
+  inline_into_one_reader(recorder, target);
   // Readers first, since they take in the stages before them.
   NameList names = stage_names(b->arena, schedule->kernel);
   for (int i = names.count - 1; i >= 0; i--) {
