@@ -173,8 +173,7 @@ StageFacts stage_facts(Recorder *recorder, const Target *target, MlirOperation s
   }
   OpList loops = loops_around(b->arena, stage);
   for (int i = 0; i < loops.count; i++) {
-    int64_t extent = max_i64(facts.domain.axes.items[i].extent, 1);
-    facts.points = facts.points / extent * loop_extent(loops.items[i]);
+    facts.points = facts.points / facts.domain.axes.items[i].extent * loop_extent(loops.items[i]);
     facts.domain.axes.items[i].extent = loop_extent(loops.items[i]);
   }
   facts.lanes = min_i64(max_i64(target->vector.bytes / facts.element_bytes, 1), MOST_LANES);

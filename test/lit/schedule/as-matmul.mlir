@@ -6,7 +6,7 @@
 // CHECK: loop.load %{{.*}}[%vi + %vk floordiv 2 - 1, %vb * 2 + %vk mod 2] if %vk < 6, %vi < 10, %vi + %vk floordiv 2 >= 1, %vi + %vk floordiv 2 < 11 else
 // CHECK-NOT: loop.load
 // CHECK: loop.stage "columns" (%vb < 2 = {{.*}}, %vk < 8 = {{.*}}, %vj < 4 =
-// CHECK: loop.load %{{.*}}[%vk floordiv 2, %vk mod 2, %vb * 3 + %vj] if %vk < 6, %vj < 3 else
+// CHECK: loop.load %{{.*}}[%vk floordiv 2, %vk mod 2, %vj + %vb * 3] if %vk < 6, %vj < 3 else
 // CHECK: loop.stage "product" (%vb < 2 = {{.*}}, %vi < 12 = {{.*}}, %vj < 4 = {{.*}}) reduce add (%vk < 8 = %{{[a-z_0-9]*}}) into
 // CHECK: loop.stage "Y"
 // CHECK-NEXT: loop.load %product[%vo floordiv 3, %vh, %vo mod 3]
