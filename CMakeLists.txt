@@ -47,6 +47,7 @@ if(NOT NPUC_RUNTIME_ONLY)
 endif()
 
 enable_testing()
+add_subdirectory(test/cuda_standin)
 add_subdirectory(test/unit)
 if(NOT NPUC_RUNTIME_ONLY)
   add_subdirectory(test/property)
