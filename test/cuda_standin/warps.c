@@ -37,7 +37,7 @@ static void require_all(const Instruction *in, Warp *warp, uint32_t mask) {
 static void load_matrices(const Instruction *in, Warp *warp, uint32_t mask) {
   require_all(in, warp, mask);
   int count = in->vector;
-  uint16_t matrices[4][8][8];
+  uint16_t matrices[4][8][8] = {0};
   for (int row = 0; row < 8 * count; row++)
     memcpy(matrices[row / 8][row % 8], access_bytes(in, warp, row, count, 16, false), 16);
   for (int m = 0; m < count; m++)
