@@ -92,6 +92,20 @@ static void unpack(const Instruction *in, Warp *warp, uint32_t mask) {
   }
 }
 
+// Operands: result, field, base, start, length.
+static void insert(const Instruction *in, Warp *warp, uint32_t mask) {
+  Lanes *registers = warp->registers;
+  FOR_EACH_LANE(lane, mask) {
+    uint8_t start = registers[in->operands[3]][lane], length = registers[in->operands[4]][lane];
+    uint64_t result = registers[in->operands[2]][lane];
+    if (start < 64 && length) {
+      uint64_t place = zero_extend(UINT64_MAX, length < 64 ? length : 64) << start;
+      result = (result & ~place) | (registers[in->operands[1]][lane] << start & place);
+    }
+    registers[in->operands[0]][lane] = result;
+  }
+}
+
 enum { NUMBERS = UNSIGNED | SIGNED };
 
 // An operand that is left out reads as zero.
@@ -131,6 +145,7 @@ const Form integer_forms[] = {
     {"shf.r.wrap", BITS, "rrrr", .compute = funnel_right},
     {"prmt", BITS, "rrrr", .compute = permute},
     {"bfe", NUMBERS, "rrrr", .compute = extract},
+    {"bfi", BITS, "rrrrr", .execute = insert, .action = EXECUTE},
     {"popc", BITS, "rr", .compute = count_ones},
     {"clz", BITS, "rr", .compute = count_zeros},
     {"brev", BITS, "rr", .compute = reverse},
