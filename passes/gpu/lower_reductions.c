@@ -52,6 +52,13 @@ static OpList loops_of_reduction(Builder *b, MlirOperation stage) {
   return loops;
 }
 
+static bool never_runs(OpList loops) {
+  for (int i = 0; i < loops.count; i++)
+    if (!loop_extent(loops.items[i]))
+      return true;
+  return false;
+}
+
 static bool takes_slots(Builder *b, MlirOperation stage, MlirOperation loop) {
   return is_spatial(b, stage, loop) && !loop_kind_is_thread(loop_kind(loop));
 }
@@ -103,16 +110,11 @@ static int choose_anchor(Builder *b, MlirOperation stage, OpList loops) {
 }
 
 static bool sort_loops(Builder *b, Reduction *r) {
-  MlirOperation stage = r->team.stage, anchor = r->loops.items[r->anchor];
+  MlirOperation stage = r->team.stage;
   int64_t elements = r->depth = slots_from(b, stage, r->loops, r->anchor);
   for (int i = r->anchor; i < r->loops.count; i++) {
     MlirOperation loop = r->loops.items[i];
     LoopKind kind = loop_kind(loop);
-    if (loop_kind_is_block(kind))
-      return ir_error(op_location(stage),
-                      "threads share the reduction of stage '%s', so loop '%s', which is %s, must "
-                      "stand outside loop '%s'",
-                      stage_name(stage), loop_name(loop), loop_kind_name(kind), loop_name(anchor));
     if (takes_slots(b, stage, loop))
       VEC_PUSH(b->arena, &r->slots, loop);
     if (!loop_kind_is_thread(kind))
@@ -161,14 +163,6 @@ static Index enter_slots(Builder *b, const Reduction *r, Substitution *copies) {
   return slot;
 }
 
-static void enter_guard(Builder *b, IndexList guard) {
-  IndexList open = {0};
-  for (int i = 0; i < guard.count; i++)
-    conditions_add(b->indices, &open, guard.items[i]);
-  if (open.count)
-    *b = builder_at_end(b, op_body(loop_if(b, open)));
-}
-
 static void store_outputs(Builder *b, MlirOperation stage, ValueList values, IndexList position) {
   ValueList outputs = stage_outputs(b->arena, stage);
   for (int i = 0; i < outputs.count; i++)
@@ -179,7 +173,7 @@ static void start_outputs(const Builder *builder, const Reduction *r) {
   Builder b = builder_before(builder, r->loops.items[0]);
   b.location = op_location(r->team.stage);
   Access element = copy_spatial_loops(&b, r->team.stage, r->loops, NULL);
-  enter_guard(&b, element.guard);
+  enter_if(&b, element.guard);
   store_outputs(&b, r->team.stage, stage_identity(&b, r->team.stage), element.indices);
 }
 
@@ -212,10 +206,10 @@ static void finish_totals(const Builder *builder, const Reduction *r, const Part
   for (int axis = 0; axis < THREAD_AXIS_COUNT; axis++)
     if (r->team.loops[axis].ptr && !r->team.is_reduced[axis])
       substitution_set(b.indices, &copies, loop_variable(r->team.loops[axis]), thread.ids[axis]);
-  enter_guard(&b, indices_substitute(b.indices, access_of(b.indices, stage).guard, &copies));
+  enter_if(&b, indices_substitute(b.indices, access_of(b.indices, stage).guard, &copies));
   IndexList position =
       indices_substitute(b.indices, stage_write_indices(b.indices, stage), &copies);
-  ValueList values = partials_load(&b, &combined, thread, index_constant(0));
+  ValueList values = partials_total(&b, &r->team, &combined, thread);
   if (stage_continues(stage) || r->anchor > 0) {
     ValueList earlier = stage_outputs(b.arena, stage);
     for (int i = 0; i < earlier.count; i++)
@@ -248,16 +242,25 @@ static void redirect_stage(const Builder *builder, const Reduction *r, const Par
 static bool rewrite_stage(Builder *b, MlirOperation stage, const Gpu *gpu,
                           RedirectionList *redirections) {
   Reduction r = {.team.stage = stage, .loops = loops_of_reduction(b, stage)};
-  if (first_shared_loop(b, stage, r.loops) == r.loops.count)
+  int first = first_shared_loop(b, stage, r.loops);
+  if (first == r.loops.count || never_runs(r.loops))
     return true;
   if (stage_is_ordered(stage))
     return op_error(stage, "has an ordered reducer, so threads cannot share its terms");
+  // Only the threads of one block can meet.
+  for (int i = first; i < r.loops.count; i++)
+    if (loop_kind_is_block(loop_kind(r.loops.items[i])))
+      loop_set_kind(r.loops.items[i], LOOP_SERIAL);
   shed_slots(b, stage);
   r.loops = loops_of_reduction(b, stage);
   r.anchor = choose_anchor(b, stage, r.loops);
   if (!reduction_can_start(b->indices, stage, r.loops) || !sort_loops(b, &r))
     return false;
   r.team.lanes = lanes_together(b->arena, &r.team, gpu);
+  MlirOperation alloc = value_definition(stage_output(stage));
+  r.team.all_need_totals =
+      alloc.ptr && !buffer_has_shared_scope(stage_output(stage)) &&
+      (buffer_scope(value_type(stage_output(stage))) || op_enclosing(alloc, "loop.for").ptr);
   if (r.anchor > 0 && !stage_continues(stage))
     start_outputs(b, &r);
   Partials totals = start_totals(b, &r);

@@ -33,10 +33,8 @@ static Index id_of(IndexContext *context, MlirOperation grid, GridAxis axis) {
   return index_of_value(context, op_argument(grid, (int)axis));
 }
 
-// 0 when the axis has one thread, and so no variable.
 static int64_t stride_along(IndexContext *context, MlirOperation grid, Index index, GridAxis axis) {
-  Index id = id_of(context, grid, axis);
-  return id.count ? index_coefficient(index, id.terms[0].atom) : 0;
+  return index_coefficient(index, id_of(context, grid, axis).terms[0].atom);
 }
 
 static bool can_shuffle(IndexContext *context, const Promotion *p, const ThreadAccess *access,
@@ -57,16 +55,17 @@ static bool add_use(IndexContext *context, Promotion *p, ThreadAccess access) {
   Use use = {access, index_sub(context, access.position, p->start), 0};
   for (GridAxis axis = GRID_THREAD_X; axis < GRID_AXES; axis++) {
     Index id = id_of(context, p->grid, axis);
-    if (!id.count || thread_access_may_have(context, &access, index_at_least(context, id, 1)))
+    if (thread_access_may_have(context, &access, index_at_least(context, id, 1)))
       continue;
     Substitution only_first = {0};
     substitution_set(context, &only_first, op_argument(p->grid, (int)axis), index_constant(0));
     use.slot = index_substitute(context, use.slot, &only_first);
   }
   int64_t stride = stride_along(context, p->grid, p->start, GRID_THREAD_X);
-  if (stride > 0 && index_is_constant(use.slot) && use.slot.constant >= stride) {
-    use.distance = use.slot.constant / stride;
-    use.slot.constant %= stride;
+  Range offset = index_range(use.slot);
+  if (stride > 0 && offset.low == offset.high && offset.low >= stride) {
+    use.distance = offset.low / stride;
+    use.slot = index_constant(offset.low % stride);
     if (!can_shuffle(context, p, &access, use.distance))
       return false;
     Substitution reader = {0};

@@ -6,6 +6,9 @@
 #include "passes/gpu/partials.h"
 #include "support/integer.h"
 
+// Reading so many partial results one after the other is faster than steps with barriers.
+enum { MOST_READ_IN_TURN = 8 };
+
 static const Index first_slot = {0};
 
 Threads team_threads(const Team *team) {
@@ -18,7 +21,7 @@ Threads team_threads(const Team *team) {
 Thread enter_threads(Builder *b, const Team *team, Threads threads) {
   Thread thread = {0};
   for (int axis = THREAD_AXIS_COUNT - 1; axis >= 0; axis--)
-    if (team->loops[axis].ptr)
+    if (threads.extents[axis] > 1)
       thread.ids[axis] = loop_enter(b, loop_name(team->loops[axis]), threads.extents[axis],
                                     (LoopKind)(LOOP_THREAD_X + axis));
   return thread;
@@ -26,7 +29,7 @@ Thread enter_threads(Builder *b, const Team *team, Threads threads) {
 
 Partials partials_new(Builder *b, const Team *team, const char *suffix, Threads threads,
                       int64_t depth, bool are_own) {
-  Partials partials = {stage_outputs(b->arena, team->stage), threads, depth};
+  Partials partials = {stage_outputs(b->arena, team->stage), threads, threads, depth};
   Shape shape = {1, {threads.extents[0] * threads.extents[1] * threads.extents[2] * depth}};
   const char *name = arena_printf(b->arena, "%s_%s", stage_name(team->stage), suffix);
   for (int i = 0; i < partials.buffers.count; i++) {
@@ -65,7 +68,7 @@ void partials_store(Builder *b, const Partials *partials, Thread thread, Index s
     loop_store(b, values.items[i], partials->buffers.items[i], (IndexList){&position, 1, 1});
 }
 
-static void enter_if(Builder *b, IndexList conditions) {
+void enter_if(Builder *b, IndexList conditions) {
   IndexList open = {0};
   for (int i = 0; i < conditions.count; i++)
     conditions_add(b->indices, &open, conditions.items[i]);
@@ -81,26 +84,24 @@ static int64_t first_distance(int64_t count) {
   return distance;
 }
 
-// Combines each run of `group` threads along the axis into its first.
-static void fold_axis(const Builder *builder, const Team *team, const Partials *partials,
-                      Threads active, int axis, int64_t group) {
+// Within each run of `group` threads along the axis, the first `distance` take up a partner each.
+static void add_step(const Builder *builder, const Team *team, const Partials *partials, int axis,
+                     int64_t group, int64_t distance) {
+  Threads active = partials->left;
   int64_t count = active.extents[axis];
-  for (int64_t distance = first_distance(min_i64(count, group)); distance; distance /= 2) {
-    Builder b = *builder;
-    // Only threads that have a partner, which in whole groups all the lower ones do.
-    if (count <= group)
-      active.extents[axis] = min_i64(count - distance, distance);
-    else
-      active.extents[axis] = count % group ? count - distance : count;
-    Thread thread = enter_threads(&b, team, active), other = thread;
-    Index is_lower =
-        index_below(b.indices, index_mod(b.indices, thread.ids[axis], group), distance);
-    enter_if(&b, (IndexList){&is_lower, 1, 1});
-    other.ids[axis] = index_offset(b.indices, thread.ids[axis], distance);
-    ValueList terms = partials_load(&b, partials, other, first_slot);
-    ValueList totals = partials_load(&b, partials, thread, first_slot);
-    partials_store(&b, partials, thread, first_slot, stage_combine(&b, team->stage, totals, terms));
-  }
+  // Only threads that have a partner, which in whole groups all the lower ones do.
+  if (count <= group)
+    active.extents[axis] = min_i64(count - distance, distance);
+  else if (count % group)
+    active.extents[axis] = count - distance;
+  Builder b = *builder;
+  Thread thread = enter_threads(&b, team, active), other = thread;
+  Index is_lower = index_below(b.indices, index_mod(b.indices, thread.ids[axis], group), distance);
+  enter_if(&b, (IndexList){&is_lower, 1, 1});
+  other.ids[axis] = index_offset(b.indices, thread.ids[axis], distance);
+  ValueList terms = partials_load(&b, partials, other, first_slot);
+  ValueList totals = partials_load(&b, partials, thread, first_slot);
+  partials_store(&b, partials, thread, first_slot, stage_combine(&b, team->stage, totals, terms));
 }
 
 // Copies the slot of every `step`th thread along x.
@@ -126,6 +127,17 @@ static int64_t reduced_count(const Team *team, Threads threads) {
   return count;
 }
 
+// The thread that has the partial result of this number, for the same total as `thread`.
+static Thread owner_of(IndexContext *context, const Team *team, Threads threads, Thread thread,
+                       Index number) {
+  for (int axis = 0; axis < THREAD_AXIS_COUNT; axis++)
+    if (team->is_reduced[axis]) {
+      thread.ids[axis] = index_mod(context, number, threads.extents[axis]);
+      number = index_floordiv(context, number, threads.extents[axis]);
+    }
+  return thread;
+}
+
 // Gives all the partial results of each total to neighbouring lanes.
 static Partials line_up(Builder *b, const Team *team, const Partials *source) {
   Threads threads = source->threads;
@@ -134,38 +146,52 @@ static Partials line_up(Builder *b, const Team *team, const Partials *source) {
       threads.extents[axis] = axis ? 1 : reduced_count(team, source->threads);
   Partials line = partials_new(b, team, "lanes", threads, 1, true);
   Builder inside = *b;
-  Thread thread = enter_threads(&inside, team, threads), owner = thread;
-  Index rest = thread.ids[0];
-  for (int axis = 0; axis < THREAD_AXIS_COUNT; axis++)
-    if (team->is_reduced[axis]) {
-      owner.ids[axis] = index_mod(b->indices, rest, source->threads.extents[axis]);
-      rest = index_floordiv(b->indices, rest, source->threads.extents[axis]);
-    }
+  Thread thread = enter_threads(&inside, team, threads);
+  Thread owner = owner_of(b->indices, team, source->threads, thread, thread.ids[0]);
   partials_store(&inside, &line, thread, first_slot,
                  partials_load(&inside, source, owner, first_slot));
   return line;
 }
 
+// Combines each run of lanes into its first. What is left goes to shared memory, unless that is
+// just one total for its own thread to store.
+static Partials fold_lanes(Builder *b, const Team *team, Partials lanes) {
+  int64_t width = lanes.threads.extents[0];
+  for (int64_t distance = first_distance(min_i64(width, team->lanes)); distance; distance /= 2)
+    add_step(b, team, &lanes, 0, team->lanes, distance);
+  lanes.left.extents[0] = ceil_div(width, team->lanes);
+  if (reduced_count(team, lanes.left) == 1 && !team->all_need_totals)
+    return lanes;
+  return gather(b, team, &lanes, first_slot, team->lanes, false);
+}
+
 Partials combine_threads(Builder *b, const Team *team, const Partials *partials, Index slot) {
-  int64_t lanes = team->is_reduced[0] ? team->lanes : 1, width = partials->threads.extents[0];
-  Partials level = gather(b, team, partials, slot, 1, lanes > 1);
-  if (lanes > 1) {
-    fold_axis(b, team, &level, level.threads, 0, lanes);
-    if (reduced_count(team, level.threads) == width && width <= lanes)
-      return level;
-    level = gather(b, team, &level, first_slot, lanes, false);
-    if (reduced_count(team, level.threads) <= min_i64(lanes, width)) {
-      level = line_up(b, team, &level);
-      fold_axis(b, team, &level, level.threads, 0, lanes);
-      return level;
+  int64_t width = partials->threads.extents[0];
+  bool shuffles = team->is_reduced[0] && team->lanes > 1 && width > 1;
+  Partials level = gather(b, team, partials, slot, 1, shuffles);
+  if (shuffles)
+    level = fold_lanes(b, team, level);
+  int64_t count = reduced_count(team, level.left);
+  if (shuffles && count > MOST_READ_IN_TURN && count <= min_i64(team->lanes, width))
+    return fold_lanes(b, team, line_up(b, team, &level));
+  // From the outermost axis, so that the threads that still work are neighbours.
+  for (int axis = THREAD_AXIS_COUNT - 1; axis >= 0; axis--) {
+    int64_t *left = &level.left.extents[axis];
+    while (team->is_reduced[axis] && *left > 1 &&
+           reduced_count(team, level.left) > MOST_READ_IN_TURN) {
+      add_step(b, team, &level, axis, *left, first_distance(*left));
+      *left = first_distance(*left);
     }
   }
-  // From the outermost axis, so that the threads that still work are neighbours.
-  Threads active = level.threads;
-  for (int axis = THREAD_AXIS_COUNT - 1; axis >= 0; axis--)
-    if (team->is_reduced[axis]) {
-      fold_axis(b, team, &level, active, axis, active.extents[axis]);
-      active.extents[axis] = 1;
-    }
   return level;
+}
+
+ValueList partials_total(Builder *b, const Team *team, const Partials *partials, Thread thread) {
+  ValueList totals = {0};
+  for (int64_t i = 0; i < reduced_count(team, partials->left); i++) {
+    Thread owner = owner_of(b->indices, team, partials->left, thread, index_constant(i));
+    ValueList terms = partials_load(b, partials, owner, first_slot);
+    totals = i ? stage_combine(b, team->stage, totals, terms) : terms;
+  }
+  return totals;
 }
