@@ -8,7 +8,11 @@
 #include "support/integer.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
+
+// Reuse may cost a barrier, so a buffer of so few bytes gets it only when memory is short.
+enum { NOT_WORTH_A_BARRIER = 128 };
 
 // The numbers, in the order of the text, of an op and of the last one inside it.
 typedef struct {
@@ -108,14 +112,29 @@ static void sort_by_size(BufferList buffers) {
     qsort(buffers.items, (size_t)buffers.count, sizeof(Buffer), largest_first);
 }
 
-static void place(BufferList buffers) {
+// Returns the end of the last. Buffers of up to `largest_apart` bytes overlap no other.
+static int64_t choose_offsets(BufferList buffers, int64_t largest_apart) {
+  int64_t end = 0;
   for (int i = 0; i < buffers.count; i++) {
     Buffer *buffer = &buffers.items[i];
+    if (buffer->bytes <= largest_apart)
+      buffer->live = (Lifetime){0, INT_MAX};
     if (buffer->offset < 0)
       buffer->offset = lowest_free_offset(buffers, buffer);
-    MlirContext context = op_context(buffer->alloc);
-    op_set_attribute(buffer->alloc, "space", string_attribute(context, SPACE_SHARED));
-    op_set_attribute(buffer->alloc, "offset", int_attribute(context, buffer->offset));
+    end = max_i64(end, buffer->offset + buffer->bytes);
+  }
+  return end;
+}
+
+static void place(Arena *arena, BufferList buffers, int64_t limit) {
+  BufferList plan = buffers;
+  plan.items = arena_copy(arena, buffers.items, (size_t)buffers.count, sizeof(Buffer));
+  if (choose_offsets(plan, NOT_WORTH_A_BARRIER) > limit)
+    choose_offsets(plan = buffers, 0);
+  for (int i = 0; i < plan.count; i++) {
+    MlirOperation alloc = plan.items[i].alloc;
+    op_set_attribute(alloc, "space", string_attribute(op_context(alloc), SPACE_SHARED));
+    op_set_attribute(alloc, "offset", int_attribute(op_context(alloc), plan.items[i].offset));
   }
 }
 
@@ -177,7 +196,7 @@ static bool plan_grid(Arena *arena, MlirOperation grid, const Target *target) {
   BufferList shared = buffers_of(arena, grid, true), own = buffers_of(arena, grid, false);
   sort_by_size(shared);
   sort_by_size(own);
-  place(shared);
+  place(arena, shared, target->gpu ? target->gpu->memory.shared_bytes : INT64_MAX);
   if (!target->gpu)
     return true;
   if (!check_extents(arena, grid, target))

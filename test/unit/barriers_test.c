@@ -55,7 +55,7 @@ static const char *draw_element(Generator *g, Scope scope) {
   const char *position = draw_position(g, scope);
   if (!scope.buffer_count || !draw(g, 5))
     return arena_printf(g->text.arena, "%%G[%%b, %s] : memref<2x16xi32>", position);
-  return arena_printf(g->text.arena, "%%s%d[%s] : memref<16xi32, \"shared\">",
+  return arena_printf(g->text.arena, "%%s%d[%s] : memref<40xi32, \"shared\">",
                       scope.buffers[draw(g, scope.buffer_count)], position);
 }
 
@@ -82,16 +82,17 @@ static void add_loop(Generator *g, Scope scope, bool is_divergent) {
   text_printf(&g->text, "}\n");
 }
 
-// It takes the place of the older one, which is then dead unless an outer block goes on with it.
+// It is too large to be kept from reuse. It takes the place of the older one, which is then dead
+// unless an outer block goes on with it.
 static void add_buffer(Generator *g, Scope *scope) {
   int name = g->next_name++;
   scope->buffers[1] = scope->buffers[0];
   scope->buffers[0] = name;
   scope->buffer_count += scope->buffer_count < 2;
-  text_printf(&g->text, "%%s%d = loop.alloc : memref<16xi32, \"shared\">\n", name);
+  text_printf(&g->text, "%%s%d = loop.alloc : memref<40xi32, \"shared\">\n", name);
   for (int half = 0; half < ROW; half += THREADS)
     text_printf(&g->text,
-                "loop.store %%own, %%s%d[%%y * 4 + %%x + %d] : memref<16xi32, \"shared\">\n", name,
+                "loop.store %%own, %%s%d[%%y * 4 + %%x + %d] : memref<40xi32, \"shared\">\n", name,
                 half);
 }
 

@@ -33,6 +33,20 @@ func.func @shared(%A: memref<f32>) {
 
 // -----
 
+// The same fits once the tiny buffer is dead.
+func.func @just_enough(%A: memref<f32>) {
+  loop.grid lockstep blocks (%bx < 1, %by < 1, %bz < 1) threads (%tx < 1, %ty < 1, %tz < 1) {
+    %flag = loop.alloc "flag" : memref<1xf32, "shared">
+    %tile = loop.alloc "tile" : memref<64x128xf32, "shared">
+    %a = loop.load %A[] : memref<f32>
+    loop.store %a, %flag[0] : memref<1xf32, "shared">
+    loop.store %a, %tile[0, 0] : memref<64x128xf32, "shared">
+  }
+  return
+}
+
+// -----
+
 func.func @local(%A: memref<f32>) {
   // expected-error @below {{a thread needs 16388 bytes of local memory, but target 'opencl' has 16384 (memory.local_bytes): 'row' takes 16388 (4097)}}
   loop.grid lockstep blocks (%bx < 1, %rows < 1, %bz < 1) threads (%j < 1, %i < 1, %tz < 1) {

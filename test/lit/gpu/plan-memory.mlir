@@ -43,6 +43,20 @@ func.func private @loops(%A: memref<f32>) {
   return
 }
 
+// CHECK-LABEL: @tiny
+// CHECK: "first" in shared at 0 :
+// CHECK: "second" in shared at 64 :
+func.func private @tiny(%A: memref<f32>) {
+  loop.grid lockstep blocks (%bx < 4, %by < 1, %bz < 1) threads (%tx < 4, %ty < 1, %tz < 1) {
+    %first = loop.alloc "first" : memref<4xf32, "shared">
+    %second = loop.alloc "second" : memref<4xf32, "shared">
+    %a = loop.load %A[] : memref<f32>
+    loop.store %a, %first[%tx] : memref<4xf32, "shared">
+    loop.store %a, %second[%tx] : memref<4xf32, "shared">
+  }
+  return
+}
+
 // It will get no barrier that could order a reuse.
 // CHECK-LABEL: @own_barriers
 // GLOBAL-SAME: (%{{.*}}: memref<f32>, %{{.*}}: memref<4xf32> {npuc.output})
