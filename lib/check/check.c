@@ -181,6 +181,8 @@ static NpucError *compile_and_check(Checker *checker, const NpucCompileOptions *
   NpucError *error = compile_model(checker, options, artifact);
   if (!error)
     error = npuc_model_load(artifact, &model);
+  if (!error && checker->request->device && !model->gpu)
+    error = error_new("--device is for a model that is compiled for a GPU; give --target too");
   if (!error)
     error = check_entries(checker, artifact, model, agrees);
   npuc_model_unload(model);

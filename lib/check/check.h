@@ -13,6 +13,7 @@ typedef struct {
   CommandValues expected; // a file for each output, or none
   const char *entry_name; // NULL: the one that the files fit or, without files, every one
   int64_t threads;
+  const char *device; // as NpucInstanceOptions has it
   Tolerance tolerance;
   const char *reproducer;  // a directory; NULL for a new temporary one
   NpucWarningHandler warn; // may be NULL

@@ -130,7 +130,8 @@ static NpucError *run(const void *data, int descriptor) {
     outputs[i] = (NpucOutput){memset(output.data, POISON_BYTE, output.bytes), output.bytes};
   }
   NpucInstanceOptions options = {.struct_size = sizeof options,
-                                 .threads = (size_t)job->checker->request->threads};
+                                 .threads = (size_t)job->checker->request->threads,
+                                 .device = job->checker->request->device};
   NpucInstance *instance;
   error = npuc_instance_create(entry, &options, &instance);
   if (!error)

@@ -242,7 +242,7 @@ static NpucModel *compile_and_load(const Work *work) {
   return is_loaded ? model : NULL;
 }
 
-static bool check_compiled(const Work *work) {
+static bool check_compiled(const Work *work, const char *device) {
   NpucModel *model = compile_and_load(work);
   bool is_right = model;
   for (int i = 0; is_right && i < work->cases.count; i++) {
@@ -250,9 +250,9 @@ static bool check_compiled(const Work *work) {
     if (test->is_refused)
       continue;
     const NpucEntry *entry = npuc_model_find_entry(model, test->program.name);
-    is_right = agrees(
-        test, "compiled code",
-        compiled_difference(work->arena, entry, &test->program, test->inputs, test->expected));
+    is_right = agrees(test, "compiled code",
+                      compiled_difference(work->arena, entry, device, &test->program, test->inputs,
+                                          test->expected));
   }
   npuc_model_unload(model);
   return is_right;
@@ -272,7 +272,7 @@ bool batch_check(Session *session, const Target *target, Batch batch, StepCounts
                 draw_scripts(&work, counts, NULL) && run_passes(&work, to_loops) &&
                 check_loops(&work) && (!target->gpu || check_each_on_gpu(&work, the_rest, counts));
   if (passed && !batch.only_interprets && counts->refused < batch.count)
-    passed = run_passes(&work, the_rest) && check_compiled(&work);
+    passed = run_passes(&work, the_rest) && check_compiled(&work, batch.device);
   return report(session, passed);
 }
 

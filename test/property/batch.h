@@ -7,6 +7,7 @@
 typedef struct {
   int64_t first; // seed
   int count;
+  const char *device;
   bool only_interprets; // the lowered kernels, and compiles nothing
 } Batch;
 

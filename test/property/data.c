@@ -104,10 +104,12 @@ static bool guarded_free(Guarded buffer) {
   return is_intact;
 }
 
-static const char *run_entry(Arena *arena, const NpucEntry *entry, const Program *program,
-                             const NpucInput *inputs, const NpucOutput *outputs) {
+static const char *run_entry(Arena *arena, const NpucEntry *entry, const char *device,
+                             const Program *program, const NpucInput *inputs,
+                             const NpucOutput *outputs) {
   NpucInstance *instance;
-  NpucInstanceOptions options = {.struct_size = sizeof options, .threads = THREADS};
+  NpucInstanceOptions options = {
+      .struct_size = sizeof options, .threads = THREADS, .device = device};
   NpucError *error = npuc_instance_create(entry, &options, &instance);
   if (!error)
     error = npuc_instance_run(instance, inputs, (size_t)program->inputs.count, outputs,
@@ -118,8 +120,9 @@ static const char *run_entry(Arena *arena, const NpucEntry *entry, const Program
   return problem;
 }
 
-const char *compiled_difference(Arena *arena, const NpucEntry *entry, const Program *program,
-                                const InterpTensor *inputs, const InterpTensor *expected) {
+const char *compiled_difference(Arena *arena, const NpucEntry *entry, const char *device,
+                                const Program *program, const InterpTensor *inputs,
+                                const InterpTensor *expected) {
   int input_count = program->inputs.count, output_count = program->outputs.count;
   Guarded *buffers = ARENA_NEW(arena, Guarded, input_count + output_count);
   NpucInput *arguments = ARENA_NEW(arena, NpucInput, input_count);
@@ -136,7 +139,7 @@ const char *compiled_difference(Arena *arena, const NpucEntry *entry, const Prog
     results[i] = (NpucOutput){buffers[input_count + i].data, bytes};
     actual[i].data = results[i].data;
   }
-  const char *problem = run_entry(arena, entry, program, arguments, results);
+  const char *problem = run_entry(arena, entry, device, program, arguments, results);
   if (!problem)
     problem = outputs_difference(arena, program->outputs, expected, actual);
   for (int i = 0; i < input_count; i++)

@@ -13,5 +13,6 @@ const char *outputs_difference(Arena *arena, Tensors outputs, const InterpTensor
 
 // Runs compiled code on two threads, with each buffer between guard zones. NULL when it gives the
 // expected outputs and writes nothing else.
-const char *compiled_difference(Arena *arena, const NpucEntry *entry, const Program *program,
-                                const InterpTensor *inputs, const InterpTensor *expected);
+const char *compiled_difference(Arena *arena, const NpucEntry *entry, const char *device,
+                                const Program *program, const InterpTensor *inputs,
+                                const InterpTensor *expected);

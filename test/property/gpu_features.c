@@ -21,7 +21,8 @@ static void find_in_stage(Arena *arena, MlirOperation stage, bool *found) {
   MlirOperation alloc = value_definition(stage_output(stage));
   const char *scope = buffer_scope(value_type(stage_output(stage)));
   bool is_shared = scope && strcmp(scope, SCOPE_SHARED) == 0 && op_is(op_parent(alloc), "loop.for");
-  bool is_outer[LOOP_VTHREAD + 1] = {0}, cooperates = false;
+  bool cooperates = false;
+  unsigned outer_kinds = 0;
   OpList loops = loops_around(arena, stage);
   for (int i = 0; i < loops.count; i++) {
     MlirOperation loop = loops.items[i];
@@ -32,9 +33,9 @@ static void find_in_stage(Arena *arena, MlirOperation stage, bool *found) {
     found[FEATURE_VIRTUAL_THREADS] |= kind == LOOP_VTHREAD;
     found[FEATURE_THREAD_REDUCTION] |=
         loop_kind_is_thread(kind) && loop_role(&context, stage, loop) == ROLE_REDUCED;
-    cooperates |= is_shared && loop_kind_is_thread(kind) && is_outer[kind];
+    cooperates |= is_shared && loop_kind_is_thread(kind) && ((outer_kinds >> kind) & 1);
     found[FEATURE_VECTOR_FETCH] |= cooperates && kind == LOOP_VECTORIZED;
-    is_outer[kind] = true;
+    outer_kinds |= 1U << kind;
   }
   found[FEATURE_COOPERATIVE_FETCH] |= cooperates;
   found[FEATURE_DOUBLE_BUFFER] |= is_shared && alloc_is_double_buffered(alloc);
@@ -52,7 +53,7 @@ void find_features(Arena *arena, MlirOperation module, bool *found) {
 
 bool names_device_limit(const char *message) {
   static const char *const keys[] = {"threads.", "blocks.", "memory.shared_bytes",
-                                     "memory.local_bytes"};
+                                     "memory.local_bytes", "virtual threads, and at most"};
   for (int i = 0; i < COUNT_OF(keys); i++)
     if (strstr(message, keys[i]))
       return true;

@@ -28,7 +28,15 @@ enum {
   MOST_PERCENT_REFUSED = 10,
 };
 
-enum { OPTION_SEED, OPTION_CASES, OPTION_JOBS, OPTION_TARGET, OPTION_INTERPRET, OPTION_PRINT };
+enum {
+  OPTION_SEED,
+  OPTION_CASES,
+  OPTION_JOBS,
+  OPTION_TARGET,
+  OPTION_DEVICE,
+  OPTION_INTERPRET,
+  OPTION_PRINT
+};
 
 static const CommandOption options[] = {
     [OPTION_SEED] = {"seed", 0, "N", "The first case's seed; 0 by default.", .maximum = INT32_MAX},
@@ -38,6 +46,7 @@ static const CommandOption options[] = {
                      .maximum = MOST_JOBS},
     [OPTION_TARGET] = {"target", 0, "TARGET",
                        .help = "One that this machine can run; host by default."},
+    [OPTION_DEVICE] = {"device", 0, "N|NAME", .help = "For a GPU, as npu-run takes it."},
     [OPTION_INTERPRET] =
         {"interpret",
          .help = "Only interpret the scheduled kernels; a GPU target then needs no device."},
@@ -66,6 +75,7 @@ typedef struct {
   Session session; // each child works on its own copy
   Target *target;
   VEC(Batch) queue;
+  const char *device;
   bool only_interprets;
   int job_count;
   Job jobs[MOST_JOBS];
@@ -86,6 +96,7 @@ static _Noreturn void give_up(const char *what) {
 
 static void start_job(Run *run, int job, Batch batch) {
   run->job_counts[job] = (StepCounts){0};
+  batch.device = run->device;
   batch.only_interprets = run->only_interprets;
   fflush(NULL);
   pid_t child = fork();
@@ -188,6 +199,7 @@ static bool report_features(const Run *run) {
 static bool check_cases(Run *run, const CommandLine *line) {
   int64_t first = command_line_integer(line, OPTION_SEED, 0);
   int64_t cases = command_line_integer(line, OPTION_CASES, DEFAULT_CASES);
+  run->device = command_line_string(line, OPTION_DEVICE, NULL);
   run->only_interprets = command_line_has(line, OPTION_INTERPRET);
   run->job_count = (int)command_line_integer(line, OPTION_JOBS, 1);
   run->job_counts = mmap(NULL, MOST_JOBS * sizeof(StepCounts), PROT_READ | PROT_WRITE,

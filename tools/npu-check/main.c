@@ -15,6 +15,7 @@ enum {
   OPTION_EXPECT,
   OPTION_ENTRY,
   OPTION_THREADS,
+  OPTION_DEVICE,
   OPTION_TOLERANCE,
   OPTION_ABSOLUTE_TOLERANCE,
   OPTION_REPRODUCER,
@@ -39,6 +40,9 @@ static const CommandOption options[] = {
                         .maximum = NPUC_MAX_THREADS,
                         .help = "threads for the compiled program (default, or 0: the cores the "
                                 "process may use)"},
+    [OPTION_DEVICE] = {.name = "device",
+                       .value_name = "N|NAME",
+                       .help = "GPU: a device's number, or a part of its name, as for npu-run"},
     [OPTION_TOLERANCE] = {.name = "tolerance",
                           .value_name = "FRACTION",
                           .help = "the error allowed in floats, as a fraction of the output's "
@@ -66,6 +70,7 @@ static const Command own_command = {
     .examples = "npu-check kernel.mlir\n"
                 "npu-check model.onnx --dim batch=2 --input image.npy\n"
                 "npu-check model.onnx --input input_0.pb --expect output_0.pb output_1.pb\n"
+                "npu-check model.onnx --target opencl --device 1\n"
                 "npu-check model.onnx --plugin ./my_pass.so --reproducer fault\n",
 };
 
@@ -95,6 +100,7 @@ static const char *read_request(Arena *arena, const CommandLine *line, CheckRequ
                             .expected = line->options[OPTION_EXPECT],
                             .entry_name = command_line_string(line, OPTION_ENTRY, NULL),
                             .threads = command_line_integer(line, OPTION_THREADS, 0),
+                            .device = command_line_string(line, OPTION_DEVICE, NULL),
                             .tolerance = {.relative = -1},
                             .warn = print_warning,
                             .reproducer = command_line_string(line, OPTION_REPRODUCER, NULL)};

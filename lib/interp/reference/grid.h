@@ -7,12 +7,12 @@
 //===--- Threads (grid.c) ---===//
 
 // Adds the grid's step and binds its ids. The caller translates the body into that step's `body`.
-Step *grid_begin(Translator *t, MlirOperation grid);
+Step *grid_begin(Translator *t, MlirOperation op);
 // Gives a buffer of the grid's body its memory.
 void grid_allocate(Translator *t, Step *grid, MlirOperation alloc, Buffer *buffer);
 void translate_barrier(Translator *t, MlirOperation barrier);
 void translate_shuffle(Translator *t, Step *grid, MlirOperation shuffle);
-void grid_end(Translator *t, Step *grid);
+void grid_end(Translator *t, Step *step);
 
 //===--- Races (races.c) ---===//
 
