@@ -23,7 +23,7 @@ typedef struct {
   int64_t seed;
   Program program;
   InterpTensor *inputs, *expected;
-  bool is_sampled, is_refused;
+  bool is_sampled, is_left_out;
 } Case;
 
 typedef struct {
@@ -179,47 +179,64 @@ static MlirOperation module_of_case(const Work *work, const Case *test) {
   return module;
 }
 
-// Lowers a case on its own, since a GPU's limits may refuse it, and interprets its grids: in
-// lockstep, with their barriers, and as the device gets them. Alone, after every pass.
-static bool check_grids(const Work *work, Case *test, const char *passes, bool *found) {
+// In lockstep, with their barriers, and as the device gets them. Alone, after every pass.
+static bool is_interpreted_after(const Work *work, const Case *test, const char *pass) {
+  return work->cases.count == 1 || (test->is_sampled && strcmp(pass, "gpu-map-threads") == 0) ||
+         strcmp(pass, "loop-insert-barriers") == 0 || strcmp(pass, LAST_INTERPRETED_PASS) == 0;
+}
+
+typedef enum { RIGHT, REFUSED, WRONG } Outcome;
+
+// Lowers a case on its own, since a GPU's limits may refuse it, and interprets its grids.
+static Outcome check_grids(const Work *work, const Case *test, const char *passes, bool *found) {
   MlirOperation module = module_of_case(work, test);
   find_features(work->arena, module, found);
-  bool is_right = true;
-  for (const char *pass = ""; is_right && *passes && strcmp(pass, LAST_INTERPRETED_PASS) != 0;
+  Outcome outcome = RIGHT;
+  for (const char *pass = "";
+       outcome == RIGHT && *passes && strcmp(pass, LAST_INTERPRETED_PASS) != 0;
        passes += *passes == ',') {
     pass = arena_string(work->arena, passes, pipeline_first_length(passes));
     passes += strlen(pass);
-    is_right = run_passes_on(work, module, pass);
-    if (is_right && (work->cases.count == 1 || strcmp(pass, "loop-insert-barriers") == 0 ||
-                     strcmp(pass, LAST_INTERPRETED_PASS) == 0 ||
-                     (test->is_sampled && strcmp(pass, "gpu-map-threads") == 0)))
-      is_right = interprets_right(work, test, module, pass);
-    else if (!is_right)
-      test->is_refused = names_device_limit(text_string(&work->session->diagnostics)) ||
-                         agrees(test, pass, "it failed");
+    if (!run_passes_on(work, module, pass))
+      outcome = names_device_limit(text_string(&work->session->diagnostics)) ||
+                        agrees(test, pass, "it failed")
+                    ? REFUSED
+                    : WRONG;
+    else if (is_interpreted_after(work, test, pass) && !interprets_right(work, test, module, pass))
+      outcome = WRONG;
   }
-  if (is_right)
+  if (outcome == RIGHT)
     find_features(work->arena, module, found);
   mlirOperationDestroy(module);
-  return is_right || test->is_refused;
+  return outcome;
 }
 
-// Takes the refused cases out of the module.
-static bool check_each_on_gpu(const Work *work, const char *passes, StepCounts *counts) {
+static bool report(const Session *session, bool passed) {
+  if (session->diagnostics.length)
+    fprintf(stderr, "%s\n", text_string(&session->diagnostics));
+  return passed && !session->diagnostics.length;
+}
+
+// Takes the cases that are refused or wrong out of the module.
+static void check_each_on_gpu(const Work *work, const char *passes, StepCounts *counts) {
   for (int i = 0; i < work->cases.count; i++) {
     Case *test = &work->cases.items[i];
     bool found[FEATURE_COUNT] = {0};
-    if (!check_grids(work, test, passes, found))
-      return false;
-    counts->refused += test->is_refused;
+    Outcome outcome = check_grids(work, test, passes, found);
     for (int k = 0; k < FEATURE_COUNT; k++)
-      counts->features[k] += found[k] && !test->is_refused;
-    if (test->is_refused) {
-      work->session->diagnostics = (Text){.arena = work->arena};
-      mlirOperationDestroy(function_of(work, test));
+      counts->features[k] += found[k] && outcome == RIGHT;
+    if (outcome == RIGHT)
+      continue;
+    counts->refused += outcome == REFUSED;
+    counts->wrong += outcome == WRONG;
+    if (outcome == WRONG) {
+      report(work->session, false);
+      fprintf(stderr, "FAILED: --seed %" PRId64 " --cases 1\n", test->seed);
     }
+    test->is_left_out = true;
+    work->session->diagnostics = (Text){.arena = work->arena};
+    mlirOperationDestroy(function_of(work, test));
   }
-  return true;
 }
 
 // NULL after an error. The file is gone before any case runs, so a crash leaves nothing behind.
@@ -247,7 +264,7 @@ static bool check_compiled(const Work *work, const char *device) {
   bool is_right = model;
   for (int i = 0; is_right && i < work->cases.count; i++) {
     const Case *test = &work->cases.items[i];
-    if (test->is_refused)
+    if (test->is_left_out)
       continue;
     const NpucEntry *entry = npuc_model_find_entry(model, test->program.name);
     is_right = agrees(test, "compiled code",
@@ -258,20 +275,16 @@ static bool check_compiled(const Work *work, const char *device) {
   return is_right;
 }
 
-static bool report(const Session *session, bool passed) {
-  if (session->diagnostics.length)
-    fprintf(stderr, "%s\n", text_string(&session->diagnostics));
-  return passed && !session->diagnostics.length;
-}
-
 bool batch_check(Session *session, const Target *target, Batch batch, StepCounts *counts) {
   Work work = {.session = session, .arena = &session->arena, .target = target};
   const char *to_loops = pipeline_text(work.arena, LEVEL_NESTS, LEVEL_LOOP, (Placements){0});
   const char *the_rest = pipeline_text(work.arena, LEVEL_LOOP, LEVEL_LLVM, (Placements){0});
   bool passed = parse(&work, draw_programs(&work, batch)) && compute_expected(&work) &&
                 draw_scripts(&work, counts, NULL) && run_passes(&work, to_loops) &&
-                check_loops(&work) && (!target->gpu || check_each_on_gpu(&work, the_rest, counts));
-  if (passed && !batch.only_interprets && counts->refused < batch.count)
+                check_loops(&work);
+  if (passed && target->gpu)
+    check_each_on_gpu(&work, the_rest, counts);
+  if (passed && !batch.only_interprets && counts->refused + counts->wrong < batch.count)
     passed = run_passes(&work, the_rest) && check_compiled(&work, batch.device);
   return report(session, passed);
 }

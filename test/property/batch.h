@@ -16,7 +16,8 @@ bool succeeded(NpucError *error);
 
 // The session has no module yet, and serves one call of either function.
 
-// Whether every case gives the unscheduled program's outputs. Prints what went wrong.
+// Whether every case gives the unscheduled program's outputs. Prints what went wrong. A case
+// that a GPU's passes get wrong is only counted, so that the others need not run again.
 bool batch_check(Session *session, const Target *target, Batch batch, StepCounts *counts);
 // Prints one case as a module that npu-compile and npu-check take.
 bool batch_print(Session *session, const Target *target, int64_t seed);

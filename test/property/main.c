@@ -115,7 +115,8 @@ static void finish_job(Run *run, int job, int status) {
   Batch batch = run->jobs[job].batch;
   run->jobs[job].child = 0;
   if (status == 0) {
-    run->passed += batch.count;
+    run->passed += batch.count - run->job_counts[job].wrong;
+    run->failed += run->job_counts[job].wrong;
     for (int i = 0; step_kind_name(i); i++) {
       run->counts.tried[i] += run->job_counts[job].tried[i];
       run->counts.accepted[i] += run->job_counts[job].accepted[i];

@@ -13,7 +13,7 @@ typedef struct {
   // By the position that step_kind_name takes.
   int64_t tried[MOST_KINDS_OF_STEP], accepted[MOST_KINDS_OF_STEP];
   // Numbers of cases, on a GPU. One that its limits refuse counts for no feature.
-  int64_t features[FEATURE_COUNT], refused;
+  int64_t features[FEATURE_COUNT], refused, wrong;
 } StepCounts;
 
 // NULL after the last.

@@ -365,7 +365,7 @@ const StepKind step_kinds[] = {
     {"transform_layout", draw_transform_layout, 6, 3, 4},
     {"tensorize", draw_tensorize, 14, 24, 0},
     {"rfactor", draw_rfactor, 8, 6, 6},
-    {"as_matmul", draw_as_matmul, 3, 1},
+    {"as_matmul", draw_as_matmul, 3, 1, 3},
     {"decompose_reduction", draw_decompose_reduction, 2, 6, 5},
 };
 
