@@ -11,6 +11,7 @@
 #include "passes/gpu/block.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
+#include "support/integer.h"
 
 static LoopKind kind_or_serial(MlirOperation op) {
   return op_is(op, "loop.for") ? loop_kind(op) : LOOP_SERIAL;
@@ -175,6 +176,25 @@ static bool is_for_the_host(Arena *arena, MlirOperation op) {
          op_collect(arena, op, "loop.grid").count || op_collect(arena, op, "loop.dispatch").count;
 }
 
+// A block has the longest loop of each axis, so nests that each fit into one may not fit together.
+static bool fit_one_block(const BlockWork *host, OpList first, OpList second) {
+  int64_t extents[GRID_AXES] = {1, 1, 1, 1, 1, 1}, threads = 1;
+  for (int i = 0; i < first.count + second.count; i++) {
+    MlirOperation op = i < first.count ? first.items[i] : second.items[i - first.count];
+    OpList loops = op_collect(host->b.arena, op, "loop.for");
+    VEC_PUSH(host->b.arena, &loops, op);
+    for (int k = 0; k < loops.count; k++)
+      if (loop_kind_is_thread(kind_or_serial(loops.items[k]))) {
+        int64_t *extent = &extents[loop_kind_axis(loop_kind(loops.items[k]))];
+        *extent = max_i64(*extent, loop_extent(loops.items[k]));
+      }
+  }
+  for (GridAxis axis = GRID_THREAD_X; axis < GRID_AXES; axis++)
+    if (!checked_mul(threads, extents[axis], &threads))
+      return false;
+  return threads <= host->gpu->threads.per_block;
+}
+
 static bool map_host_block(const BlockWork *host, MlirBlock block) {
   Arena *arena = host->b.arena;
   Statements statements = block_statements(arena, block);
@@ -184,6 +204,11 @@ static bool map_host_block(const BlockWork *host, MlirBlock block) {
     MlirOperation op = statement.items[0];
     OpList blocks = statement.count == 1 ? block_loops(arena, op) : (OpList){0};
     if (!blocks.count && (statement.count > 1 || !is_for_the_host(arena, op))) {
+      if (!fit_one_block(host, pending, statement)) {
+        if (!dispatch(host, pending, (OpList){0}))
+          return false;
+        pending.count = 0;
+      }
       for (int k = 0; k < statement.count; k++)
         VEC_PUSH(arena, &pending, statement.items[k]);
       continue;
