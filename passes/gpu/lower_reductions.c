@@ -37,8 +37,9 @@ static bool is_spatial(Builder *b, MlirOperation stage, MlirOperation loop) {
 // The position of the outermost loop whose threads share the stage's terms, or the count.
 static int first_shared_loop(Builder *b, MlirOperation stage, OpList loops) {
   int at = 0;
-  while (at < loops.count && !(loop_kind_is_thread(loop_kind(loops.items[at])) &&
-                               loop_role(b->indices, stage, loops.items[at]) == ROLE_REDUCED))
+  while (at < loops.count &&
+         !(loop_kind_is_thread(loop_kind(loops.items[at])) && loop_extent(loops.items[at]) > 1 &&
+           loop_role(b->indices, stage, loops.items[at]) == ROLE_REDUCED))
     at++;
   return at;
 }

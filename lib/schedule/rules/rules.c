@@ -173,7 +173,8 @@ StageFacts stage_facts(Recorder *recorder, const Target *target, MlirOperation s
   }
   OpList loops = loops_around(b->arena, stage);
   for (int i = 0; i < loops.count; i++) {
-    facts.points = facts.points / facts.domain.axes.items[i].extent * loop_extent(loops.items[i]);
+    if (facts.points)
+      facts.points = facts.points / facts.domain.axes.items[i].extent * loop_extent(loops.items[i]);
     facts.domain.axes.items[i].extent = loop_extent(loops.items[i]);
   }
   facts.lanes = min_i64(max_i64(target->vector.bytes / facts.element_bytes, 1), MOST_LANES);
