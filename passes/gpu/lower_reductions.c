@@ -5,6 +5,7 @@
 //     loop.for %ki < 128 bound to thread.x {  ->   for %ko, %ki on threads: %own[%ki] += term
 //       loop.stage ... reduce add into %S }}       a tree over %own; thread 0 stores into %S
 #include "analysis/stages.h"
+#include "dialects/loop/requests.h"
 #include "passes/gpu/thread_tree.h"
 #include "passes/loop/lowering.h"
 #include "passes/module_target.h"
@@ -240,6 +241,21 @@ static void redirect_stage(const Builder *builder, const Reduction *r, const Par
   op_set_attribute(r->team.stage, "continuing", mlirBoolAttrGet(b.context, true));
 }
 
+// What fills a double buffer runs an iteration early, and so must hold the threads' totals itself.
+static void enclose_if_doubled(const Builder *builder, MlirOperation stage, MlirOperation nest) {
+  ValueList outputs = stage_outputs(builder->arena, stage);
+  bool is_doubled = false;
+  for (int i = 0; i < outputs.count; i++) {
+    MlirOperation alloc = value_definition(outputs.items[i]);
+    is_doubled |= op_is(alloc, "loop.alloc") && alloc_is_double_buffered(alloc);
+  }
+  if (!is_doubled)
+    return;
+  Builder b = builder_before(builder, nest);
+  loop_enter(&b, "once", 1, LOOP_SERIAL);
+  ir_move(&b, nest);
+}
+
 static bool rewrite_stage(Builder *b, MlirOperation stage, const Gpu *gpu,
                           RedirectionList *redirections) {
   Reduction r = {.team.stage = stage, .loops = loops_of_reduction(b, stage)};
@@ -254,6 +270,7 @@ static bool rewrite_stage(Builder *b, MlirOperation stage, const Gpu *gpu,
       loop_set_kind(r.loops.items[i], LOOP_SERIAL);
   shed_slots(b, stage);
   r.loops = loops_of_reduction(b, stage);
+  enclose_if_doubled(b, stage, r.loops.items[0]);
   r.anchor = choose_anchor(b, stage, r.loops);
   if (!reduction_can_start(b->indices, stage, r.loops) || !sort_loops(b, &r))
     return false;
