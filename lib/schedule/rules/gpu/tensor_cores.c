@@ -173,7 +173,9 @@ bool schedule_tensor_cores(StageFacts *facts) {
   Recorder *recorder = facts->recorder;
   MlirOperation stage = schedule_find_stage(&recorder->schedule, facts->domain.name);
   Product product;
+  // What a scan is still writing cannot be staged.
   if (!gpu_has_feature(facts->target->gpu, "tensor_cores") ||
+      op_enclosing(stage, "loop.scan").ptr ||
       !find_product(facts, stage, &product) || !choose_sides(facts, &product))
     return false;
   record_loops(facts);
