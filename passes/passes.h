@@ -27,6 +27,7 @@
   X(graph_use_winograd_pass) \
   X(graph_scale_weights_pass) \
   X(graph_use_bf16_pass) \
+  X(graph_narrow_products_pass) \
   X(graph_fuse_pass) \
   X(graph_split_batch_pass) \
   X(convert_graph_to_te_pass) \

@@ -13,6 +13,8 @@ static const char *const graph_to_te[] = {
     "convert-linalg-to-graph",
     // Before anything folds a dequantised weight.
     "graph-lower-quantized",
+    // Before anything folds or moves a cast.
+    "graph-narrow-products",
     // While the reshapes of an exporter still stand on both sides of a matmul.
     "graph-move-views",
     // So that a convolution meets its BatchNorm, and the accelerator sees no idle transposes.
@@ -152,7 +154,8 @@ const char *pipeline_text(Arena *arena, Level from, Level to, Placements placeme
 
 const char *pipeline_after_scf(Arena *arena) {
   const char *const *entry = gpu_to_llvm;
-  while (!is_pass(*entry, "convert-loop-to-scf"))
+  // MLIR's CSE would merge inline assembly that reads memory, even across a barrier.
+  while (!is_pass(*entry, "cse"))
     entry++;
   Text text = {.arena = arena};
   while (*++entry)

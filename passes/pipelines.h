@@ -28,7 +28,7 @@ typedef VEC(Placement) Placements;
 // The passes that take a module at `from` or below down to `to`, with commas between them. The
 // module must name its target, or it is compiled for the host.
 const char *pipeline_text(Arena *arena, Level from, Level to, Placements placements);
-// Upstream's passes, from what --convert-loop-to-scf leaves to the LLVM dialect.
+// Upstream's conversions, from what --convert-loop-to-scf leaves to the LLVM dialect.
 const char *pipeline_after_scf(Arena *arena);
 // The length of the first pass in such a text, with its options.
 size_t pipeline_first_length(const char *text);

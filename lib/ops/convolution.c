@@ -233,7 +233,7 @@ static const GraphOp ops[] = {
      .lower = lower_conv_integer},
     {OPERATOR("conv_widening",
               .summary = "`graph.conv` of operands that have i8, ui8 or i16, summed in i32; or "
-                         "bf16 or f32, summed in f32.",
+                         "f16, bf16 or f32, summed in f32.",
               .example = "%y = graph.conv_widening %x, %w {pads = [1, 1, 1, 1]}\n"
                          "    : tensor<1x4x8x8xi16>, tensor<16x4x3x3xi8>",
               .operands = "input weight",

@@ -115,7 +115,7 @@ static const GraphOp ops[] = {
      .lower = lower_matmul_integer},
     {OPERATOR("matmul_widening",
               .summary = "`graph.matmul` of operands that have i8, ui8 or i16, summed in i32; or "
-                         "bf16 or f32, summed in f32.",
+                         "f16, bf16 or f32, summed in f32.",
               .example = "%y = graph.matmul_widening %a, %b : tensor<4x16xi16>, tensor<16x8xi8>",
               .operands = "a b"),
      .fusion = FUSION_COMPLEX, .elements = ELEMENTS_NUMBERS, .infer = infer_matmul_widening,

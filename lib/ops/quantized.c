@@ -27,8 +27,8 @@ MlirType node_widening_sum(Node *node) {
     return mlirIntegerTypeGet(node->context, 32);
   }
   for (int i = 0; i < 2; i++)
-    if (!mlirTypeIsABF16(node_element(node, i)) && !mlirTypeIsAF32(node_element(node, i)))
-      node_refuse(node, "needs bf16 or f32 in operand %d, not %s", i,
+    if (!type_is_half(node_element(node, i)) && !mlirTypeIsAF32(node_element(node, i)))
+      node_refuse(node, "needs f16, bf16 or f32 in operand %d, not %s", i,
                   type_text(node->arena, node_element(node, i)));
   return mlirF32TypeGet(node->context);
 }
