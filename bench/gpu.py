@@ -363,7 +363,7 @@ def run_case(case: Case, runner: Runner, scratch: Path, options: argparse.Namesp
     if rounds and options.baseline != "none":
         try:
             timers[None] = pytorch_timer(case, inputs, options.baseline, options.runs)
-        except ImportError as error:
+        except (ImportError, RuntimeError) as error:
             report_failure(f"{case.name} in PyTorch", error)
             is_complete = False
     least: dict[str | None, float] = {}
