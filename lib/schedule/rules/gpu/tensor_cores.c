@@ -175,8 +175,8 @@ bool schedule_tensor_cores(StageFacts *facts) {
   Product product;
   // What a scan is still writing cannot be staged.
   if (!gpu_has_feature(facts->target->gpu, "tensor_cores") ||
-      op_enclosing(stage, "loop.scan").ptr ||
-      !find_product(facts, stage, &product) || !choose_sides(facts, &product))
+      op_enclosing(stage, "loop.scan").ptr || !find_product(facts, stage, &product) ||
+      !choose_sides(facts, &product))
     return false;
   record_loops(facts);
   const char **loops = facts->loops.items;
