@@ -313,6 +313,7 @@ const Translation control_translations[] = {
     {"loop.barrier", translate_barrier},
     {"loop.shuffle", translate_shuffle},
     {"loop.invoke", translate_invoke},
+    {"loop.ptx", translate_ptx},
     {"scf.if", translate_scf_if},
     {"scf.for", translate_scf_for},
     {"scf.while", translate_scf_while},

@@ -72,6 +72,9 @@ bool translate_elementwise(Translator *t, MlirOperation op);
 // The op of that name, on two lanes of `type`.
 Node *combine_lanes(Translator *t, const char *name, MlirType type, Node *x, Node *y);
 
+// inline_ptx.c
+bool translate_ptx(Translator *t, MlirOperation op);
+
 // wide_conditions.c
 bool is_wide_arithmetic(MlirOperation op);
 bool translate_wide_arithmetic(Translator *t, MlirOperation op);
