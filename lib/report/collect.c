@@ -107,27 +107,48 @@ static ReportGroup take_group(Report *report, MlirOperation launch) {
   return *found;
 }
 
+static void note_tiles(Arena *arena, MlirOperation root, ReportKernel *kernel) {
+  OpList allocs = op_collect(arena, root, "loop.alloc");
+  for (int i = 0; i < allocs.count; i++) {
+    MlirValue buffer = op_result(allocs.items[i], 0);
+    MlirType type = value_type(buffer);
+    const char *name = op_string(allocs.items[i], "name");
+    const char *memory = buffer_is_shared(buffer)    ? SCOPE_SHARED
+                         : buffer_is_private(buffer) ? "local"
+                                                     : buffer_scope(type);
+    if (memory)
+      VEC_PUSH(
+          arena, &kernel->tiles,
+          (ReportTile){name ? name : "", memory, plain_type(arena, type), shaped_type_bytes(type)});
+  }
+}
+
+static void note_grids(Arena *arena, MlirOperation function, ReportKernel *kernel) {
+  OpList grids = op_collect(arena, function, "loop.grid");
+  for (int i = 0; i < grids.count; i++) {
+    ReportGrid grid = {.shared_bytes = grid_shared_bytes(arena, grids.items[i])};
+    for (int axis = 0; axis < GRID_AXES; axis++)
+      grid.extents[axis] = grid_extent(grids.items[i], (GridAxis)axis);
+    VEC_PUSH(arena, &kernel->grids, grid);
+    note_tiles(arena, grids.items[i], kernel);
+  }
+}
+
 static ReportKernel describe_launch(Report *report, MlirOperation launch, MlirOperation function) {
   Arena *arena = report->arena;
   const ReportLoops *loops = map_get_string(&report->loops, function_name(function));
   ReportKernel kernel = {.name = function_name(function),
                          .nodes = location_names(arena, op_location(launch)),
                          .is_on_npu = op_is_on_npu(function) || function_is_stream(function),
+                         .is_on_gpu = report->target->gpu,
                          .flops = op_int(function, FLOPS_ATTRIBUTE, 0),
                          .macs = op_int(launch, MACS_ATTRIBUTE, 0),
                          .bytes = operand_bytes(launch),
                          .group = take_group(report, launch),
                          .loops = loops ? *loops : (ReportLoops){0},
                          .layer = -1};
-  OpList allocs = kernel.is_on_npu ? op_collect(arena, function, "loop.alloc") : (OpList){0};
-  for (int i = 0; i < allocs.count; i++) {
-    MlirType type = value_type(op_result(allocs.items[i], 0));
-    const char *name = op_string(allocs.items[i], "name");
-    if (buffer_scope(type))
-      VEC_PUSH(arena, &kernel.tiles,
-               (ReportTile){name ? name : "", buffer_scope(type), plain_type(arena, type),
-                            shaped_type_bytes(type)});
-  }
+  if (kernel.is_on_npu)
+    note_tiles(arena, function, &kernel);
   return kernel;
 }
 
@@ -139,9 +160,10 @@ static ReportEntry *entry_named(Report *report, const char *name) {
   for (int i = 0; i < report->entries.count; i++)
     if (strcmp(report->entries.items[i].name, name) == 0)
       return &report->entries.items[i];
-  VEC_PUSH(
-      report->arena, &report->entries,
-      (ReportEntry){.name = name, .npu = {.machine = report->target->npu, .is_modelled = true}});
+  VEC_PUSH(report->arena, &report->entries,
+           (ReportEntry){.name = name,
+                         .is_on_gpu = report->target->gpu,
+                         .npu = {.machine = report->target->npu, .is_modelled = true}});
   return &report->entries.items[report->entries.count - 1];
 }
 
@@ -218,7 +240,9 @@ static NpucError *note_steps(Report *report, const Map *symbols, MlirOperation f
     MlirOperation kernel = launched_function(symbols, op);
     if (!kernel.ptr)
       continue;
-    if (function_is_stream(kernel) && stream_encoding(kernel).ptr) {
+    if (entry->is_on_gpu && step < (size_t)entry->kernels.count) {
+      note_grids(report->arena, kernel, &entry->kernels.items[step]);
+    } else if (function_is_stream(kernel) && stream_encoding(kernel).ptr) {
       NpucError *error = time_stream(report->arena, kernel, step, entry);
       if (error)
         return error_wrap(error, "the stream '%s'", function_name(kernel));

@@ -46,10 +46,27 @@ static void append_schedule(Text *text, const ReportKernel *kernel) {
   text_printf(text, "]");
 }
 
+static void append_grids(Text *text, const ReportKernel *kernel) {
+  text_printf(text, ", \"grids\": [");
+  for (int i = 0; i < kernel->grids.count; i++) {
+    const int64_t *extents = kernel->grids.items[i].extents;
+    text_printf(text, "%s{\"blocks\": [%" PRId64 ", %" PRId64 ", %" PRId64 "]", i ? ", " : "",
+                extents[GRID_BLOCK_X], extents[GRID_BLOCK_Y], extents[GRID_BLOCK_Z]);
+    text_printf(text, ", \"threads\": [%" PRId64 ", %" PRId64 ", %" PRId64 "]",
+                extents[GRID_THREAD_X], extents[GRID_THREAD_Y], extents[GRID_THREAD_Z]);
+    append_count(text, "shared_bytes", kernel->grids.items[i].shared_bytes);
+    text_printf(text, "}");
+  }
+  text_printf(text, "]");
+}
+
 static void append_kernel(Text *text, const ReportKernel *kernel) {
   append_string(text, "{\"name\": ", kernel->name);
   append_string(text, ", \"nodes\": ", kernel->nodes);
-  append_string(text, ", \"device\": ", kernel->is_on_npu ? "npu" : "host");
+  append_string(text, ", \"device\": ",
+                kernel->is_on_npu   ? "npu"
+                : kernel->is_on_gpu ? "gpu"
+                                    : "host");
   if (kernel->layer >= 0)
     append_count(text, "layer", kernel->layer);
   text_printf(text, ", \"operators\": [");
@@ -62,6 +79,8 @@ static void append_kernel(Text *text, const ReportKernel *kernel) {
   append_tensors(text, "inputs", kernel->group.inputs);
   append_tensors(text, "outputs", kernel->group.outputs);
   append_schedule(text, kernel);
+  if (kernel->is_on_gpu)
+    append_grids(text, kernel);
   text_printf(text, "}");
 }
 

@@ -100,6 +100,11 @@ void page_tiles(Text *text, const ReportKernel *kernel) {
   }
 }
 
+static const char *three_sizes(Text *text, const int64_t *sizes) {
+  return arena_printf(text->arena, "<code>%" PRId64 "x%" PRId64 "x%" PRId64 "</code>", sizes[0],
+                      sizes[1], sizes[2]);
+}
+
 static void append_kernel_details(Text *text, const ReportKernel *kernel) {
   text_printf(text, "<dl><dt>kernel</dt><dd><code>%s</code></dd>",
               html_escaped(text, kernel->name));
@@ -110,6 +115,13 @@ static void append_kernel_details(Text *text, const ReportKernel *kernel) {
     text_printf(text, "%s<code>%s&lt;%" PRId64 "</code>%s%s%s", i ? ", " : "<dt>loops</dt><dd>",
                 html_escaped(text, loop->name), loop->extent, loop->kind ? " " : "",
                 loop->kind ? loop->kind : "", i + 1 == kernel->loops.count ? "</dd>" : "");
+  }
+  for (int i = 0; i < kernel->grids.count; i++) {
+    const ReportGrid *grid = &kernel->grids.items[i];
+    text_printf(text, "<dt>%s</dt><dd>%s blocks of %s threads, %s shared</dd>", i ? "" : "grids",
+                three_sizes(text, grid->extents + GRID_BLOCK_X),
+                three_sizes(text, grid->extents + GRID_THREAD_X),
+                byte_size(text, (uint64_t)grid->shared_bytes));
   }
   page_tiles(text, kernel);
   text_printf(text, "</dl>");
@@ -133,7 +145,7 @@ static void append_kernel(Text *text, const ReportKernel *kernel, int number, in
     text_printf(text, "<a href=\"#layer-%d-%d\">NPU layer %d</a>", number, kernel->layer,
                 kernel->layer);
   else
-    text_printf(text, "%s", kernel->is_on_npu ? "NPU" : "host");
+    text_printf(text, "%s", kernel->is_on_npu ? "NPU" : kernel->is_on_gpu ? "GPU" : "host");
   text_printf(text, "</td><td class=\"n\">%s</td><td class=\"n\">%s</td></tr>\n",
               short_count(text, (double)kernel->flops), byte_size(text, (uint64_t)kernel->bytes));
 }
@@ -146,7 +158,9 @@ static void append_kernels(Text *text, const ReportEntry *entry, int number) {
       "<th class=\"n\">#</th><th>Nodes</th><th>Fused operators</th><th>Result</th>"
       "<th>Runs on</th><th class=\"n\">Operations</th><th class=\"n\">Operands</th></tr>"
       "</thead><tbody>\n",
-      entry->npu.machine ? ", its tiles" : "");
+      entry->npu.machine ? ", its tiles"
+      : entry->is_on_gpu ? ", its grids"
+                         : "");
   for (int i = 0; i < entry->kernels.count; i++)
     append_kernel(text, &entry->kernels.items[i], number, i);
   text_printf(text, "</tbody></table></div>\n");
@@ -162,7 +176,8 @@ static void append_memory(Text *text, const ReportEntry *entry) {
       {"Inputs", memory->input_bytes, true},
       {"Outputs", memory->output_bytes, true},
       {"Weights", memory->weight_bytes, true},
-      {"The host's arena, for tensors between kernels", memory->arena_bytes, true},
+      {"The host's arena, for tensors between kernels", memory->arena_bytes, !entry->is_on_gpu},
+      {"The GPU's arena, for tensors between kernels", memory->arena_bytes, entry->is_on_gpu},
       {"The same if no tensor reused another's place", memory->arena_bytes_without_reuse, true},
       {"The NPU's DRAM images, weights included", memory->npu_dram_bytes, entry->npu.machine},
       {"The NPU's instructions", memory->npu_instruction_bytes, entry->npu.machine},
@@ -209,6 +224,12 @@ static void append_machine(Text *text, const Target *target) {
                 byte_size(text, (uint64_t)npu->sram_bytes[MEMORY_WEIGHT]),
                 byte_size(text, (uint64_t)npu->sram_bytes[MEMORY_ACCUMULATOR]),
                 npu->dram.bytes_per_cycle);
+  else if (target->gpu)
+    text_printf(text,
+                "a GPU of %" PRId64 " units, with up to %" PRId64
+                " threads and %s of shared memory in a block.",
+                target->gpu->units, target->gpu->threads.per_block,
+                byte_size(text, (uint64_t)target->gpu->memory.shared_bytes));
   else
     text_printf(text, "%s with %" PRId64 " vector registers of %" PRId64 " bytes.",
                 html_escaped(text, target->llvm.cpu), target->vector.registers,

@@ -1,6 +1,7 @@
 // What a compile decided, gathered from the module as it goes down. See docs/npu/running.md.
 #pragma once
 
+#include "dialects/loop/gpu.h"
 #include "ir/types.h"
 #include "passes/partition/placement.h"
 #include "runtime/npu_summary.h"
@@ -30,20 +31,25 @@ typedef struct {
 
 typedef VEC(ReportLoop) ReportLoops;
 
-// A buffer in an NPU's SRAM, for one virtual thread.
+// A buffer in an NPU's SRAM, for one virtual thread, or in a GPU's shared or local memory.
 typedef struct {
   const char *name, *memory, *type;
   int64_t bytes;
 } ReportTile;
 
+typedef struct {
+  int64_t extents[GRID_AXES], shared_bytes;
+} ReportGrid;
+
 // One launch of a kernel, before an NPU's kernels are joined into streams.
 typedef struct {
   const char *name, *nodes;
-  bool is_on_npu;
+  bool is_on_npu, is_on_gpu;
   int64_t flops, macs, bytes;
   ReportGroup group; // empty for a kernel that stems from no graph
   ReportLoops loops; // around its largest stage
   VEC(ReportTile) tiles;
+  VEC(ReportGrid) grids;
   int layer; // its number in the NPU's summary, or -1
 } ReportKernel;
 
@@ -57,6 +63,7 @@ typedef struct {
   const char *name;
   VEC(ReportKernel) kernels;
   ReportMemory memory;
+  bool is_on_gpu;
   NpuSummary npu; // its machine is NULL for a CPU
 } ReportEntry;
 

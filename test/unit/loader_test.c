@@ -1,37 +1,10 @@
-#include "testing.h"
-
-#include "npuc/runtime.h"
-#include "runtime/artifact_format.h"
+#include "artifact_copy.h"
 
 #include <elf.h>
 #include <fcntl.h>
 
 #define SAMPLE ARTIFACT_DIR "/sample.so"
 #define TRIPLED ARTIFACT_DIR "/tripled.so"
-
-// A copy of an artifact's bytes, to be changed.
-typedef struct {
-  char *bytes;
-  size_t size;
-  ArtifactHeader *header;
-} Copy;
-
-static Copy copy_of(Arena *arena, const char *path) {
-  MappedFile file;
-  assert_succeeds(file_map(path, &file));
-  Copy copy = {.bytes = arena_copy(arena, file.bytes, file.size, 1), .size = file.size};
-  file_unmap(&file);
-  copy.header = memmem(copy.bytes, copy.size, ARTIFACT_MAGIC, strlen(ARTIFACT_MAGIC));
-  REQUIRE(copy.header, "no manifest in %s", path);
-  return copy;
-}
-
-static void *table(Copy copy, ArtifactSpan span) { return (char *)copy.header + span.offset; }
-
-static NpucError *load_copy(Copy copy, NpucModel **model) {
-  assert_succeeds(file_write("model.so", copy.bytes, copy.size));
-  return npuc_model_load("model.so", model);
-}
 
 // What the model multiplies by.
 static int factor_of(const NpucModel *model) {
@@ -99,14 +72,6 @@ TEST(a_cut_anywhere_is_refused) {
   }
   arena_free(&arena);
 }
-
-#define ASSERT_REFUSED_WITH(field, value, message)                                                 \
-  do {                                                                                             \
-    __typeof__(field) original = (field);                                                          \
-    (field) = (value);                                                                             \
-    assert_fails(load_copy(copy, &model), message);                                                \
-    (field) = original;                                                                            \
-  } while (0)
 
 TEST(each_fault_in_a_manifest_is_named) {
   Arena arena = {0};
