@@ -18,6 +18,10 @@ add_subdirectory(examples/driver)
 
 if(NOT NPUC_RUNTIME_ONLY)
   include(cmake/Mlir.cmake)
+  if(NPUC_SANITIZE)
+    # Only then is a driver's `new` traced to its caller, whom test/leaks.supp names.
+    set_target_properties(npu-run PROPERTIES LINKER_LANGUAGE CXX)
+  endif()
   add_subdirectory(lib/bridge)
   add_subdirectory(lib/ir)
   add_subdirectory(dialects)
