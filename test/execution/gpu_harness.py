@@ -4,6 +4,7 @@ import os
 import subprocess
 
 import numpy as np
+
 from harness import BIN_DIR, HANG_SECONDS, describe
 
 OPENCL = ("--target", "opencl")

@@ -7,8 +7,8 @@ from collections import Counter
 
 import numpy as np
 import pytest
-
 from gpu_harness import CUDA, OPENCL, run_on_standin, standin_environment
+
 from harness import Npuc, assert_all_close, assert_refused, describe, random_array, reference
 from onnx_models import make_model, node
 
@@ -47,6 +47,23 @@ func.func private @reverse(%x: !m, %w: !m, %y: !m {npuc.output}) attributes {npu
 func.func @main(%x: !m, %y: !m {npuc.output}) {
   %w = loop.constant dense<0.5> : tensor<2x128xf32>
   loop.launch @reverse(%x, %w, %y) on gpu : !m, !m, !m
+  return
+}
+"""
+
+COUNT = """
+!m = memref<32769xi64>
+func.func private @count(%y: !m {npuc.output}) attributes {npuc.device = "gpu"} {
+  loop.for %step < 32769 {
+    loop.grid blocks (%bx < 1, %by < 1, %bz < 1) threads (%tx < 1, %ty < 1, %tz < 1) {
+      %value = arith.index_cast %step : index to i64
+      loop.store %value, %y[%step] : !m
+    }
+  }
+  return
+}
+func.func @main(%y: !m {npuc.output}) {
+  loop.launch @count(%y) on gpu : !m
   return
 }
 """
@@ -167,10 +184,13 @@ def test_a_lesser_cuda_device_is_refused(npuc, reverse, settings, message):
     assert_refused(call_standin(npuc, reverse, **settings)[0], message)
 
 
-@pytest.mark.parametrize(("artifact", "word"), [("reverse", b"ret;"), ("on_opencl", b"void")])
-def test_a_failed_build_gives_the_log(npuc, request, artifact, word):
+@pytest.mark.parametrize(
+    ("artifact", "word", "wrong"),
+    [("reverse", b"ret;", b"oop;"), ("on_opencl", b" void ", b" oops ")],
+)
+def test_a_failed_build_gives_the_log(npuc, request, artifact, word, wrong):
     damaged = npuc.fresh_path("damaged", ".so")
-    damaged.write_bytes(request.getfixturevalue(artifact).read_bytes().replace(word, b"oop;"))
+    damaged.write_bytes(request.getfixturevalue(artifact).read_bytes().replace(word, wrong))
     result = npuc.call("npu-run", damaged, "--random-inputs", env=standin_environment())
     assert "oop" in assert_refused(result, "cannot build the kernels").partition("its log is:")[2]
 
@@ -187,9 +207,22 @@ def test_a_run_on_cuda_is_two_copies_and_a_graph(npuc, reverse):
     assert (counts["cuGraphAddKernelNode"], counts["cuLaunchKernel"]) == (1, 0)
 
 
+def test_a_long_loop_is_launched_without_a_graph(npuc):
+    artifact = npuc.compile(COUNT, *CUDA)
+    log = npuc.fresh_path("calls")
+    assert run_on_standin(npuc, artifact, log=log)[0].tolist() == list(range(32769))
+    assert "cuGraph" not in log.read_text(encoding="utf-8")
+
+
+def test_a_model_may_launch_nothing(npuc):
+    model = make_model([node("Neg", "x", "y")], {"x": [0, 2]})
+    assert npuc.evaluate(model, INPUTS[1:], *OPENCL)[0].shape == (0, 2)
+    assert run_on_standin(npuc, npuc.compile(model, *CUDA), INPUTS[1:])[0].shape == (0, 2)
+
+
 @pytest.mark.parametrize("flags", [(), ("--profile",)])
 def test_each_cuda_call_may_fail(npuc, reverse, flags):
-    _, calls = call_standin(npuc, reverse, *flags)
+    calls = [line for line in call_standin(npuc, reverse, *flags)[1] if line.startswith("cu")]
     # The rest only give things back.
     end = calls.index("cuGraphExecDestroy") - 1
     first = calls.index("cuEventRecord") if flags else 0

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from gpu_harness import standin_environment
 
 import npuc
-from gpu_harness import standin_environment
 from harness import HANG_SECONDS, ROOT, random_array
 from onnx_models import make_model, node
 
