@@ -186,7 +186,7 @@ def test_a_lesser_cuda_device_is_refused(npuc, reverse, settings, message):
 
 @pytest.mark.parametrize(
     ("artifact", "word", "wrong"),
-    [("reverse", b"ret;", b"oop;"), ("on_opencl", b" void ", b" oops ")],
+    [("reverse", b"ret;", b"oop;"), ("on_opencl", b"ulong", b"oops_")],
 )
 def test_a_failed_build_gives_the_log(npuc, request, artifact, word, wrong):
     damaged = npuc.fresh_path("damaged", ".so")

@@ -10,6 +10,7 @@
 OPENCL_FUNCTIONS(DECLARE)
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+// NOLINTBEGIN(misc-unused-parameters): the signatures are OpenCL's.
 
 enum { INVALID_VALUE = -30, PLATFORM_COUNT = 3 };
 
@@ -220,3 +221,4 @@ int32_t clReleaseMemObject(ClMemory memory) { return release(memory); }
 int32_t clReleaseKernel(ClKernel kernel) { return release(kernel); }
 int32_t clReleaseCommandQueue(ClQueue queue) { return release(queue); }
 int32_t clReleaseEvent(ClEvent event) { return release(event); }
+// NOLINTEND(misc-unused-parameters)
