@@ -28,6 +28,28 @@ for rows in 1, 2:
 del model
 """
 
+MODELS_AT_ONCE = """
+import sys, threading, numpy, npuc
+from concurrent.futures import ThreadPoolExecutor
+start = threading.Barrier(4)
+def call(model):
+    start.wait()
+    return model(numpy.zeros((3, 5), "f")).tobytes().hex()
+print(*set(ThreadPoolExecutor(4).map(call, [npuc.load(sys.argv[1]) for _ in range(4)])))
+"""
+
+
+def run_script(script, artifact, **settings):
+    """In a process that has yet to load a driver."""
+    environment = standin_environment(**settings) | {"PYTHONPATH": str(ROOT / "python")}
+    command = [sys.executable, "-c", script, artifact]
+    return subprocess.check_output(command, env=environment, text=True, timeout=HANG_SECONDS)
+
+
+def test_several_models_may_start_opencl_at_once(tmp_path):
+    npuc.compile(ADD, target="opencl").save(tmp_path / "add.so")
+    assert run_script(MODELS_AT_ONCE, tmp_path / "add.so").split() == [BIAS.tobytes().hex()]
+
 
 def test_threads_share_a_model_on_opencl():
     model = npuc.compile(ADD, target="opencl")
@@ -52,9 +74,7 @@ def test_cuda_uploads_the_weights_once_for_instances_on_any_thread(tmp_path):
     source = make_model([node("Add", "x bias", "y")], {"x": ["n", 5]}, constants=constants)
     npuc.compile(source, target="cuda", dims={"n": [1, 2]}).save(tmp_path / "add.so")
     log = tmp_path / "calls"
-    environment = standin_environment(devices=2, log=log) | {"PYTHONPATH": str(ROOT / "python")}
-    command = [sys.executable, "-c", TWO_INSTANCES, tmp_path / "add.so"]
-    printed = subprocess.check_output(command, env=environment, text=True, timeout=HANG_SECONDS)
+    printed = run_script(TWO_INSTANCES, tmp_path / "add.so", devices=2, log=log)
     assert printed.split() == ["20.0", "40.0"]
     calls = Counter(log.read_text(encoding="utf-8").splitlines())
     assert (calls["cuModuleLoadDataEx"], calls["cuGraphCreate"]) == (1, 2)

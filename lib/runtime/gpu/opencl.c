@@ -3,6 +3,7 @@
 #include "runtime/gpu/opencl_api.h"
 
 #include <ctype.h>
+#include <pthread.h>
 #include <string.h>
 
 typedef struct {
@@ -116,7 +117,7 @@ static NpucError *add_platform(Arena *arena, const OpenCl *api, ClPlatform platf
   return error;
 }
 
-static NpucError *find_devices(Arena *arena, GpuInfoList *devices) {
+static NpucError *search_platforms(Arena *arena, GpuInfoList *devices) {
   OpenCl *api = ARENA_NEW(arena, OpenCl, 1);
   NpucError *error = opencl_load(api);
   if (error)
@@ -141,6 +142,15 @@ static NpucError *find_devices(Arena *arena, GpuInfoList *devices) {
     return error;
   npuc_error_free(error);
   return NULL;
+}
+
+// Drivers set themselves up in the first search, and PoCL crashes if a second overlaps it.
+static NpucError *find_devices(Arena *arena, GpuInfoList *devices) {
+  static pthread_mutex_t process_lock = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_lock(&process_lock);
+  NpucError *error = search_platforms(arena, devices);
+  pthread_mutex_unlock(&process_lock);
+  return error;
 }
 
 //===--- Code and weights ---===//
