@@ -282,7 +282,8 @@ typedef struct {
 
 typedef VEC(Narrowing) NarrowingList;
 
-// Narrows the ids of blocks to those that no tail or border of the loop reaches, if most are such.
+// Narrows the ids of blocks to those that no tail or border of the loop reaches, if most are such
+// and no test of an id is then left.
 static NarrowingList narrow_to_interior(Rebuild *r, Builder *b, MlirOperation loop) {
   IndexList conditions = indices_substitute(b->indices, hot_conditions(r, b, loop), &r->variables);
   NarrowingList narrowings = {0};
@@ -299,6 +300,14 @@ static NarrowingList narrow_to_interior(Rebuild *r, Builder *b, MlirOperation lo
       VEC_PUSH(b->arena, &narrowings, (Narrowing){term.atom, term.atom->known});
       term.atom->known = usual;
     }
+  bool is_clear = true;
+  for (int i = 0; i < conditions.count; i++)
+    is_clear &= index_range(conditions.items[i]).low >= 0 ||
+                !count_ids(r, conditions.items[i], 0, GRID_AXES);
+  for (; !is_clear && narrowings.count; narrowings.count--) {
+    Narrowing last = narrowings.items[narrowings.count - 1];
+    last.atom->known = last.known;
+  }
   return narrowings;
 }
 
