@@ -35,7 +35,7 @@ static inline void grid_end_lockstep(MlirOperation grid) {
 }
 // The number of threads in a block; saturates at INT64_MAX.
 int64_t grid_threads(MlirOperation grid);
-// The end of the last buffer that has its place in shared memory, in bytes.
+// The bytes of shared memory that its placed buffers need, in whole vectors.
 int64_t grid_shared_bytes(Arena *arena, MlirOperation grid);
 bool value_is_thread_id(MlirValue value);
 

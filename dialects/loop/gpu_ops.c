@@ -5,7 +5,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { WIDEST_WARP = 1024 };
+enum {
+  WIDEST_WARP = 1024,
+  // In bytes. LLVM may join three loads into an aligned one of four elements.
+  WIDEST_ACCESS = 16,
+};
 
 const char *grid_axis_name(GridAxis axis) {
   static const char *const names[] = {"block.x",  "block.y",  "block.z",
@@ -50,7 +54,7 @@ int64_t grid_shared_bytes(Arena *arena, MlirOperation grid) {
     if (op_attribute(allocs.items[i], "offset").ptr)
       end = max_i64(end, op_int(allocs.items[i], "offset", 0) +
                              shaped_type_bytes(value_type(op_result(allocs.items[i], 0))));
-  return end;
+  return round_up(end, WIDEST_ACCESS);
 }
 
 bool value_is_thread_id(MlirValue value) {

@@ -19,7 +19,7 @@ func.func @threads() {
 // -----
 
 func.func @shared(%A: memref<f32>) {
-  // expected-error @below {{a block needs 32772 bytes of shared memory, but target 'opencl' has 32768 (memory.shared_bytes): 'tile' takes 32768 (64x128), 'flag' takes 4 (1)}}
+  // expected-error @below {{a block needs 32784 bytes of shared memory, but target 'opencl' has 32768 (memory.shared_bytes): 'tile' takes 32768 (64x128), 'flag' takes 4 (1)}}
   loop.grid lockstep blocks (%bx < 1, %rows < 1, %bz < 1) threads (%j < 1, %i < 1, %tz < 1) {
     %flag = loop.alloc "flag" : memref<1xf32, "shared">
     %tile = loop.alloc "tile" : memref<64x128xf32, "shared">
