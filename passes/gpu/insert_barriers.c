@@ -195,16 +195,7 @@ static Step visit_branch(Inserter *inserter, MlirOperation branch) {
   return step;
 }
 
-// Such a loop becomes one op.
-static bool is_indivisible(MlirOperation loop) {
-  return loop_kind(loop) == LOOP_VECTORIZED || loop_intrinsic(loop);
-}
-
-static Step visit_op(Inserter *inserter, MlirOperation op) {
-  if (op_is(op, "loop.for") && !is_indivisible(op))
-    return visit_loop(inserter, op);
-  if (op_is(op, "loop.if"))
-    return visit_branch(inserter, op);
+static Step as_one_step(Inserter *inserter, MlirOperation op) {
   Builder *b = inserter->b;
   ThreadAccessList all = {0};
   OpList inside = op_collect(b->arena, op, NULL);
@@ -217,6 +208,22 @@ static Step visit_op(Inserter *inserter, MlirOperation op) {
       VEC_PUSH(b->arena, &step.head, all.items[i]);
   step.tail = step.head;
   return step;
+}
+
+static Step visit_op(Inserter *inserter, MlirOperation op) {
+  if (op_is(op, "loop.if"))
+    return visit_branch(inserter, op);
+  if (!op_is(op, "loop.for"))
+    return as_one_step(inserter, op);
+  // Such a loop becomes one op, unless threads must meet inside it.
+  if (loop_kind(op) == LOOP_VECTORIZED || loop_intrinsic(op)) {
+    Step step = as_one_step(inserter, op);
+    if (!conflict(inserter->b, &step, &step, (Timing){op, ANY_ITERATION}))
+      return step;
+    loop_set_kind(op, LOOP_SERIAL);
+    loop_set_intrinsic(op, NULL);
+  }
+  return visit_loop(inserter, op);
 }
 
 static bool insert_into(Builder *b, MlirOperation grid) {

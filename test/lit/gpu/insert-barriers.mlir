@@ -215,3 +215,25 @@ func.func @intrinsic(%A: memref<4x8x64xf32>, %C: memref<4x8x64xf32> {npuc.output
   }
   return
 }
+
+// CHECK-LABEL: @within_vectors
+// CHECK:      loop.for %v < 4 vectorized
+// CHECK:      loop.barrier
+// CHECK-NEXT: loop.for %{{.*}} < 4 {
+// CHECK-NEXT:   loop.load
+// CHECK-NEXT:   loop.barrier
+// CHECK-NEXT:   loop.store
+func.func @within_vectors(%A: memref<256xf32>) {
+  loop.grid lockstep blocks (%bx < 4, %by < 1, %bz < 1) threads (%tx < 64, %ty < 1, %tz < 1) {
+    %s = loop.alloc : memref<64x4xf32, "shared">
+    loop.for %v < 4 vectorized {
+      %a = loop.load %A[%tx * 4 + %v] : memref<256xf32>
+      loop.store %a, %s[%tx, %v] : memref<64x4xf32, "shared">
+    }
+    loop.for %w < 4 vectorized {
+      %x = loop.load %s[63 - %tx, %w] : memref<64x4xf32, "shared">
+      loop.store %x, %s[%tx, %w] : memref<64x4xf32, "shared">
+    }
+  }
+  return
+}
