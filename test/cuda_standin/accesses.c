@@ -50,7 +50,7 @@ locate(const Instruction *in, Warp *warp, int lane, int operand, uint32_t size, 
   }
   uint8_t *bytes = NULL;
   if (space == GLOBAL)
-    bytes = space_find(block->global, address, size);
+    bytes = space_find(block->global, address, writes ? size : 1);
   else if (space == SHARED)
     bytes = within(block->shared, block->shared_bytes, address - SHARED_START, size);
   else if (space == LOCAL)

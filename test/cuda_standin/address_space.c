@@ -4,10 +4,10 @@
 #include <string.h>
 
 uint64_t space_allocate(AddressSpace *space, uint64_t size) {
-  uint8_t *bytes = size >> SLOT_BITS ? NULL : malloc(size);
+  uint8_t *bytes = size >> SLOT_BITS ? NULL : malloc(size + WIDEST_LOAD);
   if (!bytes)
     return 0;
-  memset(bytes, POISON, size);
+  memset(bytes, POISON, size + WIDEST_LOAD);
   VEC_PUSH(&space->arena, &space->slots, (Allocation){bytes, size});
   space->used += size;
   return FIRST_ADDRESS + ((uint64_t)(space->slots.count - 1) << SLOT_BITS);

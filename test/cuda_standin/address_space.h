@@ -11,6 +11,11 @@
 enum { POISON = 0xff };
 
 enum { SLOT_BITS = 36, ALLOCATION_ALIGNMENT = 256 };
+
+// LLVM widens an aligned load to a power of two, as from seven halves to eight, since that cannot
+// cross a page. So a load may run into this much poison after an allocation.
+enum { WIDEST_LOAD = 32 };
+
 #define FIRST_ADDRESS ((UINT64_C(0x45) << 56) + ALLOCATION_ALIGNMENT)
 
 typedef struct {

@@ -95,7 +95,7 @@ static void unpack(const Instruction *in, Warp *warp, uint32_t mask) {
 // Operands: result, field, base, start, length.
 static void insert(const Instruction *in, Warp *warp, uint32_t mask) {
   Lanes *registers = warp->registers;
-  FOR_EACH_LANE(lane, mask) {
+  FOR_EACH_LANE (lane, mask) {
     uint8_t start = registers[in->operands[3]][lane], length = registers[in->operands[4]][lane];
     uint64_t result = registers[in->operands[2]][lane];
     if (start < 64 && length) {
@@ -103,6 +103,21 @@ static void insert(const Instruction *in, Warp *warp, uint32_t mask) {
       result = (result & ~place) | (registers[in->operands[1]][lane] << start & place);
     }
     registers[in->operands[0]][lane] = result;
+  }
+}
+
+enum { SUBTRACTS = 1, TAKES_CARRY = 2, GIVES_CARRY = 4 };
+
+static void add_with_carry(const Instruction *in, Warp *warp, uint32_t mask) {
+  Lanes *registers = warp->registers;
+  FOR_EACH_LANE (lane, mask) {
+    unsigned __int128 a = zero_extend(registers[in->operands[1]][lane], in->type.bits);
+    unsigned __int128 b = zero_extend(registers[in->operands[2]][lane], in->type.bits);
+    b += in->variant & TAKES_CARRY ? registers[CARRY][lane] & 1 : 0;
+    unsigned __int128 result = in->variant & SUBTRACTS ? a - b : a + b;
+    registers[in->operands[0]][lane] = (uint64_t)result;
+    if (in->variant & GIVES_CARRY)
+      registers[CARRY][lane] = (uint64_t)(result >> in->type.bits);
   }
 }
 
@@ -117,6 +132,13 @@ const Form integer_forms[] = {
     {"cvt", NUMBERS, "rr", .compute = convert},
     {"add", NUMBERS, "rrr", .compute = add},
     {"sub", NUMBERS, "rrr", .compute = subtract},
+    {"add.cc", NUMBERS, "rrr", NULL, GIVES_CARRY, add_with_carry, EXECUTE},
+    {"addc", NUMBERS, "rrr", NULL, TAKES_CARRY, add_with_carry, EXECUTE},
+    {"addc.cc", NUMBERS, "rrr", NULL, TAKES_CARRY | GIVES_CARRY, add_with_carry, EXECUTE},
+    {"sub.cc", NUMBERS, "rrr", NULL, SUBTRACTS | GIVES_CARRY, add_with_carry, EXECUTE},
+    {"subc", NUMBERS, "rrr", NULL, SUBTRACTS | TAKES_CARRY, add_with_carry, EXECUTE},
+    {"subc.cc", NUMBERS, "rrr", NULL, SUBTRACTS | TAKES_CARRY | GIVES_CARRY, add_with_carry,
+     EXECUTE},
     {"neg", SIGNED, "rr", .compute = negate},
     {"abs", SIGNED, "rr", .compute = magnitude},
     {"mul.lo", NUMBERS, "rrr", .compute = multiply_low},
