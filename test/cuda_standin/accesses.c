@@ -62,8 +62,10 @@ locate(const Instruction *in, Warp *warp, int lane, int operand, uint32_t size, 
     fault(in, warp, lane, bytes ? CUDA_ERROR_MISALIGNED_ADDRESS : CUDA_ERROR_ILLEGAL_ADDRESS,
           "%s: %s %u bytes of %s memory at %#" PRIx64, bytes ? "misaligned" : "out of bounds",
           writes ? "writes" : "reads", size, names[space], address);
-  if (space == SHARED)
-    trace(in, warp, lane, address - SHARED_START, size, writes);
+  uint32_t part = in->idle ? size / in->vector : size;
+  for (uint32_t at = 0, idle = in->idle; space == SHARED && at < size; at += part, idle >>= 1)
+    if (!(idle & 1))
+      trace(in, warp, lane, address - SHARED_START + at, part, writes);
   return bytes;
 }
 
@@ -96,6 +98,8 @@ static void load(const Instruction *in, Warp *warp, uint32_t mask) {
     }
   }
 }
+
+bool is_load(const Instruction *in) { return in->execute == load; }
 
 static void store(const Instruction *in, Warp *warp, uint32_t mask) {
   int size = in->type.bits / 8, count = in->vector;

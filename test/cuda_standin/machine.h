@@ -102,6 +102,7 @@ struct Instruction {
   Type type, source; // the first and the second that the mnemonic names
   uint8_t variant;   // tells apart the mnemonics that share a function
   uint8_t space, vector;
+  uint8_t idle; // a bit for each element of a vector load whose register nothing reads
   bool negated, narrow_address;
   int guard; // a predicate, or 0
   int line;
@@ -169,6 +170,7 @@ Compute *float_shortcut(const Instruction *in);
 // accesses.c: the bytes at the address that a lane has in an operand, once the access is checked.
 uint8_t *access_bytes(const Instruction *in, Warp *warp, int lane, int operand, uint32_t size,
                       bool writes);
+bool is_load(const Instruction *in);
 
 // blocks.c
 _Noreturn void fault(const Instruction *in, Warp *warp, int lane, Status status, const char *format,

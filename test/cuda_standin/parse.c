@@ -311,6 +311,22 @@ static void tuning_directive(Parser *p) {
     fail(p, "unknown directive '%s'", name);
 }
 
+// LLVM widens a load to a whole vector. What it reads in vain cannot race.
+static void mark_idle_elements(Parser *p) {
+  Kernel *kernel = p->kernel;
+  int *mentions = ARENA_NEW(&p->scratch, int, kernel->registers);
+  for (int i = 0; i < kernel->code.count; i++)
+    for (int k = 0; k < MOST_OPERANDS; k++)
+      mentions[kernel->code.items[i].operands[k]]++;
+  for (int i = 0; i < kernel->code.count; i++) {
+    Instruction *in = &kernel->code.items[i];
+    for (int k = 0; is_load(in) && in->vector > 1 && k < in->vector; k++)
+      in->idle |= (mentions[in->operands[k]] == 1) << k;
+    if (in->idle)
+      kernel->shared_grain = min_i64(kernel->shared_grain, in->type.bits / 8);
+  }
+}
+
 static void entry(Parser *p) {
   Arena *arena = &p->program->arena;
   Kernel *kernel = p->kernel = ARENA_NEW(arena, Kernel, 1);
@@ -334,6 +350,7 @@ static void entry(Parser *p) {
   while (*p->token == '.')
     tuning_directive(p);
   body(p);
+  mark_idle_elements(p);
 }
 
 static bool module(Parser *p) {
