@@ -76,6 +76,56 @@ schedule.script @main {
 """
 
 
+# A double buffer that threads fill by a reduction, and an ordered reduction on one thread.
+CORNERS = """
+te.reducer @horner ordered (%total, %x) identity [0.0 : f32] {
+  %twice = arith.addf %total, %total : f32
+  %next = arith.addf %twice, %x : f32
+  te.yield %next : f32
+}
+func.func @main(%A: tensor<3x5xf32>) -> (tensor<3xf32>, tensor<3xf32>) {
+  %sums = te.compute "sums" (%i < 3) reduce add (%k < 5) -> f32 {
+    %a = te.read %A[%i, %k] : tensor<3x5xf32>
+    te.yield %a : f32
+  }
+  %negated = te.compute "negated" (%i < 3) -> f32 {
+    %s = te.read %sums[%i] : tensor<3xf32>
+    %n = arith.negf %s : f32
+    te.yield %n : f32
+  }
+  %digits = te.compute "digits" (%i < 3) reduce @horner (%k < 5) -> f32 {
+    %a = te.read %A[%i, %k] : tensor<3x5xf32>
+    te.yield %a : f32
+  }
+  return %negated, %digits : tensor<3xf32>, tensor<3xf32>
+}
+schedule.script @main {
+  %sums = schedule.stage "sums"
+  %negated = schedule.stage "negated"
+  %row = schedule.loops %negated
+  schedule.compute_at %sums, %row
+  %same_row, %one, %k = schedule.loops %sums
+  schedule.reorder %k, %one
+  schedule.bind %k "thread.x"
+  schedule.double_buffer %sums
+
+  %digits = schedule.stage "digits"
+  %i, %j = schedule.loops %digits
+  %jo, %ji = schedule.split %j [8]
+  schedule.bind %jo "thread.x"
+}
+"""
+NO_TERMS = """
+func.func @main(%A: tensor<3x0xf32>) -> tensor<3xf32> {
+  %sums = te.compute "sums" (%i < 3) reduce add (%k < 0) -> f32 {
+    %a = te.read %A[%i, %k] : tensor<3x0xf32>
+    te.yield %a : f32
+  }
+  return %sums : tensor<3xf32>
+}
+"""
+
+
 def whole_numbers(*shape, low=-9, high=10):
     return np.random.default_rng(shape).integers(low, high, shape).astype(np.float32)
 
@@ -110,6 +160,14 @@ def test_reductions_with_idle_threads(npuc):
     assert threads == [("128", "1"), ("26", "16"), ("5", "8")]
     expected = [a.sum(), b.sum(axis=1), c.max(axis=1)]
     assert_right_everywhere(npuc, REDUCTIONS, [a, b, c], expected)
+
+
+def test_corners_of_reductions(npuc):
+    a = whole_numbers(3, 5)
+    outputs = run_on_standin(npuc, npuc.compile(CORNERS, *CUDA), [a])
+    np.testing.assert_equal(outputs, [-a.sum(axis=1), a @ [16, 8, 4, 2, 1]])
+    outputs = run_on_standin(npuc, npuc.compile(NO_TERMS, *CUDA), [a[:, :0]])
+    np.testing.assert_equal(outputs, [[0, 0, 0]])
 
 
 def test_a_cooperative_load_in_a_serial_loop(npuc):

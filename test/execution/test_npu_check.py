@@ -11,6 +11,7 @@ import onnx
 import onnx.parser
 import pytest
 
+from gpu_harness import CUDA, standin_environment
 from harness import ROOT, assert_refused, describe, reference
 from onnx_models import make_model, node
 
@@ -93,9 +94,9 @@ def damaging(after, op, deed):
     return os.environ | {"WRONG_AFTER": after, "WRONG_OP": op, "WRONG_DEED": deed}
 
 
-def find_fault(npuc, plugin, model, environment):
+def find_fault(npuc, plugin, model, environment, *flags):
     """Returns the report and the reproducer's text, once that has shown the same fault."""
-    flags = ["--plugin", plugin, "--reproducer", "it's wrong"]
+    flags = [*flags, "--plugin", plugin, "--reproducer", "it's wrong"]
     result = npuc.call("npu-check", npuc.save(model), *flags, env=environment)
     assert (result.returncode, result.stderr) == (1, ""), describe(result)
     folder = npuc.folder / "it's wrong"
@@ -234,6 +235,15 @@ def test_a_wrong_stage_is_named(npuc, plugin, script):
     assert "first wrong node: stage 'step' at line 8\n" in report
     assert "first wrong pass: wrong-pass\n" in report
     assert reproducer.count("te.compute") == 1
+
+
+@pytest.mark.parametrize("after", ["gpu-map-threads", "gpu-split-modules"])
+def test_a_wrong_pass_is_found_on_a_gpu(npuc, plugin, after):
+    environment = damaging(after, "arith.subf", "arith.addf") | standin_environment()
+    report, _ = find_fault(npuc, plugin, STAGES, environment, *CUDA, "--device", 0)
+    assert "first wrong node: stage 'step' at line 8\n" in report
+    assert "first wrong pass: wrong-pass\n" in report
+    assert "--target cuda" in report and "--device 0" in report
 
 
 STREAM_THEN_HOST = """
