@@ -103,4 +103,4 @@ def test_a_run_ends_before_weights_that_its_rest_does_not_repay(npuc):
     graph = npuc.save(npuc.emit(text, "graph", SMALL_CACHE))
     lines = npuc.succeed("npu-opt", graph, "--graph-split-batch").splitlines()
     assert sum("graph.conv" in line and weight in line for line in lines) == 1
-    assert sum("graph.conv" in line for line in lines) == 7
+    assert sum("= graph.conv" in line for line in lines) == 7
