@@ -136,10 +136,12 @@ static void set_batch(MlirOperation op, int64_t size) {
     mlirValueSetType(op_result(op, i), with_batch(value_type(op_result(op, i)), size));
 }
 
-// A group that alone reads a slice takes it in, and so needs no copy of it.
+// A group that alone reads a slice takes it in, and so needs no copy of it. It is then compiled for
+// each piece, which the long code of Winograd's transforms would not repay.
 static void move_into_reader(const Builder *builder, MlirValue slice) {
   OpList users = value_users(builder->arena, slice);
-  if (users.count != 1 || !op_is_group(op_parent(users.items[0])))
+  if (users.count != 1 || !op_is_group(op_parent(users.items[0])) ||
+      op_is(users.items[0], "graph.winograd_conv"))
     return;
   Builder b = builder_at_start(builder, op_body(op_parent(users.items[0])));
   ir_move(&b, value_definition(slice));
