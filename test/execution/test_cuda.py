@@ -1,9 +1,9 @@
 """Programs for `--target cuda`, whose PTX the stand-in driver interprets."""
 
 import numpy as np
-
 from gpu_harness import CUDA, run_on_standin, standin_environment
 from gpu_models import Branches, recurrence
+
 from harness import assert_all_close, assert_refused, random_array, random_inputs, reference
 
 # No extent is a multiple of the tile's.
