@@ -73,6 +73,7 @@
   X(gpu_plan_memory_pass) \
   X(insert_barriers_pass) \
   X(gpu_split_modules_pass) \
+  X(gpu_encode_pass) \
   /* end */
 // clang-format on
 

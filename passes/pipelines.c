@@ -114,6 +114,7 @@ static const char *const npu_to_gpu[] = {
 };
 
 static const char *const gpu_to_llvm[] = {
+    "gpu-encode",
     // It needs the memory plan, and a GPU's code and dispatches.
     "convert-loop-to-manifest",
     "convert-loop-to-scf",

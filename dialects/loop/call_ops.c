@@ -1,6 +1,6 @@
 // The ops by which a kernel runs an intrinsic, and an intrinsic a C function or PTX.
 #include "dialects/loop/bounds.h"
-#include "dialects/loop/loop.h"
+#include "dialects/loop/invoke.h"
 #include "dialects/loop/ptx.h"
 #include "dialects/te/intrinsic.h"
 
@@ -99,6 +99,23 @@ static void parse_arguments(Parser *parser) {
     if (has_offset)
       parser_add_operand(parser, offsets.items[i], mlirIndexTypeGet(parser->context));
   }
+}
+
+bool invoke_matches(Arena *arena, MlirOperation invoke, const Intrinsic *intrinsic) {
+  bool resets = invoke_resets(invoke);
+  if (resets && !intrinsic_has_reset(intrinsic->op))
+    return op_error(invoke, "@%s has no reset", intrinsic->name);
+  int views = resets ? 1 : intrinsic->operands.count;
+  if (access_leading_operands(invoke) != views ||
+      access_index_count(invoke) != views + intrinsic->parameters.count)
+    return op_error(invoke, "@%s takes %d views and %d parameters", intrinsic->name, views,
+                    intrinsic->parameters.count);
+  for (int i = 0; i < views; i++) {
+    MlirType element = intrinsic->operands.items[i].element;
+    if (element_bytes(element_of(value_type(op_operand(invoke, i)))) != element_bytes(element))
+      return op_error(invoke, "view %d must hold %s", i, type_text(arena, element));
+  }
+  return true;
 }
 
 static void parse_call(Parser *parser) {

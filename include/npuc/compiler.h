@@ -17,13 +17,14 @@ extern "C" {
 typedef struct NpucCompileOptions NpucCompileOptions;
 
 typedef enum {
-  NPUC_EMIT_SO = 0,    // the artifact: code, weights and signature in one shared object
-  NPUC_EMIT_GRAPH = 1, // MLIR text of the model as it was read
-  NPUC_EMIT_TE = 2,    // MLIR text of the fused kernels, as formulas
-  NPUC_EMIT_LOOP = 3,  // MLIR text of the scheduled loop nests
-  NPUC_EMIT_LLVM = 4,  // optimised LLVM IR, without the weights
-  NPUC_EMIT_ASM = 5,   // assembly, without the weights
-  NPUC_EMIT_NPU = 6,   // MLIR text of an accelerator's instructions, with addresses and tokens
+  NPUC_EMIT_SO = 0,     // the artifact: code, weights and signature in one shared object
+  NPUC_EMIT_GRAPH = 1,  // MLIR text of the model as it was read
+  NPUC_EMIT_TE = 2,     // MLIR text of the fused kernels, as formulas
+  NPUC_EMIT_LOOP = 3,   // MLIR text of the scheduled loop nests
+  NPUC_EMIT_LLVM = 4,   // optimised LLVM IR, without the weights
+  NPUC_EMIT_ASM = 5,    // assembly, without the weights
+  NPUC_EMIT_NPU = 6,    // MLIR text of an accelerator's instructions, with addresses and tokens
+  NPUC_EMIT_SOURCE = 7, // a GPU's kernels in OpenCL C, CUDA C or Metal
 } NpucEmit;
 
 // The defaults, which make an artifact for this machine. Never NULL.

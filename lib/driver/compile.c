@@ -2,6 +2,7 @@
 #include "npuc/compiler.h"
 
 #include "codegen/codegen.h"
+#include "codegen/source/source.h"
 #include "dialects/loop/dispatch.h"
 #include "driver/compile.h"
 #include "driver/disabled_passes.h"
@@ -27,7 +28,7 @@ static const struct {
     [NPUC_EMIT_SO] = {LEVEL_LLVM, CODE_OBJECTS},   [NPUC_EMIT_GRAPH] = {.level = LEVEL_GRAPH},
     [NPUC_EMIT_TE] = {.level = LEVEL_TE},          [NPUC_EMIT_LOOP] = {.level = LEVEL_LOOP},
     [NPUC_EMIT_LLVM] = {LEVEL_LLVM, CODE_LLVM_IR}, [NPUC_EMIT_ASM] = {LEVEL_LLVM, CODE_ASSEMBLY},
-    [NPUC_EMIT_NPU] = {.level = LEVEL_NPU},
+    [NPUC_EMIT_NPU] = {.level = LEVEL_NPU},        [NPUC_EMIT_SOURCE] = {.level = LEVEL_GPU},
 };
 
 static bool is_option_input(const char *path, const NpucCompileOptions *options) {
@@ -116,12 +117,15 @@ static bool wants_cuda_text(const Target *target, NpucEmit emit) {
          (emit == NPUC_EMIT_ASM || emit == NPUC_EMIT_LLVM);
 }
 
-static NpucError *write_cuda_text(Session *session, const Target *target, NpucEmit emit,
-                                  const char *path) {
+static NpucError *write_gpu_text(Session *session, const Target *target, NpucEmit emit,
+                                 const char *path) {
   MlirOperation device = device_module_of(mlirModuleGetOperation(session->module));
-  const char *text = "";
-  if (device.ptr)
-    text = (emit == NPUC_EMIT_ASM ? gpu_ptx : gpu_llvm_ir)(&session->arena, device, target);
+  if (!device.ptr)
+    return error_new("%s: its kernels are already encoded; start from an earlier level",
+                     session->model_path);
+  const char *text = (emit == NPUC_EMIT_SOURCE ? gpu_source
+                      : emit == NPUC_EMIT_ASM  ? gpu_ptx
+                                               : gpu_llvm_ir)(&session->arena, device, target);
   if (!text)
     return session_result(session, false);
   Output output;
@@ -181,9 +185,13 @@ NpucError *compile_load_intrinsics(Session *session, const NpucCompileOptions *o
 NpucError *compile_finish(Session *session, const Target *target, Level from, const char *path,
                           const NpucCompileOptions *options) {
   MlirOperation module = mlirModuleGetOperation(session->module);
-  bool is_cuda_text = wants_cuda_text(target, options->emit);
-  Level level = is_cuda_text ? LEVEL_GPU : products[options->emit].level;
-  warn_if_below(session, level);
+  if (options->emit == NPUC_EMIT_SOURCE && !target->gpu)
+    return error_new("--emit source writes a GPU's kernels, but target '%s' is no GPU; add "
+                     "--target opencl, cuda or metal",
+                     target->name);
+  Level level = wants_cuda_text(target, options->emit) ? LEVEL_GPU : products[options->emit].level;
+  if (level != LEVEL_GPU)
+    warn_if_below(session, level);
   if (target->npu)
     warn_about_unplaced_kernels(session);
   // A graph as it was read suits any target.
@@ -199,8 +207,8 @@ NpucError *compile_finish(Session *session, const Target *target, Level from, co
   warn_about_placement(session);
   if (level != LEVEL_GRAPH)
     warn_about_precision(session);
-  if (is_cuda_text)
-    error = write_cuda_text(session, target, options->emit, path);
+  if (level == LEVEL_GPU)
+    error = write_gpu_text(session, target, options->emit, path);
   else if (level == LEVEL_LLVM)
     error = write_code(session, target, products[options->emit].code, options->linked_files, path);
   else

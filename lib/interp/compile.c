@@ -210,7 +210,8 @@ static bool compile_copy(Compiler *compiler, Builder *b, const Reducer *reducer)
   IndexList where = stage_where(compiler->indices, compiler->stage);
   if (reducer)
     add_reducer(compiler, b, reducer);
-  if (!math_expand(b, compiler->stage, true) || !compile_body(compiler))
+  if (!math_expand(b, compiler->stage, (MathUnit){.has_fma = true, .has_f64 = true}) ||
+      !compile_body(compiler))
     return false;
   const Lane *term = register_of(compiler, stage_term(compiler->stage));
   program->result = compile_guard(compiler, where, term, program->total);

@@ -1,7 +1,6 @@
 #include "passes/convert/inline_intrinsic.h"
 
-#include "dialects/loop/loop.h"
-#include "dialects/te/intrinsic.h"
+#include "dialects/loop/invoke.h"
 #include "ir/arith.h"
 #include "passes/convert/cuda_abi.h"
 #include "passes/convert/kernel_abi.h"
@@ -75,23 +74,6 @@ static bool convert_call(const Builder *builder, MlirOperation call, const Map *
   return true;
 }
 
-static bool check_invoke(Arena *arena, MlirOperation invoke, const Intrinsic *intrinsic) {
-  bool resets = invoke_resets(invoke);
-  if (resets && !intrinsic_has_reset(intrinsic->op))
-    return op_error(invoke, "@%s has no reset", intrinsic->name);
-  int views = resets ? 1 : intrinsic->operands.count;
-  if (access_leading_operands(invoke) != views ||
-      access_index_count(invoke) != views + intrinsic->parameters.count)
-    return op_error(invoke, "@%s takes %d views and %d parameters", intrinsic->name, views,
-                    intrinsic->parameters.count);
-  for (int i = 0; i < views; i++) {
-    MlirType element = intrinsic->operands.items[i].element;
-    if (element_bytes(element_of(value_type(op_operand(invoke, i)))) != element_bytes(element))
-      return op_error(invoke, "view %d must hold %s", i, type_text(arena, element));
-  }
-  return true;
-}
-
 bool inline_intrinsic(Builder *b, MlirOperation invoke, ValueList pointers, ValueList indices,
                       bool is_on_gpu) {
   const char *name = op_string(invoke, "intrinsic");
@@ -99,7 +81,7 @@ bool inline_intrinsic(Builder *b, MlirOperation invoke, ValueList pointers, Valu
   if (!op.ptr)
     return op_error(invoke, "names @%s, which is no intrinsic of this module", name);
   Intrinsic intrinsic = intrinsic_of(b->arena, op);
-  if (!check_invoke(b->arena, invoke, &intrinsic))
+  if (!invoke_matches(b->arena, invoke, &intrinsic))
     return false;
   MlirBlock lowering = op_block(op, invoke_resets(invoke) ? INTRINSIC_RESET : INTRINSIC_UPDATE);
   Map values = {0}, starts = {0};

@@ -14,20 +14,26 @@
 
 // Only on x86 is the instruction optional.
 static bool target_has_fma(Arena *arena, const Target *target) {
-  return strncmp(target->llvm.triple, "x86", strlen("x86")) != 0 ||
+  return target->gpu || strncmp(target->llvm.triple, "x86", strlen("x86")) != 0 ||
          strstr(arena_printf(arena, ",%s,", target->required_features), ",fma,");
 }
 
+// PTX has no library to leave a function to.
+static bool target_has_f64(const Target *target) {
+  return !target->gpu || target->gpu->language == GPU_CUDA || gpu_has_feature(target->gpu, "f64");
+}
+
 typedef struct {
-  bool has_fma, is_strict, failed;
+  MathUnit unit;
+  bool is_strict, failed;
 } Expander;
 
 // Goes on after an error, so that every op that cannot be compiled is reported.
 static bool expand_function(Builder *b, MlirOperation function, void *data) {
   Expander *expander = data;
   if (!expander->is_strict)
-    math_approximate(b, function, expander->has_fma);
-  expander->failed |= !math_expand(b, function, expander->has_fma);
+    math_approximate(b, function, expander->unit.has_fma);
+  expander->failed |= !math_expand(b, function, expander->unit);
   return true;
 }
 
@@ -35,7 +41,7 @@ static bool run(PassRun *run) {
   Target *target = module_target(run->module);
   if (!target)
     return false;
-  Expander expander = {.has_fma = target_has_fma(run->arena, target),
+  Expander expander = {.unit = {target_has_fma(run->arena, target), target_has_f64(target)},
                        .is_strict = op_attribute(run->module, STRICT_MATH_ATTRIBUTE).ptr != NULL};
   target_free(target);
   return pass_each_function(run, expand_function, &expander) && !expander.failed;

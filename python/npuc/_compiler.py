@@ -248,7 +248,7 @@ def compile(
 
 
 def emit(model: ModelSource, level: str, **options: Unpack[CompileOptions]) -> str:
-    """The text of one level, as with --emit: graph, te, loop, npu, llvm or asm."""
+    """The text of one level, as with --emit: graph, te, loop, npu, llvm, asm or source."""
     source, level = _options.read_source(model), _options.text_level(level)
     with scratch() as folder:
         output = _compile_into(folder, source, _options.snapshot(options), level)

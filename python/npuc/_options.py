@@ -66,7 +66,7 @@ class Message(Protocol):
 ModelSource = FilePath | bytes | bytearray | memoryview | Mlir | Message
 
 # NpucEmit
-LEVELS = ("so", "graph", "te", "loop", "llvm", "asm", "npu")
+LEVELS = ("so", "graph", "te", "loop", "llvm", "asm", "npu", "source")
 
 _FILE_LISTS = {"intrinsics": "intrinsics", "link": "link", "plugins": "plugin"}
 

@@ -23,8 +23,9 @@ static const CommandOption options[] = {
                     .help = "the file to write; '-' prints text to standard output"},
     [OPTION_EMIT] = {.name = "emit",
                      .value_name = "KIND",
-                     .choices = "so,graph,te,loop,npu,llvm,asm",
-                     .help = "what to write: the artifact (so, the default), or one level as text"},
+                     .choices = "so,graph,te,loop,npu,llvm,asm,source",
+                     .help = "what to write: the artifact (so, the default), one level as text, or "
+                             "the source of a GPU's kernels"},
     [OPTION_REPORT] = {.name = "report",
                        .value_name = "FILE",
                        .help = "write a .json or .html report: kernels, fusion, layouts, memory, "
@@ -46,13 +47,14 @@ static const Command command = {
                 "npu-compile model.onnx -o model.so --dim batch=8 --target x86-64-v3\n"
                 "npu-compile int8.onnx -o int8.so --target npu --report int8.html\n"
                 "npu-compile kernel.mlir --emit loop -o -\n"
+                "npu-compile model.onnx --target cuda --emit source -o model.cu\n"
                 "npu-compile --print-target --set cache.l2_bytes=524288\n",
 };
 
 static const char *const emit_names[] = {
-    [NPUC_EMIT_SO] = "so",     [NPUC_EMIT_GRAPH] = "graph", [NPUC_EMIT_TE] = "te",
-    [NPUC_EMIT_LOOP] = "loop", [NPUC_EMIT_LLVM] = "llvm",   [NPUC_EMIT_ASM] = "asm",
-    [NPUC_EMIT_NPU] = "npu",
+    [NPUC_EMIT_SO] = "so",     [NPUC_EMIT_GRAPH] = "graph",   [NPUC_EMIT_TE] = "te",
+    [NPUC_EMIT_LOOP] = "loop", [NPUC_EMIT_LLVM] = "llvm",     [NPUC_EMIT_ASM] = "asm",
+    [NPUC_EMIT_NPU] = "npu",   [NPUC_EMIT_SOURCE] = "source",
 };
 
 static NpucCompileOptions *compile_options(Arena *arena, const CommandLine *line) {

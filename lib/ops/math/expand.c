@@ -56,7 +56,7 @@ static MlirType unsupported_type(MlirOperation op) {
   return NO_TYPE;
 }
 
-static bool expand(Builder *b, MlirOperation op, bool has_fma) {
+static bool expand(Builder *b, MlirOperation op, MathUnit unit) {
   MlirType unsupported = unsupported_type(op);
   if (unsupported.ptr)
     return op_error(op,
@@ -66,14 +66,14 @@ static bool expand(Builder *b, MlirOperation op, bool has_fma) {
     return op_error(op, "names a rounding mode; kernels always round to nearest, ties to even");
   if (op_computes_with_halves(op) && op_result_count(op) == 1) {
     MlirOperation left;
-    halves_expand(b, op, &left);
+    halves_expand(b, op, unit.has_f64, &left);
     if (!left.ptr)
       return true;
     Builder before = builder_before(b, left);
-    return expand(&before, left, has_fma);
+    return expand(&before, left, unit);
   }
   const Expansion *expansion = find_expansion(op);
-  if (!expansion && is_instruction(op, has_fma))
+  if (!expansion && is_instruction(op, unit.has_fma))
     return true;
   MlirValue x = op_operand(op, 0);
   if (op_is(op, "math.fma")) {
@@ -85,7 +85,9 @@ static bool expand(Builder *b, MlirOperation op, bool has_fma) {
   }
   if (!expansion)
     return op_error(op, "is not supported: it needs a math library, which an artifact cannot call");
-  MlirValue result = expansion->unary    ? expansion->unary(b, x)
+  bool lacks_f64 = !unit.has_f64 && (expansion->in_f64 || expansion->without_f64) && !is_wide(x);
+  MlirValue result = lacks_f64 ? (expansion->without_f64 ? expansion->without_f64(b, op) : NO_VALUE)
+                     : expansion->unary  ? expansion->unary(b, x)
                      : expansion->binary ? expansion->binary(b, x, op_operand(op, 1))
                      : expansion->in_f64 ? narrow_like(b, expansion->in_f64(b, widen(b, x)), x)
                                          : expansion->rewrite(b, op);
@@ -94,14 +96,14 @@ static bool expand(Builder *b, MlirOperation op, bool has_fma) {
   return true;
 }
 
-bool math_expand(const Builder *builder, MlirOperation root, bool has_fma) {
+bool math_expand(const Builder *builder, MlirOperation root, MathUnit unit) {
   OpList ops = op_collect(builder->arena, root, NULL);
   bool succeeded = true;
   for (int i = 0; i < ops.count; i++) {
     if (!is_arithmetic(ops.items[i]))
       continue;
     Builder b = builder_before(builder, ops.items[i]);
-    succeeded &= expand(&b, ops.items[i], has_fma);
+    succeeded &= expand(&b, ops.items[i], unit);
   }
   return succeeded;
 }

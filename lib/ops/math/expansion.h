@@ -10,7 +10,16 @@ typedef struct {
   MlirValue (*binary)(Builder *b, MlirValue x, MlirValue y);
   MlirValue (*rewrite)(Builder *b, MlirOperation op);
   MlirValue (*in_f64)(Builder *b, MlirValue x); // an f32 is widened for it
+  // For an f32, in the place of one that would widen it.
+  MlirValue (*without_f64)(Builder *b, MlirOperation op);
 } Expansion;
+
+static inline MlirValue leave_to_library(Builder *b, MlirOperation op) {
+  (void)b, (void)op;
+  return NO_VALUE;
+}
+
+#define WIDENS .without_f64 = leave_to_library
 
 extern const Expansion function_expansions[], trigonometric_expansions[], remainder_expansions[],
     integer_expansions[];

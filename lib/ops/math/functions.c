@@ -256,6 +256,20 @@ static MlirValue expand_fpowi(Builder *b, MlirValue x, MlirValue n) {
   return ir_select(b, is_odd, with_sign_of(b, size, x), size);
 }
 
+static MlirValue narrow_pow(Builder *b, MlirOperation op) {
+  MlirAttribute constant;
+  bool is_square =
+      constant_lane_of(op_operand(op, 1), &constant) && mlirFloatAttrGetValueDouble(constant) == 2;
+  return is_square ? ir_mul(b, op_operand(op, 0), op_operand(op, 0)) : NO_VALUE;
+}
+
+static MlirValue narrow_fpowi(Builder *b, MlirOperation op) {
+  MlirValue x = op_operand(op, 0), n = op_operand(op, 1), base = magnitude(b, x);
+  MlirValue size = ir_binary(b, "math.powf", base, ir_convert(b, "arith.sitofp", n, value_type(x)));
+  MlirValue is_odd = is(b, with_integer(b, "arith.andi", n, 1), COMPARE_NE, 0);
+  return ir_select(b, is_odd, with_sign_of(b, size, x), size);
+}
+
 // One step of Newton's method mends the estimate.
 static MlirValue wide_cbrt(Builder *b, MlirValue x) {
   MlirValue a = magnitude(b, x);
@@ -264,6 +278,11 @@ static MlirValue wide_cbrt(Builder *b, MlirValue x) {
   MlirValue is_finite = is(b, a, COMPARE_LT, INFINITY);
   MlirValue is_ordinary = both(b, is_finite, is(b, a, COMPARE_GT, 0));
   return ir_select(b, is_ordinary, with_sign_of(b, y, x), x);
+}
+
+// Not every library has it, and Newton's step leaves little error in f32 too.
+static MlirValue narrow_cbrt(Builder *b, MlirOperation op) {
+  return wide_cbrt(b, op_operand(op, 0));
 }
 
 //===--- Hyperbolic functions, in f64 ---===//
@@ -388,10 +407,10 @@ const Expansion function_expansions[] = {
     {"math.log1p", .unary = expand_log1p},
     {"math.tanh", .unary = expand_tanh},
     {"math.erf", .unary = expand_erf},
-    {"math.powf", .binary = expand_pow},
-    {"math.fpowi", .binary = expand_fpowi},
-    {"math.log10", .unary = expand_log10},
-    {"math.cbrt", .in_f64 = wide_cbrt},
+    {"math.powf", .binary = expand_pow, .without_f64 = narrow_pow},
+    {"math.fpowi", .binary = expand_fpowi, .without_f64 = narrow_fpowi},
+    {"math.log10", .unary = expand_log10, WIDENS},
+    {"math.cbrt", .in_f64 = wide_cbrt, .without_f64 = narrow_cbrt},
     {"math.sinh", .in_f64 = wide_sinh},
     {"math.cosh", .in_f64 = wide_cosh},
     {"math.asinh", .in_f64 = wide_asinh},

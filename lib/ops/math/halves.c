@@ -93,6 +93,29 @@ static MlirValue integer_to_float(Builder *b, const char *conversion, MlirValue 
   return ir_select(b, is_exact, nearest, convert(b, conversion, odd, type));
 }
 
+// Without f64. The larger the integer, the more of its low bits are gathered into one.
+static MlirValue integer_to_f32(Builder *b, const char *conversion, MlirValue x) {
+  enum { STEP = 11 };
+  MlirType f32 = mlirF32TypeGet(b->context);
+  int bits = 8 * (int)element_bytes(lane_type(value_type(x)));
+  MlirValue size = magnitude(b, convert(b, conversion, x, f32)), kept = x;
+  for (int dropped = STEP; FLT_MANT_DIG + dropped - STEP < bits; dropped += STEP) {
+    int64_t low = ((int64_t)1 << dropped) - 1;
+    MlirValue carry = with_integer(b, "arith.addi", with_integer(b, "arith.andi", x, low), low);
+    MlirValue odd = with_integer(b, "arith.andi", ir_binary(b, "arith.ori", x, carry), ~low);
+    kept =
+        ir_select(b, is(b, size, COMPARE_GE, ldexp(1, FLT_MANT_DIG + dropped - STEP)), odd, kept);
+  }
+  return convert(b, conversion, kept, f32);
+}
+
+// Likewise. The product of two halves is exact, unless it leaves the range of f32.
+static MlirValue narrow_multiply_add(Builder *b, MlirValue x, MlirValue y, MlirValue z) {
+  Pair sum = exact_sum(b, ir_mul(b, x, y), z);
+  return rounded_to_odd(b, IR_VALUE(b, "math.fma", OPERANDS(x, y, z), RESULT(value_type(x))),
+                        sum.low);
+}
+
 // Ops that only pass a value on keep all of its bits.
 static MlirValue moved(Builder *b, MlirOperation op) {
   MlirValue bits = ir_half_bits(b, op_operand(op, op_operand_count(op) - 1));
@@ -101,7 +124,7 @@ static MlirValue moved(Builder *b, MlirOperation op) {
   return ir_convert(b, "arith.bitcast", bits, value_type(op_result(op, 0)));
 }
 
-static MlirValue unrounded(Builder *b, MlirOperation op, MlirOperation *left) {
+static MlirValue unrounded(Builder *b, MlirOperation op, bool has_f64, MlirOperation *left) {
   ValueList x = op_operands(b->arena, op);
   for (int i = 0; i < x.count; i++)
     if (is_half(x.items[i]))
@@ -112,22 +135,23 @@ static MlirValue unrounded(Builder *b, MlirOperation op, MlirOperation *left) {
   if (op_is(op, "arith.extf"))
     return is_wide(result) ? widen(b, x.items[0]) : x.items[0];
   if (op_is(op, "arith.sitofp") || op_is(op, "arith.uitofp"))
-    return integer_to_float(b, op_name(op), x.items[0]);
+    return (has_f64 ? integer_to_float : integer_to_f32)(b, op_name(op), x.items[0]);
   if (op_is(op, "math.fma"))
-    return wide_multiply_add(b, x.items[0], x.items[1], x.items[2]);
+    return (has_f64 ? wide_multiply_add : narrow_multiply_add)(b, x.items[0], x.items[1],
+                                                               x.items[2]);
   MlirType type = value_type(result);
   type = type_shaped_like(type_widened(lane_type(type)), type);
   *left = ir_op_like(b, op, x, (TypeList){&type, 1, 1});
   return op_result(*left, 0);
 }
 
-void halves_expand(Builder *b, MlirOperation op, MlirOperation *left) {
+void halves_expand(Builder *b, MlirOperation op, bool has_f64, MlirOperation *left) {
   *left = NO_OP;
   if (op_is(op, "arith.select") || op_is(op, "arith.bitcast")) {
     op_replace(op, moved(b, op));
     return;
   }
-  MlirValue result = unrounded(b, op, left);
+  MlirValue result = unrounded(b, op, has_f64, left);
   MlirType lane = lane_type(value_type(op_result(op, 0)));
   op_replace(op, type_is_half(lane) ? rounded(b, result, lane) : result);
 }

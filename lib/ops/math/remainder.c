@@ -73,4 +73,4 @@ static MlirValue expand_remainder(Builder *b, MlirValue x, MlirValue y) {
   return is_wide(x) ? wide_remainder(b, x, y) : narrow_remainder(b, x, y);
 }
 
-const Expansion remainder_expansions[] = {{"arith.remf", .binary = expand_remainder}, {0}};
+const Expansion remainder_expansions[] = {{"arith.remf", .binary = expand_remainder, WIDENS}, {0}};

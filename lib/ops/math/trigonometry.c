@@ -172,8 +172,8 @@ static MlirValue wide_asin(Builder *b, MlirValue x) { return wide_atan2(b, x, ot
 static MlirValue wide_acos(Builder *b, MlirValue x) { return wide_atan2(b, other_leg(b, x), x); }
 
 const Expansion trigonometric_expansions[] = {
-    {"math.sin", .unary = expand_sin},  {"math.cos", .unary = expand_cos},
-    {"math.tan", .unary = expand_tan},  {"math.atan2", .binary = expand_atan2},
-    {"math.atan", .in_f64 = wide_atan}, {"math.asin", .in_f64 = wide_asin},
-    {"math.acos", .in_f64 = wide_acos}, {0},
+    {"math.sin", .unary = expand_sin, WIDENS}, {"math.cos", .unary = expand_cos, WIDENS},
+    {"math.tan", .unary = expand_tan, WIDENS}, {"math.atan2", .binary = expand_atan2, WIDENS},
+    {"math.atan", .in_f64 = wide_atan},        {"math.asin", .in_f64 = wide_asin},
+    {"math.acos", .in_f64 = wide_acos},        {0},
 };
