@@ -5,6 +5,8 @@
 #include "dialects/loop/invoke.h"
 #include "ops/math/expand.h"
 
+#include <string.h>
+
 static bool translate_body(Translator *t, Node *control, int which, MlirBlock block) {
   Block *outer = code_open(&t->code, &control->bodies[which]);
   bool translated = translate_block(t, block);
@@ -50,6 +52,14 @@ static bool translate_if(Translator *t, MlirOperation op) {
 
 //===--- Threads ---===//
 
+// It stands in most indices, and a loop that was fused and split has a long name.
+static const char *id_name(MlirOperation grid, int axis) {
+  enum { LONGEST_ID_NAME = 8 };
+  static const char *const short_names[GRID_AXES] = {"bx", "by", "bz", "tx", "ty", "tz"};
+  const char *name = attribute_text(mlirArrayAttrGetElement(op_attribute(grid, "axes"), axis));
+  return strlen(name) <= LONGEST_ID_NAME ? name : short_names[axis];
+}
+
 static bool translate_grid(Translator *t, MlirOperation grid) {
   Code *code = &t->code;
   const Language *language = code->language;
@@ -67,7 +77,7 @@ static bool translate_grid(Translator *t, MlirOperation grid) {
     Node id = {NODE_DECLARATION, .type = type,
                .format = arena_printf(code->arena, "const %s $_ = %s", language->types[type],
                                       language->ids[axis]),
-               .name = attribute_text(mlirArrayAttrGetElement(op_attribute(grid, "axes"), axis))};
+               .name = id_name(grid, axis)};
     define_scalar(t, op_argument(grid, axis),
                   extent > 1 ? counter(t, id, (Range){0, extent - 1}) : c_integer(code, 0));
   }

@@ -58,6 +58,8 @@ static const char *access_format(const Transfer *transfer, int first, int count,
   Arena *arena = transfer->code->arena;
   const Language *language = transfer->code->language;
   const Array *memory = transfer->memory;
+  if (memory->is_variable)
+    return stores ? "#0 = #2" : "#0";
   if (count == 1)
     return stores ? "#0[#1] = #2" : "#0[#1]";
   const char *form = stores ? language->vectors.store : language->vectors.load;
@@ -251,6 +253,17 @@ static bool declare_shared(Translator *t, MlirOperation alloc, Array *memory, co
   return true;
 }
 
+static void declare_private(Translator *t, MlirOperation alloc, Array *memory, const char *name) {
+  int64_t elements = shape_elements(value_shape(op_result(alloc, 0)));
+  const char *type = t->code.language->types[memory->element];
+  memory->is_variable = elements <= 1;
+  const char *format = memory->is_variable
+                           ? arena_printf(t->code.arena, "%s $_", type)
+                           : arena_printf(t->code.arena, "%s $_[%lld]", type, (long long)elements);
+  memory->name = CODE(&t->code, NODE_DECLARATION, .format = format, .binding = BINDS_PRIMARY,
+                      .name = name ? name : "own");
+}
+
 static bool translate_alloc(Translator *t, MlirOperation alloc) {
   MlirValue buffer = op_result(alloc, 0);
   Array memory = {.kind = MEMORY_PRIVATE, .element = c_type_of(value_type(buffer))};
@@ -260,11 +273,7 @@ static bool translate_alloc(Translator *t, MlirOperation alloc) {
   if (!check_type(t, alloc, value_type(buffer)))
     return false;
   if (!buffer_is_shared(buffer))
-    memory.name =
-        CODE(&t->code, NODE_DECLARATION, .binding = BINDS_PRIMARY, .name = name ? name : "own",
-             .format =
-                 arena_printf(t->code.arena, "%s $_[%lld]", t->code.language->types[memory.element],
-                              (long long)max_i64(shape_elements(value_shape(buffer)), 1)));
+    declare_private(t, alloc, &memory, name);
   else if (!declare_shared(t, alloc, &memory, name))
     return false;
   define_memory(t, buffer, memory);

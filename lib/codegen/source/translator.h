@@ -11,7 +11,8 @@ typedef struct {
   CType element;
   int64_t alignment; // of its start, in bytes
   bool is_constant;
-  bool is_punned; // memory of another type overlaps it
+  bool is_variable; // its one element is written without a subscript
+  bool is_punned;   // memory of another type overlaps it
 } Array;
 
 typedef struct {
