@@ -6,41 +6,11 @@ import numpy as np
 
 THREADS = 64
 WIDTHS = {"i1": 1, "i8": 8, "i16": 16, "i32": 32, "i64": 64}
-BINARY = [
-    "addi",
-    "subi",
-    "muli",
-    "divsi",
-    "divui",
-    "remsi",
-    "remui",
-    "andi",
-    "ori",
-    "xori",
-    "shli",
-    "shrsi",
-    "shrui",
-]
-BINARY += ["maxsi", "maxui", "minsi", "minui", "floordivsi", "ceildivsi"]
+BINARY = ["addi", "subi", "muli", "divsi", "divui", "remsi", "remui", "andi", "ori", "xori", "shli"]
+BINARY += ["shrsi", "shrui", "maxsi", "maxui", "minsi", "minui", "floordivsi", "ceildivsi"]
 INTEGER_PREDICATES = ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"]
-FLOAT_PREDICATES = [
-    "false",
-    "oeq",
-    "ogt",
-    "oge",
-    "olt",
-    "ole",
-    "one",
-    "ord",
-    "ueq",
-    "ugt",
-    "uge",
-    "ult",
-    "ule",
-    "une",
-    "uno",
-    "true",
-]
+FLOAT_PREDICATES = ["false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord"]
+FLOAT_PREDICATES += ["ueq", "ugt", "uge", "ult", "ule", "une", "uno", "true"]
 FLOATS = [0.0, 1.0, 0.1, 1 / 3, 2.5, 1e-45, 1e-39, 2.0**31, 2.0**63, 3.4e38, np.inf, np.nan]
 DTYPES = {"f32": np.float32, "f64": np.float64, "f16": np.float16, "ui8": np.uint8}
 DTYPES |= {"i1": np.bool_, "i8": np.int8, "i16": np.int16, "i32": np.int32, "i64": np.int64}

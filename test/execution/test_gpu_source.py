@@ -42,9 +42,9 @@ def assert_same_bits(actual, expected):
 def test_opencl_gives_what_a_cpu_does(npuc):
     program = program_of(add_arithmetic, add_accesses, add_doubles)
     model = npuc.save(program.text())
-    assert_same_bits(
-        npuc.evaluate(model, program.inputs, *OPENCL), npuc.evaluate(model, program.inputs)
-    )
+    artifact = npuc.compile(model, *OPENCL)
+    assert b"for (;;)" in artifact.read_bytes(), "the intrinsic's lowering is missing"
+    assert_same_bits(npuc.run(artifact, program.inputs), npuc.evaluate(model, program.inputs))
 
 
 def widening_functions():

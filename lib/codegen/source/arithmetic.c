@@ -1,6 +1,7 @@
 // The ops of `arith` and `math`, lane by lane, or on the language's vectors where they are at hand.
 #include "codegen/source/translator.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum { MOST_OPERANDS = 3 };
@@ -329,6 +330,8 @@ static int native_lanes(const Lane *l, const NodeList *operands, int first) {
 }
 
 static NodeList build_lanes(Lane l, const NodeList *operands) {
+  for (int i = 0; i < l.count; i++)
+    assert(operands[i].items);
   NodeList lanes = {0};
   while (lanes.count < operands[0].count) {
     int first = lanes.count, count = native_lanes(&l, operands, first);

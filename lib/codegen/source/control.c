@@ -5,6 +5,7 @@
 #include "dialects/loop/invoke.h"
 #include "ops/math/expand.h"
 
+#include <assert.h>
 #include <string.h>
 
 static bool translate_body(Translator *t, Node *control, int which, MlirBlock block) {
@@ -156,6 +157,7 @@ static void assign_variables(Translator *t, NodeList variables, Carried values) 
   for (int i = values.first, next = 0; i < values.end; i++) {
     NodeList lanes = lanes_of(t, values.at(values.op, i));
     for (int lane = 0; lane < lanes.count; lane++, next++) {
+      assert(next < variables.count);
       Node *value = c_convert(&t->code, lanes.items[lane], variables.items[next]->type);
       CODE(&t->code, NODE_STORE, .format = "#0 = #1", NODES(variables.items[next], value));
     }
@@ -165,10 +167,12 @@ static void assign_variables(Translator *t, NodeList variables, Carried values) 
 static bool read_variables(Translator *t, NodeList variables, Carried values) {
   for (int i = values.first, next = 0; i < values.end; i++) {
     NodeList lanes = {0};
-    for (int lane = 0; lane < lanes_in(value_type(values.at(values.op, i))); lane++, next++)
+    for (int lane = 0; lane < lanes_in(value_type(values.at(values.op, i))); lane++, next++) {
+      assert(next < variables.count);
       VEC_PUSH(t->code.arena, &lanes,
                CODE(&t->code, NODE_READ, .format = "#0", .binding = BINDS_PRIMARY,
                     .type = variables.items[next]->type, NODES(variables.items[next])));
+    }
     define_lanes(t, values.at(values.op, i), lanes);
   }
   return true;

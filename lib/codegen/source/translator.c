@@ -2,6 +2,7 @@
 
 #include "ir/access.h"
 
+#include <assert.h>
 #include <string.h>
 
 CType c_type_of(MlirType type) {
@@ -141,6 +142,7 @@ static bool translate_application(Translator *t, MlirOperation op) {
   if (!op_is_scalar_arithmetic(op))
     return refuse_to_write(t, op, "its map is not linear");
   Index *index = mapped_indices(t, op, "map", 0).items;
+  assert(index);
   map_put(t->code.arena, &t->applications, op_result(op, 0).ptr, index);
   return define_scalar(t, op_result(op, 0), c_index(&t->code, *index));
 }

@@ -1,6 +1,7 @@
 // The ops that make vectors and rearrange their lanes. Few of them leave any code.
 #include "codegen/source/translator.h"
 
+#include <assert.h>
 #include <string.h>
 
 static Shape vector_shape(MlirValue value) {
@@ -8,6 +9,7 @@ static Shape vector_shape(MlirValue value) {
 }
 
 static int64_t digit_of(Shape shape, int lane, int dimension) {
+  assert(dimension >= 0);
   return lane / shape_strides(shape).dims[dimension] % shape.dims[dimension];
 }
 
@@ -126,6 +128,7 @@ static bool translate_insert_slice(Translator *t, MlirOperation op) {
   Shape part = vector_shape(op_operand(op, 0)), whole = vector_shape(op_operand(op, 1));
   IntList offsets = numbers_of(t, op, "offsets");
   NodeList all = joined_operands(t, op);
+  assert(all.items);
   int count = (int)shape_elements(part), missing = whole.rank - part.rank;
   for (int i = 0; i < count; i++) {
     int64_t lane = 0;
