@@ -361,3 +361,9 @@ def test_a_gather_of_tosa_is_named_in_its_error():
     assert compiled(x, np.int32([[1], [0]])).ravel().tolist() == [6, 7]
     with pytest.raises(npuc.RunError, match=r"'tosa\.gather': its index must be from 0 to 1"):
         compiled(x, np.int32([[2], [0]]))
+
+
+def test_source_for_a_gpu():
+    assert 'extern "C" __global__' in npuc.emit(affine(), "source", target="cuda")
+    with pytest.raises(npuc.CompileError, match="is no GPU"):
+        npuc.emit(affine(), "source")
