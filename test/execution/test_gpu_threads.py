@@ -216,3 +216,9 @@ def test_random_schedules_under_oclgrind():
 
 def test_random_schedules_on_the_standin():
     run_property_test(*CUDA, "--seed", 200, "--cases", 30, env=standin_environment())
+
+
+def test_a_kernel_with_a_long_name(npuc):
+    name = "a_long_name_" * 10
+    source = npuc.emit(MATVEC.replace("@main", f"@{name}"), "source", *OPENCL)
+    assert f"void {name[:60]}" in source

@@ -3,7 +3,8 @@
 #include <stdbool.h>
 #include <string.h>
 
-enum { LONGEST_NAME = 64, COMMENT_COLUMNS = 100 };
+// A stem leaves room for its number, so that a name that has been given can be taken as it is.
+enum { LONGEST_STEM = 64, LONGEST_NAME = 80, COMMENT_COLUMNS = 100 };
 
 #define DIGITS "0123456789"
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
@@ -63,10 +64,10 @@ static bool is_reserved(Arena *arena, const char *name) {
 }
 
 // Letters and digits, with single underscores between them. It begins with a letter.
-static const char *plain_name(Arena *arena, const char *wanted) {
+static const char *plain_name(Arena *arena, const char *wanted, size_t longest) {
   Text name = {.arena = arena};
   bool has_gap = false;
-  for (const char *at = wanted; *at && name.length < LONGEST_NAME; at++) {
+  for (const char *at = wanted; *at && name.length < longest; at++) {
     if (!strchr(DIGITS LOWER_CASE UPPER_CASE, *at)) {
       has_gap = name.length > 0;
       continue;
@@ -103,12 +104,13 @@ static const char *next_numbered(Names *names, const char *stem, int first) {
 }
 
 const char *names_take(Names *names, const char *wanted) {
-  const char *plain = plain_name(names->arena, wanted), *name = try_name(names, plain);
+  const char *plain = plain_name(names->arena, wanted, LONGEST_NAME),
+             *name = try_name(names, plain);
   return name ? name : next_numbered(names, plain, 1);
 }
 
 const char *names_take_numbered(Names *names, const char *stem) {
-  return next_numbered(names, plain_name(names->arena, stem), 0);
+  return next_numbered(names, plain_name(names->arena, stem, LONGEST_STEM), 0);
 }
 
 void names_release(Names *names, const char *name) {
