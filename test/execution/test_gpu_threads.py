@@ -5,8 +5,8 @@ import subprocess
 
 import numpy as np
 import pytest
-
 from gpu_harness import CUDA, OPENCL, run_on_oclgrind, run_on_standin, standin_environment
+
 from harness import BIN_DIR, HANG_SECONDS, assert_refused, describe
 
 PROPERTY_TEST = BIN_DIR.parent / "test/property/property_test"
@@ -185,7 +185,9 @@ def test_a_barrier_that_is_left_out_is_reported(npuc, position):
 
 def test_npu_check_takes_a_device(npuc):
     model = npuc.save(MATVEC)
-    report = npuc.succeed("npu-check", model, *CUDA, "--device", 1, env=standin_environment(devices=2))
+    report = npuc.succeed(
+        "npu-check", model, *CUDA, "--device", 1, env=standin_environment(devices=2)
+    )
     assert "agrees with the interpreter" in report
     result = npuc.call("npu-check", model, *CUDA, "--device", 1, env=standin_environment())
     assert_refused(result, "device")

@@ -10,8 +10,8 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
-
 from gpu_harness import CUDA, standin_environment
+
 from harness import ROOT, assert_refused, describe, reference
 from onnx_models import make_model, node
 
