@@ -321,18 +321,11 @@ static bool translate_invoke(Translator *t, MlirOperation invoke) {
 }
 
 const Translation control_translations[] = {
-    {"loop.for", translate_for},
-    {"loop.if", translate_if},
-    {"loop.grid", translate_grid},
-    {"loop.barrier", translate_barrier},
-    {"loop.shuffle", translate_shuffle},
-    {"loop.invoke", translate_invoke},
-    {"loop.ptx", translate_ptx},
-    {"scf.if", translate_scf_if},
-    {"scf.for", translate_scf_for},
-    {"scf.while", translate_scf_while},
-    {"scf.yield", translate_terminator},
-    {"scf.condition", translate_terminator},
-    {"func.return", translate_terminator},
-    {0},
+    {"loop.for", translate_for},           {"loop.if", translate_if},
+    {"loop.grid", translate_grid},         {"loop.barrier", translate_barrier},
+    {"loop.shuffle", translate_shuffle},   {"loop.invoke", translate_invoke},
+    {"loop.ptx", translate_ptx},           {"scf.if", translate_scf_if},
+    {"scf.for", translate_scf_for},        {"scf.while", translate_scf_while},
+    {"scf.yield", translate_terminator},   {"scf.condition", translate_terminator},
+    {"func.return", translate_terminator}, {0},
 };
