@@ -16,7 +16,7 @@ COMPILER_LAYERS = [
     ["lib/onnx", "passes"],
     ["lib/codegen", "lib/interp"],
     ["lib/schedule"],
-    ["lib/analysis", "lib/ops"],
+    ["lib/analysis", "lib/ops", "lib/tuning_db"],
     ["dialects"],
     ["lib/ir"],
     ["lib/bridge"],

@@ -2,12 +2,7 @@
 #pragma once
 
 #include "ir/ir.h"
-
-typedef struct {
-  const char *name;
-  int64_t value;
-} Decision;
-typedef VEC(Decision) Decisions;
+#include "tuning_db/decisions.h"
 
 typedef struct {
   const char *name; // stable within a kernel

@@ -1,0 +1,1 @@
+npuc_library(npuc_tuning_db npuc_support PkgConfig::JANSSON m)
