@@ -73,8 +73,8 @@ static bool verify_numbers(MlirOperation step) {
 
 bool verify_step(MlirOperation step, Arena *arena) {
   const StepDef *def = (const StepDef *)op_def(step);
-  if (!op_is(op_parent(step), "schedule.script"))
-    return op_error(step, "must be directly inside 'schedule.script'");
+  if (!verify_in_script(step))
+    return false;
   const char *problem = step_handles_problem(arena, def, step_handle_count(step));
   if (problem)
     return op_error(step, "%s", problem);
@@ -210,7 +210,7 @@ static void print_script(Printer *printer, MlirOperation script) {
   print_region(printer, script, 0);
 }
 
-static bool verify_script(MlirOperation script, Arena *arena) {
+bool verify_script_body(MlirOperation script, Arena *arena) {
   (void)arena;
   if (op_argument_count(script))
     return op_error(script, "its body takes no arguments");
@@ -233,7 +233,7 @@ static const OpDef ops[] = {
      .regions = 1,
      .traits = BRIDGE_NO_TERMINATOR | BRIDGE_ISOLATED,
      .parent = "builtin.module",
-     .verify = verify_script,
+     .verify = verify_script_body,
      .parse = parse_script,
      .print = print_script},
 };

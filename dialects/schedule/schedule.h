@@ -24,7 +24,7 @@ typedef struct {
 #define STEP_NAMES                                                                                 \
   {"names", ATTRIBUTE_STRINGS, true, "The results' names, which new loops and stages take."}
 
-extern const OpTable schedule_script_ops;
+extern const OpTable schedule_script_ops, schedule_sampling_ops;
 extern const char *const schedule_types[];
 
 // For the DialectDef.
@@ -46,6 +46,12 @@ MlirAttribute step_text_attribute(MlirContext context, const StepDef *def, const
 static inline MlirAttribute step_numbers(MlirOperation step) {
   return op_attribute(step, "numbers");
 }
+
+// For what may stand in a script, and for what holds such ops.
+bool verify_in_script(MlirOperation op);
+bool verify_script_body(MlirOperation script, Arena *arena);
+// Null when a schedule.case yields nothing.
+MlirOperation case_yield(MlirOperation alternative);
 
 MlirOperation schedule_script(Builder *b, const char *kernel);
 static inline const char *script_kernel(MlirOperation script) {

@@ -58,8 +58,8 @@ const char *npuc_schedule_primitive(const NpucSchedule *schedule, int position) 
   MlirContext context = schedule->state->builder.context;
   for (const OpTable *const *table = dialect_in(context, &schedule_dialect)->tables; *table;
        table++)
-    for (int row = 0; *table != &schedule_script_ops && row < (*table)->count; row++)
-      if (position-- == 0)
+    for (int row = 0; row < (*table)->count; row++)
+      if (row_is_primitive(op_table_row(*table, row)) && position-- == 0)
         return primitive_name((const Primitive *)op_table_row(*table, row));
   return NULL;
 }

@@ -73,7 +73,62 @@ bool recorder_try(Recorder *recorder, const char *primitive, Step *step) {
 
 NameList record(Recorder *recorder, const char *primitive, Step step) {
   bool accepted = recorder_try(recorder, primitive, &step);
+  if (!accepted && recorder->escape)
+    longjmp(*recorder->escape, 1);
   assert(accepted);
-  (void)accepted;
   return step.results;
+}
+
+MlirOperation recorder_append_point(Recorder *recorder, const char *name, IntList values,
+                                    bool is_used) {
+  Builder *b = &recorder->script;
+  TypeList types = {0};
+  if (is_used)
+    VEC_PUSH(b->arena, &types, mlirIndexTypeGet(b->context));
+  return IR_OP(b, "schedule.sample", RESULT_LIST(types),
+               ATTRIBUTES({"text", string_attribute(b->context, name)},
+                          {"numbers", ints_attribute(b->context, values.items, values.count)}));
+}
+
+int64_t sample(Recorder *recorder, const char *stage, const char *what, int64_t usual,
+               IntList others) {
+  if (!is_sampling(recorder))
+    return usual;
+  Sampler *sampler = recorder->schedule.sampler;
+  Arena *arena = recorder->schedule.builder.arena;
+  int count = sampler->points.count;
+  int64_t chosen =
+      sampler_choose(sampler, arena, arena_printf(arena, "%s.%s", stage, what), usual, others);
+  if (recorder->notes_points && sampler->points.count > count)
+    recorder_append_point(recorder, sampler->points.items[count].name,
+                          sampler->points.items[count].values, false);
+  return chosen;
+}
+
+bool sample_flag(Recorder *recorder, const char *stage, const char *what, bool usual) {
+  return sample(recorder, stage, what, usual, NUMBERS(0, 1));
+}
+
+int64_t sample_range(Recorder *recorder, const char *stage, const char *what, int64_t usual,
+                     int64_t least, int64_t most) {
+  IntList values = {0};
+  for (int64_t value = least; is_sampling(recorder) && value <= most; value++)
+    VEC_PUSH(recorder->schedule.builder.arena, &values, value);
+  return sample(recorder, stage, what, usual, values);
+}
+
+int64_t sample_power(Recorder *recorder, const char *stage, const char *what, int64_t usual,
+                     int64_t least, int64_t most) {
+  IntList values = {0};
+  for (int64_t value = least; is_sampling(recorder) && value <= most; value *= 2)
+    VEC_PUSH(recorder->schedule.builder.arena, &values, value);
+  return sample(recorder, stage, what, usual, values);
+}
+
+int64_t sample_size(Recorder *recorder, const char *stage, const char *what, int64_t usual,
+                    int64_t extent, int64_t most) {
+  if (!is_sampling(recorder))
+    return usual;
+  return sample(recorder, stage, what, usual,
+                part_sizes(recorder->schedule.builder.arena, extent, most));
 }

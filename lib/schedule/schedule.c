@@ -8,22 +8,29 @@
 const DialectDef schedule_dialect = {
     .name = "schedule",
     .summary = "Scripts that say in what order, and where, a kernel's stages are computed.",
-    .tables = (const OpTable *const[]){&schedule_script_ops, &handle_primitives, &loop_primitives,
-                                       &mark_primitives, &placement_primitives, &inline_primitives,
-                                       &cache_primitives, &tensorize_primitives, &memory_primitives,
-                                       &layout_primitives, &reduction_primitives,
-                                       &matmul_primitives, &explicit_primitives, NULL},
+    .tables =
+        (const OpTable *const[]){&schedule_script_ops, &schedule_sampling_ops, &handle_primitives,
+                                 &loop_primitives, &mark_primitives, &placement_primitives,
+                                 &inline_primitives, &cache_primitives, &tensorize_primitives,
+                                 &memory_primitives, &layout_primitives, &reduction_primitives,
+                                 &matmul_primitives, &explicit_primitives, NULL},
     .types = schedule_types,
     .verify = verify_step,
     .parse = parse_step,
     .print = print_step,
 };
 
+bool row_is_primitive(const OpDef *row) {
+  for (int i = 0; i < schedule_sampling_ops.count; i++)
+    if (row == op_table_row(&schedule_sampling_ops, i))
+      return false;
+  return row != op_table_row(&schedule_script_ops, 0);
+}
+
 const Primitive *primitive_find(const Builder *builder, const char *name) {
-  if (strcmp(name, "script") == 0)
-    return NULL;
-  return (const Primitive *)dialect_find(dialect_in(builder->context, &schedule_dialect),
-                                         arena_printf(builder->arena, "schedule.%s", name));
+  const OpDef *row = dialect_find(dialect_in(builder->context, &schedule_dialect),
+                                  arena_printf(builder->arena, "schedule.%s", name));
+  return row && row_is_primitive(row) ? (const Primitive *)row : NULL;
 }
 
 bool refuse(Schedule *schedule, const char *format, ...) {
@@ -174,60 +181,4 @@ const char *step_new_name(Schedule *schedule, Step *step, HandleKind kind, const
       wanted ? wanted : fallback);
   VEC_PUSH(schedule->builder.arena, &step->results, name);
   return name;
-}
-
-Step step_read(Arena *arena, const Map *names, MlirOperation op) {
-  Step step = {.text = op_string(op, "text"),
-               .map = op_attribute(op, "map"),
-               .attributes = op_attribute_dictionary(arena, op)};
-  int operand = step_handle_count(op);
-  for (int i = 0; i < operand; i++)
-    VEC_PUSH(arena, &step.handles, map_get(names, op_operand(op, i).ptr));
-  MlirAttribute numbers = step_numbers(op);
-  for (intptr_t i = 0; numbers.ptr && i < mlirArrayAttrGetNumElements(numbers); i++) {
-    MlirAttribute number = mlirArrayAttrGetElement(numbers, i);
-    if (mlirAttributeIsAUnit(number))
-      number = op_attribute(value_definition(op_operand(op, operand++)), "value");
-    VEC_PUSH(arena, &step.numbers, mlirIntegerAttrGetValueInt(number));
-  }
-  for (int i = 0; i < op_result_count(op); i++)
-    VEC_PUSH(arena, &step.wanted_names, step_result_name(op, i));
-  return step;
-}
-
-bool schedule_run_steps(Schedule *schedule, MlirOperation script,
-                        bool (*apply)(void *data, const Primitive *primitive, Step *step),
-                        void *data) {
-  Arena *arena = schedule->builder.arena;
-  Map names = {0};
-  FOR_EACH_OP (op, op_body(script)) {
-    if (op_is(op, "arith.constant"))
-      continue;
-    Step step = step_read(arena, &names, op);
-    MlirLocation location = schedule->builder.location;
-    if (primitive_constructs(op_def(op)))
-      schedule->builder.location = op_location(op);
-    bool applied = apply(data, (const Primitive *)op_def(op), &step);
-    schedule->builder.location = location;
-    if (!applied)
-      return op_error(op, "%s", schedule->refusal);
-    if (op_result_count(op) && op_result_count(op) != step.results.count)
-      return op_error(op, "gives %d results here, but the script names %d", step.results.count,
-                      op_result_count(op));
-    for (int i = 0; i < op_result_count(op); i++)
-      map_put(arena, &names, op_result(op, i).ptr, (void *)step.results.items[i]);
-  }
-  return true;
-}
-
-static bool apply_plainly(void *schedule, const Primitive *primitive, Step *step) {
-  return schedule_apply(schedule, primitive, step);
-}
-
-bool schedule_run_script(const Builder *builder, MlirOperation kernel, MlirOperation script) {
-  Schedule schedule;
-  // An empty script suits any kernel, and leaves it as an empty trace does.
-  if (!schedule_open(&schedule, builder, kernel))
-    return block_is_empty(op_body(script)) || op_error(script, "%s", schedule.refusal);
-  return schedule_run_steps(&schedule, script, apply_plainly, &schedule);
 }

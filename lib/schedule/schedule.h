@@ -7,6 +7,7 @@
 
 #include "analysis/stages.h"
 #include "dialects/schedule/schedule.h"
+#include "schedule/sampling.h"
 
 typedef VEC(const char *) NameList;
 
@@ -16,6 +17,7 @@ typedef struct {
   MlirOperation module; // where its intrinsics are, also when it is a copy outside the module
   Map loop_names, stage_names; // all that were ever used, so that an old handle finds nothing
   const char *refusal;         // why the last call failed
+  Sampler *sampler;            // NULL when every point takes its default
 } Schedule;
 
 typedef struct Primitive Primitive;
@@ -39,6 +41,8 @@ struct Primitive {
 };
 
 extern const DialectDef schedule_dialect;
+// False for the ops that hold steps or sample.
+bool row_is_primitive(const OpDef *row);
 // Among the built-in ones and those of the context's plugins. `name` is without the dialect. NULL
 // when there is none.
 const Primitive *primitive_find(const Builder *builder, const char *name);
@@ -57,7 +61,8 @@ bool schedule_run_script(const Builder *builder, MlirOperation kernel, MlirOpera
 bool schedule_run_steps(Schedule *schedule, MlirOperation script,
                         bool (*apply)(void *data, const Primitive *primitive, Step *step),
                         void *data);
-// What an op of a script says. `names` maps the results of earlier steps to their names.
+// What an op of a script says. `names` maps the results of earlier steps to their names, and
+// sampled ones to an int64_t.
 Step step_read(Arena *arena, const Map *names, MlirOperation op);
 
 // Null when there is none of that name.

@@ -1,7 +1,7 @@
 // The schedules that a kernel may have, as a tuner sees them.
 //
-// A kernel's space is its script, if it has one, and otherwise the target's rules. Kernels are taken
-// at LEVEL_NESTS, in their module.
+// A kernel's space is its script, if it has one, and otherwise the target's rules. Kernels are
+// taken at LEVEL_NESTS, in their module.
 #pragma once
 
 #include "ir/builder.h"
@@ -31,7 +31,9 @@ const char *space_set_script(const Builder *builder, MlirOperation kernel, const
 // Null when the kernel has none.
 MlirOperation kernel_script(MlirOperation kernel);
 
-// Sixteen hexadecimal digits, the same in every run. A kernel's key covers its structure and its
+// Sixteen hexadecimal digits, the same in every run.
+const char *text_key(Arena *arena, Text text);
+// A kernel's key covers its structure and its
 // reducers, but neither its name nor the values of weights.
 const char *kernel_key(Arena *arena, MlirOperation kernel);
 // The target's name, a dash, and such a hash of its whole description.
@@ -39,8 +41,8 @@ const char *target_key(Arena *arena, const Target *target);
 
 //===--- Algorithms ---===//
 //
-// How an operator is computed is decided before there are kernels. Such a point is named by a key of
-// the operator's structure. For a convolution 0 is the direct method, and 10 * height + width is
+// How an operator is computed is decided before there are kernels. Such a point is named by a key
+// of the operator's structure. For a convolution 0 is the direct method, and 10 * height + width is
 // Winograd's with that tile. In a database it is a record with that key in the kernel's place, no
 // script, and the one decision ALGORITHM_DECISION.
 
@@ -52,8 +54,10 @@ typedef struct {
 } AlgorithmPoint;
 typedef VEC(AlgorithmPoint) AlgorithmPoints;
 
-// Before the graph passes. They then take these decisions, which may be none, and note their points.
+// Before the graph passes. They then take these decisions, which may be none, and note their
+// points.
 void module_decide_algorithms(MlirOperation module, Decisions decisions);
+bool module_decides_algorithms(MlirOperation module);
 // After them: the points that they have noted, each once.
 AlgorithmPoints module_algorithm_points(Arena *arena, MlirOperation module);
 // For those passes. `others` may hold `usual`.

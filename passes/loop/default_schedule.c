@@ -9,9 +9,8 @@
 #include "ir/function.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
-#include "schedule/rules/gpu/rules.h"
-#include "schedule/rules/npu/npu.h"
-#include "schedule/rules/rules.h"
+#include "schedule/rules/default.h"
+#include "schedule/space.h"
 
 #include <string.h>
 
@@ -20,25 +19,19 @@ enum { MOST_VIRTUAL_THREADS = 8 };
 typedef struct {
   Target *target;
   Map scripted;
-  int threads;
+  bool notes_points;
 } Context;
 
 static bool write_script(Builder *b, MlirOperation kernel, void *data) {
   const Context *context = data;
   Recorder recorder;
   if (map_get_string(&context->scripted, function_name(kernel)) ||
-      op_attribute(kernel, SCHEDULED_ATTRIBUTE).ptr || !stages_within(b->arena, kernel).count ||
-      !recorder_open(&recorder, b, kernel))
+      !space_exists(b->arena, kernel) || !recorder_open(&recorder, b, kernel))
     return true;
-  const char *device = op_string(kernel, DEVICE_ATTRIBUTE), *problem = NULL;
-  if (context->target->gpu)
-    schedule_for_gpu(&recorder, context->target);
-  else if (!device || strcmp(device, "npu") != 0)
-    schedule_by_rules(&recorder, context->target);
-  else if (context->target->npu)
-    problem = schedule_for_npu(&recorder, context->target->npu, context->threads);
-  else
-    problem = arena_printf(b->arena, "target '%s' has none", context->target->name);
+  Sampler sampler = {0};
+  recorder.notes_points = context->notes_points;
+  recorder.schedule.sampler = context->notes_points ? &sampler : NULL;
+  const char *problem = schedule_by_default(&recorder, context->target);
   recorder_close(&recorder);
   return !problem || ir_error(op_location(kernel), "cannot schedule @%s for the NPU: %s",
                               function_name(kernel), problem);
@@ -49,7 +42,11 @@ static bool run(PassRun *run) {
   if (threads < 0 || threads > MOST_VIRTUAL_THREADS)
     return ir_error(op_location(run->module), "'" VIRTUAL_THREADS_ATTRIBUTE "' must be 1 to %d",
                     MOST_VIRTUAL_THREADS);
-  Context context = {.target = module_target(run->module), .threads = (int)threads};
+  const char *points = pass_option(run, "points");
+  bool notes_points = strcmp(points, "true") == 0;
+  if (!notes_points && strcmp(points, "false") != 0)
+    return ir_error(op_location(run->module), "option 'points' must be true or false");
+  Context context = {.target = module_target(run->module), .notes_points = notes_points};
   if (!context.target)
     return false;
   FOR_EACH_OP (op, op_body(run->module))
@@ -63,5 +60,6 @@ static bool run(PassRun *run) {
 const PassDef default_schedule_pass = {
     .name = "loop-default-schedule",
     .summary = "Writes a schedule script for each kernel that has none, by the target's rules.",
+    PASS_OPTIONS({"points", "Whether to note the rules' sampling points in the scripts.", "false"}),
     .run = run,
 };

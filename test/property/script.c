@@ -19,8 +19,7 @@ bool step_kind_is_drawn(int position, const Target *target) {
 
 static bool is_drawn(const char *primitive) {
   // Every script has these.
-  bool found = strcmp(primitive, "script") == 0 || strcmp(primitive, "stage") == 0 ||
-               strcmp(primitive, "loops") == 0;
+  bool found = strcmp(primitive, "stage") == 0 || strcmp(primitive, "loops") == 0;
   for (int i = 0; i < step_kind_count; i++)
     found |= strcmp(step_kinds[i].primitive, primitive) == 0;
   return found;
@@ -31,7 +30,8 @@ const char *primitive_never_drawn(void) {
     for (int i = 0; i < (*table)->count; i++) {
       const char *name = op_table_row(*table, i)->name;
       // What constructs a kernel has no earlier result to keep.
-      if (!primitive_constructs(op_table_row(*table, i)) && !is_drawn(name + strlen("schedule.")))
+      if (row_is_primitive(op_table_row(*table, i)) &&
+          !primitive_constructs(op_table_row(*table, i)) && !is_drawn(name + strlen("schedule.")))
         return name;
     }
   return NULL;

@@ -252,7 +252,7 @@ static RegisterTile choose_tile(const StageFacts *facts, const Plan *plan) {
   if (plan->is_contraction && plan->row < 0 &&
       column_operand_bytes(facts, plan, false) > facts->target->cache.l2_bytes)
     tile.vectors = min_i64(tile.vectors, MOST_STREAMS);
-  return tile;
+  return sample_register_tile(facts->recorder, facts->domain.name, facts->target, problem, tile);
 }
 
 // The bytes of the rows' operand and of the result that one step of `axis` brings into the cache.

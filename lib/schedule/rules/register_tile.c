@@ -57,3 +57,19 @@ RegisterTile choose_register_tile(const Target *target, TileProblem problem) {
   }
   return best;
 }
+
+RegisterTile sample_register_tile(Recorder *recorder, const char *stage, const Target *target,
+                                  TileProblem problem, RegisterTile usual) {
+  int64_t accumulators = (target->vector.registers - 2) / problem.outputs;
+  int64_t most_vectors = problem.rows > 1 ? accumulators / 3 : accumulators / 2;
+  RegisterTile tile;
+  tile.vectors = sample_range(recorder, stage, "vectors", usual.vectors, 1,
+                              min_i64(problem.vectors, most_vectors));
+  int64_t most_rows = max_i64(min_i64(problem.rows, accumulators / tile.vectors), 1);
+  // With other vectors, about as many accumulators.
+  int64_t rows = tile.vectors == usual.vectors
+                     ? usual.rows
+                     : max_i64(min_i64(usual.rows * usual.vectors / tile.vectors, most_rows), 1);
+  tile.rows = sample_range(recorder, stage, "rows", rows, ceil_div(most_rows, 4), most_rows);
+  return tile;
+}

@@ -1,6 +1,7 @@
 // Choosing the block of a reduction's result that is accumulated in registers.
 #pragma once
 
+#include "schedule/recorder.h"
 #include "target/target.h"
 
 // A block is some rows of some vectors. For each step of the reduction, a load is repeated for
@@ -18,3 +19,6 @@ typedef struct {
 
 // The block that fits the registers and covers the result in the fewest estimated cycles.
 RegisterTile choose_register_tile(const Target *target, TileProblem problem);
+// Lets a tuner choose another block, which may even take a few more registers than are free.
+RegisterTile sample_register_tile(Recorder *recorder, const char *stage, const Target *target,
+                                  TileProblem problem, RegisterTile usual);

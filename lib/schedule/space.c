@@ -1,0 +1,168 @@
+#include "schedule/space.h"
+
+#include "ir/capture.h"
+#include "ir/function.h"
+#include "ir/structure.h"
+#include "schedule/rules/default.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+bool space_exists(Arena *arena, MlirOperation kernel) {
+  return op_is(kernel, "func.func") && op_body(kernel).ptr &&
+         !op_attribute(kernel, SCHEDULED_ATTRIBUTE).ptr && stages_within(arena, kernel).count;
+}
+
+static bool is_script_of(MlirOperation op, MlirOperation kernel) {
+  return op_is(op, "schedule.script") && strcmp(script_kernel(op), function_name(kernel)) == 0;
+}
+
+MlirOperation kernel_script(MlirOperation kernel) {
+  FOR_EACH_OP (op, op_body(op_parent(kernel)))
+    if (is_script_of(op, kernel))
+      return op;
+  return NO_OP;
+}
+
+//===--- Drawing ---===//
+
+static bool apply_and_record(void *data, const Primitive *primitive, Step *step) {
+  Recorder *recorder = data;
+  if (!schedule_apply(&recorder->schedule, primitive, step))
+    return false;
+  recorder_append(recorder, &primitive->step, step);
+  return true;
+}
+
+// Returns NULL, or why a step was refused.
+static const char *follow_scripts(Recorder *recorder, OpList scripts) {
+  Builder *b = &recorder->schedule.builder;
+  Capture capture;
+  capture_begin(&capture, b->arena, b->context);
+  bool applied = true;
+  for (int i = 0; applied && i < scripts.count; i++)
+    applied = schedule_run_steps(&recorder->schedule, scripts.items[i], apply_and_record, recorder);
+  const char *problem = capture_end(&capture);
+  return applied ? NULL : problem;
+}
+
+// A rule counts on its steps being legal, which some decisions may undo. All that it holds then is
+// in the arena or in the recorder, so it can simply be left.
+static const char *follow_rules(Recorder *recorder, const Target *target) {
+  jmp_buf escape;
+  recorder->escape = &escape;
+  const char *problem;
+  if (setjmp(escape))
+    problem = recorder->schedule.refusal;
+  else
+    problem = schedule_by_default(recorder, target);
+  recorder->escape = NULL;
+  return problem;
+}
+
+static const char *script_text(Arena *arena, MlirOperation script) {
+  op_set_attribute(script, "kernel", symbol_attribute(op_context(script), "kernel"));
+  Text text = {.arena = arena};
+  MlirOpPrintingFlags flags = mlirOpPrintingFlagsCreate();
+  mlirOpPrintingFlagsAssumeVerified(flags);
+  mlirOpPrintingFlagsUseLocalScope(flags);
+  mlirOperationPrintWithFlags(script, flags, text_append_piece, &text);
+  mlirOpPrintingFlagsDestroy(flags);
+  return text_string(&text);
+}
+
+static OpList scripts_of(Arena *arena, MlirOperation kernel) {
+  OpList scripts = {0};
+  FOR_EACH_OP (op, op_body(op_parent(kernel)))
+    if (is_script_of(op, kernel))
+      VEC_PUSH(arena, &scripts, op);
+  return scripts;
+}
+
+Candidate space_draw(const Builder *builder, MlirOperation kernel, const Target *target,
+                     Decisions decisions) {
+  OpList scripts = scripts_of(builder->arena, kernel);
+  Recorder recorder;
+  if (!recorder_open(&recorder, builder, kernel))
+    return (Candidate){.refusal = recorder.schedule.refusal};
+  Sampler sampler = {.decisions = decisions};
+  recorder.schedule.sampler = &sampler;
+  Candidate candidate = {.refusal = scripts.count ? follow_scripts(&recorder, scripts)
+                                                  : follow_rules(&recorder, target)};
+  candidate.points = sampler.points;
+  MlirOperation script = recorder_script(&recorder);
+  if (candidate.refusal) {
+    recorder_close(&recorder);
+  } else {
+    candidate.script = script_text(builder->arena, script);
+    candidate.scheduled = recorder.schedule.kernel;
+    mlirOperationRemoveFromParent(candidate.scheduled);
+  }
+  mlirOperationDestroy(script);
+  return candidate;
+}
+
+void candidate_free(Candidate *candidate) {
+  if (candidate->scheduled.ptr)
+    mlirOperationDestroy(candidate->scheduled);
+  candidate->scheduled = NO_OP;
+}
+
+//===--- A script from elsewhere ---===//
+
+// Moves the script to the kernel if it applies there.
+static const char *adopt_script(const Builder *builder, MlirOperation kernel,
+                                MlirOperation script) {
+  OpList old = scripts_of(builder->arena, kernel);
+  Recorder recorder;
+  if (!recorder_open(&recorder, builder, kernel))
+    return recorder.schedule.refusal;
+  const char *problem = follow_scripts(&recorder, (OpList){.items = &script, .count = 1});
+  recorder_close(&recorder);
+  // The recorded copy has the kernel's name and location.
+  if (problem)
+    mlirOperationDestroy(recorder_script(&recorder));
+  for (int i = 0; !problem && i < old.count; i++)
+    mlirOperationDestroy(old.items[i]);
+  return problem;
+}
+
+const char *space_set_script(const Builder *builder, MlirOperation kernel, const char *text) {
+  Capture capture;
+  capture_begin(&capture, builder->arena, builder->context);
+  MlirModule parsed = bridge_parse_module(builder->context, string_ref(text), "script");
+  bool is_valid = parsed.ptr && mlirOperationVerify(mlirModuleGetOperation(parsed));
+  const char *problem = capture_end(&capture);
+  if (is_valid) {
+    MlirOperation script = block_only_op(mlirModuleGetBody(parsed));
+    problem = op_is(script, "schedule.script") ? adopt_script(builder, kernel, script)
+                                               : "the text is not one 'schedule.script'";
+  }
+  if (parsed.ptr)
+    mlirModuleDestroy(parsed);
+  return problem;
+}
+
+//===--- Keys ---===//
+
+const char *text_key(Arena *arena, Text text) {
+  return arena_printf(arena, "%016" PRIx64, hash_bytes(text.bytes, text.length));
+}
+
+const char *kernel_key(Arena *arena, MlirOperation kernel) {
+  Text text = structure_text(arena, kernel);
+  OpList stages = stages_within(arena, kernel);
+  for (int i = 0; i < stages.count; i++) {
+    MlirOperation reducer =
+        stage_reduces(stages.items[i]) ? stage_reducer_definition(stages.items[i]) : NO_OP;
+    if (reducer.ptr)
+      text_printf(&text, "%" PRIx64 "\n", structure_hash(reducer));
+  }
+  return text_key(arena, text);
+}
+
+const char *target_key(Arena *arena, const Target *target) {
+  Text text = {.arena = arena};
+  text_printf(&text, "%s", target_json(arena, target, TARGET_JSON_COMPACT));
+  return arena_printf(arena, "%s-%s", target->name, text_key(arena, text));
+}
