@@ -95,8 +95,34 @@ static bool feed_only_next(OpList members, int count) {
   return true;
 }
 
+// Whether the op moves elements about, but leaves those of the last dimension side by side.
+static bool keeps_rows(MlirOperation op) {
+  if (type_has_layout(value_type(op_result(op, 0))))
+    return false;
+  if (!op_is(op, "graph.transpose"))
+    return op_is(op, "graph.reshape") || op_is(op, "graph.slice");
+  Arena arena = {0};
+  IntList order = attribute_ints(&arena, op_attribute(op, "perm"));
+  bool keeps = order.count && order.items[order.count - 1] == order.count - 1;
+  arena_free(&arena);
+  return keeps;
+}
+
+// How many members only rearrange the left operand of a matmul after them, as attention's heads do.
+static int leading_views(OpList members) {
+  int count = 0;
+  while (count < members.count && keeps_rows(members.items[count]))
+    count++;
+  bool feeds_product = count < members.count && op_is(members.items[count], "graph.matmul") &&
+                       mlirTypeIsAF32(value_scalar_type(op_result(members.items[count], 0)));
+  return feeds_product && feed_only_next(members, count) ? count : 0;
+}
+
 // A kernel is one loop nest, or an expansion's within that of the depthwise convolution after it.
 static bool fits_cpu_kernel(OpList members) {
+  int views = leading_views(members);
+  if (views)
+    return fits_one_nest((OpList){.items = members.items + views, .count = members.count - views});
   int second = is_expansion(members.items[0]) ? 1 : members.count;
   while (second < members.count && !is_depthwise(members.items[second]))
     second++;

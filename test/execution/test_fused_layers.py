@@ -61,6 +61,25 @@ def test_threads_share_the_lines_of_a_large_mean(npuc, channels):
     assert_all_close(npuc.evaluate(text, [x], *flags, threads=2), [x.mean((1, 2), keepdims=True)])
 
 
+@pytest.mark.parametrize(
+    ("width", "columns", "joins", "copies"),
+    [(20, 13, False, 0), (20, 13, True, 0), (20, 300, True, 1), (5, 13, True, 1)],
+)
+def test_a_matmul_reads_through_a_transpose_of_heads(npuc, width, columns, joins, copies):
+    nodes = [node("Transpose", ["x"], ["t"], perm=[0, 2, 1, 3])]
+    constants = {"w": random_array(3 * width if joins else width, columns)}
+    if joins:
+        nodes.append(node("Reshape", ["t", "shape"], ["a"]))
+        constants["shape"] = np.array([2, 7, 3 * width])
+    nodes.append(node("MatMul", ["a" if joins else "t", "w"], ["y"]))
+    x = random_array(2, 3, 7, width)
+    model = make_model(nodes, {"x": x}, constants=constants)
+    npuc.check(model, [x], threads=2, tolerance=1e-5)
+    loops = npuc.emit(model, "loop")
+    assert len(kernels(npuc, model)) == 1
+    assert len(re.findall(r'loop.stage "(transpose|reshape)', loops)) == copies
+
+
 def test_an_expansion_that_is_needed_elsewhere_is_stored(npuc):
     model = inverted_residual(random_array(1, 4, 6, 6), 16, 3, outputs=("y", "wide"))
     assert "conv_add_relu" in kernels(npuc, model)

@@ -5,6 +5,7 @@
 #include "schedule/rules/dot_product.h"
 #include "schedule/rules/stages.h"
 #include "schedule/rules/transformed_product.h"
+#include "schedule/rules/views.h"
 #include "support/integer.h"
 
 #include <string.h>
@@ -111,22 +112,8 @@ static bool is_reread(Builder *b, MlirOperation load) {
   return stage_points(b->arena, reader) / 2 > shape_elements(value_shape(accessed_buffer(load)));
 }
 
-// Whether the stage only copies a contiguous part of a larger buffer.
-static bool is_shift(Builder *b, MlirOperation stage) {
-  MlirOperation load = mlirBlockGetFirstOperation(op_body(stage));
-  if (stage_reduces(stage) || !op_is(load, "loop.load") ||
-      !op_same(op_next(load), op_terminator(stage)))
-    return false;
-  Shape from = value_shape(accessed_buffer(load)), to = value_shape(stage_output(stage));
-  Access access = access_of(b->indices, load);
-  Index source = index_flatten(b->indices, from, access.indices, 0, from.rank);
-  Index own = index_flatten(b->indices, to, stage_axes(b->indices, stage), 0, to.rank);
-  return !access.guard.count && from.rank == to.rank && shape_elements(from) > shape_elements(to) &&
-         index_is_constant(index_sub(b->indices, source, own));
-}
-
 static bool is_worth_inlining(Builder *b, MlirOperation stage, MlirOperation kernel) {
-  if (is_shift(b, stage))
+  if (is_free_view(b, stage, kernel))
     return true;
   OpList loads = output_loads(b->arena, stage, kernel);
   bool is_pointwise = true;
