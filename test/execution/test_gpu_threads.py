@@ -10,7 +10,8 @@ from gpu_harness import CUDA, OPENCL, run_on_oclgrind, run_on_standin, standin_e
 from harness import BIN_DIR, HANG_SECONDS, assert_refused, describe
 
 PROPERTY_TEST = BIN_DIR.parent / "test/property/property_test"
-RACES = ("--data-races", "--uniform-writes")
+# Its optimiser lifts loads out of conditions, and it would then report those.
+RACES = ("--data-races", "--uniform-writes", "--build-options", "-cl-opt-disable")
 
 REDUCTIONS = """
 func.func @main(%A: tensor<49xf32>, %B: tensor<16x26xf32>, %C: tensor<16x26xf32>)
@@ -207,7 +208,7 @@ def run_property_test(*arguments, wrapper=(), **options):
 
 
 def test_random_schedules_on_pocl():
-    run_property_test(*OPENCL, "--cases", 16)
+    run_property_test(*OPENCL, "--cases", 24)
 
 
 def test_random_schedules_under_oclgrind():

@@ -62,7 +62,6 @@ static const Command command = {
     .option_count = COUNT_OF(options),
     .examples = "property_test --cases 100000 --jobs 2\n"
                 "property_test --target cuda --interpret --cases 10000\n"
-                "oclgrind --data-races --uniform-writes property_test --target opencl\n"
                 "property_test --seed 417 --print > case.mlir\n",
 };
 

@@ -109,8 +109,10 @@ TEST(no_barrier_orders_blocks) {
 
 #define REUSE(between, last)                                                                       \
   SHARED("s", "in shared at 0")                                                                    \
-  SHARED("u", "in shared at 0") PUT("%a", "s", "%t") BARRIER GET("%x", "s", "3 - %t")              \
-      between PUT("%x", "u", "%t") GET("%r", last, "%t") GIVE("%r", OWN)
+  SHARED("u", "in shared at 0")                                                                    \
+  PUT("%a", "s", "%t")                                                                             \
+  BARRIER GET("%x", "s", "3 - %t") between PUT("%x", "u", "%t") GET("%r", last, "%t")              \
+      GIVE("%r", OWN)
 
 TEST(shared_buffers_alias_by_their_offsets) {
   assert_gives("", REUSE(BARRIER, "u"), reversed);
