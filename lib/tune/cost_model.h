@@ -1,7 +1,7 @@
 // Gradient-boosted trees that rank schedules by their features, learnt from all tasks of a run.
 #pragma once
 
-#include "support/error.h"
+#include "tune/loop_features.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -15,11 +15,11 @@ void cost_model_free(CostModel *model);
 
 // Costs are compared only within a task. Returns a new one's number.
 int cost_model_add_task(CostModel *model);
-// `features` are FEATURE_COUNT numbers, which are copied. A cost of 0 is a failure.
-void cost_model_add(CostModel *model, int task, const float *features, double cost);
+// A cost of 0 is a failure.
+void cost_model_add(CostModel *model, int task, const Features *features, double cost);
 
-// A score for each row of features; higher is faster. It first learns what has been added. False
+// A score for each row; higher is faster. It first learns what has been added. False
 // while it has nothing to go by, or if XGBoost has failed.
-bool cost_model_score(CostModel *model, int task, const float *rows, int count, float *scores);
+bool cost_model_score(CostModel *model, int task, const Features *rows, int count, float *scores);
 // Why XGBoost has failed, or NULL.
 const char *cost_model_failure(const CostModel *model);
