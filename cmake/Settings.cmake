@@ -66,7 +66,8 @@ function(npuc_shared_library name)
     target_link_options(${name}_shared PRIVATE
       LINKER:--whole-archive,$<TARGET_FILE:${archive}>,--no-whole-archive)
   endforeach()
-  target_link_options(${name}_shared PRIVATE LINKER:--version-script=${exports},-Bsymbolic-functions)
+  target_link_options(${name}_shared PRIVATE
+    LINKER:--version-script=${exports},--undefined-version,-Bsymbolic-functions)
   set_target_properties(${name}_shared PROPERTIES OUTPUT_NAME ${name} LINK_DEPENDS ${exports}
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 endfunction()

@@ -38,22 +38,24 @@ list_packages() {
   local package description
   say "Install these, which Debian 12 packages under the names on the left:"
   while read -r package _ description; do
-    printf '  %-22s %s\n' "$package" "$description" >&2
+    printf '  %-27s %s\n' "$package" "$description" >&2
   done < <(packages_of "$@")
   say "If LLVM 22 is not under ${llvm_bin%/bin}, set NPUC_LLVM_ROOT to where it is."
 }
 
-apt_install() {
+apt_get() {
   local apt=(env DEBIAN_FRONTEND=noninteractive apt-get --quiet -o DPkg::Lock::Timeout=300)
-  if ((EUID != 0)); then
-    command -v sudo >/dev/null ||
-      fail "packages are missing and there is no sudo. As root, run: apt-get update && apt-get install $*"
-    apt=(sudo "${apt[@]}")
-  fi
+  if ((EUID != 0)); then apt=(sudo "${apt[@]}"); fi
+  "${apt[@]}" "$@" >&2
+}
+
+apt_install() {
+  ((EUID == 0)) || command -v sudo >/dev/null ||
+    fail "packages are missing and there is no sudo. As root, run: apt-get update && apt-get install $*"
   say "Installing $*"
   # An unrelated repository that is out of reach fails the update, but need not stop the install.
-  "${apt[@]}" update >&2 || say "Some package lists could not be updated."
-  "${apt[@]}" install --yes --no-install-recommends "$@" >&2 ||
+  apt_get update || say "Some package lists could not be updated."
+  apt_get install --yes --no-install-recommends "$@" ||
     fail "could not install $*. LLVM 22 needs Debian's bookworm-security suite in apt's sources."
 }
 
@@ -80,18 +82,46 @@ require() {
   fi
 }
 
-# build FOLDER [CMAKE_OPTION...]
-build() {
-  local folder=$1
-  shift
-  require build
+# configure_and_build GROUPS FOLDER [CMAKE_OPTION...]
+configure_and_build() {
+  local groups folder=$2
+  read -ra groups <<<"$1"
+  shift 2
+  require "${groups[@]}"
   if ! CC=$llvm_bin/clang CXX=$llvm_bin/clang++ \
-    cmake -G Ninja -S "$root" -B "$folder" --log-level=WARNING \
-    ${NPUC_LLVM_ROOT:+"-DNPUC_LLVM_ROOT=$NPUC_LLVM_ROOT"} "$@" >&2; then
-    is_debian_12 || list_packages build
+    cmake -G Ninja -S "$root" -B "$folder" --log-level=WARNING "$@" >&2; then
+    is_debian_12 || list_packages "${groups[@]}"
     fail "CMake could not configure $folder"
   fi
   cmake --build "$folder" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >&2
+}
+
+# build FOLDER [CMAKE_OPTION...]
+build() {
+  configure_and_build "tools build" "$1" ${NPUC_LLVM_ROOT:+"-DNPUC_LLVM_ROOT=$NPUC_LLVM_ROOT"} "${@:2}"
+}
+
+# cross_build ARCHITECTURE [CMAKE_OPTION...]
+cross_build() {
+  configure_and_build "tools $1" "$root/build/cross/$1" --no-warn-unused-cli \
+    "-DCMAKE_TOOLCHAIN_FILE=$root/cmake/$1.cmake" "${@:2}"
+}
+
+# Installing openssh-server would start a service, and enable it for every boot. So where the system
+# has no sshd, this only unpacks the package into build/openssh-server, where the tests look.
+unpack_sshd() {
+  local folder=$root/build/openssh-server
+  if [[ -x /usr/sbin/sshd || -x $folder/usr/sbin/sshd ]]; then return; fi
+  is_debian_12 || fail "the tests need OpenSSH's server as /usr/sbin/sshd; it need not be running"
+  say "Unpacking openssh-server into $folder"
+  rm -rf "$folder"
+  mkdir -p "$folder"
+  (
+    cd "$folder"
+    local download=(apt-get --quiet -o APT::Sandbox::User="$(id -un)" download openssh-server)
+    "${download[@]}" || { apt_get update && "${download[@]}"; } || exit
+    dpkg-deb --extract openssh-server_*.deb .
+  ) >&2 || fail "could not download openssh-server"
 }
 
 # python_environment NAME: prints the Python of an environment that holds requirements/NAME.txt.

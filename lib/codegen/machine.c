@@ -3,6 +3,7 @@
 #include "bridge/processors.h"
 #include "codegen/codegen.h"
 #include "support/cpu.h"
+#include "support/parse.h"
 
 #include <llvm-c/Core.h>
 #include <pthread.h>
@@ -69,8 +70,13 @@ static const char *target_problem(Arena *arena, const Target *target) {
                           feature, triple);
     at += strlen(feature);
   }
+  const char *rest = target->required_features, *name;
+  for (size_t length; parse_list_item(&rest, &name, &length);)
+    if (!bridge_knows_feature(triple, arena_string(arena, name, length)))
+      return arena_printf(arena, "required_features has '%.*s', which no CPU of %s has",
+                          (int)length, name, triple);
   const char *baseline = starts_with(triple, "x86_64-")    ? "+64bit,+sse2"
-                         : starts_with(triple, "riscv64-") ? "+64bit"
+                         : starts_with(triple, "riscv64-") ? "+64bit,+m,+f,+d"
                                                            : "+fp-armv8";
   if (!bridge_processor_has(triple, cpu, target->llvm.features, baseline))
     return arena_printf(arena, "llvm.cpu and llvm.features must together give %s", baseline);
@@ -99,13 +105,12 @@ bool codegen_has_feature(const Target *target, const char *feature) {
 }
 
 const char *codegen_required_features(Arena *arena, const Target *target) {
-  if (!starts_with(target->llvm.triple, "x86_64-"))
-    return target->required_features;
   Text features = {.arena = arena};
   text_printf(&features, "%s", target->required_features);
   const char *listed = arena_printf(arena, ",%s,", target->required_features), *name;
   for (int i = 0; (name = cpu_known_feature(i)); i++) {
-    if (!strstr(listed, arena_printf(arena, ",%s,", name)) && codegen_has_feature(target, name))
+    if (!strstr(listed, arena_printf(arena, ",%s,", name)) && codegen_knows_feature(target, name) &&
+        codegen_has_feature(target, name))
       text_printf(&features, "%s%s", features.length ? "," : "", name);
   }
   return text_string(&features);

@@ -5,7 +5,7 @@
 #include "runtime/tensor.h"
 #include "support/cpu.h"
 #include "support/element_type.h"
-#include "target/target.h"
+#include "target/written.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -54,14 +54,9 @@ static const char *read_string(Reader *reader, ArtifactSpan span) {
   return require(reader, !string[span.count], "a string is not terminated") ? string : "";
 }
 
-// Anything but JSON text would be taken for a name or a path.
 static void read_machine(NpucModel *model) {
-  if (*model->target != '{')
-    return;
   Machine *machine = ARENA_NEW(&model->arena, Machine, 1);
-  NpucError *error = machine_load(model->target, NULL, 0, machine);
-  model->npu = error ? NULL : machine;
-  npuc_error_free(error);
+  model->npu = written_machine(model->target, machine) ? machine : NULL;
 }
 
 static void read_stream(Reader *reader, const ArtifactKernel *stored, Step *kernel) {
@@ -80,8 +75,7 @@ static void read_stream(Reader *reader, const ArtifactKernel *stored, Step *kern
     npuc_error_free(error);
     return;
   }
-  require(reader,
-          strcmp(machine_json(arena, &stream->machine), machine_json(arena, model->npu)) == 0,
+  require(reader, machine_equal(&stream->machine, model->npu),
           "a command stream is for another machine than the artifact");
   kernel->stream = stream;
   kernel->info.is_on_npu = true;

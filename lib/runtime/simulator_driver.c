@@ -4,7 +4,7 @@
 #include "runtime/npu_summary.h"
 #include "sim/simulator.h"
 #include "support/integer.h"
-#include "target/target.h"
+#include "target/written.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -29,10 +29,7 @@ typedef struct {
 
 static const char *open_device(const NpucDeviceOptions *options, void **device) {
   Machine machine;
-  NpucError *error = machine_load(options->machine, NULL, 0, &machine);
-  bool is_valid = !error;
-  npuc_error_free(error);
-  if (!is_valid)
+  if (!written_machine(options->machine, &machine))
     return "the description is not that of an NPU";
   Simulator *simulator = calloc(1, sizeof *simulator);
   if (!simulator)

@@ -1,1 +1,1 @@
-npuc_library(npuc_sim npuc_target npuc_support)
+npuc_library(npuc_sim npuc_machine npuc_support)

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-// Whether `name`, in LLVM's spelling, is a feature that this build can detect.
+// Whether `name`, in LLVM's spelling, is a feature that the runtime can detect on some CPU.
 bool cpu_feature_is_known(const char *name, size_t length);
 
 // The names of all such features, and then NULL.
@@ -14,6 +14,10 @@ const char *cpu_known_feature(int position);
 // Those of the comma-separated `features` that the CPU or the operating system lacks, joined by
 // ", ", or NULL when it has them all. A feature that cannot be detected counts as missing.
 const char *cpu_missing_features(Arena *arena, const char *features);
+
+// What emulates the CPU, such as "QEMU", or NULL where there is no sign of an emulator. Times under
+// one say nothing about speed.
+const char *cpu_emulator(void);
 
 // The cores that this process may use, by its affinity mask and its cgroups' quotas. At least 1.
 int cpu_usable_cores(void);

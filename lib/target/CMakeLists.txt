@@ -1,7 +1,18 @@
+# What the runtime and the simulator need. It links only the C library.
+add_library(npuc_machine STATIC gpu.c keys.c machine.c written.c)
+target_link_libraries(npuc_machine PUBLIC npuc_support)
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
 
-npuc_library(npuc_target npuc_support PkgConfig::JANSSON)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+get_target_property(machine_sources npuc_machine SOURCES)
+list(REMOVE_ITEM sources ${machine_sources})
+add_library(npuc_target STATIC ${sources})
+target_link_libraries(npuc_target PUBLIC npuc_machine PkgConfig::JANSSON)
 
 # Each description becomes a row of a C table, so that programs need no data folder.
 file(GLOB descriptions CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/targets/*.json)

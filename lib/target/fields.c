@@ -6,7 +6,6 @@
 #include "target/layouts.h"
 #include "target/values.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 static const char *const isa_names[] = {[ISA_NPU] = "npu", [ISA_VTA] = "vta"};
@@ -69,14 +68,9 @@ static NpucError *read_vector_ops(Arena *arena, const json_t *list, unsigned *op
 }
 
 static NpucError *read_number(const Field *field, const json_t *value, int64_t *number) {
-  bool power_of_two = field->type == FIELD_POWER_OF_TWO;
   int64_t read;
-  if (!whole_number(value, &read) || read < field->minimum || read > field->maximum ||
-      (power_of_two && (read & (read - 1))))
-    return wrong_value(error_new("must be %s from %" PRId64 " to %" PRId64,
-                                 power_of_two ? "a power of two" : "an integer", field->minimum,
-                                 field->maximum),
-                       value);
+  if (!whole_number(value, &read) || !field_takes(field, read))
+    return wrong_value(field_range_rule(field), value);
   *number = read;
   return NULL;
 }
@@ -107,21 +101,6 @@ static NpucError *set_field(Target *target, const Field *field, json_t *value) {
   default:
     return read_number(field, value, member);
   }
-}
-
-NpucError *machine_check_ranges(const Machine *machine) {
-  NpucError *error = NULL;
-  Fields fields = fields_of(&(Target){.npu = machine});
-  for (int i = 0; !error && i < fields.count; i++) {
-    const Field *field = &fields.items[i];
-    if (!field->is_in_device || !field->maximum)
-      continue;
-    int64_t number = *(const int64_t *)((const char *)machine + field->offset);
-    json_t *value = json_integer(number);
-    error = error_wrap(read_number(field, value, &number), "%s", field->key);
-    json_decref(value);
-  }
-  return error;
 }
 
 static NpucError *apply_group(Target *target, const char *prefix, json_t *group) {

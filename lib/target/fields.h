@@ -16,6 +16,3 @@ NPUC_MUST_USE NpucError *target_apply_setting(Target *target, const char *settin
 
 // Refuses a target of which some field was never given.
 NPUC_MUST_USE NpucError *target_check_complete(const Target *target);
-
-// Refuses a machine of which some number is out of its own range.
-NPUC_MUST_USE NpucError *machine_check_ranges(const Machine *machine);

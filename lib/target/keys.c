@@ -5,6 +5,7 @@
 #include "support/spelling.h"
 #include "support/text.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 static NpucError *check_not_empty(const char *value) {
@@ -119,6 +120,17 @@ Fields fields_of(const Target *target) {
 void *field_member(const Target *target, const Field *field) {
   const void *device = target->npu ? (const void *)target->npu : target->gpu;
   return (char *)(field->is_in_device ? device : target) + field->offset;
+}
+
+bool field_takes(const Field *field, int64_t number) {
+  return number >= field->minimum && number <= field->maximum &&
+         (field->type != FIELD_POWER_OF_TWO || !(number & (number - 1)));
+}
+
+NpucError *field_range_rule(const Field *field) {
+  return error_new("must be %s from %" PRId64 " to %" PRId64,
+                   field->type == FIELD_POWER_OF_TWO ? "a power of two" : "an integer",
+                   field->minimum, field->maximum);
 }
 
 const Field *field_named(const Target *target, const char *key) {

@@ -34,6 +34,10 @@ Fields fields_of(const Target *target);
 // Where the target keeps the field's value.
 void *field_member(const Target *target, const Field *field);
 
+// Of a field that is a number: whether it is in range, and an error that says what the range is.
+bool field_takes(const Field *field, int64_t number);
+NPUC_MUST_USE NpucError *field_range_rule(const Field *field);
+
 // NULL when the target's kind has no such key.
 const Field *field_named(const Target *target, const char *key);
 

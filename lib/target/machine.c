@@ -1,6 +1,6 @@
 #include "target/machine.h"
 
-#include "target/fields.h"
+#include "target/keys.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -103,12 +103,41 @@ static NpucError *check_vta(const Machine *machine) {
                 : NULL;
 }
 
+static NpucError *check_ranges(const Machine *machine) {
+  const Target target = {.npu = machine};
+  Fields fields = fields_of(&target);
+  for (int i = 0; i < fields.count; i++) {
+    const Field *field = &fields.items[i];
+    const int64_t *number = field_member(&target, field);
+    if (!field->is_in_device || !field->maximum || field_takes(field, *number))
+      continue;
+    NpucError *rule = field_range_rule(field);
+    NpucError *error =
+        error_new("%s: %s, not %" PRId64, field->key, npuc_error_message(rule), *number);
+    npuc_error_free(rule);
+    return error;
+  }
+  return NULL;
+}
+
+bool machine_equal(const Machine *a, const Machine *b) {
+  const Target first = {.npu = a}, second = {.npu = b};
+  Fields fields = fields_of(&first);
+  for (int i = 0; i < fields.count; i++) {
+    const Field *field = &fields.items[i];
+    if (field->is_in_device && field->maximum &&
+        memcmp(field_member(&first, field), field_member(&second, field), sizeof(int64_t)) != 0)
+      return false;
+  }
+  return a->isa == b->isa && a->vector.ops == b->vector.ops;
+}
+
 NpucError *machine_check(const Machine *machine) {
   if (machine->isa != ISA_NPU && machine->isa != ISA_VTA)
     return error_new("isa: must be \"npu\" or \"vta\"");
   if (machine->vector.ops >> VECTOR_OP_COUNT)
     return error_new("vector.ops: has an unknown op");
-  NpucError *error = machine_check_ranges(machine);
+  NpucError *error = check_ranges(machine);
   if (!error && machine->isa == ISA_VTA)
     error = check_vta(machine);
   else if (!error && machine->sram_bytes[MEMORY_MICRO_OP])

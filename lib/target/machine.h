@@ -3,6 +3,7 @@
 
 #include "support/error.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { MAX_SRAM_BYTES = 1 << 24 };
@@ -65,6 +66,8 @@ const char *vector_op_name(VectorOp op);
 // VECTOR_OP_COUNT when there is none of that name.
 VectorOp vector_op_named(const char *name);
 int vector_op_source_count(VectorOp op);
+
+bool machine_equal(const Machine *a, const Machine *b);
 
 // Refuses a machine that cannot exist, naming the key at fault. A loaded machine has passed it.
 NPUC_MUST_USE NpucError *machine_check(const Machine *machine);

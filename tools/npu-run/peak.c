@@ -4,7 +4,7 @@
 #include "runtime/thread_pool.h"
 #include "support/clock.h"
 #include "support/cpu.h"
-#include "target/target.h"
+#include "target/written.h"
 
 #include <math.h>
 #include <string.h>
@@ -22,7 +22,11 @@ enum {
   TRIALS_NANOSECONDS = 30000000,
 };
 
-typedef float Floats4 __attribute__((vector_size(16)));
+#ifdef __riscv
+typedef float Baseline;
+#else
+typedef float Baseline __attribute__((vector_size(16)));
+#endif
 
 #define FOR_EACH_SUM _Pragma("GCC unroll 12") for (int i = 0; i < SUMS; i++)
 
@@ -49,17 +53,26 @@ typedef float Floats4 __attribute__((vector_size(16)));
 
 #ifdef __aarch64__
 #define MULTIPLY_ADD(sum, x, y) vfmaq_f32(sum, x, y)
+#elif defined(__riscv)
+#define MULTIPLY_ADD(sum, x, y) __builtin_fmaf(sum, x, y)
 #else
 #define MULTIPLY_ADD(sum, x, y) (((sum) * (x)) + (y))
 #endif
 
-DEFINE_LOOP(baseline_loop, (), Floats4, MULTIPLY_ADD)
+DEFINE_LOOP(baseline_loop, (), Baseline, MULTIPLY_ADD)
 
 #ifdef __x86_64__
 DEFINE_LOOP(fma_128_loop, (target("fma")), __m128, _mm_fmadd_ps)
 DEFINE_LOOP(avx_loop, (target("avx")), __m256, MULTIPLY_ADD)
 DEFINE_LOOP(fma_256_loop, (target("fma")), __m256, _mm256_fmadd_ps)
 DEFINE_LOOP(fma_512_loop, (target("avx512f")), __m512, _mm512_fmadd_ps)
+#endif
+
+#if defined(__riscv) && defined(__clang__)
+typedef float Floats4 __attribute__((vector_size(16)));
+typedef float Floats8 __attribute__((vector_size(32)));
+DEFINE_LOOP(v_128_loop, (target("arch=+v")), Floats4, __builtin_elementwise_fma)
+DEFINE_LOOP(v_256_loop, (target("arch=+v,+zvl256b")), Floats8, __builtin_elementwise_fma)
 #endif
 
 typedef struct {
@@ -75,17 +88,19 @@ static const PeakLoop loops[] = {
     {"fma", 32, fma_256_loop},
     {"avx", 32, avx_loop},
     {"fma", 16, fma_128_loop},
+#elif defined(__riscv) && defined(__clang__)
+    {"zvl256b", 32, v_256_loop},
+    {"v", 16, v_128_loop},
 #endif
-    {NULL, sizeof(Floats4), baseline_loop},
+    {NULL, sizeof(Baseline), baseline_loop},
 };
 
 static const PeakLoop *choose_loop(const NpucModel *model) {
   // A description that this release cannot read leaves the choice to the features.
-  Target *target = NULL;
-  if (*model->target == '{')
-    npuc_error_free(target_load(model->target, NULL, 0, &target));
-  int64_t bytes = target ? target->vector.bytes : INT64_MAX;
-  target_free(target);
+  int64_t bytes;
+  if (!written_integer(model->target, "vector.bytes", &bytes) &&
+      !written_integer(model->target, "host.vector.bytes", &bytes))
+    bytes = INT64_MAX;
   Arena arena = {0};
   const char *features = arena_printf(&arena, ",%s,", model->features);
   const PeakLoop *loop = loops;
