@@ -40,6 +40,8 @@
   X(load_intrinsics_pass) \
   /* loop */ \
   X(te_to_loop_pass) \
+  X(load_tuning_pass) \
+  X(apply_tuning_pass) \
   X(default_schedule_pass) \
   X(apply_schedule_pass) \
   X(tile_pass) \

@@ -58,6 +58,7 @@ static const char *const te_to_loop[] = {
 };
 
 static const char *const scheduling[] = {
+    "loop-apply-tuning",
     "loop-default-schedule",
     "loop-apply-schedule",
     NULL,

@@ -77,6 +77,8 @@ void npuc_compile_options_add_intrinsics(NpucCompileOptions *options, const char
 void npuc_compile_options_add_link(NpucCompileOptions *options, const char *path);
 // --report: the path of a .json or .html file, or NULL, the default, for none
 void npuc_compile_options_set_report(NpucCompileOptions *options, const char *path);
+// --tuning: the path of a tuning database, or NULL, the default, for none
+void npuc_compile_options_set_tuning(NpucCompileOptions *options, const char *path);
 // --plugin: the path of a shared library; see npuc/plugin.h
 void npuc_compile_options_add_plugin(NpucCompileOptions *options, const char *path);
 

@@ -15,6 +15,7 @@
 #include "passes/graph/precision.h"
 #include "passes/module_target.h"
 #include "passes/pipelines.h"
+#include "passes/tuning.h"
 #include "schedule/intrinsics/library.h"
 
 #include <string.h>
@@ -44,7 +45,8 @@ static bool is_option_input(const char *path, const NpucCompileOptions *options)
     for (int i = 0; i < lists[list].count; i++)
       if (file_is_same(path, lists[list].items[i]))
         return true;
-  return options->target && file_is_same(path, options->target);
+  return (options->target && file_is_same(path, options->target)) ||
+         (options->tuning && file_is_same(path, options->tuning));
 }
 
 static NpucError *check_file(const char *model_path, const char *path,
@@ -75,6 +77,15 @@ NpucError *compile_check_output(const char *model_path, const char *path,
   return check_file(model_path, path, options);
 }
 
+static NpucError *load_tuning(Session *session, const char *path, const Target *target) {
+  TuningWarnings warnings = {0};
+  NpucError *error = module_load_tuning(&session->arena, mlirModuleGetOperation(session->module),
+                                        path, target, &warnings);
+  for (int i = 0; i < warnings.count; i++)
+    session_warn(session, warnings.items[i]);
+  return error;
+}
+
 NpucError *session_choose_target(Session *session, const NpucCompileOptions *options,
                                  Target **target) {
   MlirAttribute own = NO_ATTRIBUTE;
@@ -88,6 +99,8 @@ NpucError *session_choose_target(Session *session, const NpucCompileOptions *opt
   if (error)
     return own.ptr ? error_wrap(error, "%s", session->model_path) : error;
   error = session_result(session, codegen_check_target(session->context, *target));
+  if (!error && session->module.ptr && options->tuning)
+    error = load_tuning(session, options->tuning, *target);
   return error || !session->module.ptr
              ? error
              : session_disable_passes(session, options->disabled_passes, *target);
@@ -195,7 +208,7 @@ NpucError *compile_finish(Session *session, const Target *target, Level from, co
   if (target->npu)
     warn_about_unplaced_kernels(session);
   // A graph as it was read suits any target.
-  if (level != LEVEL_GRAPH || options->target || options->settings.count)
+  if (level != LEVEL_GRAPH || options->target || options->tuning || options->settings.count)
     module_set_target(module, target);
   Report gathered = {.arena = &session->arena, .model = session->model_path, .target = target};
   Report *report = options->report ? &gathered : NULL;

@@ -21,6 +21,7 @@ NpucCompileOptions options_copy(Arena *arena, const NpucCompileOptions *options)
   copy.arena = (Arena){0};
   copy.target = options->target ? arena_printf(arena, "%s", options->target) : NULL;
   copy.report = options->report ? arena_printf(arena, "%s", options->report) : NULL;
+  copy.tuning = options->tuning ? arena_printf(arena, "%s", options->tuning) : NULL;
   copy.precision = options->precision ? arena_printf(arena, "%s", options->precision) : NULL;
   OptionValues *lists[] = {&copy.settings,       &copy.dims,    &copy.input_shapes,
                            &copy.constants,      &copy.outputs, &copy.intrinsic_files,
@@ -59,6 +60,10 @@ void npuc_compile_options_set_target(NpucCompileOptions *options, const char *ta
 
 void npuc_compile_options_set_report(NpucCompileOptions *options, const char *path) {
   options->report = path ? keep(options, path) : NULL;
+}
+
+void npuc_compile_options_set_tuning(NpucCompileOptions *options, const char *path) {
+  options->tuning = path ? keep(options, path) : NULL;
 }
 
 void npuc_compile_options_add_target_setting(NpucCompileOptions *options, const char *setting) {

@@ -10,7 +10,7 @@ struct NpucCompileOptions {
   Arena arena;
   NpucEmit emit;
   const char *target;
-  const char *report;
+  const char *report, *tuning;
   const char *precision; // NULL for the module's own
   NpucWarningHandler warn;
   void *warn_data;

@@ -2,6 +2,7 @@
 
 #include "driver/parse_hints.h"
 #include "passes/registry.h"
+#include "passes/tuning.h"
 
 #include <mlir-c/Diagnostics.h>
 #include <mlir-c/Pass.h>
@@ -48,7 +49,17 @@ static void add_line(Session *session, MlirDiagnostic diagnostic, const char *la
     append_parse_hint(text, text_string(&message), session->source, position);
 }
 
+// Those of MLIR's own passes would mean nothing to the user.
+static void pass_on_warning(Session *session, MlirDiagnostic diagnostic) {
+  Text text = {.arena = &session->arena};
+  mlirDiagnosticPrint(diagnostic, text_append_piece, &text);
+  if (strncmp(text_string(&text), TUNING_WARNING, strlen(TUNING_WARNING)) == 0)
+    session_warn(session, text_string(&text));
+}
+
 static MlirLogicalResult collect(MlirDiagnostic diagnostic, void *session) {
+  if (mlirDiagnosticGetSeverity(diagnostic) == MlirDiagnosticWarning)
+    pass_on_warning(session, diagnostic);
   if (mlirDiagnosticGetSeverity(diagnostic) != MlirDiagnosticError)
     return mlirLogicalResultSuccess();
   add_line(session, diagnostic, "");

@@ -261,8 +261,10 @@ NpucError *report_observe(Report *report, MlirOperation module, const char *pass
   Map symbols = module_symbols(report->arena, module);
   OpList functions = module_functions(report->arena, module);
   report->is_complete = strcmp(pass, "loop-flatten-buffers") == 0;
-  if (report->is_complete)
+  if (report->is_complete) {
     report->placement = module_placement(report->arena, module);
+    report->tuned = module_tuned(report->arena, module);
+  }
   NpucError *error = NULL;
   for (int i = 0; !error && i < functions.count; i++) {
     MlirOperation function = functions.items[i];

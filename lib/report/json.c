@@ -117,6 +117,14 @@ static void append_node(Text *text, const NodePlacement *node) {
   text_printf(text, ", \"fallback\": %s}", node->is_fallback ? "true" : "false");
 }
 
+static void append_tuned(Text *text, const Tuned *tuned) {
+  append_string(text, "{\"kind\": ", tuned->kind);
+  append_string(text, ", \"name\": ", tuned->name);
+  append_string(text, ", \"key\": ", tuned->key);
+  append_string(text, ", \"record\": ", tuned->source);
+  text_printf(text, ", \"speedup\": %s}", speedup_text(text->arena, tuned));
+}
+
 void report_json(const Report *report, Text *text) {
   append_string(text, "{\"producer\": ", "npuc " NPUC_VERSION);
   append_string(text, ", \"model\": ", report->model);
@@ -125,6 +133,11 @@ void report_json(const Report *report, Text *text) {
   for (int i = 0; i < report->entries.count; i++) {
     text_printf(text, "%s\n", i ? "," : "");
     append_entry(text, &report->entries.items[i]);
+  }
+  text_printf(text, "],\n\"tuning\": [");
+  for (int i = 0; i < report->tuned.count; i++) {
+    text_printf(text, "%s\n", i ? "," : "");
+    append_tuned(text, &report->tuned.items[i]);
   }
   text_printf(text, "],\n\"placement\": [");
   for (int i = 0; i < report->placement.count; i++) {

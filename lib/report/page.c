@@ -166,6 +166,24 @@ static void append_kernels(Text *text, const ReportEntry *entry, int number) {
   text_printf(text, "</tbody></table></div>\n");
 }
 
+static void append_tuning(Text *text, TunedList tuned) {
+  if (!tuned.count)
+    return;
+  text_printf(text, "<h2>Tuning</h2><p>The records that were applied, and how much faster than "
+                    "the default each was when it was measured.</p>\n<div class=\"table\"><table>"
+                    "<thead><tr><th>Applied to</th><th>Decides</th><th>Record</th>"
+                    "<th class=\"n\">Speedup</th></tr></thead><tbody>\n");
+  for (int i = 0; i < tuned.count; i++) {
+    const Tuned *one = &tuned.items[i];
+    text_printf(text,
+                "<tr><td><code>%s</code></td><td>%s</td><td>%s</td>"
+                "<td class=\"n\">%s&times;</td></tr>\n",
+                html_escaped(text, one->name), html_escaped(text, one->kind),
+                html_escaped(text, one->source), speedup_text(text->arena, one));
+  }
+  text_printf(text, "</tbody></table></div>\n");
+}
+
 static void append_memory(Text *text, const ReportEntry *entry) {
   const ReportMemory *memory = &entry->memory;
   const struct {
@@ -205,8 +223,10 @@ static void append_entry(Text *text, const Report *report, int number) {
   if (entry->npu.machine)
     page_npu_sections(text, entry, number);
   // The entry points share their nodes.
-  if (!number)
+  if (!number) {
     page_host_nodes(text, report->placement);
+    append_tuning(text, report->tuned);
+  }
   append_kernels(text, entry, number);
   append_memory(text, entry);
 }

@@ -4,6 +4,7 @@
 #include "dialects/loop/gpu.h"
 #include "ir/types.h"
 #include "passes/partition/placement.h"
+#include "passes/tuning.h"
 #include "runtime/npu_summary.h"
 #include "target/target.h"
 
@@ -74,6 +75,7 @@ typedef struct {
   const Target *target;
   VEC(ReportEntry) entries;
   NodePlacementList placement;
+  TunedList tuned;
   bool is_complete;
   Map groups; // location -> the groups that have it
   Map loops;  // kernel's name -> ReportLoops

@@ -53,6 +53,11 @@ AlgorithmPoints module_algorithm_points(Arena *arena, MlirOperation module) {
   return points;
 }
 
+void module_forget_algorithms(MlirOperation module) {
+  op_set_attribute(module, DECISIONS_ATTRIBUTE, NO_ATTRIBUTE);
+  op_set_attribute(module, POINTS_ATTRIBUTE, NO_ATTRIBUTE);
+}
+
 static void note_point(MlirOperation module, SamplingPoint point, const char *nodes) {
   MlirContext context = op_context(module);
   MlirAttribute all = op_attribute(module, POINTS_ATTRIBUTE);

@@ -79,6 +79,16 @@ static OpList scripts_of(Arena *arena, MlirOperation kernel) {
   return scripts;
 }
 
+bool kernel_has_closed_script(Arena *arena, MlirOperation kernel) {
+  OpList scripts = scripts_of(arena, kernel);
+  for (int i = 0; i < scripts.count; i++)
+    FOR_EACH_OP (op, op_body(scripts.items[i]))
+      if (op_is(op, "schedule.choose") ||
+          ((op_is(op, "schedule.sample") || op_is(op, "schedule.sample_tile")) && op_is_used(op)))
+        return false;
+  return scripts.count > 0;
+}
+
 Candidate space_draw(const Builder *builder, MlirOperation kernel, const Target *target,
                      Decisions decisions) {
   OpList scripts = scripts_of(builder->arena, kernel);

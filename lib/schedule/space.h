@@ -30,6 +30,8 @@ void candidate_free(Candidate *candidate);
 const char *space_set_script(const Builder *builder, MlirOperation kernel, const char *text);
 // Null when the kernel has none.
 MlirOperation kernel_script(MlirOperation kernel);
+// Whether it has a script that leaves nothing to decide.
+bool kernel_has_closed_script(Arena *arena, MlirOperation kernel);
 
 // Sixteen hexadecimal digits, the same in every run.
 const char *text_key(Arena *arena, Text text);
@@ -60,6 +62,8 @@ void module_decide_algorithms(MlirOperation module, Decisions decisions);
 bool module_decides_algorithms(MlirOperation module);
 // After them: the points that they have noted, each once.
 AlgorithmPoints module_algorithm_points(Arena *arena, MlirOperation module);
+// Removes the decisions and the points.
+void module_forget_algorithms(MlirOperation module);
 // For those passes. `others` may hold `usual`.
 int64_t sample_algorithm(Arena *arena, MlirOperation op, const char *key, int64_t usual,
                          IntList others);

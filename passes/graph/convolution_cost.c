@@ -90,26 +90,44 @@ static bool weight_would_fold(const Target *target, const ConvolutionSize *size,
   return after <= (MAX_GROWTH * before) + FREE_ELEMENTS;
 }
 
-WinogradChoice best_winograd(const Target *target, const ConvolutionSize *size) {
-  WinogradChoice best = {.cycles = INFINITY};
+static bool suits_winograd(const ConvolutionSize *size) {
   if (size->window.rank != 2 || !size->inputs || !size->outputs)
-    return best;
+    return false;
   for (int i = 0; i < 2; i++)
     if (size->window.axes[i].dilation != 1 ||
         size->window.axes[i].stride > size->window.axes[i].size)
-      return best;
+      return false;
+  ConvolutionSize plain = without_strides(size);
+  return plain.window.axes[0].input >= 1 && plain.window.axes[1].input >= 1;
+}
+
+WinogradChoices winograd_choices(Arena *arena, const Target *target, const ConvolutionSize *size) {
+  WinogradChoices choices = {0};
+  if (!suits_winograd(size))
+    return choices;
   ConvolutionSize plain = without_strides(size);
   const WindowAxis *axes = plain.window.axes;
-  if (axes[0].input < 1 || axes[1].input < 1)
-    return best;
   for (int64_t height = 1; height + axes[0].size - 1 <= MOST_WINOGRAD_POINTS; height++)
     for (int64_t width = 1; width + axes[1].size - 1 <= MOST_WINOGRAD_POINTS; width++) {
       WinogradChoice choice = {.tile = {height, width}};
       choice.cycles = winograd_cycles(target, &plain, choice.tile);
-      if (choice.cycles < best.cycles && weight_would_fold(target, size, &plain, choice.tile))
-        best = choice;
+      if (weight_would_fold(target, size, &plain, choice.tile))
+        VEC_PUSH(arena, &choices, choice);
     }
-  if (plain.inputs > size->inputs)
+  return choices;
+}
+
+WinogradChoice best_winograd(const Target *target, const ConvolutionSize *size) {
+  Arena arena = {0};
+  WinogradChoices choices = winograd_choices(&arena, target, size);
+  WinogradChoice best = {.cycles = INFINITY};
+  for (int i = 0; i < choices.count; i++)
+    if (choices.items[i].cycles < best.cycles)
+      best = choices.items[i];
+  arena_free(&arena);
+  if (!isfinite(best.cycles))
+    return best;
+  if (without_strides(size).inputs > size->inputs)
     best.cycles += copying_cycles(target, size);
   if ((best.cycles * least_speedup) + least_cycles_saved >= direct_cycles(target, size))
     best.cycles = INFINITY;

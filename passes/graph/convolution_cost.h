@@ -26,6 +26,9 @@ double direct_cycles(const Target *target, const ConvolutionSize *size);
 // The method also counts as not applying where it gains too little to repay its memory and its
 // errors.
 WinogradChoice best_winograd(const Target *target, const ConvolutionSize *size);
+// Every tile with which the method applies, whatever it gains.
+typedef VEC(WinogradChoice) WinogradChoices;
+WinogradChoices winograd_choices(Arena *arena, const Target *target, const ConvolutionSize *size);
 double least_cycles(const Target *target, const ConvolutionSize *size, bool may_use_winograd);
 // Of a copy of the input, and of one more pass over the result.
 double copying_cycles(const Target *target, const ConvolutionSize *size);

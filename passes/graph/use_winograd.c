@@ -5,6 +5,7 @@
 //
 // A strided one first loses its strides: each phase of its input becomes channels of its own.
 // The weight must be a constant expression, so that it is transformed at compile time.
+#include "ir/structure.h"
 #include "ops/ops.h"
 #include "passes/graph/constant_set.h"
 #include "passes/graph/convolution_cost.h"
@@ -12,9 +13,14 @@
 #include "passes/graph/reindex.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
+#include "schedule/space.h"
 #include "support/integer.h"
 
 #include <math.h>
+
+enum { DIRECT = 0, TILE_RADIX = 10, TILES_TO_TUNE = 4 };
+
+static const double most_tuned_slowdown = 1.25; // by the estimates
 
 // The transforms take vectors of channels.
 static MlirType with_channels_last(MlirType tensor) {
@@ -113,6 +119,35 @@ static bool is_candidate(MlirOperation op, const ConstantSet *constants) {
          !constant_set_has(constants, input);
 }
 
+static int64_t algorithm_of(WinogradChoice choice) {
+  return isfinite(choice.cycles) ? (choice.tile[0] * TILE_RADIX) + choice.tile[1] : DIRECT;
+}
+
+// A tuner may take the direct method, or one of the tiles that are estimated to be fastest.
+static int64_t choose_algorithm(Arena *arena, const Target *target, MlirOperation conv,
+                                const ConvolutionSize *size) {
+  int64_t usual = algorithm_of(best_winograd(target, size));
+  if (!module_decides_algorithms(op_enclosing(conv, "builtin.module")))
+    return usual;
+  IntList others = {0};
+  VEC_PUSH(arena, &others, DIRECT);
+  WinogradChoices choices = winograd_choices(arena, target, size);
+  double direct = direct_cycles(target, size);
+  // With one tap there is no product to save.
+  ConvolutionSize plain = without_strides(size);
+  while (choices.count && others.count <= TILES_TO_TUNE &&
+         plain.window.axes[0].size * plain.window.axes[1].size > 1) {
+    WinogradChoice *best = choices.items;
+    for (int i = 1; i < choices.count; i++)
+      best = choices.items[i].cycles < best->cycles ? &choices.items[i] : best;
+    if (best->cycles > direct * most_tuned_slowdown)
+      break;
+    VEC_PUSH(arena, &others, algorithm_of(*best));
+    *best = choices.items[--choices.count];
+  }
+  return sample_algorithm(arena, conv, text_key(arena, structure_text(arena, conv)), usual, others);
+}
+
 static void rewrite_function(Builder *b, MlirOperation function, const Target *target) {
   ConstantSet constants = constant_set_of(b->arena, function);
   OpList candidates = {0};
@@ -121,13 +156,14 @@ static void rewrite_function(Builder *b, MlirOperation function, const Target *t
       VEC_PUSH(b->arena, &candidates, op);
   for (int i = 0; i < candidates.count; i++) {
     ConvolutionSize size = convolution_size(b->arena, candidates.items[i]);
-    WinogradChoice choice = best_winograd(target, &size);
-    if (!isfinite(choice.cycles))
-      continue;
     // A strided one copies its input anyway.
     bool is_strided = without_strides(&size).inputs > size.inputs;
-    if (is_strided || has_channels_last(value_type(op_operand(candidates.items[i], 0))))
-      rewrite(b, target, candidates.items[i], &size, choice.tile);
+    if (!is_strided && !has_channels_last(value_type(op_operand(candidates.items[i], 0))))
+      continue;
+    int64_t algorithm = choose_algorithm(b->arena, target, candidates.items[i], &size);
+    if (algorithm != DIRECT)
+      rewrite(b, target, candidates.items[i], &size,
+              (int64_t[]){algorithm / TILE_RADIX, algorithm % TILE_RADIX});
   }
 }
 

@@ -105,6 +105,7 @@ _COMPILER: _Table = {
     "compile_options_set_emit": (None, _OBJECT, c_int),
     "compile_options_set_target": (None, _OBJECT, c_char_p),
     "compile_options_set_precision": (None, _OBJECT, c_char_p),
+    "compile_options_set_tuning": (None, _OBJECT, c_char_p),
     "compile_options_set_report": (None, _OBJECT, c_char_p),
     "compile_options_set_strict_math": (None, _OBJECT, c_bool),
     "compile_options_set_no_fallback": (None, _OBJECT, c_bool),

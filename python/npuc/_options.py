@@ -40,6 +40,7 @@ class CompileOptions(TypedDict, total=False):
     intrinsics: Sequence[FilePath]  # --intrinsics
     link: Sequence[FilePath]  # --link
     plugins: Sequence[FilePath]  # --plugin
+    tuning: FilePath | None  # --tuning
     report: FilePath | None  # --report
 
 
@@ -114,8 +115,9 @@ def snapshot(options: CompileOptions) -> CompileOptions:
         else as_array(value, f"the constant {name!r}")
         for name, value in options.get("constants", {}).items()
     }
-    if (report := options.get("report")) is not None:
-        result["report"] = Path(report).absolute()
+    for key in "report", "tuning":
+        if result.get(key) is not None:
+            result[key] = Path(result[key]).absolute()
     target = options.get("target")
     # A string may also be a built-in name, or the JSON itself.
     if isinstance(target, os.PathLike) or (
@@ -127,7 +129,7 @@ def snapshot(options: CompileOptions) -> CompileOptions:
 
 def option_files(options: CompileOptions) -> list[Path]:
     """The files that a snapshot names."""
-    values = [options.get("target"), *options["constants"].values()]
+    values = [options.get("target"), options.get("tuning"), *options["constants"].values()]
     values += [*options["intrinsics"], *options["link"], *options["plugins"]]
     return [value for value in values if isinstance(value, Path)]
 
@@ -210,6 +212,8 @@ def native_options(
             library.compile_options_set_precision(handle, _native.encode(precision))
         if (report := options.get("report")) is not None:
             library.compile_options_set_report(handle, _native.encode_path(report))
+        if (tuning := options.get("tuning")) is not None:
+            library.compile_options_set_tuning(handle, _native.encode_path(tuning))
         library.compile_options_set_strict_math(handle, options.get("strict_math", False))
         library.compile_options_set_no_fallback(handle, options.get("no_fallback", False))
         count = _native.in_range("virtual_threads", options.get("virtual_threads", 0), 0, 2**31 - 1)
