@@ -4,11 +4,11 @@ import os
 import re
 import subprocess
 
+import gpu_models
 import numpy as np
 import pytest
-
-import gpu_models
 from gpu_harness import CUDA, OPENCL, run_on_standin
+
 from harness import BIN_DIR, ROOT, assert_all_close, random_array, random_inputs, reference
 from onnx_models import single_op
 

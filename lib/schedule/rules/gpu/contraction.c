@@ -126,7 +126,10 @@ static void fetch_together(const StageFacts *facts, const char *name, const char
     gpu_reorder(facts, loops);
   }
   NameList vectors = split_loop(facts, fuse_loops(facts, loops), width);
-  NameList turns = split_loop(facts, vectors.items[0], tile->threads[0] * tile->threads[1]);
+  // Threads beyond a small tile would have positions beyond it too, and so enlarge its buffer.
+  int64_t threads =
+      min_i64(tile->threads[0] * tile->threads[1], named_extent(facts, vectors.items[0]));
+  NameList turns = split_loop(facts, vectors.items[0], threads);
   gpu_bind(facts, turns.items[1], "thread.x");
   gpu_vectorize(facts, vectors.items[1]);
   if (named_extent(facts, turns.items[0]) <= MOST_UNROLLED_FETCHES)

@@ -5,6 +5,8 @@
 
 #include "schedule/rules/rules.h"
 
+#include <assert.h>
+
 // Records a schedule for every stage of the recorder's kernel.
 void schedule_for_gpu(Recorder *recorder, const Target *target);
 
@@ -104,5 +106,6 @@ static inline NameList first_loops(NameList loops, int count) {
   return (NameList){.items = loops.items, .count = count};
 }
 static inline NameList last_loops(NameList loops, int count) {
+  assert(loops.items && count <= loops.count);
   return (NameList){.items = loops.items + loops.count - count, .count = count};
 }
