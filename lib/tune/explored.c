@@ -16,13 +16,8 @@ int explored_random(Explored *explored, int count) {
   return (int)((z ^ (z >> 31)) % (uint64_t)count);
 }
 
-// The first line has the kernel's name, which differs from model to model.
-static const char *steps_of(const char *script) { return script + strcspn(script, "\n"); }
-
-bool scripts_agree(const char *a, const char *b) { return strcmp(steps_of(a), steps_of(b)) == 0; }
-
 void explored_note_past(Explored *explored, const char *script) {
-  map_put_string(&explored->arena, &explored->past_scripts, steps_of(script), explored);
+  map_put_string(&explored->arena, &explored->past_scripts, script, explored);
 }
 
 static const char *decisions_key(Arena *arena, Decisions decisions) {
@@ -69,13 +64,12 @@ static Draw *keep(Explored *explored, Arena *scratch, const Candidate *candidate
   VEC_PUSH(arena, &explored->all, draw);
   if (!candidate->script)
     return draw;
-  const char *steps = steps_of(candidate->script);
-  const Draw *first = map_get_string(&explored->by_script, steps);
+  const Draw *first = map_get_string(&explored->by_script, candidate->script);
   if (first) {
     draw->proposal.script = first->proposal.script;
     return draw;
   }
-  map_put_string(arena, &explored->by_script, steps, draw);
+  map_put_string(arena, &explored->by_script, candidate->script, draw);
   draw->proposal.script = arena_string(arena, candidate->script, strlen(candidate->script));
   const SearchOptions *options = &explored->options;
   Features features = {0};
@@ -83,7 +77,7 @@ static Draw *keep(Explored *explored, Arena *scratch, const Candidate *candidate
     features = schedule_features(scratch, candidate->scheduled, draw->points, options->target,
                                  options->threads);
   draw->features = arena_copy(arena, &features, 1, sizeof features);
-  draw->is_taken = map_get_string(&explored->past_scripts, steps);
+  draw->is_taken = map_get_string(&explored->past_scripts, candidate->script);
   explored->fruitless = 0;
   if (!draw->is_taken)
     VEC_PUSH(arena, &explored->fresh, draw);

@@ -33,8 +33,6 @@ typedef struct {
 int explored_random(Explored *explored, int count);
 
 void explored_note_past(Explored *explored, const char *script);
-// Whether two scripts have the same steps, whatever their kernels are called.
-bool scripts_agree(const char *a, const char *b);
 
 // The default must be drawn first. Decisions that were drawn before cost nothing.
 Draw *explored_draw(Explored *explored, Decisions decisions);

@@ -116,7 +116,7 @@ static void replay_past(Search *search) {
       at = leading + ((at - leading) * (total - leading) / (count - leading));
     const PastTrial *trial = &search->past.items[at];
     Draw *draw = explored_draw(&search->explored, trial->decisions);
-    if (draw->features && !draw->cost && scripts_agree(draw->proposal.script, trial->script))
+    if (draw->features && !draw->cost && strcmp(draw->proposal.script, trial->script) == 0)
       learn_from(search, draw, trial->cost);
   }
 }
