@@ -36,6 +36,8 @@ void json_append_bytes(Text *text, const char *bytes, size_t length) {
       text_printf(text, "\\ufffd");
     else if (first == '"' || first == '\\')
       text_printf(text, "\\%c", first);
+    else if (first == '\n')
+      text_printf(text, "\\n");
     else if (first < 0x20 || first == 0x7F)
       text_printf(text, "\\u%04x", first);
     else

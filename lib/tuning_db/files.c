@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -132,10 +133,20 @@ static int append_json(const char *bytes, size_t length, void *text) {
   return 0;
 }
 
+// So that 2 and 2.0 are the same.
+static void make_numbers_real(json_t *record) {
+  for (void *item = json_object_iter(record); item; item = json_object_iter_next(record, item))
+    if (json_is_integer(json_object_iter_value(item)) &&
+        fabs(json_number_value(json_object_iter_value(item))) < 0x1p53)
+      json_object_iter_set_new(record, item,
+                               json_real(json_number_value(json_object_iter_value(item))));
+}
+
 static void merge_record(void *data, const ScannedRecord *scanned) {
   Merger *merger = data;
   Arena scratch = {0};
   Text identity = {.arena = &scratch};
+  make_numbers_real(scanned->json);
   if (json_dump_callback(scanned->json, append_json, &identity, JSON_COMPACT | JSON_SORT_KEYS) != 0)
     text_append(&identity, scanned->text, scanned->length);
   if (map_get_bytes(&merger->seen, identity.bytes, identity.length)) {

@@ -73,8 +73,8 @@ static void skip_damage(Scanner *s) {
     s->at++;
   while (remaining(s) && *s->at != '\n' && *s->at != '\r' && !is_at(s, RECORD_START));
   size_t length = (size_t)(s->at - start), known = strlen(RECORD_START);
-  // A lone brace is more likely the start of some other JSON.
-  if (length > 1 && memcmp(start, RECORD_START, length < known ? length : known) == 0) {
+  // Indented JSON of some other kind is known by its further lines.
+  if (memcmp(start, RECORD_START, length < known ? length : known) == 0) {
     warn(s, "skipped", "a torn record", "");
     return;
   }

@@ -60,6 +60,11 @@ add_dependencies(instance_test test_artifacts)
 
 if(NOT NPUC_RUNTIME_ONLY)
   npuc_unit_test(target npuc_target)
+  npuc_unit_test(tuning_db npuc_tuning_db)
+  target_compile_definitions(tuning_db_test PRIVATE SOURCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+  npuc_unit_test(tuning_display npuc_support m)
+  target_sources(tuning_display_test PRIVATE ${PROJECT_SOURCE_DIR}/tools/npu-tune/plot.c
+                                             ${PROJECT_SOURCE_DIR}/tools/npu-tune/progress.c)
   npuc_unit_test(index npuc_analysis)
   npuc_unit_test(integer_system npuc_analysis)
 endif()

@@ -21,7 +21,7 @@ TEST(integers_are_parsed_strictly) {
 
 TEST(any_bytes_give_a_valid_json_string) {
   const char *cases[][2] = {
-      {"a\"\\\n", "\"a\\\"\\\\\\u000a\""},
+      {"a\"\\\n\r", "\"a\\\"\\\\\\n\\u000d\""},
       {"\xC3\xA9\xF0\x9F\x99\x82", "\"\xC3\xA9\xF0\x9F\x99\x82\""},
       {"\xC3", "\"\\ufffd\""},                                  // cut short
       {"\xC0\x80", "\"\\ufffd\\ufffd\""},                       // overlong
