@@ -2,8 +2,8 @@
 // difference. See docs/checking.md.
 #pragma once
 
-#include "check/compare.h"
 #include "driver/flags.h"
+#include "runtime/compare.h"
 #include "support/text.h"
 
 typedef struct {

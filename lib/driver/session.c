@@ -132,7 +132,7 @@ NpucError *session_run_passes(Session *session, const char *pipeline) {
     return NULL;
   MlirPassManager manager =
       mlirPassManagerCreateOnOperation(session->context, string_ref("builtin.module"));
-  mlirPassManagerEnableVerifier(manager, true);
+  mlirPassManagerEnableVerifier(manager, !session->skips_verifier);
   plugins_lock();
   bool succeeded = mlirLogicalResultIsSuccess(
       mlirOpPassManagerAddPipeline(mlirPassManagerGetAsOpPassManager(manager), string_ref(pipeline),

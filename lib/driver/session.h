@@ -23,6 +23,7 @@ typedef struct {
   MlirContext context;
   MlirModule module; // null until the model is read
   Text diagnostics;
+  bool skips_verifier; // between passes, for code whose answers are checked anyway
 } Session;
 
 // Loads the options' plugins. The session must be closed after an error too.

@@ -1,4 +1,4 @@
-#include "check/compare.h"
+#include "runtime/compare.h"
 
 #include "support/text.h"
 
