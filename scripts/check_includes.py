@@ -40,6 +40,7 @@ PUBLIC_HEADERS = {
     "include/npuc/schedule.h": "lib/driver",
     "include/npuc/plugin.h": "lib/plugin",
     "include/npuc/step.h": "lib/plugin",
+    "include/npuc/remote.h": "lib/rpc",
     "include/npuc/driver.h": "lib/runtime",
     "include/npuc/runtime.h": "lib/runtime",
     "include/npuc/error.h": "lib/support",

@@ -193,6 +193,19 @@ void npuc_instance_set_profiling(NpucInstance *instance, bool enabled);
 // index is out of range.
 const NpucStepTime *npuc_instance_step_time(const NpucInstance *instance, size_t index);
 
+typedef struct {
+  double min_ms, median_ms, max_ms;
+  const double *step_ms; // each step's median; NULL without profiling
+  bool is_emulated;      // the machine is, so these say nothing of performance
+} NpucTimes;
+
+// As npuc_instance_run, but times `runs` runs after a warm-up of 10 runs or 0.2 s, whichever ends
+// first. `*times` is valid until the next run, and NULL on failure.
+NPUC_MUST_USE NpucError *npuc_instance_bench(NpucInstance *instance, const NpucInput *inputs,
+                                             size_t input_count, const NpucOutput *outputs,
+                                             size_t output_count, size_t runs,
+                                             const NpucTimes **times);
+
 // The time from the first launch's start to the last one's end in the latest run, by the GPU's own
 // clock, so without the copies. 0 if the model is for no GPU, or no run has finished on it.
 uint64_t npuc_instance_device_time_ns(const NpucInstance *instance);

@@ -1,3 +1,2 @@
 find_package(Threads REQUIRED)
 npuc_library(npuc_runtime npuc_sim npuc_support Threads::Threads ${CMAKE_DL_LIBS} m)
-npuc_shared_library(npuc_runtime npuc_runtime)

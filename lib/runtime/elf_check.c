@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdalign.h>
+#include <string.h>
 
 #if defined(__x86_64__)
 enum { HOST_MACHINE = EM_X86_64 };
@@ -50,7 +51,7 @@ static NpucError *damaged(const char *part) {
   return error_new("the file is damaged: invalid %s", part);
 }
 
-static NpucError *check_header(const MappedFile *file) {
+static NpucError *check_header(const MappedFile *file, bool must_be_native) {
   if (!file_starts_with(file, ELFMAG))
     return describe_other_file(file);
   NpucError *error = check_within(file, 0, sizeof(Elf64_Ehdr));
@@ -59,9 +60,9 @@ static NpucError *check_header(const MappedFile *file) {
   const Elf64_Ehdr *header = (const Elf64_Ehdr *)file->bytes;
   bool same_format =
       header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_ident[EI_DATA] == ELFDATA2LSB;
-  if (!same_format || header->e_machine != HOST_MACHINE)
+  if (!same_format || (must_be_native && header->e_machine != HOST_MACHINE))
     return error_new("the file is for %s and this machine is %s; compile the model with a "
-                     "--target that matches",
+                     "--target that matches, or run it elsewhere with --remote",
                      machine_name(same_format ? header->e_machine : EM_NONE),
                      machine_name(HOST_MACHINE));
   if (header->e_type != ET_DYN)
@@ -122,8 +123,8 @@ static NpucError *check_dynamic(const MappedFile *file, ElfSegments segments,
   return damaged("dynamic section");
 }
 
-NpucError *elf_check(const MappedFile *file, ElfSegments *segments) {
-  NpucError *error = check_header(file);
+static NpucError *check_file(const MappedFile *file, bool must_be_native, ElfSegments *segments) {
+  NpucError *error = check_header(file, must_be_native);
   if (error)
     return error;
   const Elf64_Ehdr *header = (const Elf64_Ehdr *)file->bytes;
@@ -145,6 +146,43 @@ NpucError *elf_check(const MappedFile *file, ElfSegments *segments) {
       return damaged("segment");
   }
   return check_dynamic(file, *segments, dynamic);
+}
+
+NpucError *elf_check(const MappedFile *file, ElfSegments *segments) {
+  return check_file(file, true, segments);
+}
+
+NpucError *elf_check_foreign(const MappedFile *file, ElfSegments *segments) {
+  return check_file(file, false, segments);
+}
+
+static bool section_is_whole(const MappedFile *file, const Elf64_Shdr *section) {
+  return section->sh_offset <= file->size && section->sh_size <= file->size - section->sh_offset;
+}
+
+static uint64_t find_symbol(const MappedFile *file, const Elf64_Shdr *table,
+                            const Elf64_Shdr *names, const char *name) {
+  if (!section_is_whole(file, table) || !section_is_whole(file, names) ||
+      table->sh_offset % alignof(Elf64_Sym))
+    return 0;
+  const Elf64_Sym *symbols = (const Elf64_Sym *)(file->bytes + table->sh_offset);
+  size_t size = strlen(name) + 1;
+  for (size_t i = 0; i < table->sh_size / sizeof *symbols; i++)
+    if (symbols[i].st_shndx != SHN_UNDEF && symbols[i].st_name + size <= names->sh_size &&
+        memcmp(file->bytes + names->sh_offset + symbols[i].st_name, name, size) == 0)
+      return symbols[i].st_value;
+  return 0;
+}
+
+uint64_t elf_symbol_address(const MappedFile *file, const char *name) {
+  const Elf64_Ehdr *header = (const Elf64_Ehdr *)file->bytes;
+  if (header->e_shentsize != sizeof(Elf64_Shdr) || header->e_shoff % alignof(Elf64_Shdr))
+    return 0;
+  const Elf64_Shdr *sections = (const Elf64_Shdr *)(file->bytes + header->e_shoff);
+  for (int i = 0; i < header->e_shnum; i++)
+    if (sections[i].sh_type == SHT_DYNSYM && sections[i].sh_link < header->e_shnum)
+      return find_symbol(file, &sections[i], &sections[sections[i].sh_link], name);
+  return 0;
 }
 
 NpucError *elf_check_library(const MappedFile *file) {

@@ -14,6 +14,12 @@ typedef struct {
 // On success `segments` points into the file.
 NPUC_MUST_USE NpucError *elf_check(const MappedFile *file, ElfSegments *segments);
 
+// The same for a file of any supported architecture, which is only to be read.
+NPUC_MUST_USE NpucError *elf_check_foreign(const MappedFile *file, ElfSegments *segments);
+
+// The address of a symbol that a checked file exports, or 0.
+uint64_t elf_symbol_address(const MappedFile *file, const char *name);
+
 // For any other shared library, only that it is whole: the loader itself refuses the rest.
 NPUC_MUST_USE NpucError *elf_check_library(const MappedFile *file);
 

@@ -211,11 +211,10 @@ NpucError *feed_create(const NpucModel *model, const FeedRequest *request, Feed 
   return error ? error : create_outputs(feed);
 }
 
-void feed_take_shapes(const Feed *feed, const NpucInstance *instance) {
+void feed_take_shapes(const Feed *feed, const JobResult *result) {
   for (size_t i = 0; i < npuc_entry_output_count(feed->entry); i++) {
     Tensor *tensor = &feed->output_tensors[i];
-    memcpy(tensor->shape, npuc_instance_output_shape(instance, i),
-           tensor->rank * sizeof *tensor->shape);
+    memcpy(tensor->shape, result->shapes[i].dims, tensor->rank * sizeof *tensor->shape);
     shape_bytes(tensor->type, tensor->shape, tensor->rank, &tensor->bytes);
   }
 }

@@ -1,7 +1,7 @@
 // Matches the inputs that a user names on a command line with an entry point's signature.
 #pragma once
 
-#include "npuc/runtime.h"
+#include "runtime/job.h"
 #include "runtime/tensor.h"
 
 typedef struct {
@@ -27,7 +27,7 @@ NPUC_MUST_USE NpucError *feed_create(const NpucModel *model, const FeedRequest *
 void feed_free(Feed *feed);
 
 // After a run that succeeded, gives `output_tensors` their true shapes.
-void feed_take_shapes(const Feed *feed, const NpucInstance *instance);
+void feed_take_shapes(const Feed *feed, const JobResult *result);
 
 // The error lists the entry points that exist.
 NPUC_MUST_USE NpucError *feed_find_entry(const NpucModel *model, const char *name,

@@ -1,4 +1,4 @@
-#include "runtime/model.h"
+#include "runtime/instance.h"
 
 #include "runtime/gpu/session.h"
 #include "runtime/npu_device.h"
@@ -40,6 +40,11 @@ struct NpucInstance {
   const char *dump_directory; // for the next run
   bool profiling, has_times, has_counters, has_shapes;
   atomic_bool running;
+  Arena latest;     // what the latest benchmark or delegated run has given
+  JobResult result; // of a delegated run
+  // With a delegate there is no mapping, pool or device: each run is a job with these options.
+  JobOptions job_options;
+  const char *device_name;
 };
 
 // Adds `count` regions of `bytes`, each padded to the alignment. False on overflow.
@@ -112,11 +117,34 @@ static NpucError *read_options(const NpucInstanceOptions *given, NpucInstanceOpt
   return NULL;
 }
 
+static NpucError *open_delegated(NpucInstance *instance, const NpucInstanceOptions *options) {
+  Arena *arena = &instance->arena;
+  if (options->driver && options->driver != npuc_simulator_driver())
+    return error_new("a remote model cannot use a driver of this process; name one on the device "
+                     "in NpucRemoteOptions");
+  instance->job_options =
+      (JobOptions){.threads = options->threads,
+                   .device = options->device ? arena_printf(arena, "%s", options->device) : NULL,
+                   .driver_timeout_ms = options->timeout_ms,
+                   .random_timing = options->random_timing,
+                   .timing_seed = options->timing_seed};
+  Job job = {&(JobSubject){.entry = instance->entry}, 1, instance->job_options};
+  job.options.only_loads = true;
+  JobResult result = {0};
+  Delegate *delegate = instance->entry->model->delegate;
+  NpucError *error = delegate->run(delegate, arena, job, &result);
+  instance->thread_count = result.threads;
+  instance->device_name = result.device;
+  return error;
+}
+
 NpucError *npuc_instance_create(const NpucEntry *entry, const NpucInstanceOptions *options,
                                 NpucInstance **instance) {
   *instance = NULL;
   if (!entry)
     return error_new("the entry point is NULL");
+  if (!model_is_loaded(entry->model) && !entry->model->delegate)
+    return error_new("the model was only inspected, and cannot run in this process");
   NpucInstanceOptions chosen;
   NpucError *error = read_options(options, &chosen);
   if (error)
@@ -128,7 +156,9 @@ NpucError *npuc_instance_create(const NpucEntry *entry, const NpucInstanceOption
   created->entry = entry;
   created->times = ARENA_NEW(&created->arena, NpucStepTime, entry->step_count);
   created->shapes = ARENA_NEW(&created->arena, int64_t, entry->output_count *MAX_RANK);
-  if (entry->model->gpu) {
+  if (entry->model->delegate) {
+    error = open_delegated(created, &chosen);
+  } else if (entry->model->gpu) {
     created->thread_count = 1;
     error = gpu_session_open(&created->arena, entry, chosen.device, &created->gpu);
   } else {
@@ -136,7 +166,7 @@ NpucError *npuc_instance_create(const NpucEntry *entry, const NpucInstanceOption
         chosen.threads ? chosen.threads : (size_t)min_i64(cpu_usable_cores(), NPUC_MAX_THREADS);
     error = acquire_resources(created);
   }
-  if (!error && entry->model->npu)
+  if (!error && entry->model->npu && !entry->model->delegate)
     error = npu_device_open(entry, &chosen, &created->npu);
   if (error)
     npuc_instance_destroy(created);
@@ -154,6 +184,7 @@ void npuc_instance_destroy(NpucInstance *instance) {
   if (instance->mapping)
     munmap(instance->mapping, instance->mapping_bytes);
   npuc_model_unload(instance->entry->model);
+  arena_free(&instance->latest);
   arena_free(&instance->arena);
   free(instance);
 }
@@ -180,12 +211,12 @@ static bool overlaps(NpucOutput output, const void *data, size_t bytes) {
   return data && bytes && output.bytes && a < b + bytes && b < a + output.bytes;
 }
 
-static NpucError *check_buffers(const NpucEntry *entry, const NpucInput *inputs,
-                                const NpucOutput *outputs) {
+NpucError *entry_check_buffers(const NpucEntry *entry, const NpucInput *inputs,
+                               const NpucOutput *outputs) {
   NpucError *error = NULL;
   for (size_t i = 0; !error && i < entry->input_count; i++)
     error = check_buffer("input", &entry->inputs[i].info, inputs[i].data, inputs[i].bytes);
-  for (size_t i = 0; !error && i < entry->output_count; i++) {
+  for (size_t i = 0; outputs && !error && i < entry->output_count; i++) {
     const NpucTensorInfo *info = &entry->outputs[i].info;
     error = check_buffer("output", info, outputs[i].data, outputs[i].bytes);
     for (size_t j = 0; !error && j < entry->input_count; j++)
@@ -300,29 +331,114 @@ static NpucError *shrink_output(NpucInstance *instance, size_t index, NpucOutput
   return NULL;
 }
 
-NpucError *npuc_instance_run(NpucInstance *instance, const NpucInput *inputs, size_t input_count,
-                             const NpucOutput *outputs, size_t output_count) {
+static NpucError *run_here(NpucInstance *instance, const NpucInput *inputs,
+                           const NpucOutput *outputs) {
+  NpucError *error = instance->gpu ? launch_on_gpu(instance, inputs, outputs)
+                                   : launch_steps(instance, inputs, outputs);
+  instance->has_times = !error && instance->profiling;
+  if (!error)
+    error = first_failed_check(instance);
+  for (size_t i = 0; !error && i < instance->entry->output_count; i++)
+    error = shrink_output(instance, i, outputs[i]);
+  instance->has_shapes = !error;
+  return error;
+}
+
+// `runs` is 0 for one run without a warm-up.
+static NpucError *run_delegated(NpucInstance *instance, const NpucInput *inputs,
+                                const NpucOutput *outputs, size_t runs) {
   const NpucEntry *entry = instance->entry;
+  Job job = {&(JobSubject){entry, inputs, outputs, NULL}, 1, instance->job_options};
+  job.options.runs = runs;
+  job.options.warm_up = runs > 0;
+  job.options.timeline = instance->profiling;
+  job.options.dump_directory = instance->dump_directory;
+  instance->dump_directory = NULL;
+  arena_free(&instance->latest);
+  JobResult *result = &instance->result;
+  Delegate *delegate = entry->model->delegate;
+  NpucError *error = delegate->run(delegate, &instance->latest, job, result);
+  if (error)
+    *result = (JobResult){0};
+  instance->has_shapes = !error;
+  instance->has_times = !error && instance->profiling;
+  instance->has_counters = result->has_counters;
+  instance->counters = result->counters;
+  instance->device_ns = (uint64_t)(result->device_times.median_ms * 1e6);
+  for (size_t i = 0; i < result->step_count; i++)
+    instance->times[i] = result->steps[i].last;
+  for (size_t i = 0; i < result->output_count; i++)
+    memcpy(instance->shapes + (i * MAX_RANK), result->shapes[i].dims, MAX_RANK * sizeof(int64_t));
+  return error;
+}
+
+static NpucError *check_call(const NpucEntry *entry, const NpucInput *inputs, size_t input_count,
+                             const NpucOutput *outputs, size_t output_count) {
   if (input_count != entry->input_count || output_count != entry->output_count)
     return error_new("'%s' has %zu inputs and %zu outputs, but was given %zu and %zu", entry->name,
                      entry->input_count, entry->output_count, input_count, output_count);
   if ((input_count && !inputs) || (output_count && !outputs))
     return error_new("the array of inputs or of outputs is NULL");
-  NpucError *error = check_buffers(entry, inputs, outputs);
-  if (error)
-    return error;
+  return entry_check_buffers(entry, inputs, outputs);
+}
+
+static NpucError *run_alone(NpucInstance *instance, const NpucInput *inputs,
+                            const NpucOutput *outputs, size_t delegated_runs) {
   if (atomic_exchange(&instance->running, true))
     return error_new("the instance is already running; give each thread an instance of its own");
-  error = instance->gpu ? launch_on_gpu(instance, inputs, outputs)
-                        : launch_steps(instance, inputs, outputs);
-  instance->has_times = !error && instance->profiling;
-  if (!error)
-    error = first_failed_check(instance);
-  for (size_t i = 0; !error && i < output_count; i++)
-    error = shrink_output(instance, i, outputs[i]);
-  instance->has_shapes = !error;
+  NpucError *error = instance->entry->model->delegate
+                         ? run_delegated(instance, inputs, outputs, delegated_runs)
+                         : run_here(instance, inputs, outputs);
   atomic_store(&instance->running, false);
   return error;
+}
+
+NpucError *npuc_instance_run(NpucInstance *instance, const NpucInput *inputs, size_t input_count,
+                             const NpucOutput *outputs, size_t output_count) {
+  NpucError *error = check_call(instance->entry, inputs, input_count, outputs, output_count);
+  return error ? error : run_alone(instance, inputs, outputs, 0);
+}
+
+static const NpucTimes *public_times(Arena *arena, const JobResult *result, bool has_steps) {
+  double *step_ms = has_steps ? ARENA_NEW(arena, double, result->step_count) : NULL;
+  for (size_t i = 0; has_steps && i < result->step_count; i++)
+    step_ms[i] = result->steps[i].times.median_ms;
+  NpucTimes times = {result->times.min_ms, result->times.median_ms, result->times.max_ms, step_ms,
+                     result->is_emulated};
+  return arena_copy(arena, &times, 1, sizeof times);
+}
+
+NpucError *npuc_instance_bench(NpucInstance *instance, const NpucInput *inputs, size_t input_count,
+                               const NpucOutput *outputs, size_t output_count, size_t runs,
+                               const NpucTimes **times) {
+  *times = NULL;
+  if (!runs)
+    return error_new("a benchmark needs at least one run");
+  NpucError *error = check_call(instance->entry, inputs, input_count, outputs, output_count);
+  if (error)
+    return error;
+  if (instance->entry->model->delegate) {
+    error = run_alone(instance, inputs, outputs, runs);
+  } else {
+    Job job = {&(JobSubject){instance->entry, inputs, outputs, NULL},
+               1,
+               {.runs = runs, .warm_up = true, .profile = instance->profiling}};
+    arena_free(&instance->latest);
+    error = job_measure(&instance->latest, &job, &instance, &instance->result);
+  }
+  if (!error)
+    *times = public_times(&instance->latest, &instance->result, instance->profiling);
+  return error;
+}
+
+void instance_parallel_for(NpucInstance *instance, ArtifactTaskFunction *task, void *closure,
+                           int64_t count) {
+  if (!instance->pool)
+    return;
+  const ArtifactHost *host = thread_pool_host(instance->pool);
+  thread_pool_set_active(instance->pool, true);
+  host->parallel_for(host, task, closure, count);
+  thread_pool_set_active(instance->pool, false);
 }
 
 const int64_t *npuc_instance_output_shape(const NpucInstance *instance, size_t index) {
@@ -340,7 +456,7 @@ const NpucStepTime *npuc_instance_step_time(const NpucInstance *instance, size_t
 }
 
 const char *npuc_instance_device_name(const NpucInstance *instance) {
-  return instance->gpu ? gpu_session_device_name(instance->gpu) : NULL;
+  return instance->gpu ? gpu_session_device_name(instance->gpu) : instance->device_name;
 }
 
 uint64_t npuc_instance_device_time_ns(const NpucInstance *instance) { return instance->device_ns; }
@@ -351,11 +467,15 @@ const NpucCounters *npuc_instance_counters(const NpucInstance *instance) {
 
 const NpucCounters *npuc_instance_step_counters(const NpucInstance *instance, size_t index) {
   bool available = instance->has_counters && index < instance->entry->step_count;
+  if (available && !instance->npu)
+    return &instance->result.steps[index].counters;
   return available ? npu_device_step_counters(instance->npu, index) : NULL;
 }
 
 const NpucCounters *npuc_instance_layer_counters(const NpucInstance *instance, size_t index) {
   bool available = instance->has_counters && index < instance->entry->layer_count;
+  if (available && !instance->npu)
+    return &instance->result.layers[index];
   return available ? npu_device_layer_counters(instance->npu, index) : NULL;
 }
 
@@ -363,6 +483,10 @@ const NpucInstructionTimes *npuc_instance_instruction_times(const NpucInstance *
                                                             size_t index, size_t *count) {
   *count = 0;
   bool available = instance->has_counters && index < instance->entry->step_count;
+  if (available && !instance->npu) {
+    *count = instance->result.steps[index].instruction_count;
+    return *count ? instance->result.steps[index].instructions : NULL;
+  }
   return available ? npu_device_times(instance->npu, index, count) : NULL;
 }
 

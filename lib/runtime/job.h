@@ -39,8 +39,13 @@ typedef struct {
   bool keeps_samples;  // each run's times, and not only their statistics
   bool measures_peak;  // of a CPU
   bool lists_devices;  // of a GPU, and runs nothing
+  bool only_loads;     // creates the instances, and runs nothing
   uint64_t timeout_ms; // for all of a remote job but its transfers; 0 for no limit
 } JobOptions;
+
+static inline bool job_has_runs(const JobOptions *options) {
+  return !options->lists_devices && !options->only_loads;
+}
 
 typedef struct {
   const JobSubject *subjects;

@@ -363,7 +363,7 @@ static void find_weights(Reader *reader) {
   uint64_t available;
   model->weights = shared_object_find(&model->object, ARTIFACT_WEIGHTS_SYMBOL, PF_R, &available);
   require(reader, reader->header->weight_bytes <= available, "its weights are incomplete");
-  require(reader, (uintptr_t)model->weights % ARTIFACT_ALIGNMENT == 0,
+  require(reader, !model_is_loaded(model) || (uintptr_t)model->weights % ARTIFACT_ALIGNMENT == 0,
           "its weights are misaligned");
 }
 
@@ -399,7 +399,8 @@ NpucError *manifest_read(NpucModel *model) {
   if (reader.fault)
     return damaged(reader.fault);
 
-  const char *missing = cpu_missing_features(&model->arena, model->features);
+  const char *missing =
+      model_is_loaded(model) ? cpu_missing_features(&model->arena, model->features) : NULL;
   if (missing)
     return error_new("the artifact needs CPU features that this machine lacks: %s; compile the "
                      "model on this machine, or with a --target that it supports",

@@ -1,12 +1,13 @@
 #include "runtime/model.h"
 
 #include "runtime/gpu/devices.h"
+#include "runtime/instance.h"
 #include "support/element_type.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-NpucError *npuc_model_load(const char *path, NpucModel **model) {
+NpucError *model_open(const char *path, ObjectOpener *opener, NpucModel **model) {
   *model = NULL;
   if (!path)
     return error_new("the artifact's path is NULL");
@@ -14,7 +15,7 @@ NpucError *npuc_model_load(const char *path, NpucModel **model) {
   if (!loaded)
     return error_new("out of memory");
   atomic_init(&loaded->holders, 1);
-  NpucError *error = shared_object_open(&loaded->arena, path, &loaded->object);
+  NpucError *error = opener(&loaded->arena, path, &loaded->object);
   if (!error)
     error = error_wrap(manifest_read(loaded), "%s", path);
   if (!error && loaded->gpu)
@@ -26,9 +27,16 @@ NpucError *npuc_model_load(const char *path, NpucModel **model) {
   return error;
 }
 
+NpucError *npuc_model_load(const char *path, NpucModel **model) {
+  return model_open(path, shared_object_open, model);
+}
+
 void npuc_model_unload(NpucModel *model) {
   if (!model || atomic_fetch_sub(&model->holders, 1) > 1)
     return;
+  if (model->delegate)
+    model->delegate->release(model->delegate);
+  free(atomic_load(&model->pieces));
   gpu_devices_close(model->devices);
   shared_object_close(&model->object);
   arena_free(&model->arena);

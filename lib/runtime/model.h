@@ -45,6 +45,7 @@ typedef struct {
 } GpuCode;
 
 typedef struct GpuDevices GpuDevices;
+typedef struct Delegate Delegate;
 
 typedef struct {
   NpucStepInfo info;
@@ -82,7 +83,16 @@ struct NpucModel {
   size_t weight_bytes;
   const NpucEntry *entries;
   size_t entry_count;
+  // Only an inspected model has these.
+  Delegate *delegate;     // runs it elsewhere; may be NULL
+  _Atomic(void *) pieces; // how lib/rpc has cut the file up, from malloc; NULL until then
 };
+
+// False if it is only inspected.
+static inline bool model_is_loaded(const NpucModel *model) { return model->object.handle != NULL; }
+
+typedef NpucError *ObjectOpener(Arena *arena, const char *path, SharedObject *object);
+NPUC_MUST_USE NpucError *model_open(const char *path, ObjectOpener *opener, NpucModel **model);
 
 // Fills in the model from the manifest of its `object`, trusting none of it.
 NPUC_MUST_USE NpucError *manifest_read(NpucModel *model);

@@ -102,7 +102,35 @@ NpucError *shared_object_open(Arena *arena, const char *path, SharedObject *obje
   return error;
 }
 
+NpucError *shared_object_inspect(Arena *arena, const char *path, SharedObject *object) {
+  (void)arena;
+  *object = (SharedObject){0};
+  NpucError *error = file_map(path, &object->file);
+  if (error)
+    return error;
+  error = elf_check_foreign(&object->file, &object->segments);
+  if (!error && !((const Elf64_Ehdr *)object->file.bytes)->e_shnum)
+    error = error_new("its section headers have been stripped; compile the model again");
+  return error_wrap(error, "%s", path);
+}
+
+static void *find_in_file(const SharedObject *object, const char *symbol, unsigned flag,
+                          uint64_t *bytes) {
+  uint64_t address = elf_symbol_address(&object->file, symbol);
+  *bytes = 0;
+  for (int i = 0; address && i < object->segments.count; i++) {
+    const Elf64_Phdr *segment = &object->segments.items[i];
+    uint64_t within = address - segment->p_vaddr;
+    if (segment->p_type == PT_LOAD && (segment->p_flags & flag) && within < segment->p_filesz) {
+      *bytes = segment->p_filesz - within;
+      return (void *)(object->file.bytes + segment->p_offset + within);
+    }
+  }
+  return NULL;
+}
+
 void shared_object_close(SharedObject *object) {
+  file_unmap(&object->file);
   if (!object->handle)
     return;
   dlclose(object->handle);
@@ -112,6 +140,8 @@ void shared_object_close(SharedObject *object) {
 
 void *shared_object_find(const SharedObject *object, const char *symbol, unsigned flag,
                          uint64_t *bytes) {
+  if (!object->handle)
+    return find_in_file(object, symbol, flag, bytes);
   void *address = dlsym(object->handle, symbol);
   *bytes = address ? elf_bytes_at(object->segments, (uintptr_t)address - object->base, flag) : 0;
   return address;

@@ -29,7 +29,6 @@ enum {
   CHUNK_DIVISOR = 3,         // a chunk is this fraction of what is left of a share
   SPINS_BEFORE_YIELD = 1024, // tens of microseconds
   CROWDED_SPINS_BEFORE_YIELD = 16,
-  GRACE_NANOSECONDS = 500000, // keeps workers awake between runs that follow each other
 };
 
 // Units [first, end).
@@ -130,7 +129,7 @@ static uint32_t await_next_generation(ThreadPool *pool, uint32_t seen) {
       idle_since = 0;
     } else if (!idle_since) {
       idle_since = clock_nanoseconds();
-    } else if (clock_nanoseconds() - idle_since > GRACE_NANOSECONDS) {
+    } else if (clock_nanoseconds() - idle_since > THREAD_POOL_GRACE_NANOSECONDS) {
       // Either the next job sees this flag, or the kernel sees the next generation.
       atomic_store(&pool->has_sleepers, true);
       syscall(SYS_futex, &pool->generation, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);

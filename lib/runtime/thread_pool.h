@@ -7,6 +7,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+// Keeps workers awake between runs that follow each other.
+enum { THREAD_POOL_GRACE_NANOSECONDS = 500000 };
+
 typedef struct ThreadPool ThreadPool;
 
 // The calling thread is the first of `threads`. Thread i gets `scratch + i * scratch_stride`.

@@ -292,7 +292,7 @@ def test_the_libraries_export_exactly_the_public_api():
         return set(names) - {"npuc_driver_entry", "npuc_plugin_entry"}
 
     assert exported("libnpuc.so") == declared("*.h")
-    assert exported("libnpuc_runtime.so") == declared("error.h", "runtime.h")
+    assert exported("libnpuc_runtime.so") == declared("error.h", "remote.h", "runtime.h")
 
 
 def test_a_missing_library_is_explained(monkeypatch, tmp_path):

@@ -1,1 +1,1 @@
-npuc_program(npu-run npuc_runtime)
+npuc_program(npu-run npuc_rpc)

@@ -1,8 +1,6 @@
 // npu-run: runs a compiled model.
-#include "peak.h"
 #include "report.h"
 
-#include "runtime/gpu/devices.h"
 #include "runtime/model.h"
 #include "runtime/tensor_file.h"
 #include "support/clock.h"
@@ -23,6 +21,8 @@ enum {
   OPTION_BENCH,
   OPTION_PROFILE,
   OPTION_TRACE,
+  OPTION_REMOTE,
+  OPTION_TIMEOUT,
   OPTION_DEVICE,
   OPTION_LIST_DEVICES,
   OPTION_DRIVER,
@@ -32,8 +32,6 @@ enum {
   OPTION_JSON,
   OPTION_SIGNATURE,
 };
-
-enum { MAX_BENCH_RUNS = 100000000 };
 
 static const CommandOption options[] = {
     [OPTION_INPUT] = {.name = "input",
@@ -56,7 +54,7 @@ static const CommandOption options[] = {
     [OPTION_BENCH] = {.name = "bench",
                       .value_name = "N",
                       .minimum = 1,
-                      .maximum = MAX_BENCH_RUNS,
+                      .maximum = JOB_MOST_RUNS,
                       .help = "time N runs after a warm-up; loading is not timed"},
     [OPTION_PROFILE] = {.name = "profile",
                         .help = "show each kernel's time, GFLOP/s and share of the measured peak, "
@@ -64,6 +62,15 @@ static const CommandOption options[] = {
     [OPTION_TRACE] = {.name = "trace",
                       .value_name = "FILE",
                       .help = "write a timeline of the last run, which Perfetto opens"},
+    [OPTION_REMOTE] = {.name = "remote",
+                       .value_name = "URL",
+                       .help = "run in an npu-rpc: ssh://[USER@]HOST[:PORT], tcp://HOST:PORT or "
+                               "exec:COMMAND"},
+    [OPTION_TIMEOUT] = {.name = "remote-timeout",
+                        .value_name = "MS",
+                        .minimum = 1,
+                        .maximum = INT64_MAX,
+                        .help = "stop the remote runs after so long (default: never)"},
     [OPTION_DEVICE] = {.name = "device",
                        .value_name = "N|NAME",
                        .help = "GPU: a device's number, or a part of its name (default: the first "
@@ -107,6 +114,7 @@ static const Command command = {
                 "npu-run model.so --input image.npy --output-dir results\n"
                 "npu-run model.so --input tokens=ids.npy --input mask=mask.pb\n"
                 "npu-run model.so --random-inputs --threads 2 --bench 50 --profile\n"
+                "npu-run for_arm.so --input image.npy --bench 50 --remote ssh://pi@board\n"
                 "npu-run for_gpu.so --input image.npy --device 1 --bench 50\n"
                 "npu-run for_npu.so --input image.npy --profile --trace timeline.json\n",
 };
@@ -124,29 +132,59 @@ static NpucError *show_signature(const CommandLine *line, const NpucModel *model
   return NULL;
 }
 
-static NpucError *check_gpu_options(const CommandLine *line, const NpucModel *model) {
-  for (int i = OPTION_DEVICE; !model->gpu && i <= OPTION_LIST_DEVICES; i++)
+// `first` and `last` are rows of the table.
+static NpucError *refuse_options(const CommandLine *line, int first, int last, const char *device,
+                                 const char *targets) {
+  for (int i = first; i <= last; i++)
     if (command_line_has(line, i))
-      return error_new("--%s needs a GPU, and %s was compiled for none; compile it with --target "
-                       "opencl or --target cuda",
-                       options[i].name, line->positionals.items[0]);
+      return error_new("--%s needs %s, and %s was compiled for none; compile it with %s",
+                       options[i].name, device, line->positionals.items[0], targets);
   return NULL;
+}
+
+static JobOptions job_options(const CommandLine *line) {
+  return (JobOptions){.threads = (size_t)command_line_integer(line, OPTION_THREADS, 0),
+                      .device = command_line_string(line, OPTION_DEVICE, NULL),
+                      .driver = command_line_string(line, OPTION_DRIVER, NULL),
+                      .driver_timeout_ms =
+                          (uint64_t)command_line_integer(line, OPTION_DRIVER_TIMEOUT, 0),
+                      .random_timing = command_line_has(line, OPTION_TIMING_SEED),
+                      .timing_seed = (uint64_t)command_line_integer(line, OPTION_TIMING_SEED, 0),
+                      .dump_directory = command_line_string(line, OPTION_DUMP_STREAMS, NULL),
+                      .runs = (size_t)command_line_integer(line, OPTION_BENCH, 1),
+                      .warm_up = command_line_has(line, OPTION_BENCH),
+                      .profile = command_line_has(line, OPTION_PROFILE),
+                      .measures_peak = command_line_has(line, OPTION_PROFILE),
+                      .timeline = command_line_has(line, OPTION_TRACE),
+                      .lists_devices = command_line_has(line, OPTION_LIST_DEVICES),
+                      .timeout_ms = (uint64_t)command_line_integer(line, OPTION_TIMEOUT, 0)};
+}
+
+// Here or remotely. The caller closes `*client`, which stays NULL for a job that is done here.
+static NpucError *do_job(Arena *arena, const CommandLine *line, JobSubject subject,
+                         RpcClient **client, JobResult *result) {
+  Job job = {&subject, 1, job_options(line)};
+  const char *url = command_line_string(line, OPTION_REMOTE, NULL);
+  if (!url)
+    return job_run(arena, &job, result);
+  NpucError *error = rpc_connect(url, NULL, client);
+  return error ? error : rpc_run(*client, arena, &job, result, NULL);
 }
 
 static NpucError *show_devices(const CommandLine *line, const NpucModel *model, Text *report) {
-  GpuInfoList devices;
-  NpucError *error = gpu_devices_find(model->devices, &devices);
-  if (error)
-    return error;
-  if (command_line_has(line, OPTION_JSON))
-    report_devices_json(report, devices);
-  else
-    report_devices_text(report, devices);
-  return NULL;
+  RpcClient *client = NULL;
+  JobResult result;
+  NpucError *error =
+      do_job(report->arena, line, (JobSubject){.entry = model->entries}, &client, &result);
+  if (!error && command_line_has(line, OPTION_JSON))
+    report_devices_json(report, result.devices);
+  else if (!error)
+    report_devices_text(report, result.devices);
+  rpc_close(client);
+  return error;
 }
 
-static NpucError *write_files(Arena *arena, const CommandLine *line, const RunResult *result,
-                              const NpucInstance *instance) {
+static NpucError *write_files(Arena *arena, const CommandLine *line, const RunResult *result) {
   const Feed *feed = result->feed;
   const char *directory = command_line_string(line, OPTION_OUTPUT_DIR, NULL);
   NpucError *error = directory ? directory_create(directory) : NULL;
@@ -157,99 +195,45 @@ static NpucError *write_files(Arena *arena, const CommandLine *line, const RunRe
   if (error || !trace_path)
     return error;
   Text trace = {.arena = arena};
-  error = report_trace(&trace, result, instance);
+  error = report_trace(&trace, result);
   return error ? error : file_write(trace_path, trace.bytes, trace.length);
 }
 
-static NpucError *choose_options(const CommandLine *line, const NpucModel *model,
-                                 NpucInstanceOptions *chosen) {
-  for (int i = OPTION_DRIVER; !model->npu && i <= OPTION_DUMP_STREAMS; i++)
-    if (command_line_has(line, i))
-      return error_new("--%s needs an NPU, and %s was compiled for none; compile it with --target "
-                       "npu or --target vta",
-                       options[i].name, line->positionals.items[0]);
-  *chosen = (NpucInstanceOptions){
-      .struct_size = sizeof *chosen,
-      .threads = (size_t)command_line_integer(line, OPTION_THREADS, 0),
-      .driver = npuc_simulator_driver(),
-      .timeout_ms = (uint64_t)command_line_integer(line, OPTION_DRIVER_TIMEOUT, 0),
-      .random_timing = command_line_has(line, OPTION_TIMING_SEED),
-      .timing_seed = (uint64_t)command_line_integer(line, OPTION_TIMING_SEED, 0),
-      .device = command_line_string(line, OPTION_DEVICE, NULL)};
-  const char *path = command_line_string(line, OPTION_DRIVER, NULL);
-  return path ? npuc_driver_load(path, &chosen->driver) : NULL;
-}
-
-static const NpuSummary *summarize_npu(Arena *arena, const NpucEntry *entry,
-                                       const NpucInstance *instance,
-                                       const NpucInstanceOptions *chosen) {
+static const NpuSummary *summarize_npu(Arena *arena, const CommandLine *line,
+                                       const NpucEntry *entry, const JobResult *job) {
   NpuSummary *summary = ARENA_NEW(arena, NpuSummary, 1);
   summary->machine = entry->model->npu;
-  summary->is_modelled = chosen->driver->is_modelled;
-  summary->has_random_timing = chosen->random_timing;
-  summary->total = *npuc_instance_counters(instance);
+  summary->is_modelled = job->is_modelled;
+  summary->has_random_timing = command_line_has(line, OPTION_TIMING_SEED);
+  summary->total = job->counters;
   for (size_t i = 0; i < npuc_entry_step_count(entry); i++) {
     const NpucStepInfo *step = npuc_entry_step(entry, i);
     summary->host_macs += step->is_on_npu ? 0 : step->macs;
     summary->host_bytes += step->is_on_npu ? 0 : step->bytes;
   }
   for (size_t i = 0; i < npuc_entry_layer_count(entry); i++) {
-    NpuLayer layer = {*npuc_entry_layer(entry, i), *npuc_instance_layer_counters(instance, i)};
+    NpuLayer layer = {*npuc_entry_layer(entry, i), job->layers[i]};
     summary->macs += layer.info.macs;
     VEC_PUSH(arena, &summary->layers, layer);
   }
   return summary;
 }
 
-// Not from getrusage, whose figure starts at that of the parent process.
-static uint64_t peak_memory_bytes(Arena *arena) {
-  static const char key[] = "\nVmHWM:";
-  MappedFile status;
-  npuc_error_free(file_map("/proc/self/status", &status));
-  const char *line = status.size
-                         ? strstr(arena_string(arena, (const char *)status.bytes, status.size), key)
-                         : NULL;
-  file_unmap(&status);
-  return line ? 1024 * strtoull(line + strlen(key), NULL, 10) : 0;
-}
-
-static NpucError *run_feed(const CommandLine *line, const Feed *feed, double load_ms,
-                           Text *report) {
-  NpucInstanceOptions chosen = {0};
-  NpucInstance *instance = NULL;
-  uint64_t start = clock_nanoseconds();
-  NpucError *error = choose_options(line, feed->entry->model, &chosen);
-  if (!error)
-    error = npuc_instance_create(feed->entry, &chosen, &instance);
-  if (error)
-    return error;
-  if (command_line_has(line, OPTION_DUMP_STREAMS))
-    npuc_instance_dump_streams(instance, command_line_string(line, OPTION_DUMP_STREAMS, NULL));
-  Measurement measurement;
-  RunResult result = {.feed = feed,
-                      .measurement = &measurement,
-                      .device = npuc_instance_device_name(instance),
-                      .threads = npuc_instance_thread_count(instance),
-                      .load_ms = load_ms + ((double)(clock_nanoseconds() - start) / 1e6),
-                      .show_profile = command_line_has(line, OPTION_PROFILE)};
-  MeasureOptions measure = {.runs = (size_t)command_line_integer(line, OPTION_BENCH, 1),
-                            .warm_up = command_line_has(line, OPTION_BENCH),
-                            .profile = result.show_profile || command_line_has(line, OPTION_TRACE)};
-  error = measure_runs(report->arena, instance, feed, measure, &measurement);
-  result.peak_memory_bytes = peak_memory_bytes(report->arena);
-  if (!error && result.show_profile && !result.device)
-    error = measure_peak(feed->entry->model, result.threads, &result.peak_gflops);
-  if (!error)
-    feed_take_shapes(feed, instance);
-  if (!error && npuc_instance_counters(instance))
-    result.npu = summarize_npu(report->arena, feed->entry, instance, &chosen);
-  if (!error)
-    error = write_files(report->arena, line, &result, instance);
+static NpucError *show_run(const CommandLine *line, const Feed *feed, const JobResult *job,
+                           const RpcClient *client, Text *report) {
+  feed_take_shapes(feed, job);
+  RunResult result = {
+      .feed = feed,
+      .job = job,
+      .npu = job->has_counters ? summarize_npu(report->arena, line, feed->entry, job) : NULL,
+      .remote = client ? rpc_device(client) : NULL,
+      .sent_bytes = client ? rpc_bytes_sent(client) : 0,
+      .show_profile = command_line_has(line, OPTION_PROFILE)};
+  NpucError *error = write_files(report->arena, line, &result);
   if (!error && command_line_has(line, OPTION_JSON))
     report_run_json(report, &result);
   else if (!error)
     report_run_text(report, &result);
-  npuc_instance_destroy(instance);
   return error;
 }
 
@@ -260,21 +244,35 @@ static NpucError *run_model(const CommandLine *line, const NpucModel *model, dou
                          .entry_name = command_line_string(line, OPTION_ENTRY, NULL),
                          .random = command_line_has(line, OPTION_RANDOM_INPUTS)};
   Feed feed;
+  RpcClient *client = NULL;
+  JobResult job = {0};
   NpucError *error = feed_create(model, &request, &feed);
+  if (!error && !model->npu)
+    error = refuse_options(line, OPTION_DRIVER, OPTION_DUMP_STREAMS, "an NPU",
+                           "--target npu or --target vta");
   if (!error)
-    error = run_feed(line, &feed, load_ms, report);
+    error = do_job(report->arena, line, (JobSubject){feed.entry, feed.inputs, feed.outputs, NULL},
+                   &client, &job);
+  job.load_ms += client ? 0 : load_ms;
+  if (!error)
+    error = show_run(line, &feed, &job, client, report);
+  rpc_close(client);
   feed_free(&feed);
   return error;
 }
 
 static NpucError *execute(const CommandLine *line, Text *report) {
+  const char *path = line->positionals.items[0];
   NpucModel *model;
   uint64_t start = clock_nanoseconds();
-  NpucError *error = npuc_model_load(line->positionals.items[0], &model);
+  NpucError *error = command_line_has(line, OPTION_REMOTE) ? model_inspect(path, &model)
+                                                           : npuc_model_load(path, &model);
   double load_ms = (double)(clock_nanoseconds() - start) / 1e6;
   if (error)
     return error;
-  error = check_gpu_options(line, model);
+  if (!model->gpu)
+    error = refuse_options(line, OPTION_DEVICE, OPTION_LIST_DEVICES, "a GPU",
+                           "--target opencl or --target cuda");
   if (!error && command_line_has(line, OPTION_LIST_DEVICES))
     error = show_devices(line, model, report);
   else if (!error)
@@ -282,6 +280,18 @@ static NpucError *execute(const CommandLine *line, Text *report) {
                                                      : run_model(line, model, load_ms, report);
   npuc_model_unload(model);
   return error;
+}
+
+// NULL, or the complaint.
+static const char *check_remote_options(Arena *arena, const CommandLine *line) {
+  const char *url = command_line_string(line, OPTION_REMOTE, NULL);
+  if (!url && command_line_has(line, OPTION_TIMEOUT))
+    return command_misuse(arena, &command, "--remote-timeout needs --remote");
+  NpucError *error = url ? rpc_check_url(url) : NULL;
+  const char *complaint =
+      error ? command_misuse(arena, &command, "--remote: %s", npuc_error_message(error)) : NULL;
+  npuc_error_free(error);
+  return complaint;
 }
 
 static NpucError *print(const char *text) {
@@ -295,8 +305,9 @@ int main(int argc, char **argv) {
   signal(SIGXFSZ, SIG_IGN);
   Arena arena = {0};
   CommandLine line = command_line_parse(&arena, &command, argc, argv);
-  if (line.outcome == COMMAND_MISUSE) {
-    fputs(line.text, stderr);
+  const char *complaint = line.outcome == COMMAND_RUN ? check_remote_options(&arena, &line) : NULL;
+  if (line.outcome == COMMAND_MISUSE || complaint) {
+    fputs(complaint ? complaint : line.text, stderr);
     arena_free(&arena);
     return EXIT_USAGE;
   }

@@ -1,21 +1,18 @@
 // What npu-run prints, for people and as JSON.
 #pragma once
 
-#include "runtime/gpu/backend.h"
-#include "runtime/measure.h"
+#include "rpc/client.h"
+#include "runtime/feed.h"
 #include "runtime/npu_summary.h"
 #include "support/text.h"
 
 typedef struct {
   const Feed *feed;
-  const Measurement *measurement;
-  const NpuSummary *npu; // of the last run; NULL if the model has no NPU
-  const char *device;    // NULL if the model has no GPU
-  size_t threads;
-  double load_ms;
-  uint64_t peak_memory_bytes; // 0 where the system does not tell
+  const JobResult *job;
+  const NpuSummary *npu;   // of the last run; NULL if the model has no NPU
+  const RpcDevice *remote; // NULL for a run in this process
+  uint64_t sent_bytes;     // to the remote device
   bool show_profile;
-  double peak_gflops; // with a profile, unless on a GPU
 } RunResult;
 
 // What the signature says of an output, with the shape that it had in the run.
@@ -30,6 +27,8 @@ static inline double step_gflops(const NpucStepInfo *step, double ms) {
   return ms > 0 ? (double)step->flops / ms / 1e6 : 0;
 }
 
+static inline bool has_peak(const JobResult *job) { return !job->device && !job->is_emulated; }
+
 // `only` may be NULL, for all entry points.
 void report_signature_text(Text *text, const NpucModel *model, const NpucEntry *only);
 void report_signature_json(Text *text, const NpucModel *model, const NpucEntry *only);
@@ -42,6 +41,5 @@ void report_run_json(Text *text, const RunResult *result);
 // Leaves the object open.
 void report_step_json(Text *text, const NpucStepInfo *step);
 
-// The instance's latest run, which was profiled, in the Trace Event format.
-NPUC_MUST_USE NpucError *report_trace(Text *text, const RunResult *result,
-                                      const NpucInstance *instance);
+// The last run of a job with a timeline, in the Trace Event format.
+NPUC_MUST_USE NpucError *report_trace(Text *text, const RunResult *result);

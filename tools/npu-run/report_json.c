@@ -79,15 +79,22 @@ void report_step_json(Text *text, const NpucStepInfo *step) {
 
 void report_run_json(Text *text, const RunResult *result) {
   const NpucEntry *entry = result->feed->entry;
-  const Measurement *times = result->measurement;
+  const JobResult *job = result->job;
   append_string(text, "{\"entry\": ", npuc_entry_name(entry));
-  text_printf(text, ", \"threads\": %zu, \"runs\": %zu", result->threads, times->runs);
-  append_number(text, ", \"load_ms\": ", result->load_ms);
-  if (result->peak_memory_bytes)
-    text_printf(text, ", \"peak_memory_bytes\": %" PRIu64, result->peak_memory_bytes);
-  append_number(text, ", \"time_ms\": {\"min\": ", times->min_ms);
-  append_number(text, ", \"median\": ", times->median_ms);
-  append_number(text, ", \"max\": ", times->max_ms);
+  text_printf(text, ", \"threads\": %zu, \"runs\": %zu", result->job->threads, job->runs);
+  if (result->remote) {
+    append_string(text, ", \"remote\": {\"architecture\": ", result->remote->architecture);
+    append_string(text, ", \"processor\": ", result->remote->processor);
+    text_printf(text, ", \"sent_bytes\": %" PRIu64 "}", result->sent_bytes);
+  }
+  if (result->remote || job->is_emulated)
+    text_printf(text, ", \"emulated\": %s", job->is_emulated ? "true" : "false");
+  append_number(text, ", \"load_ms\": ", result->job->load_ms);
+  if (result->job->peak_memory_bytes)
+    text_printf(text, ", \"peak_memory_bytes\": %" PRIu64, result->job->peak_memory_bytes);
+  append_number(text, ", \"time_ms\": {\"min\": ", job->times.min_ms);
+  append_number(text, ", \"median\": ", job->times.median_ms);
+  append_number(text, ", \"max\": ", job->times.max_ms);
   text_printf(text, "}, \"outputs\": [");
   for (size_t i = 0; i < npuc_entry_output_count(entry); i++) {
     NpucTensorInfo output = output_as_run(result->feed, i);
@@ -99,25 +106,26 @@ void report_run_json(Text *text, const RunResult *result) {
     text_printf(text, ", \"npu\": ");
     npu_summary_json(text, result->npu);
   }
-  if (result->device) {
-    append_string(text, ", \"gpu\": {\"device\": ", result->device);
-    append_number(text, ", \"time_ms\": {\"min\": ", times->device_min_ms);
-    append_number(text, ", \"median\": ", times->device_median_ms);
-    append_number(text, ", \"max\": ", times->device_max_ms);
+  if (result->job->device) {
+    append_string(text, ", \"gpu\": {\"device\": ", result->job->device);
+    append_number(text, ", \"time_ms\": {\"min\": ", job->device_times.min_ms);
+    append_number(text, ", \"median\": ", job->device_times.median_ms);
+    append_number(text, ", \"max\": ", job->device_times.max_ms);
     text_printf(text, "}}");
   }
   if (result->show_profile) {
-    if (!result->device)
-      append_number(text, ", \"peak_gflops\": ", result->peak_gflops);
+    if (has_peak(job))
+      append_number(text, ", \"peak_gflops\": ", result->job->peak_gflops);
     text_printf(text, ", \"profile\": [");
     for (size_t i = 0; i < npuc_entry_step_count(entry); i++) {
       text_printf(text, "%s", i ? ", " : "");
       report_step_json(text, npuc_entry_step(entry, i));
-      append_number(text, ", \"time_ms\": ", times->step_ms[i]);
-      double gflops = step_gflops(npuc_entry_step(entry, i), times->step_ms[i]);
-      append_number(text, ", \"gflops\": ", gflops);
-      if (!result->device)
-        append_number(text, ", \"share_of_peak\": ", gflops / result->peak_gflops);
+      append_number(text, ", \"time_ms\": ", job->steps[i].times.median_ms);
+      double gflops = step_gflops(npuc_entry_step(entry, i), job->steps[i].times.median_ms);
+      if (!job->is_emulated)
+        append_number(text, ", \"gflops\": ", gflops);
+      if (has_peak(job))
+        append_number(text, ", \"share_of_peak\": ", gflops / result->job->peak_gflops);
       text_printf(text, "}");
     }
     text_printf(text, "]");

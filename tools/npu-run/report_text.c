@@ -96,24 +96,28 @@ static void append_values(Text *text, const Tensor *tensor) {
 
 static void append_profile(Text *text, const RunResult *result) {
   const NpucEntry *entry = result->feed->entry;
-  const double *step_ms = result->measurement->step_ms;
+  const JobStep *steps = result->job->steps;
   double total_ms = 0;
   for (size_t i = 0; i < npuc_entry_step_count(entry); i++)
-    total_ms += step_ms[i];
-  text_printf(text, "%5s %10s %6s %8s%s  %s\n", "step", "ms", "%", "GFLOP/s",
-              result->device ? "" : " % peak", "kernel: nodes");
+    total_ms += steps[i].times.median_ms;
+  bool has_rates = !result->job->is_emulated;
+  text_printf(text, "%5s %10s %6s%s%s  %s\n", "step", has_rates ? "ms" : "emulated", "%",
+              has_rates ? "  GFLOP/s" : "", has_peak(result->job) ? " % peak" : "",
+              "kernel: nodes");
   for (size_t i = 0; i < npuc_entry_step_count(entry); i++) {
     const NpucStepInfo *step = npuc_entry_step(entry, i);
-    double ms = step_ms[i], gflops = step_gflops(step, ms);
-    text_printf(text, "%5zu %10.4f %6.1f %8.1f", i, ms, ms > 0 ? 100 * ms / total_ms : 0, gflops);
-    if (!result->device)
-      text_printf(text, " %6.1f", 100 * gflops / result->peak_gflops);
+    double ms = steps[i].times.median_ms, gflops = step_gflops(step, ms);
+    text_printf(text, "%5zu %10.4f %6.1f", i, ms, ms > 0 ? 100 * ms / total_ms : 0);
+    if (has_rates)
+      text_printf(text, " %8.1f", gflops);
+    if (has_peak(result->job))
+      text_printf(text, " %6.1f", 100 * gflops / result->job->peak_gflops);
     text_printf(text, "  %s: %s\n", printable(text->arena, step->kernel),
                 step->is_on_npu ? "the NPU's layers below" : printable(text->arena, step->nodes));
   }
-  if (!result->device)
+  if (has_peak(result->job))
     text_printf(text, "peak: %.1f GFLOP/s of float32 multiply-adds, as measured now\n",
-                result->peak_gflops);
+                result->job->peak_gflops);
 }
 
 static const char *cycles_name(const NpuSummary *npu) {
@@ -160,7 +164,7 @@ static void append_time(Text *text, size_t runs, double min_ms, double median_ms
 
 void report_run_text(Text *text, const RunResult *result) {
   const NpucEntry *entry = result->feed->entry;
-  const Measurement *times = result->measurement;
+  const JobResult *job = result->job;
   for (size_t i = 0; i < npuc_entry_output_count(entry); i++) {
     NpucTensorInfo output = output_as_run(result->feed, i);
     append_tensor(text, "output", &output);
@@ -172,15 +176,21 @@ void report_run_text(Text *text, const RunResult *result) {
     append_layers(text, result->npu);
   if (result->npu)
     append_npu(text, result->npu);
-  text_printf(text, "time: ");
-  append_time(text, times->runs, times->min_ms, times->median_ms, times->max_ms);
-  if (result->device) {
-    text_printf(text, " on %s\nwithout the copies: ", printable(text->arena, result->device));
-    append_time(text, times->runs, times->device_min_ms, times->device_median_ms,
-                times->device_max_ms);
+  if (result->remote)
+    text_printf(text, "remote: %s%s%s; %" PRIu64 " bytes sent\n",
+                printable(text->arena, result->remote->architecture),
+                *result->remote->processor ? ", " : "",
+                printable(text->arena, result->remote->processor), result->sent_bytes);
+  text_printf(text, "time%s: ", job->is_emulated ? " under emulation, not performance" : "");
+  append_time(text, job->runs, job->times.min_ms, job->times.median_ms, job->times.max_ms);
+  if (result->job->device) {
+    text_printf(text, " on %s\nwithout the copies: ", printable(text->arena, result->job->device));
+    append_time(text, job->runs, job->device_times.min_ms, job->device_times.median_ms,
+                job->device_times.max_ms);
     text_printf(text, "\n");
     return;
   }
-  text_printf(text, " on %zu thread%s%s\n", result->threads, result->threads == 1 ? "" : "s",
+  text_printf(text, " on %zu thread%s%s\n", result->job->threads,
+              result->job->threads == 1 ? "" : "s",
               result->npu && result->npu->is_modelled ? ", the simulation included" : "");
 }

@@ -13,7 +13,7 @@ enum { TRACK_KERNELS = 1, TRACK_LAYERS = 1, TRACK_ENGINES = 2 };
 typedef struct {
   Text *text;
   const NpucEntry *entry;
-  const NpucInstance *instance;
+  const JobResult *job;
   bool has_events;
 } Trace;
 
@@ -128,15 +128,16 @@ static NpucError *append_stream(Trace *trace, const NpuSummary *summary, size_t 
                                 uint64_t start) {
   const Step *step = &trace->entry->steps[index];
   append_layers(trace, summary, step, start);
-  size_t count;
-  const NpucInstructionTimes *times =
-      npuc_instance_instruction_times(trace->instance, index, &count);
-  if (!times)
+  const JobStep *run = &trace->job->steps[index];
+  if (!run->instruction_count)
     return NULL;
   Program program;
   NpucError *error = program_decode(trace->text->arena, step->stream, &program);
+  if (!error && run->instruction_count != (size_t)program.count)
+    error = error_new("the device has timed %zu instructions of a stream that has %d",
+                      run->instruction_count, program.count);
   if (!error)
-    append_instructions(trace, &program, times, start);
+    append_instructions(trace, &program, run->instructions, start);
   return error;
 }
 
@@ -152,23 +153,26 @@ static void append_kernel(Trace *trace, const NpucStepInfo *step, double start, 
   text_printf(text, "}}");
 }
 
-NpucError *report_trace(Text *text, const RunResult *result, const NpucInstance *instance) {
-  Trace trace = {.text = text, .entry = result->feed->entry, .instance = instance};
+NpucError *report_trace(Text *text, const RunResult *result) {
+  Trace trace = {.text = text, .entry = result->feed->entry, .job = result->job};
   text_printf(text, "{\"displayTimeUnit\": \"ms\", \"traceEvents\": [");
   if (result->npu)
     name_tracks(&trace, result->npu);
-  if (result->device)
-    name_track(&trace, "process", PROCESS_HOST, 0, result->device);
+  if (result->job->device)
+    name_track(&trace, "process", PROCESS_HOST, 0, result->job->device);
+  if (result->job->is_emulated)
+    name_track(&trace, "thread", PROCESS_HOST, TRACK_KERNELS,
+               "kernels under emulation, not performance");
   NpucError *error = NULL;
   uint64_t now = 0;
   for (size_t i = 0; !error && i < npuc_entry_step_count(trace.entry); i++) {
     const NpucStepInfo *step = npuc_entry_step(trace.entry, i);
-    const NpucStepTime *time = npuc_instance_step_time(instance, i);
+    const NpucStepTime *time = &trace.job->steps[i].last;
     if (!result->npu) {
       append_kernel(&trace, step, (double)time->start_ns / 1e3, (double)time->duration_ns / 1e3);
     } else if (step->is_on_npu) {
       error = append_stream(&trace, result->npu, i, now);
-      now += npuc_instance_step_counters(instance, i)->cycles;
+      now += trace.job->steps[i].counters.cycles;
     } else {
       append_kernel(&trace, step, (double)now, (double)time->duration_ns);
       now += time->duration_ns;

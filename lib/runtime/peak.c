@@ -1,4 +1,4 @@
-#include "peak.h"
+#include "runtime/peak.h"
 
 #include "runtime/model.h"
 #include "runtime/thread_pool.h"

@@ -1,0 +1,2 @@
+npuc_library(npuc_rpc npuc_runtime)
+npuc_shared_library(npuc_runtime npuc_rpc npuc_runtime)

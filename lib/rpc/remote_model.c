@@ -1,0 +1,67 @@
+// npuc/remote.h: a model whose jobs go to a client of its own.
+#include "npuc/remote.h"
+
+#include "rpc/client.h"
+#include "runtime/instance.h"
+
+#include <pthread.h>
+
+typedef struct {
+  Delegate delegate;
+  pthread_mutex_t lock;
+  RpcClient *client;
+  const char *driver;
+  uint64_t timeout_ms;
+} RemoteModel;
+
+static NpucError *run(Delegate *delegate, Arena *arena, Job job, JobResult *results) {
+  RemoteModel *remote = (RemoteModel *)delegate;
+  job.options.driver = remote->driver;
+  job.options.timeout_ms = remote->timeout_ms;
+  pthread_mutex_lock(&remote->lock);
+  NpucError *error = rpc_run(remote->client, arena, &job, results, NULL);
+  pthread_mutex_unlock(&remote->lock);
+  return error;
+}
+
+static void release(Delegate *delegate) {
+  RemoteModel *remote = (RemoteModel *)delegate;
+  rpc_close(remote->client);
+  pthread_mutex_destroy(&remote->lock);
+}
+
+static NpucError *check_options(const NpucRemoteOptions *options) {
+  if (options->struct_size < sizeof *options)
+    return error_new("set the options' struct_size to sizeof(NpucRemoteOptions)");
+  for (size_t i = sizeof *options; i < options->struct_size; i++)
+    if (((const char *)options)[i])
+      return error_new("an option is set that this runtime does not know; use a newer runtime");
+  return NULL;
+}
+
+NpucError *npuc_model_load_remote(const char *path, const char *url,
+                                  const NpucRemoteOptions *options, NpucModel **model) {
+  *model = NULL;
+  static const NpucRemoteOptions defaults = {.struct_size = sizeof defaults};
+  options = options ? options : &defaults;
+  NpucModel *inspected = NULL;
+  RpcClient *client = NULL;
+  NpucError *error = url ? check_options(options) : error_new("the URL is NULL");
+  if (!error)
+    error = model_inspect(path, &inspected);
+  if (!error)
+    error = rpc_connect(url, &(RpcOptions){.token = options->token}, &client);
+  if (error) {
+    npuc_model_unload(inspected);
+    return error;
+  }
+  RemoteModel *remote = ARENA_NEW(&inspected->arena, RemoteModel, 1);
+  remote->delegate = (Delegate){run, release};
+  pthread_mutex_init(&remote->lock, NULL);
+  remote->client = client;
+  remote->driver = options->driver ? arena_printf(&inspected->arena, "%s", options->driver) : NULL;
+  remote->timeout_ms = options->timeout_ms;
+  inspected->delegate = &remote->delegate;
+  *model = inspected;
+  return NULL;
+}

@@ -1,0 +1,1 @@
+npuc_program(npu-rpc npuc_rpc)
