@@ -75,7 +75,7 @@ static void skip_damage(Scanner *s) {
   size_t length = (size_t)(s->at - start), known = strlen(RECORD_START);
   // Indented JSON of some other kind is known by its further lines.
   if (memcmp(start, RECORD_START, length < known ? length : known) == 0) {
-    warn(s, "skipped", "a torn record", "");
+    warn(s, "skipped", "a torn record", ", which is not valid JSON");
     return;
   }
   warn(s, "skipped", "text that is no record", "");
@@ -96,7 +96,8 @@ static NpucError *scan_bytes(Scanner *s) {
     json_decref(json);
   }
   if (s->foreign_lines > s->records)
-    return error_new("'%s' is not a tuning database: line %d is no record of npu-tune", s->path,
+    return error_new("'%s' is not a tuning database: line %d is no record (a JSON object "
+ "whose \"format\" is \"npuc-tuning\")", s->path,
                      s->first_foreign_line);
   if (s->warnings > MOST_WARNINGS) {
     const char *text = arena_printf(s->scan->arena, "%s: %d more cannot be used", s->path,
