@@ -35,6 +35,7 @@ DEPTH = {component: depth for depth, row in enumerate(LAYERS) for component in r
 
 # Each public header counts as part of the component that implements it.
 PUBLIC_HEADERS = {
+    "include/npuc/tuner.h": "lib/tune",
     "include/npuc/compiler.h": "lib/driver",
     "include/npuc/frontend.h": "lib/driver",
     "include/npuc/schedule.h": "lib/driver",

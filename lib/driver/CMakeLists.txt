@@ -1,2 +1,2 @@
 npuc_library(npuc_compiler npuc_plugin npuc_codegen npuc_report)
-npuc_shared_library(npuc npuc_compiler npuc_rpc npuc_runtime)
+npuc_shared_library(npuc npuc_tune npuc_compiler npuc_rpc npuc_runtime)

@@ -2,7 +2,15 @@
 
 from npuc import te
 from npuc._compiler import OpenModel, compile, describe_target, emit
-from npuc._errors import CompileError, CompileWarning, Error, InputError, RunError, ScheduleError
+from npuc._errors import (
+    CompileError,
+    CompileWarning,
+    Error,
+    InputError,
+    RunError,
+    ScheduleError,
+    TuneError,
+)
 from npuc._mlir import Mlir
 from npuc._options import CompileOptions, Options, RunOptions
 from npuc._results import Counters, EngineCounters, Layer, Result
@@ -10,6 +18,7 @@ from npuc._runtime import Artifact, Entry, Model, TensorInfo, load
 from npuc._schedule import Handle, Module, Schedule
 from npuc._stream import Stream
 from npuc._trace import Step, Trace
+from npuc._tuner import TuneProgress, tune
 
 __all__ = [
     "Artifact",
@@ -37,9 +46,12 @@ __all__ = [
     "Stream",
     "TensorInfo",
     "Trace",
+    "TuneError",
+    "TuneProgress",
     "compile",
     "describe_target",
     "emit",
     "load",
     "te",
+    "tune",
 ]

@@ -18,5 +18,9 @@ class RunError(Error):
     """An artifact could not be loaded, or a run failed."""
 
 
+class TuneError(Error):
+    """Tuning could not start or go on. The database has all that was measured."""
+
+
 class CompileWarning(UserWarning):
     """Something about a compile is doubtful, but does not stop it."""

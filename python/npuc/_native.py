@@ -64,7 +64,40 @@ class Counters(ctypes.Structure):
     )
 
 
+class TuneProgress(ctypes.Structure):
+    _fields_ = (
+        ("activity", c_char_p),
+        ("seconds", c_double),
+        ("trials", c_uint64),
+        ("estimated_speedup", c_double),
+        ("confirmed_speedup", c_double),
+    )
+
+
 WarningHandler = ctypes.CFUNCTYPE(None, c_char_p, c_void_p)
+ProgressHandler = ctypes.CFUNCTYPE(None, POINTER(TuneProgress), c_void_p)
+
+
+class TuneOptions(ctypes.Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("budget_seconds", c_double),
+        ("max_trials", c_uint64),
+        ("threads", c_size_t),
+        ("seed", c_uint64),
+        ("strategy", c_int),
+        ("remotes", POINTER(c_char_p)),
+        ("remote_count", c_size_t),
+        ("inputs", POINTER(c_char_p)),
+        ("input_count", c_size_t),
+        ("device", c_char_p),
+        ("shard", c_size_t),
+        ("shard_count", c_size_t),
+        ("progress", ProgressHandler),
+        ("user_data", c_void_p),
+        ("stop", POINTER(c_int)),
+    )
+
 
 # Each function's name without "npuc_", and then its result and its arguments.
 _Table = dict[str, tuple[Any, ...]]
@@ -122,6 +155,7 @@ _COMPILER: _Table = {
     "compile_options_add_plugin": (None, _OBJECT, c_char_p),
     "compile": (_ERROR, c_char_p, c_char_p, _OBJECT),
     "compile_bytes": (_ERROR, c_char_p, c_size_t, c_char_p, _OBJECT),
+    "tune": (_ERROR, c_char_p, c_char_p, _OBJECT, POINTER(TuneOptions), _RESULT),
     "describe_model": (_ERROR, c_char_p, _OBJECT, _RESULT),
     "describe_model_bytes": (_ERROR, c_char_p, c_size_t, _OBJECT, _RESULT),
     "describe_target": (_ERROR, c_char_p, _OBJECT, _RESULT),
