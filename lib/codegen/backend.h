@@ -9,7 +9,7 @@ typedef struct {
   LLVMTargetMachineRef (*create_machine)(const Target *target);
   void (*prepare)(const Target *target, LLVMModuleRef module); // before the optimisations
   const char *optimizations;                                   // a pipeline of LLVM's passes
-  void (*finish)(LLVMModuleRef module);                        // after them; may be NULL
+  void (*finish)(const Target *target, LLVMModuleRef module);  // after them; may be NULL
 } Backend;
 
 // codegen_compile, for a target that suits the back end.

@@ -4,7 +4,6 @@
 
 #include "codegen/backend.h"
 #include "codegen/machine.h"
-#include "codegen/masks.h"
 #include "codegen/partition.h"
 #include "support/cpu.h"
 
@@ -26,7 +25,7 @@ static const char optimizations[] = "always-inline,function("
                                     "),globaldce";
 
 static const Backend processor = {machine_create, machine_prepare_module, optimizations,
-                                  hide_load_masks};
+                                  machine_finish_module};
 
 // The parts decide the artifact's bytes, so their number must not depend on the machine.
 enum { MAX_PARTS = 16 };
@@ -88,7 +87,8 @@ static bool translate(Part *part, MlirOperation whole, OpList ops, MlirAttribute
   return part->module || ir_error(op_location(whole), "the module cannot become LLVM IR");
 }
 
-static bool optimize(Part *part, const Backend *backend, LLVMTargetMachineRef machine) {
+static bool optimize(Part *part, const Backend *backend, const Target *target,
+                     LLVMTargetMachineRef machine) {
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
   LLVMErrorRef error = LLVMRunPasses(part->module, backend->optimizations, machine, options);
   LLVMDisposePassBuilderOptions(options);
@@ -98,7 +98,7 @@ static bool optimize(Part *part, const Backend *backend, LLVMTargetMachineRef ma
     LLVMDisposeErrorMessage(message);
   }
   if (backend->finish)
-    backend->finish(part->module);
+    backend->finish(target, part->module);
   return !part->error;
 }
 
@@ -137,7 +137,7 @@ static void *compile_parts(void *data) {
   for (int i = work->next++; i < work->part_count; i = work->next++) {
     Part *part = &work->parts[i];
     work->backend->prepare(work->target, part->module);
-    if (optimize(part, work->backend, machine))
+    if (optimize(part, work->backend, work->target, machine))
       emit(part, machine, work->kind);
     dispose_llvm(part);
   }

@@ -2,6 +2,8 @@
 
 #include "bridge/processors.h"
 #include "codegen/codegen.h"
+#include "codegen/masks.h"
+#include "codegen/truncation.h"
 #include "support/cpu.h"
 #include "support/parse.h"
 
@@ -149,4 +151,11 @@ void machine_prepare_module(const Target *target, LLVMModuleRef module) {
       LLVMAddTargetDependentFunctionAttr(function, settings[i][0], settings[i][1]);
   }
   arena_free(&arena);
+}
+
+void machine_finish_module(const Target *target, LLVMModuleRef module) {
+  if (starts_with(target->llvm.triple, "x86_64-"))
+    hide_load_masks(module);
+  else if (starts_with(target->llvm.triple, "riscv64-") && codegen_has_feature(target, "zve32f"))
+    avoid_vector_truncation(module);
 }

@@ -14,3 +14,6 @@ LLVMTargetMachineRef machine_create(const Target *target);
 // Gives the module the machine's triple, and its functions the attributes that steer code
 // generation.
 void machine_prepare_module(const Target *target, LLVMModuleRef module);
+
+// After the optimiser: works around faults further down the road.
+void machine_finish_module(const Target *target, LLVMModuleRef module);

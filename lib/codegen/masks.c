@@ -25,8 +25,6 @@ static void hide_mask(LLVMBuilderRef builder, LLVMContextRef context, LLVMValueR
 }
 
 void hide_load_masks(LLVMModuleRef module) {
-  if (strncmp(LLVMGetTarget(module), "x86", strlen("x86")) != 0)
-    return;
   LLVMContextRef context = LLVMGetModuleContext(module);
   LLVMBuilderRef builder = LLVMCreateBuilderInContext(context);
   unsigned wanted = LLVMLookupIntrinsicID(masked_load, strlen(masked_load));

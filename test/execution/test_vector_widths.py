@@ -16,7 +16,7 @@ def test_a_concat_of_ragged_parts_is_right(npuc, width):
     assert_all_close(results, [np.concatenate(list(PARTS.values()))])
 
 
-@pytest.mark.parametrize("target", ["x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64"])
+@pytest.mark.parametrize("target", ["x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64", "riscv64-v"])
 @pytest.mark.parametrize("width", [64, 128])
 def test_vectors_wider_than_the_registers_compile(npuc, target, width):
     assert "ret" in npuc.emit(CONCAT, "asm", "--target", target, f"--set=vector.bytes={width}")

@@ -2,6 +2,7 @@
 
 #include "support/cpu.h"
 #include "target/target.h"
+#include "target/written.h"
 
 static Target *load(const char *spec, const char *setting) {
   Target *target;
@@ -68,7 +69,7 @@ TEST(a_whole_number_may_have_a_fraction) {
 TEST(bad_descriptions_are_refused) {
   const char *cases[][2] = {
       {"sparc", "unknown target 'sparc'; use one of host, aarch64-dotprod, aarch64, cuda, metal, "
-                "npu, opencl, riscv64, vta, "
+                "npu, opencl, riscv64-v, riscv64, vta, "
                 "x86-64-v2"},
       {"absent.json", "cannot read 'absent.json'"},
       {"{", "invalid JSON at line 1"},
@@ -130,6 +131,37 @@ TEST(an_npu_has_a_machine_and_a_host) {
   assert_memory_equal(first->npu, second->npu, sizeof(Machine));
   target_free(first);
   target_free(second);
+  arena_free(&arena);
+}
+
+TEST(the_runtime_reads_what_the_compiler_writes) {
+  Arena arena = {0};
+  Target *target = load("{\"extends\": \"npu\", \"name\": \"\\\"}], \\\"isa\\\": \\\\\", "
+                        "\"host\": \"riscv64\", \"vector\": {\"ops\": [\"mac\", \"copy\"]}}",
+                        "dram.latency_cycles=7");
+  Machine machine;
+  for (TargetJsonStyle style = 0; style <= TARGET_JSON_PRETTY; style++) {
+    const char *json = target_json(&arena, target, style);
+    assert_true(written_machine(json, &machine));
+    assert_string_equal(machine_json(&arena, &machine), machine_json(&arena, target->npu));
+    int64_t bytes = 0;
+    assert_false(written_integer(json, "vector.bytes", &bytes));
+    assert_false(written_integer(json, "host.name", &bytes));
+    assert_true(written_integer(json, "host.vector.bytes", &bytes));
+    assert_int_equal(bytes, 8);
+  }
+  assert_true(machine_equal(&machine, target->npu));
+  machine.dram.latency_cycles++;
+  assert_false(machine_equal(&machine, target->npu));
+
+  const char *whole = machine_json(&arena, &machine);
+  for (size_t length = 0; length < (size_t)(strrchr(whole, ':') - whole); length++)
+    assert_false(written_machine(arena_string(&arena, whole, length), &machine));
+  assert_false(written_machine(target_json(&arena, target->host, TARGET_JSON_COMPACT), &machine));
+  machine = *target->npu;
+  machine.matrix.size = 24;
+  assert_false(written_machine(machine_json(&arena, &machine), &machine));
+  target_free(target);
   arena_free(&arena);
 }
 
@@ -212,6 +244,7 @@ int main(void) {
       cmocka_unit_test(bad_settings_are_refused),
       cmocka_unit_test(an_npu_has_a_machine_and_a_host),
       cmocka_unit_test(a_gpu_has_layouts_of_its_own_and_a_host),
+      cmocka_unit_test(the_runtime_reads_what_the_compiler_writes),
       cmocka_unit_test(a_machine_loads_without_its_host),
       cmocka_unit_test(an_impossible_machine_names_the_field),
   };

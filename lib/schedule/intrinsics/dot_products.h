@@ -8,6 +8,7 @@ typedef struct {
   const char *intrinsic, *feature;
   NpucElementType left, right; // of A and of B
   int64_t lanes, group;        // the extents of `lane` and of `k`
+  int right_registers;         // that one vector of B takes, once it is ready for use
 } DotProduct;
 
 // The widest that the target has for these operands, or NULL.

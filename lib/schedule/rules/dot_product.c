@@ -62,11 +62,13 @@ RegisterTile choose_dot_tile(const Target *target, const DotProduct *dot, int64_
   bool adds_apart = dot->left == NPUC_INT16;
   if (adds_apart)
     machine.vector.fma_latency = 2;
+  // Where each element of A is used twice, LLVM keeps those of several rows at once.
+  int64_t reserved = dot->right_registers > 1 ? (target->vector.registers / 4) - 1 : adds_apart;
   return choose_register_tile(&machine, (TileProblem){.rows = rows,
                                                       .vectors = vectors,
                                                       .outputs = 1,
-                                                      .loads = {{0, 1}, {1, 0}},
-                                                      .reserved_registers = adds_apart});
+                                                      .loads = {{0, dot->right_registers}, {1, 0}},
+                                                      .reserved_registers = reserved});
 }
 
 void use_dot_product(Recorder *recorder, const DotProduct *dot, const char *group,
