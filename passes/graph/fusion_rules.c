@@ -81,45 +81,81 @@ static bool is_depthwise(MlirOperation op) {
          value_shape(op_result(op, 0)).dims[1] == op_int(op, "group", 1);
 }
 
-// Whether nothing uses the first `count` members but they themselves and the next one's input.
-static bool feed_only_next(OpList members, int count) {
+// Whether nothing uses the first `count` members but they themselves and the next one's first
+// `operands`.
+static bool feed_only_next(OpList members, int count, unsigned operands) {
   for (int i = 0; i < count; i++)
     for (MlirOpOperand use = mlirValueGetFirstUse(op_result(members.items[i], 0)); use.ptr;
          use = mlirOpOperandGetNextUse(use)) {
       int user = i + 1;
       while (user <= count && !op_same(members.items[user], mlirOpOperandGetOwner(use)))
         user++;
-      if (user > count || (user == count && mlirOpOperandGetOperandNumber(use) != 0))
+      if (user > count || (user == count && mlirOpOperandGetOperandNumber(use) >= operands))
         return false;
     }
   return true;
 }
 
-// Whether the op moves elements about, but leaves those of the last dimension side by side.
-static bool keeps_rows(MlirOperation op) {
-  if (type_has_layout(value_type(op_result(op, 0))))
-    return false;
-  if (!op_is(op, "graph.transpose"))
-    return op_is(op, "graph.reshape") || op_is(op, "graph.slice");
+static bool is_view(MlirOperation op) {
+  return !type_has_layout(value_type(op_result(op, 0))) &&
+         (op_is(op, "graph.reshape") || op_is(op, "graph.slice") || op_is(op, "graph.transpose"));
+}
+
+// Whether a view leaves the elements of the last dimension side by side.
+static bool keeps_rows(MlirOperation view) {
+  if (!op_is(view, "graph.transpose"))
+    return true;
   Arena arena = {0};
-  IntList order = attribute_ints(&arena, op_attribute(op, "perm"));
+  IntList order = attribute_ints(&arena, op_attribute(view, "perm"));
   bool keeps = order.count && order.items[order.count - 1] == order.count - 1;
   arena_free(&arena);
   return keeps;
 }
 
-// How many members only rearrange the left operand of a matmul after them, as attention's heads do.
-static int leading_views(OpList members) {
+// Whether a matmul reads each element of its right operand once, so that no copy of it can pay.
+static bool has_one_row(MlirOperation matmul) {
+  Shape left = value_shape(op_operand(matmul, 0));
+  return left.rank < 2 || left.dims[left.rank - 2] == 1;
+}
+
+static bool is_float_matmul(MlirOperation op) {
+  return op_is(op, "graph.matmul") && mlirTypeIsAF32(value_scalar_type(op_result(op, 0)));
+}
+
+static int count_views(OpList members) {
   int count = 0;
-  while (count < members.count && keeps_rows(members.items[count]))
+  while (count < members.count && is_view(members.items[count]))
     count++;
-  bool feeds_product = count < members.count && op_is(members.items[count], "graph.matmul") &&
-                       mlirTypeIsAF32(value_scalar_type(op_result(members.items[count], 0)));
-  return feeds_product && feed_only_next(members, count) ? count : 0;
+  return count;
+}
+
+// How many members only rearrange the operands of a matmul after them, as attention's heads do.
+static int leading_views(OpList members) {
+  int count = count_views(members);
+  if (count == members.count || !is_float_matmul(members.items[count]))
+    return 0;
+  if (has_one_row(members.items[count]))
+    return feed_only_next(members, count, 2) ? count : 0;
+  for (int i = 0; i < count; i++)
+    if (!keeps_rows(members.items[i]))
+      return 0;
+  return feed_only_next(members, count, 1) ? count : 0;
+}
+
+// Whether the last member is a transpose that costs nothing if it waits for its matmul.
+static bool takes_a_free_transpose(OpList members) {
+  MlirOperation last = members.items[members.count - 1];
+  MlirOpOperand use = mlirValueGetFirstUse(op_result(last, 0));
+  if (!is_view(last) || keeps_rows(last) || !use.ptr || mlirOpOperandGetNextUse(use).ptr)
+    return false;
+  MlirOperation user = mlirOpOperandGetOwner(use);
+  return is_float_matmul(user) && has_one_row(user) && count_views(members) < members.count;
 }
 
 // A kernel is one loop nest, or an expansion's within that of the depthwise convolution after it.
 static bool fits_cpu_kernel(OpList members) {
+  if (takes_a_free_transpose(members))
+    return false;
   int views = leading_views(members);
   if (views)
     return fits_one_nest((OpList){.items = members.items + views, .count = members.count - views});
@@ -128,7 +164,7 @@ static bool fits_cpu_kernel(OpList members) {
     second++;
   if (second == members.count)
     return fits_one_nest(members);
-  return feed_only_next(members, second) &&
+  return feed_only_next(members, second, 1) &&
          fits_one_nest((OpList){.items = members.items, .count = second}) &&
          fits_one_nest((OpList){.items = members.items + second, .count = members.count - second});
 }

@@ -8,6 +8,8 @@
 #include "passes/loop/index_code.h"
 #include "passes/passes.h"
 
+enum { MOST_SINGLE_LOADS = 16 };
+
 typedef struct {
   MlirValue lane;
   int64_t lanes;
@@ -72,6 +74,25 @@ static bool is_always_in_bounds(Index position, MlirValue buffer) {
   return range.low >= 0 && range.high < value_shape(buffer).dims[0];
 }
 
+// Null unless the lanes lie evenly apart. LLVM takes a gather's addresses out of a vector one by
+// one even then, and cannot keep what a gather reads in registers.
+static MlirValue load_strided(const Vectorizer *v, Builder *b, MlirValue buffer, Index position) {
+  Index lane = index_of_value(b->indices, v->lane);
+  if (!lane.count || v->is_in_grid || v->lanes > MOST_SINGLE_LOADS)
+    return NO_VALUE;
+  int64_t stride = index_coefficient(position, lane.terms[0].atom);
+  Index first = index_without(b->indices, position, lane.terms[0].atom);
+  if (stride == 0 || stride == 1 || index_varies(v, first))
+    return NO_VALUE;
+  ValueList elements = {0};
+  for (int64_t i = 0; i < v->lanes; i++) {
+    Index at = index_offset(b->indices, first, i * stride);
+    VEC_PUSH(b->arena, &elements, loop_load(b, buffer, (Access){.indices = {&at, 1, 1}}, NO_VALUE));
+  }
+  return IR_VALUE(b, "vector.from_elements", OPERAND_LIST(elements),
+                  RESULT(vector_of(v, value_scalar_type(buffer))));
+}
+
 // Null when the load can stay as it is.
 static MlirValue vectorize_load(Vectorizer *v, Builder *b, MlirOperation load, MlirValue mask) {
   MlirValue buffer = accessed_buffer(load), fallback = read_fallback(load);
@@ -85,6 +106,10 @@ static MlirValue vectorize_load(Vectorizer *v, Builder *b, MlirOperation load, M
       !(fallback.ptr && varies(v, fallback)))
     return NO_VALUE;
 
+  MlirValue strided =
+      mask.ptr || access.guard.count ? NO_VALUE : load_strided(v, b, buffer, position);
+  if (strided.ptr)
+    return strided;
   MlirType type = vector_of(v, value_scalar_type(buffer));
   Address at = address_of(v, b, position);
   mask = emit_conditions(b, &v->code, access.guard, mask);

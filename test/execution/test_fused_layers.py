@@ -80,6 +80,32 @@ def test_a_matmul_reads_through_a_transpose_of_heads(npuc, width, columns, joins
     assert len(re.findall(r'loop.stage "(transpose|reshape)', loops)) == copies
 
 
+def test_one_query_reads_its_keys_where_they_are(npuc):
+    inputs = {
+        "q": random_array(2, 1, 37),
+        "old": random_array(2, 18, 37),
+        "new": random_array(2, 1, 37),
+    }
+    nodes = [
+        node("Concat", ["old", "new"], ["keys"], axis=1),
+        node("Transpose", ["keys"], ["t"], perm=[0, 2, 1]),
+        node("MatMul", ["q", "t"], ["y"]),
+    ]
+    model = make_model(nodes, inputs, ["y", "keys"])
+    npuc.check(model, list(inputs.values()), tolerance=1e-5)
+    assert 'loop.stage "transpose' not in npuc.emit(model, "loop")
+
+
+def test_a_long_transpose_goes_in_squares(npuc):
+    x = random_array(131, 3, 45)
+    model = make_model([node("Transpose", ["x"], ["y"], perm=[2, 1, 0])], {"x": x})
+    npuc.check(model, [x], threads=2, tolerance=0)
+    extents = re.findall(
+        r"loop.for %\w+ < (\d+)", npuc.emit(model, "loop", "--target", "x86-64-v3")
+    )
+    assert extents == ["9", "9", "2", "16", "8"]
+
+
 def test_an_expansion_that_is_needed_elsewhere_is_stored(npuc):
     model = inverted_residual(random_array(1, 4, 6, 6), 16, 3, outputs=("y", "wide"))
     assert "conv_add_relu" in kernels(npuc, model)

@@ -6,6 +6,8 @@
 
 // A long row is cut into pieces of this many vectors, so that threads can share it.
 enum { VECTORS_IN_A_PIECE = 64, MOST_UNROLLED_RUNS = 16 };
+// With fewer lines in use at once, a transpose finds them all in L1 again.
+enum { LEAST_TRANSPOSED_LINES = 128 };
 // What one vector keeps in registers while a function is evaluated.
 enum { REGISTERS_FOR_A_CHAIN = 4, MOST_CHAINS = 4 };
 
@@ -60,10 +62,49 @@ static int64_t short_run(const StageFacts *facts, int axis) {
   return 0;
 }
 
+// An outer axis along which a load walks through memory, while each step of a long last axis takes
+// it to another cache line; otherwise -1.
+static int transposed_axis(const StageFacts *facts, int last, int64_t line) {
+  for (int i = 0; i < facts->addresses.count && axis_extent(facts, last) >= LEAST_TRANSPOSED_LINES;
+       i++)
+    for (int axis = last_long_axis(facts, last); axis >= 0; axis = last_long_axis(facts, axis))
+      if (axis_stride(facts, facts->addresses.items[i], axis) == 1 &&
+          axis_stride(facts, facts->addresses.items[i], last) >= line &&
+          axis_extent(facts, axis) >= line)
+        return axis;
+  return -1;
+}
+
+// Goes through squares of a cache line's side, so that the lines of both sides are used up at once.
+static bool schedule_transpose(const StageFacts *facts, int last) {
+  int64_t line = max_i64(facts->target->cache.line_bytes / facts->element_bytes, facts->lanes);
+  int across = transposed_axis(facts, last, line);
+  if (across < 0)
+    return false;
+  NameList rows = split_loop(facts, facts->loops.items[across], line), outer = {0};
+  NameList columns = record(facts->recorder, "split",
+                            (Step){.handles = NAMES(facts->loops.items[last]),
+                                   .numbers = NUMBERS(line / facts->lanes, facts->lanes)});
+  for (int axis = 0; axis < last; axis++)
+    VEC_PUSH(facts->arena, &outer, axis == across ? rows.items[0] : facts->loops.items[axis]);
+  NameList order = {0};
+  for (int i = 0; i < outer.count; i++)
+    VEC_PUSH(facts->arena, &order, outer.items[i]);
+  NameList square = NAMES(columns.items[0], columns.items[1], rows.items[1], columns.items[2]);
+  for (int i = 0; i < square.count; i++)
+    VEC_PUSH(facts->arena, &order, square.items[i]);
+  record(facts->recorder, "reorder", (Step){.handles = order});
+  mark_loop(facts, "vectorize", columns.items[2]);
+  spread_over_threads(facts, outer);
+  return true;
+}
+
 void schedule_elementwise(const StageFacts *facts) {
   Recorder *recorder = facts->recorder;
   int count = facts->domain.spatial_count;
   int last = last_long_axis(facts, count), first = contiguous_run_start(facts, last);
+  if (first == last && schedule_transpose(facts, last))
+    return;
   int64_t length = 1;
   for (int axis = first; axis < count; axis++)
     length *= axis_extent(facts, axis);

@@ -15,7 +15,8 @@ func.func private @contiguous(%A: memref<100xf32>, %B: memref<100xf32> {npuc.out
 }
 
 // CHECK-LABEL: func.func {{.*}}@strided(
-// CHECK: vector.gather
+// CHECK: loop.load %{{.*}}[21]
+// CHECK-NEXT: vector.from_elements
 // CHECK: vector.scatter
 func.func private @strided(%A: memref<100xf32>, %B: memref<100xf32> {npuc.output}) {
   %a_row = loop.view %A : memref<100xf32>
