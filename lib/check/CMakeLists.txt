@@ -1,1 +1,1 @@
-npuc_library(npuc_check npuc_compiler npuc_runtime)
+npuc_library(npuc_check npuc_compiler npuc_rpc)

@@ -180,7 +180,7 @@ static NpucError *compile_and_check(Checker *checker, const NpucCompileOptions *
   NpucModel *model = NULL;
   NpucError *error = compile_model(checker, options, artifact);
   if (!error)
-    error = npuc_model_load(artifact, &model);
+    error = checker->remote ? model_inspect(artifact, &model) : npuc_model_load(artifact, &model);
   if (!error && checker->request->device && !model->gpu)
     error = error_new("--device is for a model that is compiled for a GPU; give --target too");
   if (!error)
@@ -242,8 +242,11 @@ NpucError *check_model(const CheckRequest *request, Text *report, bool *agrees) 
     error = read_model(&checker.session, options);
   if (!error && rounds_to_bf16(&checker))
     allow_for_bf16(&checker);
+  if (!error && request->remote)
+    error = rpc_connect(request->remote, NULL, &checker.remote);
   if (!error)
     error = compile_and_check(&checker, options, agrees);
+  rpc_close(checker.remote);
   session_close(&checker.session);
   npuc_compile_options_free(checker.for_parts);
   npuc_compile_options_free(options);

@@ -14,6 +14,7 @@ typedef struct {
   const char *entry_name; // NULL: the one that the files fit or, without files, every one
   int64_t threads;
   const char *device; // as NpucInstanceOptions has it
+  const char *remote; // the URL of the server that runs the compiled program; NULL runs it here
   Tolerance tolerance;
   const char *reproducer;  // a directory; NULL for a new temporary one
   NpucWarningHandler warn; // may be NULL

@@ -5,6 +5,7 @@
 #include "driver/output.h"
 #include "driver/session.h"
 #include "interp/reference.h"
+#include "rpc/client.h"
 
 typedef VEC(InterpTensor) TensorList;
 
@@ -15,6 +16,7 @@ typedef struct {
   Text *report;
   const char *directory;         // for temporary files
   NpucCompileOptions *for_parts; // the options that a module which has been read still needs
+  RpcClient *remote;             // NULL when programs run here
   TensorList results;            // the interpreter's, which are freed at the end
 } Checker;
 
@@ -37,7 +39,8 @@ Tensor tensor_view(InterpTensor tensor);
 // npuc_compile in a child process, so that a crash is an error like any other.
 NPUC_MUST_USE NpucError *compile_apart(const char *model_path, const char *artifact_path,
                                        const NpucCompileOptions *options);
-// Runs an artifact in a child process. Gives the outputs, or else says in `crash` how it ended.
+// Runs an artifact in a child process, here or on the remote device. Gives the outputs, or else
+// says in `crash` how it ended.
 NPUC_MUST_USE NpucError *run_apart(Checker *checker, const char *artifact_path,
                                    const Subject *subject, TensorList *outputs, const char **crash);
 // Runs `module` in the subject's place. NULL on success, and otherwise what it reported.

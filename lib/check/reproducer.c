@@ -59,6 +59,8 @@ static void add_settings(Checker *checker, const Subject *subject, Text *command
     add_flag(command, "threads", arena_printf(arena, "%lld", (long long)request->threads));
   if (request->device)
     add_flag(command, "device", request->device);
+  if (request->remote)
+    add_flag(command, "remote", request->remote);
   if (request->tolerance.relative >= 0)
     add_flag(command, "tolerance", arena_printf(arena, "%.15g", request->tolerance.relative));
   if (request->tolerance.absolute > 0)

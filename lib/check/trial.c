@@ -4,6 +4,7 @@
 #include "ir/function.h"
 #include "ir/types.h"
 #include "npuc/runtime.h"
+#include "runtime/model.h"
 #include "support/file.h"
 
 #include <errno.h>
@@ -32,9 +33,9 @@ Tensor tensor_view(InterpTensor tensor) {
 }
 
 // Writes its answer to the descriptor, unless it fails.
-typedef NpucError *Job(const void *data, int descriptor);
+typedef NpucError *ChildTask(const void *data, int descriptor);
 
-static _Noreturn void be_child(Job *job, const void *data, int descriptor) {
+static _Noreturn void be_child(ChildTask *job, const void *data, int descriptor) {
   setrlimit(RLIMIT_CORE, &(struct rlimit){0});
   NpucError *error = job(data, descriptor);
   if (error)
@@ -43,7 +44,7 @@ static _Noreturn void be_child(Job *job, const void *data, int descriptor) {
 }
 
 // `crash` says how the child ended, unless that was by the job's return.
-static NpucError *run_child(Job *job, const void *data, Text *answer, const char **crash) {
+static NpucError *run_child(ChildTask *job, const void *data, Text *answer, const char **crash) {
   *crash = NULL;
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0)
@@ -108,43 +109,78 @@ typedef struct {
   TensorList outputs;
 } RunJob;
 
-// The process ends right after it, and so frees nothing.
-static NpucError *run(const void *data, int descriptor) {
-  const RunJob *job = data;
-  const Subject *subject = job->subject;
-  NpucModel *model;
-  NpucError *error = npuc_model_load(job->artifact_path, &model);
-  if (error)
-    return error;
+static NpucError *describe_run(const RunJob *run, const NpucModel *model, Job *job) {
+  const Subject *subject = run->subject;
+  Arena *arena = run->checker->arena;
   const NpucEntry *entry = npuc_model_find_entry(model, subject->entry);
-  if (!entry)
-    return error_new("the artifact lacks the entry point '%s'", subject->entry);
-  NpucInput *inputs = ARENA_NEW(job->checker->arena, NpucInput, subject->inputs.count);
-  NpucOutput *outputs = ARENA_NEW(job->checker->arena, NpucOutput, job->outputs.count);
+  if (!entry || entry->input_count != (size_t)subject->inputs.count ||
+      entry->output_count != (size_t)run->outputs.count)
+    return error_new("the artifact lacks the entry point '%s', or has other tensors for it",
+                     subject->entry);
+  NpucInput *inputs = ARENA_NEW(arena, NpucInput, subject->inputs.count);
+  NpucOutput *outputs = ARENA_NEW(arena, NpucOutput, run->outputs.count);
   for (int i = 0; i < subject->inputs.count; i++)
     inputs[i] =
         (NpucInput){subject->inputs.items[i].data, tensor_view(subject->inputs.items[i]).bytes};
-  for (int i = 0; i < job->outputs.count; i++) {
-    Tensor output = tensor_view(job->outputs.items[i]);
+  for (int i = 0; i < run->outputs.count; i++) {
+    Tensor output = tensor_view(run->outputs.items[i]);
     // So that an element that is never written is not right by chance.
     outputs[i] = (NpucOutput){memset(output.data, POISON_BYTE, output.bytes), output.bytes};
   }
-  NpucInstanceOptions options = {.struct_size = sizeof options,
-                                 .threads = (size_t)job->checker->request->threads,
-                                 .device = job->checker->request->device};
-  NpucInstance *instance;
-  error = npuc_instance_create(entry, &options, &instance);
+  const CheckRequest *request = run->checker->request;
+  *job =
+      (Job){arena_copy(arena, &(JobSubject){entry, inputs, outputs, NULL}, 1, sizeof(JobSubject)),
+            1,
+            {.threads = (size_t)request->threads, .device = request->device}};
+  return NULL;
+}
+
+// The process ends right after it, and so frees nothing.
+static NpucError *run(const void *data, int descriptor) {
+  const RunJob *wanted = data;
+  NpucModel *model;
+  Job job = {0};
+  JobResult result = {0};
+  NpucError *error = npuc_model_load(wanted->artifact_path, &model);
   if (!error)
-    error = npuc_instance_run(instance, inputs, (size_t)subject->inputs.count, outputs,
-                              (size_t)job->outputs.count);
-  for (int i = 0; !error && i < job->outputs.count; i++) {
-    size_t shape_bytes = npuc_entry_output(entry, (size_t)i)->rank * sizeof(int64_t);
-    if (descriptor_write(descriptor, outputs[i].data, outputs[i].bytes) != 0 ||
-        descriptor_write(descriptor, npuc_instance_output_shape(instance, (size_t)i),
-                         shape_bytes) != 0)
+    error = describe_run(wanted, model, &job);
+  if (!error)
+    error = job_run(wanted->checker->arena, &job, &result);
+  for (size_t i = 0; !error && i < result.output_count; i++) {
+    NpucOutput output = job.subjects->outputs[i];
+    const JobShape *shape = &result.shapes[i];
+    if (descriptor_write(descriptor, output.data, output.bytes) != 0 ||
+        descriptor_write(descriptor, shape->dims, shape->rank * sizeof(int64_t)) != 0)
       _exit(EXIT_FAILURE);
   }
   return error;
+}
+
+static void set_shape(InterpTensor *tensor, const void *dims, size_t rank) {
+  Shape shape = {.rank = (int)rank};
+  memcpy(shape.dims, dims, rank * sizeof(int64_t));
+  tensor->type = tensor_type(shape, element_of(tensor->type));
+}
+
+static NpucError *run_remotely(const RunJob *wanted, const char **crash) {
+  Checker *checker = wanted->checker;
+  NpucModel *model;
+  Job job = {0};
+  JobResult result = {0};
+  RpcOutcome outcome = RPC_REFUSED;
+  NpucError *error = model_inspect(wanted->artifact_path, &model);
+  if (!error)
+    error = describe_run(wanted, model, &job);
+  if (!error)
+    error = rpc_run(checker->remote, checker->arena, &job, &result, &outcome);
+  npuc_model_unload(model);
+  for (size_t i = 0; !error && i < result.output_count; i++)
+    set_shape(&wanted->outputs.items[i], result.shapes[i].dims, result.shapes[i].rank);
+  if (!error || outcome != RPC_CRASHED)
+    return error;
+  *crash = arena_printf(checker->arena, "a fault on the device (%s)", npuc_error_message(error));
+  npuc_error_free(error);
+  return NULL;
 }
 
 NpucError *run_apart(Checker *checker, const char *artifact_path, const Subject *subject,
@@ -161,6 +197,8 @@ NpucError *run_apart(Checker *checker, const char *artifact_path, const Subject 
     VEC_PUSH(checker->arena, &checker->results, output);
     total += bytes + ((size_t)shape_of(output.type).rank * sizeof(int64_t));
   }
+  if (checker->remote)
+    return run_remotely(&(RunJob){checker, artifact_path, subject, *outputs}, crash);
   Arena arena = {0};
   Text answer = {.arena = &arena};
   NpucError *error =
@@ -174,10 +212,8 @@ NpucError *run_apart(Checker *checker, const char *artifact_path, const Subject 
     Tensor output = tensor_view(outputs->items[i]);
     memcpy(output.data, next, output.bytes);
     next += output.bytes;
-    Shape shape = {.rank = (int)output.rank};
-    memcpy(shape.dims, next, output.rank * sizeof(int64_t));
+    set_shape(&outputs->items[i], next, output.rank);
     next += output.rank * sizeof(int64_t);
-    outputs->items[i].type = tensor_type(shape, element_of(outputs->items[i].type));
   }
   arena_free(&arena);
   return error;

@@ -1,5 +1,7 @@
 #include "rpc/pieces.h"
 
+#include "runtime/model.h"
+
 #include <stdlib.h>
 #include <string.h>
 

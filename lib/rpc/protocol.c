@@ -3,6 +3,7 @@
 #include "rpc/wire.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 

@@ -145,3 +145,11 @@ NpucError *rpc_check_url(const char *url) {
   arena_free(&arena);
   return error;
 }
+
+const char *rpc_url_misuse(Arena *arena, const Command *command, const char *url) {
+  NpucError *error = url ? rpc_check_url(url) : NULL;
+  const char *complaint =
+      error ? command_misuse(arena, command, "--remote: %s", npuc_error_message(error)) : NULL;
+  npuc_error_free(error);
+  return complaint;
+}

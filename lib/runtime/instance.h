@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/job.h"
+#include "runtime/model.h"
 
 // Refuses buffers as npuc_instance_run would. `outputs` may be NULL.
 NPUC_MUST_USE NpucError *entry_check_buffers(const NpucEntry *entry, const NpucInput *inputs,

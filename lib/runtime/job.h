@@ -2,7 +2,8 @@
 // plain data, so that it can be done in this process or, through rpc/client.h, in another.
 #pragma once
 
-#include "runtime/gpu/backend.h"
+#include "npuc/runtime.h"
+#include "runtime/gpu/info.h"
 #include "support/tensor_limits.h"
 
 enum { JOB_MOST_RUNS = 100000000 };

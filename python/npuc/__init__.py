@@ -13,7 +13,7 @@ from npuc._errors import (
 )
 from npuc._mlir import Mlir
 from npuc._options import CompileOptions, Options, RunOptions
-from npuc._results import Counters, EngineCounters, Layer, Result
+from npuc._results import Benchmark, Counters, EngineCounters, KernelTime, Layer, Result
 from npuc._runtime import Artifact, Entry, Model, TensorInfo, load
 from npuc._schedule import Handle, Module, Schedule
 from npuc._stream import Stream
@@ -22,6 +22,7 @@ from npuc._tuner import TuneProgress, tune
 
 __all__ = [
     "Artifact",
+    "Benchmark",
     "CompileError",
     "CompileOptions",
     "CompileWarning",
@@ -31,6 +32,7 @@ __all__ = [
     "Error",
     "Handle",
     "InputError",
+    "KernelTime",
     "Layer",
     "Mlir",
     "Model",

@@ -77,7 +77,7 @@ class _Recipe:
         self.options = _options.snapshot(compile_options)
         instance_options(run_options)
         self.run_options: RunOptions = run_options
-        if driver := run_options.get("driver"):
+        if (driver := run_options.get("driver")) and run_options.get("remote") is None:
             run_options["driver"] = Path(driver).absolute()
         self.cache = None if cache is None else _cache.open_folder(cache)
         description = _describe(self.source, self.options)

@@ -30,6 +30,27 @@ class LayerInfo(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("nodes", c_char_p), ("step", c_size_t), ("macs", c_uint64))
 
 
+class StepInfo(ctypes.Structure):
+    _fields_ = (("kernel", c_char_p), ("nodes", c_char_p), ("flops", c_uint64))
+
+
+class Times(ctypes.Structure):
+    _fields_ = (
+        *((name, c_double) for name in ("min_ms", "median_ms", "max_ms")),
+        ("step_ms", POINTER(c_double)),
+        ("is_emulated", c_bool),
+    )
+
+
+class RemoteOptions(ctypes.Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("token", c_char_p),
+        ("driver", c_char_p),
+        ("timeout_ms", c_uint64),
+    )
+
+
 class InstanceOptions(ctypes.Structure):
     _fields_ = (
         ("struct_size", c_size_t),
@@ -107,6 +128,7 @@ _ERRORS: _Table = {"error_message": (c_char_p, _ERROR), "error_free": (None, _ER
 
 _RUNTIME: _Table = {
     "model_load": (_ERROR, c_char_p, _RESULT),
+    "model_load_remote": (_ERROR, c_char_p, c_char_p, POINTER(RemoteOptions), _RESULT),
     "model_unload": (None, _OBJECT),
     "model_producer": (c_char_p, _OBJECT),
     "model_target": (c_char_p, _OBJECT),
@@ -117,6 +139,8 @@ _RUNTIME: _Table = {
     "entry_input": (POINTER(TensorInfo), _OBJECT, c_size_t),
     "entry_output_count": (c_size_t, _OBJECT),
     "entry_output": (POINTER(TensorInfo), _OBJECT, c_size_t),
+    "entry_step_count": (c_size_t, _OBJECT),
+    "entry_step": (POINTER(StepInfo), _OBJECT, c_size_t),
     "entry_layer_count": (c_size_t, _OBJECT),
     "entry_layer": (POINTER(LayerInfo), _OBJECT, c_size_t),
     "element_type_name": (c_char_p, c_int),
@@ -124,6 +148,8 @@ _RUNTIME: _Table = {
     "instance_create": (_ERROR, _OBJECT, POINTER(InstanceOptions), _RESULT),
     "instance_destroy": (None, _OBJECT),
     "instance_run": (_ERROR, _OBJECT, POINTER(Buffer), c_size_t, POINTER(Buffer), c_size_t),
+    "instance_bench": (_ERROR, _OBJECT, *(POINTER(Buffer), c_size_t) * 2, c_size_t, _RESULT),
+    "instance_set_profiling": (None, _OBJECT, c_bool),
     "instance_output_shape": (POINTER(c_int64), _OBJECT, c_size_t),
     "instance_device_name": (c_char_p, _OBJECT),
     "instance_device_time_ns": (c_uint64, _OBJECT),

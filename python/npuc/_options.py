@@ -52,6 +52,9 @@ class RunOptions(TypedDict, total=False):
     driver: FilePath | None  # --driver
     driver_timeout_ms: int  # --driver-timeout
     timing_seed: int | None  # --timing-seed
+    remote: str | None  # --remote
+    remote_timeout_ms: int  # --remote-timeout
+    remote_token: str | None  # in place of $NPUC_RPC_TOKEN
 
 
 class Options(CompileOptions, RunOptions, total=False):

@@ -81,3 +81,23 @@ class Result:
 
     def __len__(self) -> int:
         return len(self.outputs)
+
+
+@dataclass(frozen=True)
+class KernelTime:
+    kernel: str
+    nodes: str
+    flops: int
+    median_ms: float
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """Times on the machine that ran the model, without any transfer to it."""
+
+    min_ms: float
+    median_ms: float
+    max_ms: float
+    profile: tuple[KernelTime, ...]  # empty unless it was asked for
+    is_emulated: bool  # then the times say nothing of performance
+    result: Result  # of the last run

@@ -16,7 +16,7 @@ from npuc import _native
 from npuc._errors import InputError, RunError
 from npuc._files import FilePath, replacing
 from npuc._options import RunOptions, check_keywords
-from npuc._results import Layer, Result, read_counters
+from npuc._results import Benchmark, KernelTime, Layer, Result, read_counters
 from npuc._tensors import Array, as_array, check_layout, dtype_named, type_text
 
 Tensors = Sequence[Any] | Mapping[str, Any]
@@ -125,11 +125,26 @@ class _OpenFile:
                 offset += file.write(piece)
 
 
+def _remote_options(options: RunOptions) -> _native.RemoteOptions:
+    token, driver = options.get("remote_token"), options.get("driver")
+    return _native.RemoteOptions(
+        ctypes.sizeof(_native.RemoteOptions),
+        None if token is None else _native.encode(token),
+        None if driver is None else _native.encode(os.fspath(driver)),
+        _native.in_range("remote_timeout_ms", options.get("remote_timeout_ms", 0), 0, 2**64 - 1),
+    )
+
+
 class _Loaded:
-    def __init__(self, path: FilePath) -> None:
+    def __init__(self, path: FilePath, options: RunOptions) -> None:
         library = _native.runtime()
         self.handle = ctypes.c_void_p()
-        error = library.model_load(_native.encode_path(path), ctypes.byref(self.handle))
+        file, result = _native.encode_path(path), ctypes.byref(self.handle)
+        if (url := options.get("remote")) is None:
+            error = library.model_load(file, result)
+        else:
+            settings = _remote_options(options)
+            error = library.model_load_remote(file, _native.encode(url), settings, result)
         library.check(error, RunError)
         _release_with(self, library.model_unload, self.handle)
 
@@ -164,6 +179,11 @@ class Runnable(abc.ABC):
         """`out` has tensors to write the outputs into: a list of all, or some by name."""
         entry, arrays = self._choose(*_separate(inputs, "the inputs"))
         return entry._execute(arrays, out)
+
+    def bench(self, inputs: Tensors = (), *, runs: int = 10, profile: bool = False) -> Benchmark:
+        """Times runs after a warm-up, as npu-run's --bench and --profile do."""
+        entry, arrays = self._choose(*_separate(inputs, "the inputs"))
+        return entry._measure(arrays, _native.in_range("runs", runs, 1, 10**8), profile)
 
     @abc.abstractmethod
     def _choose(
@@ -243,6 +263,29 @@ class Entry(Runnable):
             instance.handle, inputs, len(inputs), _buffers(results), len(results)
         )
         library.check(error, RunError)
+        return self._finish(instance, results)
+
+    def _measure(self, arrays: Mapping[str, Array], runs: int, profile: bool) -> Benchmark:
+        library = _native.runtime()
+        inputs = _buffers([arrays.get(info.name) for info in self.inputs])
+        results, answer = self._output_arrays(()), ctypes.POINTER(_native.Times)()
+        instance = self._take_instance()
+        library.instance_set_profiling(instance.handle, bool(profile))
+        buffers = (inputs, len(inputs), _buffers(results), len(results))
+        error = library.instance_bench(instance.handle, *buffers, runs, ctypes.byref(answer))
+        library.check(error, RunError)
+        library.instance_set_profiling(instance.handle, False)
+        times, kernels = answer.contents, []
+        for i in range(library.entry_step_count(self._handle) if profile else 0):
+            step = library.entry_step(self._handle, i).contents
+            kernel, nodes = _native.decode(step.kernel), _native.decode(step.nodes)
+            kernels.append(KernelTime(kernel, nodes, step.flops, times.step_ms[i]))
+        figures = (times.min_ms, times.median_ms, times.max_ms, tuple(kernels), times.is_emulated)
+        return Benchmark(*figures, self._finish(instance, results))
+
+    def _finish(self, instance: _Instance, results: list[Array]) -> Result:
+        """Reads what the instance knows of its run, and then lets other calls have it."""
+        library = _native.runtime()
         for i, info in enumerate(self.outputs):
             if info.bounded_dimensions:
                 shape = library.instance_output_shape(instance.handle, i)[: len(info.shape)]
@@ -282,7 +325,10 @@ class Model(Runnable):
 def instance_options(options: RunOptions) -> _native.InstanceOptions:
     check_keywords(options, RunOptions)
     library, driver = _native.runtime(), ctypes.c_void_p()
-    if (path := options.get("driver")) is not None:
+    is_remote = options.get("remote") is not None
+    if not is_remote and (options.get("remote_timeout_ms") or options.get("remote_token")):
+        raise ValueError("remote_timeout_ms and remote_token need remote")
+    if not is_remote and (path := options.get("driver")) is not None:
         library.check(
             library.driver_load(_native.encode_path(path), ctypes.byref(driver)), RunError
         )
@@ -304,7 +350,7 @@ class Artifact(Model):
 
     def __init__(self, path: FilePath, **options: Unpack[RunOptions]) -> None:
         library, settings = _native.runtime(), instance_options(options)
-        self._loaded = loaded = _Loaded(path)
+        self._loaded = loaded = _Loaded(path, options)
         self._file = _OpenFile(path)
         self.producer = _native.decode(library.model_producer(loaded.handle))
         self.target: dict[str, Any] = json.loads(library.model_target(loaded.handle))
@@ -359,6 +405,8 @@ def take_compiled(path: FilePath, options: RunOptions) -> Artifact:
     try:
         return Artifact(path, **options)
     except RunError as error:
+        if options.get("remote") is not None:
+            raise
         return _ArtifactForElsewhere(path, error)
 
 

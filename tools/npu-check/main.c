@@ -1,6 +1,7 @@
 // npu-check: compares a compiled model with the reference interpreter, or with expected outputs.
 #include "check/check.h"
 #include "npuc/runtime.h"
+#include "rpc/url.h"
 #include "support/file.h"
 
 #include <math.h>
@@ -16,6 +17,7 @@ enum {
   OPTION_ENTRY,
   OPTION_THREADS,
   OPTION_DEVICE,
+  OPTION_REMOTE,
   OPTION_TOLERANCE,
   OPTION_ABSOLUTE_TOLERANCE,
   OPTION_REPRODUCER,
@@ -43,6 +45,9 @@ static const CommandOption options[] = {
     [OPTION_DEVICE] = {.name = "device",
                        .value_name = "N|NAME",
                        .help = "GPU: a device's number, or a part of its name, as for npu-run"},
+    [OPTION_REMOTE] = {.name = "remote",
+                       .value_name = "URL",
+                       .help = "run the compiled program in an npu-rpc, as for npu-run"},
     [OPTION_TOLERANCE] = {.name = "tolerance",
                           .value_name = "FRACTION",
                           .help = "the error allowed in floats, as a fraction of the output's "
@@ -71,6 +76,7 @@ static const Command own_command = {
                 "npu-check model.onnx --dim batch=2 --input image.npy\n"
                 "npu-check model.onnx --input input_0.pb --expect output_0.pb output_1.pb\n"
                 "npu-check model.onnx --target opencl --device 1\n"
+                "npu-check model.onnx --target aarch64 --remote ssh://pi@board\n"
                 "npu-check model.onnx --plugin ./my_pass.so --reproducer fault\n",
 };
 
@@ -101,11 +107,13 @@ static const char *read_request(Arena *arena, const CommandLine *line, CheckRequ
                             .entry_name = command_line_string(line, OPTION_ENTRY, NULL),
                             .threads = command_line_integer(line, OPTION_THREADS, 0),
                             .device = command_line_string(line, OPTION_DEVICE, NULL),
+                            .remote = command_line_string(line, OPTION_REMOTE, NULL),
                             .tolerance = {.relative = -1},
                             .warn = print_warning,
                             .reproducer = command_line_string(line, OPTION_REPRODUCER, NULL)};
-  const char *complaint =
-      read_tolerance(arena, line, OPTION_TOLERANCE, &request->tolerance.relative);
+  const char *complaint = rpc_url_misuse(arena, &own_command, request->remote);
+  if (!complaint)
+    complaint = read_tolerance(arena, line, OPTION_TOLERANCE, &request->tolerance.relative);
   return complaint
              ? complaint
              : read_tolerance(arena, line, OPTION_ABSOLUTE_TOLERANCE, &request->tolerance.absolute);

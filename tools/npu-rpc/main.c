@@ -3,6 +3,7 @@
 #include "rpc/server/server.h"
 #include "rpc/token.h"
 #include "support/command_line.h"
+#include "support/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

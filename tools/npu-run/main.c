@@ -1,6 +1,7 @@
 // npu-run: runs a compiled model.
 #include "report.h"
 
+#include "rpc/url.h"
 #include "runtime/model.h"
 #include "runtime/tensor_file.h"
 #include "support/clock.h"
@@ -287,11 +288,7 @@ static const char *check_remote_options(Arena *arena, const CommandLine *line) {
   const char *url = command_line_string(line, OPTION_REMOTE, NULL);
   if (!url && command_line_has(line, OPTION_TIMEOUT))
     return command_misuse(arena, &command, "--remote-timeout needs --remote");
-  NpucError *error = url ? rpc_check_url(url) : NULL;
-  const char *complaint =
-      error ? command_misuse(arena, &command, "--remote: %s", npuc_error_message(error)) : NULL;
-  npuc_error_free(error);
-  return complaint;
+  return rpc_url_misuse(arena, &command, url);
 }
 
 static NpucError *print(const char *text) {

@@ -2,6 +2,7 @@
 #include "rpc/server/server.h"
 
 #include "support/cpu.h"
+#include "support/file.h"
 
 #include <string.h>
 

@@ -1,6 +1,7 @@
 // Puts a job's blobs together: from the last job's, from the cache, and from the client.
 #include "rpc/server/session.h"
 
+#include "support/file.h"
 #include "support/map.h"
 
 #include <errno.h>

@@ -3,6 +3,7 @@
 #include "rpc/server/session.h"
 
 #include "runtime/feed.h"
+#include "runtime/model.h"
 #include "support/clock.h"
 
 #include <errno.h>

@@ -1,19 +1,8 @@
 // What the runtime needs of a GPU's driver. opencl.c and cuda.c implement it.
 #pragma once
 
+#include "runtime/gpu/info.h"
 #include "runtime/model.h"
-
-// A device, and its limits. One that the driver does not tell is UINT64_MAX.
-typedef struct {
-  const char *name;
-  bool is_gpu;
-  uint64_t threads_per_block, threads[3], blocks[3], shared_bytes;
-  uint64_t memory_bytes, largest_buffer_bytes;
-  uint64_t compute_capability;
-  const void *handle; // the backend's own
-} GpuInfo;
-
-typedef VEC(GpuInfo) GpuInfoList;
 
 typedef enum { GPU_COPY_NONE, GPU_COPY_IN, GPU_COPY_OUT } GpuCopy;
 

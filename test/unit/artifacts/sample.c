@@ -58,6 +58,13 @@ void add(const ArtifactHost *host, void *const *arguments) {
 
 void scale(const ArtifactHost *host, void *const *arguments) {
   (void)host;
+#ifdef WITH_FAULTS
+  // The first sum decides: -1 crashes, and -2 never returns.
+  if (*(const float *)arguments[0] == -1)
+    __builtin_trap();
+  while (*(const volatile float *)arguments[0] == -2)
+    ;
+#endif
   for (int i = 0; i < ROWS * COLUMNS; i++)
     ((float *)arguments[2])[i] = ((const float *)arguments[0])[i] * *(const float *)arguments[1];
 }
