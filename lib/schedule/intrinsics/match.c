@@ -74,7 +74,8 @@ static bool admits_direction(const Intrinsic *intrinsic, Size wanted, int64_t st
   return stride < 0 ? range.low < 0 : range.high > 0;
 }
 
-// A walk across the ends of rows has no constant stride once they are padded.
+// A walk across the ends of rows has no constant stride once they are padded, or cut to
+// the part of them that is used.
 static const char *padding_problem(const Search *s, MlirValue buffer, IndexList indices,
                                    MlirOperation loop) {
   MlirOperation alloc = value_definition(buffer);
@@ -83,6 +84,15 @@ static const char *padding_problem(const Search *s, MlirValue buffer, IndexList 
     if (!index_is_linear_in(indices.items[i], loop_variable(loop)))
       return arena_printf(s->arena, "loop '%s' crosses the rows of a buffer with aligned strides",
                           loop_name(loop));
+  for (int i = 1; op_is(alloc, "loop.alloc") && i < indices.count; i++) {
+    Range used = index_range(indices.items[i]);
+    if (!index_is_linear_in(indices.items[i - 1], loop_variable(loop)) &&
+        !index_is_linear_in(indices.items[i], loop_variable(loop)) &&
+        (used.low > 0 || used.high < value_shape(buffer).dims[i] - 1))
+      return arena_printf(
+          s->arena, "loop '%s' crosses the rows of a buffer that may shrink to a part of each row",
+          loop_name(loop));
+  }
   return NULL;
 }
 
