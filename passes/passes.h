@@ -42,6 +42,7 @@
   X(te_to_loop_pass) \
   X(load_tuning_pass) \
   X(apply_tuning_pass) \
+  X(sample_schedule_pass) \
   X(default_schedule_pass) \
   X(apply_schedule_pass) \
   X(tile_pass) \

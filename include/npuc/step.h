@@ -84,6 +84,12 @@ const char *npuc_step_text(const NpucStep *step, const char *name);
 NPUC_MUST_USE NpucError *npuc_schedule_apply(NpucSchedule *schedule, const NpucStep *step,
                                              const NpucStep **applied);
 
+// A step of the kind "sample", with a "text" and "numbers", adds a sampling point to the trace,
+// which so becomes a template for the tuner (docs/tuning/space.md). A later step is given the
+// point's first value, and says so in this attribute: one name or nothing for each number, as in
+// "rows,,lanes".
+#define NPUC_STEP_POINTS "npuc.points"
+
 // The names of the primitives that can be applied, the plugins' included. NULL when out of range.
 int npuc_schedule_primitive_count(const NpucSchedule *schedule);
 const char *npuc_schedule_primitive(const NpucSchedule *schedule, int position);

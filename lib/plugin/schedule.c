@@ -5,6 +5,8 @@
 #include "npuc/plugin.h"
 #include "support/spelling.h"
 
+#include <string.h>
+
 // A script can only name what an earlier step has given. A stage is looked up on the way.
 static bool require_handles(NpucSchedule *schedule, const Primitive *primitive, const Step *step) {
   Schedule *state = schedule->state;
@@ -80,18 +82,92 @@ static NpucError *unknown_primitive(const NpucSchedule *schedule, const char *ki
   return error_new("there is no primitive '%s'; if it is a plugin's, load the plugin", kind);
 }
 
+static NpucError *add_point(NpucSchedule *schedule, const NpucStep *step,
+                            const NpucStep **applied) {
+  Arena *arena = schedule->state->builder.arena;
+  const char *name = npuc_step_text(step, "text");
+  int count;
+  const int64_t *given = npuc_step_ints(step, "numbers", &count);
+  if (!schedule->recorder)
+    return error_new("schedule.sample: the schedule that a primitive is given has no trace");
+  if (!name || !*name || strchr(name, ',') || !count || step->inputs.count ||
+      step->attributes.count != 2)
+    return error_new("schedule.sample: takes just a name without commas, and at least one value");
+  if (map_get_string(&schedule->points, name))
+    return error_new("schedule.sample: there is already a point '%s'", name);
+  IntList values = {arena_copy(arena, given, (size_t)count, sizeof *given), count, count};
+  map_put_string(arena, &schedule->points, name,
+                 recorder_append_point(schedule->recorder, name, values, true).ptr);
+  NpucStep *kept = ARENA_NEW(arena, NpucStep, 1);
+  kept->kind = "sample";
+  VEC_PUSH(arena, &kept->attributes,
+           (StepAttribute){"numbers", NPUC_ATTRIBUTE_INTS, .integers = values});
+  VEC_PUSH(arena, &kept->attributes,
+           (StepAttribute){"text", NPUC_ATTRIBUTE_STRING, .text = arena_printf(arena, "%s", name)});
+  VEC_PUSH(arena, &schedule->trace, kept);
+  if (applied)
+    *applied = kept;
+  return NULL;
+}
+
+// For each of the step's numbers, the result of the point that it stands for, or null.
+static bool find_points(NpucSchedule *schedule, const NpucStep *given, const Step *step,
+                        ValueList *points) {
+  Arena *arena = schedule->state->builder.arena;
+  for (const char *at = npuc_step_text(given, NPUC_STEP_POINTS); at;) {
+    const char *name = arena_string(arena, at, strcspn(at, ","));
+    at = at[strlen(name)] ? at + strlen(name) + 1 : NULL;
+    MlirOperation point = {map_get_string(&schedule->points, name)};
+    if (points->count == step->numbers.count)
+      return refuse(schedule->state, "names more points than it has numbers");
+    if (*name && !point.ptr)
+      return refuse(schedule->state, "no earlier step gave the point '%s'", name);
+    if (*name &&
+        attribute_ints(arena, step_numbers(point)).items[0] != step->numbers.items[points->count])
+      return refuse(schedule->state, "the number for point '%s' must be its first value", name);
+    VEC_PUSH(arena, points, *name ? op_result(point, 0) : NO_VALUE);
+  }
+  return true;
+}
+
+// Has the script's last step take its numbers from the points.
+static void use_points(const Recorder *recorder, const Step *step, ValueList points) {
+  const Builder *b = &recorder->script;
+  MlirOperation last = mlirBlockGetFirstOperation(b->block);
+  while (op_next(last).ptr)
+    last = op_next(last);
+  ValueList operands = op_operands(b->arena, last);
+  MlirAttribute *numbers = ARENA_NEW(b->arena, MlirAttribute, step->numbers.count);
+  for (int i = 0; i < step->numbers.count; i++) {
+    bool is_open = i < points.count && points.items[i].ptr;
+    numbers[i] =
+        is_open ? mlirUnitAttrGet(b->context) : int_attribute(b->context, step->numbers.items[i]);
+    if (is_open)
+      VEC_PUSH(b->arena, &operands, points.items[i]);
+  }
+  mlirOperationSetOperands(last, operands.count, operands.items);
+  op_set_attribute(last, "numbers", mlirArrayAttrGet(b->context, step->numbers.count, numbers));
+  op_set_attribute(last, NPUC_STEP_POINTS, NO_ATTRIBUTE);
+}
+
 NpucError *npuc_schedule_apply(NpucSchedule *schedule, const NpucStep *step,
                                const NpucStep **applied) {
   if (applied)
     *applied = NULL;
   Schedule *state = schedule->state;
+  if (strcmp(step->kind, "sample") == 0)
+    return add_point(schedule, step, applied);
   const Primitive *primitive = primitive_find(&state->builder, step->kind);
   if (!primitive)
     return unknown_primitive(schedule, step->kind);
   Step converted = {0};
-  const NpucStep *result = step_convert(state, primitive, step, &converted)
+  ValueList points = {0};
+  const NpucStep *result = step_convert(state, primitive, step, &converted) &&
+                                   find_points(schedule, step, &converted, &points)
                                ? schedule_take_step(schedule, primitive, &converted)
                                : NULL;
+  if (result && points.count && schedule->recorder)
+    use_points(schedule->recorder, &converted, points);
   if (applied)
     *applied = result;
   return result ? NULL : error_new("%s: %s", primitive->step.op.name, state->refusal);

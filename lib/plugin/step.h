@@ -25,6 +25,7 @@ struct NpucSchedule {
   // A program's schedule has these two.
   Recorder *recorder;
   VEC(const NpucStep *) trace;
+  Map points; // name -> its schedule.sample in the script
   // One that a plugin's primitive is given has this.
   NameList results;
 };

@@ -125,6 +125,12 @@ int64_t sample_power(Recorder *recorder, const char *stage, const char *what, in
   return sample(recorder, stage, what, usual, values);
 }
 
+_Noreturn void refuse_decisions(Recorder *recorder, const char *why) {
+  assert(recorder->escape);
+  recorder->schedule.refusal = why;
+  longjmp(*recorder->escape, 1);
+}
+
 int64_t sample_size(Recorder *recorder, const char *stage, const char *what, int64_t usual,
                     int64_t extent, int64_t most) {
   if (!is_sampling(recorder))

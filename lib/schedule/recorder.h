@@ -52,6 +52,8 @@ int64_t sample_range(Recorder *recorder, const char *stage, const char *what, in
 // A power of two from `least`, which is one, to `most`.
 int64_t sample_power(Recorder *recorder, const char *stage, const char *what, int64_t usual,
                      int64_t least, int64_t most);
+// Ends the draw with a refusal, where decisions have left a rule no way on.
+_Noreturn void refuse_decisions(Recorder *recorder, const char *why);
 // One of part_sizes.
 int64_t sample_size(Recorder *recorder, const char *stage, const char *what, int64_t usual,
                     int64_t extent, int64_t most);

@@ -31,6 +31,8 @@ int64_t sampler_choose(Sampler *sampler, Arena *arena, const char *name, int64_t
     add_once(arena, &point.values, others.items[i]);
   if (point.values.count == 1)
     return usual;
+  if (sampler->pick)
+    point.chosen = point.values.items[sampler->pick(sampler->data, &point)];
   for (int i = 0; i < sampler->decisions.count; i++) {
     Decision decision = sampler->decisions.items[i];
     if (strcmp(decision.name, point.name) == 0 && holds(point.values, decision.value))

@@ -13,6 +13,9 @@ typedef VEC(SamplingPoint) SamplingPoints;
 
 typedef struct {
   Decisions decisions;
+  // Unless it is NULL, it gives the position of a value for each point that has no decision.
+  int (*pick)(void *data, const SamplingPoint *point);
+  void *data;
   SamplingPoints points; // those met so far
   Map names;             // of those points
 } Sampler;
@@ -22,6 +25,6 @@ typedef struct {
 int64_t sampler_choose(Sampler *sampler, Arena *arena, const char *name, int64_t usual,
                        IntList others);
 
-// The sizes worth trying for the parts of `extent`, from 1 up to `most`: its divisors, the powers of
-// two, and those that cut it into a few nearly equal parts.
+// The sizes worth trying for the parts of `extent`, from 1 up to `most`: its divisors, the powers
+// of two, and those that cut it into a few nearly equal parts.
 IntList part_sizes(Arena *arena, int64_t extent, int64_t most);

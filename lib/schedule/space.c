@@ -91,11 +91,15 @@ bool kernel_has_closed_script(Arena *arena, MlirOperation kernel) {
 
 Candidate space_draw(const Builder *builder, MlirOperation kernel, const Target *target,
                      Decisions decisions) {
+  return space_sample(builder, kernel, target, (Sampler){.decisions = decisions});
+}
+
+Candidate space_sample(const Builder *builder, MlirOperation kernel, const Target *target,
+                       Sampler sampler) {
   OpList scripts = scripts_of(builder->arena, kernel);
   Recorder recorder;
   if (!recorder_open(&recorder, builder, kernel))
     return (Candidate){.refusal = recorder.schedule.refusal};
-  Sampler sampler = {.decisions = decisions};
   recorder.schedule.sampler = &sampler;
   Candidate candidate = {.refusal = scripts.count ? follow_scripts(&recorder, scripts)
                                                   : follow_rules(&recorder, target)};

@@ -22,6 +22,9 @@ bool space_exists(Arena *arena, MlirOperation kernel);
 // of its own. The module stays as it is, but for intrinsics that the script names.
 Candidate space_draw(const Builder *builder, MlirOperation kernel, const Target *target,
                      Decisions decisions);
+// The same with a sampler that has met no point yet, and that may pick values as points come up.
+Candidate space_sample(const Builder *builder, MlirOperation kernel, const Target *target,
+                       Sampler sampler);
 // Destroys `scheduled`.
 void candidate_free(Candidate *candidate);
 

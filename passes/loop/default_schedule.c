@@ -31,6 +31,9 @@ static bool write_script(Builder *b, MlirOperation kernel, void *data) {
   Sampler sampler = {0};
   recorder.notes_points = context->notes_points;
   recorder.schedule.sampler = context->notes_points ? &sampler : NULL;
+  if (context->notes_points)
+    op_set_attribute(recorder_script(&recorder), "npuc.key",
+                     string_attribute(b->context, kernel_key(b->arena, kernel)));
   const char *problem = schedule_by_default(&recorder, context->target);
   recorder_close(&recorder);
   return !problem || ir_error(op_location(kernel), "cannot schedule @%s for the NPU: %s",
@@ -60,6 +63,9 @@ static bool run(PassRun *run) {
 const PassDef default_schedule_pass = {
     .name = "loop-default-schedule",
     .summary = "Writes a schedule script for each kernel that has none, by the target's rules.",
-    PASS_OPTIONS({"points", "Whether to note the rules' sampling points in the scripts.", "false"}),
+    PASS_OPTIONS(
+        {"points",
+         "Whether to note the rules' sampling points in the scripts, and each kernel's key.",
+         "false"}),
     .run = run,
 };

@@ -28,6 +28,12 @@ class Handle(str):
     __slots__ = ()
 
 
+class Sampled(int):
+    """The first value of a sampling point. A step that is given it leaves that number open."""
+
+    point: str
+
+
 def _handle(value: str | Tensor) -> Handle:
     if not isinstance(value, Tensor):
         return Handle(value)
@@ -155,14 +161,18 @@ class Schedule:
 
     def _call(self, kind: str, /, *arguments: Any, names: Sequence[str] = (), **given: Any) -> Any:
         inputs, attributes = [], dict(given)
+        opened: tuple[object, ...] = ()
         for argument in arguments:
             for item in argument if isinstance(argument, list | tuple) else [argument]:
                 if isinstance(item, Handle | Tensor):
                     inputs.append(_handle(item))
                 elif not isinstance(item, str):
-                    attributes["numbers"] = (*attributes.get("numbers", ()), item)
+                    attributes["numbers"] = opened = (*attributes.get("numbers", ()), item)
                 elif attributes.setdefault("text", item) is not item:
                     raise TypeError(f"{kind} takes one text; make a name a Handle, as stage() does")
+        points = [n.point if isinstance(n, Sampled) else "" for n in opened]
+        if any(points):
+            attributes["npuc.points"] = ",".join(points)
         wanted = (names,) if isinstance(names, str) else tuple(names)
         outputs = self.apply(Step(kind, tuple(inputs), attributes, wanted)).outputs
         return outputs[0] if len(outputs) == 1 else outputs or None
@@ -170,6 +180,14 @@ class Schedule:
     def loops(self, stage: str | Tensor) -> tuple[Handle, ...]:
         """The loops around a stage, outermost first."""
         return tuple(map(Handle, self.apply(Step("loops", (_handle(stage),))).outputs))
+
+    def sample(self, name: str, values: Iterable[int]) -> Sampled:
+        """Adds a point that the tuner may decide, and gives its first value, the default."""
+        options = tuple(values)
+        self.apply(Step("sample", (), {"text": name, "numbers": options}))
+        number = Sampled(options[0])
+        number.point = name
+        return number
 
     def apply(self, step: Step) -> Step:
         """Returns the step as the trace has it."""

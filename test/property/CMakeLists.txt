@@ -3,3 +3,4 @@ set_target_properties(property_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_
 add_test(NAME property COMMAND property_test)
 # Runs on devices are in test/execution/test_gpu_threads.py.
 add_test(NAME property_on_grids COMMAND property_test --target cuda --interpret --seed 1000 --cases 200)
+add_test(NAME property_of_spaces COMMAND property_test --space --cases 100)

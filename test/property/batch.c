@@ -32,6 +32,7 @@ typedef struct {
   const Target *target;
   VEC(Case) cases;
   bool verifies_passes;
+  bool from_space;
 } Work;
 
 bool succeeded(NpucError *error) {
@@ -129,8 +130,9 @@ static bool draw_scripts(const Work *work, StepCounts *counts, FILE *log) {
   for (int i = 0; is_sound && i < work->cases.count; i++) {
     const Case *test = &work->cases.items[i];
     Arena arena = {0};
-    is_sound = draw_script(&arena, function_of(work, test), test->seed,
-                           &(ScriptOptions){work->target, test->is_sampled, log, counts});
+    is_sound = draw_script(
+        &arena, function_of(work, test), test->seed,
+        &(ScriptOptions){work->target, test->is_sampled, log, counts, work->from_space});
     arena_free(&arena);
   }
   return is_sound;
@@ -276,7 +278,10 @@ static bool check_compiled(const Work *work, const char *device) {
 }
 
 bool batch_check(Session *session, const Target *target, Batch batch, StepCounts *counts) {
-  Work work = {.session = session, .arena = &session->arena, .target = target};
+  Work work = {.session = session,
+               .arena = &session->arena,
+               .target = target,
+               .from_space = batch.from_space};
   const char *to_loops = pipeline_text(work.arena, LEVEL_NESTS, LEVEL_LOOP, (Placements){0});
   const char *the_rest = pipeline_text(work.arena, LEVEL_LOOP, LEVEL_LLVM, (Placements){0});
   bool passed = parse(&work, draw_programs(&work, batch)) && compute_expected(&work) &&
@@ -305,8 +310,9 @@ static void print_companions(const Work *work, const char *program) {
   puts(text_string(&text));
 }
 
-bool batch_print(Session *session, const Target *target, int64_t seed) {
-  Work work = {.session = session, .arena = &session->arena, .target = target};
+bool batch_print(Session *session, const Target *target, int64_t seed, bool from_space) {
+  Work work = {
+      .session = session, .arena = &session->arena, .target = target, .from_space = from_space};
   const char *text = draw_programs(&work, (Batch){.first = seed, .count = 1});
   const char *program = draw_program(work.arena, seed).text;
   fputs(program, stdout);

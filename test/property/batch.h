@@ -9,6 +9,7 @@ typedef struct {
   int count;
   const char *device;
   bool only_interprets; // the lowered kernels, and compiles nothing
+  bool from_space;
 } Batch;
 
 // Prints and frees an error. True for NULL.
@@ -20,4 +21,4 @@ bool succeeded(NpucError *error);
 // that a GPU's passes get wrong is only counted, so that the others need not run again.
 bool batch_check(Session *session, const Target *target, Batch batch, StepCounts *counts);
 // Prints one case as a module that npu-compile and npu-check take.
-bool batch_print(Session *session, const Target *target, int64_t seed);
+bool batch_print(Session *session, const Target *target, int64_t seed, bool from_space);

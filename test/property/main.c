@@ -35,6 +35,7 @@ enum {
   OPTION_TARGET,
   OPTION_DEVICE,
   OPTION_INTERPRET,
+  OPTION_SPACE,
   OPTION_PRINT
 };
 
@@ -50,6 +51,7 @@ static const CommandOption options[] = {
     [OPTION_INTERPRET] =
         {"interpret",
          .help = "Only interpret the scheduled kernels; a GPU target then needs no device."},
+    [OPTION_SPACE] = {"space", .help = "Draw the scripts as a tuner does, from the rules' spaces."},
     [OPTION_PRINT] = {"print", .help = "Print the first case as a module, and run nothing."},
 };
 
@@ -75,7 +77,7 @@ typedef struct {
   Target *target;
   VEC(Batch) queue;
   const char *device;
-  bool only_interprets;
+  bool only_interprets, from_space;
   int job_count;
   Job jobs[MOST_JOBS];
   StepCounts *job_counts; // shared with the children
@@ -97,6 +99,7 @@ static void start_job(Run *run, int job, Batch batch) {
   run->job_counts[job] = (StepCounts){0};
   batch.device = run->device;
   batch.only_interprets = run->only_interprets;
+  batch.from_space = run->from_space;
   fflush(NULL);
   pid_t child = fork();
   if (child < 0)
@@ -122,6 +125,7 @@ static void finish_job(Run *run, int job, int status) {
     }
     for (int i = 0; i < FEATURE_COUNT; i++)
       run->counts.features[i] += run->job_counts[job].features[i];
+    run->counts.drawn += run->job_counts[job].drawn;
     run->counts.refused += run->job_counts[job].refused;
     return;
   }
@@ -196,6 +200,14 @@ static bool report_features(const Run *run) {
   return is_enough && !is_common;
 }
 
+static bool report_draws(const Run *run) {
+  bool is_rare = run->passed >= CASES_TO_JUDGE_FEATURES && 2 * run->counts.drawn < run->passed;
+  printf("%" PRId64 " cases had a script with decisions%s\n", run->counts.drawn,
+         is_rare ? "  FAILED: too few" : "");
+  printf("%" PRId64 " were refused for a device's limit\n", run->counts.refused);
+  return !is_rare;
+}
+
 static bool check_cases(Run *run, const CommandLine *line) {
   int64_t first = command_line_integer(line, OPTION_SEED, 0);
   int64_t cases = command_line_integer(line, OPTION_CASES, DEFAULT_CASES);
@@ -207,8 +219,8 @@ static bool check_cases(Run *run, const CommandLine *line) {
   if (run->job_counts == MAP_FAILED)
     give_up("mmap");
   run_cases(run, first, first + cases);
-  bool is_enough = report_steps(run);
-  if (run->target->gpu)
+  bool is_enough = run->from_space ? report_draws(run) : report_steps(run);
+  if (run->target->gpu && !run->from_space)
     is_enough &= report_features(run);
   printf("%" PRId64 " of %" PRId64 " cases passed, from seed %" PRId64 "\n", run->passed, cases,
          first);
@@ -224,10 +236,11 @@ static int run_command(Run *run, int argc, char **argv) {
   if (!succeeded(
           target_load(command_line_string(&line, OPTION_TARGET, "host"), NULL, 0, &run->target)))
     return EXIT_FAILURE;
-  bool passed =
-      command_line_has(&line, OPTION_PRINT)
-          ? batch_print(&run->session, run->target, command_line_integer(&line, OPTION_SEED, 0))
-          : check_cases(run, &line);
+  run->from_space = command_line_has(&line, OPTION_SPACE);
+  bool passed = command_line_has(&line, OPTION_PRINT)
+                    ? batch_print(&run->session, run->target,
+                                  command_line_integer(&line, OPTION_SEED, 0), run->from_space)
+                    : check_cases(run, &line);
   return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -2,6 +2,7 @@
 
 #include "moves.h"
 #include "schedule/rules/gpu/rules.h"
+#include "schedule/space.h"
 #include "steps.h"
 
 #include <assert.h>
@@ -114,6 +115,26 @@ bool try_step(Drawing *drawing, const char *primitive, Step *step) {
   return false;
 }
 
+static int pick_value(void *random, const SamplingPoint *point) {
+  return random_below(random, point->values.count);
+}
+
+// After a refusal the kernel gets the default schedule.
+static bool draw_from_space(const Builder *b, MlirOperation kernel, Random *random,
+                            const ScriptOptions *options) {
+  Candidate candidate =
+      space_sample(b, kernel, options->target, (Sampler){.pick = pick_value, .data = random});
+  candidate_free(&candidate);
+  for (int i = 0; options->log && i < candidate.points.count; i++)
+    fprintf(options->log, "// %s = %" PRId64 "\n", candidate.points.items[i].name,
+            candidate.points.items[i].chosen);
+  if (options->log && candidate.refusal)
+    fprintf(options->log, "//   refused: %s\n", candidate.refusal);
+  options->counts->drawn += candidate.script && candidate.points.count;
+  const char *problem = candidate.script ? space_set_script(b, kernel, candidate.script) : NULL;
+  return !problem || op_error(kernel, "refuses the script that was drawn for it: %s", problem);
+}
+
 bool draw_script(Arena *arena, MlirOperation kernel, int64_t seed, const ScriptOptions *options) {
   Drawing drawing = {.arena = arena,
                      .options = options,
@@ -121,6 +142,8 @@ bool draw_script(Arena *arena, MlirOperation kernel, int64_t seed, const ScriptO
                      .random = random_new(seed, STREAM_SCRIPT)};
   Random *random = &drawing.random;
   Builder b = builder_new(arena, op_context(kernel));
+  if (options->from_space)
+    return draw_from_space(&b, kernel, random, options);
   if (!recorder_open(&drawing.recorder, &b, kernel))
     return op_error(kernel, "cannot be scheduled: %s", drawing.recorder.schedule.refusal);
   // A script for a GPU runs on a CPU too.

@@ -14,6 +14,7 @@ typedef struct {
   int64_t tried[MOST_KINDS_OF_STEP], accepted[MOST_KINDS_OF_STEP];
   // Numbers of cases, on a GPU. One that its limits refuse counts for no feature.
   int64_t features[FEATURE_COUNT], refused, wrong;
+  int64_t drawn; // cases whose space has points, and gave a script
 } StepCounts;
 
 // NULL after the last.
@@ -28,6 +29,7 @@ typedef struct {
   bool checks_steps;
   FILE *log; // takes a comment for each step before it is tried; may be NULL
   StepCounts *counts;
+  bool from_space; // the script is a tuner's draw from the rules
 } ScriptOptions;
 
 // Puts a script after a function of loops. On false an error has been reported.

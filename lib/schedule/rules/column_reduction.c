@@ -21,11 +21,13 @@ static bool is_large_column_reduction(const StageFacts *facts) {
   Index address = facts->addresses.items[0];
   int64_t columns = axis_extent(facts, lane), lines = axis_extent(facts, rank);
   int64_t terms = axis_extent(facts, rank + 1);
-  return axis_stride(facts, address, lane) == 1 && columns >= facts->lanes &&
-         axis_stride(facts, address, rank + 1) == columns &&
-         axis_stride(facts, address, rank) == terms * columns && lines >= LEAST_LINES &&
-         terms >= LEAST_TERMS_IN_A_LINE &&
-         lines * terms * columns > facts->target->cache.l2_bytes / facts->element_bytes;
+  if (axis_stride(facts, address, lane) != 1 || columns < facts->lanes ||
+      axis_stride(facts, address, rank + 1) != columns ||
+      axis_stride(facts, address, rank) != terms * columns || lines < 2 || terms < 2)
+    return false;
+  bool is_large = lines >= LEAST_LINES && terms >= LEAST_TERMS_IN_A_LINE &&
+                  lines * terms * columns > facts->target->cache.l2_bytes / facts->element_bytes;
+  return sample_flag(facts->recorder, facts->domain.name, "share_lines", is_large);
 }
 
 void factor_column_reduction(StageFacts *facts) {

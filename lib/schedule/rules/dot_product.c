@@ -56,19 +56,21 @@ const DotProduct *stage_dot_product(const Target *target, MlirOperation stage) {
 
 // With pairs, the product and the addition are two instructions. They need a register between them,
 // but only the addition's short latency has to be covered.
-RegisterTile choose_dot_tile(const Target *target, const DotProduct *dot, int64_t rows,
-                             int64_t vectors) {
+RegisterTile choose_dot_tile(Recorder *recorder, const char *stage, const Target *target,
+                             const DotProduct *dot, int64_t rows, int64_t vectors) {
   Target machine = *target;
   bool adds_apart = dot->left == NPUC_INT16;
   if (adds_apart)
     machine.vector.fma_latency = 2;
   // Where each element of A is used twice, LLVM keeps those of several rows at once.
   int64_t reserved = dot->right_registers > 1 ? (target->vector.registers / 4) - 1 : adds_apart;
-  return choose_register_tile(&machine, (TileProblem){.rows = rows,
-                                                      .vectors = vectors,
-                                                      .outputs = 1,
-                                                      .loads = {{0, dot->right_registers}, {1, 0}},
-                                                      .reserved_registers = reserved});
+  TileProblem problem = {.rows = rows,
+                         .vectors = vectors,
+                         .outputs = 1,
+                         .loads = {{0, dot->right_registers}, {1, 0}},
+                         .reserved_registers = reserved};
+  return sample_register_tile(recorder, stage, target, problem,
+                              choose_register_tile(&machine, problem));
 }
 
 void use_dot_product(Recorder *recorder, const DotProduct *dot, const char *group,
@@ -136,8 +138,8 @@ static bool make_plan(const StageFacts *facts, Plan *plan) {
   find_rows(facts, plan);
   for (int i = 0; i < OPERANDS; i++)
     plan->bytes[i] = shaped_type_bytes(factor_type(stage, i));
-  plan->tile =
-      choose_dot_tile(facts->target, dot, plan->rows, axis_extent(facts, plan->lane) / dot->lanes);
+  plan->tile = choose_dot_tile(facts->recorder, facts->domain.name, facts->target, dot, plan->rows,
+                               axis_extent(facts, plan->lane) / dot->lanes);
   return true;
 }
 
@@ -159,10 +161,15 @@ static void split_reduction(const StageFacts *facts, const Plan *plan, Loops *lo
     if (axis != plan->grouped)
       VEC_PUSH(facts->arena, &loops->reduced, facts->loops.items[axis]);
 
-  const char *const *parts =
-      split(facts, facts->loops.items[plan->grouped], NUMBERS(plan->dot->group));
+  int64_t group = plan->dot->group;
+  int64_t steps = sample_unrolling(facts->recorder, facts->domain.name, 1,
+                                   axis_extent(facts, plan->grouped) / group);
+  const char *const *parts = split(facts, facts->loops.items[plan->grouped],
+                                   steps > 1 ? NUMBERS(steps, group) : NUMBERS(group));
   VEC_PUSH(facts->arena, &loops->reduced, parts[0]);
-  loops->group = parts[1];
+  if (steps > 1)
+    VEC_PUSH(facts->arena, &loops->unrolled, parts[1]);
+  loops->group = parts[steps > 1 ? 2 : 1];
 }
 
 // `outer` walks the rows, and `columns` the column tiles.
@@ -172,8 +179,11 @@ static void arrange(const StageFacts *facts, const Plan *plan, NameList outer, c
   int64_t cache = facts->target->cache.l2_bytes, row_tiles = 1;
   for (int i = 0; i < outer.count; i++)
     row_tiles *= named_extent(facts, outer.items[i]);
-  if (plan->bytes[RIGHT] <= cache / RIGHT_OPERANDS_IN_L2 &&
-      row_tiles >= named_extent(facts, columns)) {
+  bool streams =
+      plan->bytes[RIGHT] > cache / RIGHT_OPERANDS_IN_L2 || row_tiles < named_extent(facts, columns);
+  if (row_tiles > 1)
+    streams = sample_flag(facts->recorder, facts->domain.name, "stream_columns", streams);
+  if (!streams) {
     // A border is compiled apart only along a loop of its own.
     loops->spread = outer;
     if (facts->conditions.count && outer.count > 1 &&
@@ -183,6 +193,7 @@ static void arrange(const StageFacts *facts, const Plan *plan, NameList outer, c
     return;
   }
   int64_t blocks = ceil_div(plan->bytes[LEFT], cache / LEFT_BLOCKS_IN_L2);
+  blocks = sample_power(facts->recorder, facts->domain.name, "row_blocks", blocks, 1, row_tiles);
   for (int i = 0; i < outer.count; i++) {
     int64_t extent = named_extent(facts, outer.items[i]);
     const char *loop = outer.items[i];
@@ -253,9 +264,12 @@ bool schedule_dot_product(const StageFacts *facts) {
   const char *around = loops.serial.count ? loops.serial.items[loops.serial.count - 1] : tasks;
   attach_epilogue(facts, around);
   use_dot_product(recorder, plan.dot, loops.group, loops.lane);
-  if (loops.streams && plan.row >= 0)
+  int64_t ahead = loops.streams ? sample_range(recorder, facts->domain.name, "prefetch",
+                                               plan.row >= 0, 0, MOST_PREFETCHED_TASKS)
+                                : 0;
+  if (ahead)
     recorder_try(
         recorder, "prefetch",
-        &(Step){.handles = NAMES(facts->domain.name, tasks), .numbers = NUMBERS(RIGHT, 1, 1)});
+        &(Step){.handles = NAMES(facts->domain.name, tasks), .numbers = NUMBERS(RIGHT, ahead, 1)});
   return true;
 }

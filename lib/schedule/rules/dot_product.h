@@ -8,8 +8,8 @@
 // The instruction for a stage that sums products of two widened reads, by their types; or NULL.
 const DotProduct *stage_dot_product(const Target *target, MlirOperation stage);
 // The block of sums to keep in registers, out of so many rows and vectors.
-RegisterTile choose_dot_tile(const Target *target, const DotProduct *dot, int64_t rows,
-                             int64_t vectors);
+RegisterTile choose_dot_tile(Recorder *recorder, const char *stage, const Target *target,
+                             const DotProduct *dot, int64_t rows, int64_t vectors);
 // Has the instruction compute the two innermost loops of a stage, or else vectorizes them.
 void use_dot_product(Recorder *recorder, const DotProduct *dot, const char *group,
                      const char *lane);

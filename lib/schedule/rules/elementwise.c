@@ -8,8 +8,9 @@
 enum { VECTORS_IN_A_PIECE = 64, MOST_UNROLLED_RUNS = 16 };
 // With fewer lines in use at once, a transpose finds them all in L1 again.
 enum { LEAST_TRANSPOSED_LINES = 128 };
+enum { LEAST_STEPS_IN_A_PIECE = 8, MOST_STEPS_IN_A_PIECE = 4096 }; // for a tuner
 // What one vector keeps in registers while a function is evaluated.
-enum { REGISTERS_FOR_A_CHAIN = 4, MOST_CHAINS = 4 };
+enum { REGISTERS_FOR_A_CHAIN = 4, MOST_CHAINS = 4, MOST_SAMPLED_CHAINS = 8 };
 
 int64_t interleaved_lanes(const StageFacts *facts, int64_t usual) {
   MlirOperation stage = schedule_find_stage(&facts->recorder->schedule, facts->domain.name);
@@ -18,7 +19,9 @@ int64_t interleaved_lanes(const StageFacts *facts, int64_t usual) {
   FOR_EACH_OP (op, op_body(stage))
     if (op_is_approximable(op))
       vectors = min_i64(facts->target->vector.registers / REGISTERS_FOR_A_CHAIN, MOST_CHAINS);
-  return min_i64(max_i64(vectors, 1) * facts->lanes, MOST_LANES);
+  vectors = sample_power(facts->recorder, facts->domain.name, "interleave", max_i64(vectors, 1), 1,
+                         min_i64(MOST_SAMPLED_CHAINS, facts->points / facts->lanes));
+  return min_i64(vectors * facts->lanes, MOST_LANES);
 }
 
 // The length of the pieces into which a load divides the axis, if vectors would straddle them and
@@ -110,6 +113,8 @@ void schedule_elementwise(const StageFacts *facts) {
     length *= axis_extent(facts, axis);
 
   int64_t lanes = interleaved_lanes(facts, 1), steps = VECTORS_IN_A_PIECE * facts->lanes / lanes;
+  steps = sample_power(recorder, facts->domain.name, "piece", steps, LEAST_STEPS_IN_A_PIECE,
+                       min_i64(length / lanes, MOST_STEPS_IN_A_PIECE));
   NameList outer = {0};
   for (int axis = 0; axis < first; axis++)
     VEC_PUSH(facts->arena, &outer, facts->loops.items[axis]);

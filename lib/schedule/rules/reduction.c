@@ -29,6 +29,7 @@ enum {
   MOST_STREAMS = 4,         // from beyond L2, more panels at once arrive more slowly
   FEWEST_LANES = 4,
   SIZES_TRIED = 64,
+  LEAST_TERMS_IN_A_PASS = 64,
   LEAST_TASKS = 16, // enough for threads to even out
 };
 
@@ -116,6 +117,32 @@ static int first_axis_of_rows(const StageFacts *facts, const Plan *plan) {
   return first;
 }
 
+// Any other axis that shares a vector load will do.
+static int sample_row_axis(const StageFacts *facts, const Plan *plan) {
+  IntList axes = {0};
+  for (int axis = 0; is_sampling(facts->recorder) && axis < plan->lane; axis++)
+    if (axis != plan->column && axis_extent(facts, axis) > 1 &&
+        is_shared_along(facts, axis, plan->lane))
+      VEC_PUSH(facts->arena, &axes, axis);
+  return (int)sample(facts->recorder, facts->domain.name, "row_axis", find_row_axis(facts, plan),
+                     axes);
+}
+
+// Rows may keep to their own axis, or take in more where no condition tells them apart.
+static int sample_first_row(const StageFacts *facts, const Plan *plan) {
+  IntList axes = {0};
+  for (int axis = plan->row; is_sampling(facts->recorder) && plan->is_contraction && axis >= 0;
+       axis = last_long_axis(facts, axis)) {
+    if (axis < plan->row && (!is_shared_along(facts, axis, plan->lane) ||
+                             any_uses_axis(facts, facts->conditions, axis) ||
+                             any_uses_axis(facts, facts->conditions, plan->row)))
+      break;
+    VEC_PUSH(facts->arena, &axes, axis);
+  }
+  return (int)sample(facts->recorder, facts->domain.name, "first_row_axis",
+                     first_axis_of_rows(facts, plan), axes);
+}
+
 static Plan find_axes(const StageFacts *facts) {
   Plan plan = {.lane = last_long_axis(facts, facts->domain.spatial_count), .rows = 1};
   plan.is_vector_load = ARENA_NEW(facts->arena, bool, facts->addresses.count);
@@ -125,9 +152,9 @@ static Plan find_axes(const StageFacts *facts) {
     plan.is_contraction |= !plan.is_vector_load[i];
   }
   plan.column = find_column_axis(facts, plan.lane);
-  plan.first_row = plan.row = find_row_axis(facts, &plan);
+  plan.first_row = plan.row = sample_row_axis(facts, &plan);
   if (plan.row >= 0) {
-    plan.first_row = first_axis_of_rows(facts, &plan);
+    plan.first_row = sample_first_row(facts, &plan);
     if (plan.column >= plan.first_row && plan.column < plan.row)
       plan.first_row = plan.column + 1;
     for (int axis = plan.first_row; axis <= plan.row; axis++)
@@ -178,6 +205,14 @@ static int64_t extent_of(const StageFacts *facts, const char *loop) {
 static void order_reduced_loops(const StageFacts *facts, Plan *plan) {
   int count = facts->domain.axes.count;
   bool *placed = ARENA_NEW(facts->arena, bool, count);
+  IntList long_axes = {0};
+  for (int axis = facts->domain.spatial_count; axis < count && !facts->is_ordered; axis++)
+    if (axis_extent(facts, axis) > 1)
+      VEC_PUSH(facts->arena, &long_axes, axis);
+  // A tuner may name one that goes before all others.
+  int64_t outermost = long_axes.count > 1 ? sample(facts->recorder, facts->domain.name,
+                                                   "outer_reduced_axis", -1, long_axes)
+                                          : -1;
   for (int round = facts->domain.spatial_count; round < count; round++) {
     int widest = -1;
     for (int axis = facts->domain.spatial_count; axis < count; axis++)
@@ -185,6 +220,8 @@ static void order_reduced_loops(const StageFacts *facts, Plan *plan) {
           (widest < 0 || (!facts->is_ordered && reduction_stride(facts, plan, axis) >
                                                     reduction_stride(facts, plan, widest))))
         widest = axis;
+    if (outermost >= 0 && !placed[outermost])
+      widest = (int)outermost;
     placed[widest] = true;
     const char *loop = facts->loops.items[widest];
     if (block_size(facts, widest)) {
@@ -273,19 +310,21 @@ typedef struct {
 } OuterLoops;
 
 // Splits `loop` into equal blocks, each of at most `most` steps.
-static void add_blocked(const StageFacts *facts, OuterLoops *outer, const char *loop,
-                        int64_t most) {
+static void add_blocked(const StageFacts *facts, OuterLoops *outer, const char *what,
+                        const char *loop, int64_t most) {
   int64_t extent = extent_of(facts, loop);
   int64_t blocks = ceil_div(extent, min_i64(max_i64(most, 1), INT32_MAX));
-  if (blocks == extent) {
-    VEC_PUSH(facts->arena, &outer->spread, loop);
-    return;
-  }
   // A somewhat smaller size that leaves no tail saves its tests.
   int64_t even = ceil_div(extent, blocks), size = even;
   while (extent % size && even - size < min_i64(even / 3, SIZES_TRIED))
     size--;
-  NameList parts = split_by(facts, loop, extent % size ? even : size);
+  size = sample_size(facts->recorder, facts->domain.name, what, extent % size ? even : size, extent,
+                     extent);
+  if (size == 1) {
+    VEC_PUSH(facts->arena, &outer->spread, loop);
+    return;
+  }
+  NameList parts = split_by(facts, loop, size);
   VEC_PUSH(facts->arena, &outer->spread, parts.items[0]);
   VEC_PUSH(facts->arena, &outer->block, parts.items[1]);
 }
@@ -311,6 +350,24 @@ static int64_t panels_in_a_block(const StageFacts *facts, const Plan *plan) {
   return panels;
 }
 
+static bool iterates(const StageFacts *facts, NameList loops) {
+  for (int i = 0; i < loops.count; i++)
+    if (extent_of(facts, loops.items[i]) > 1)
+      return true;
+  return false;
+}
+
+// The loops over rows, and then those over columns, unless a tuner swaps them.
+static NameList sample_order(const StageFacts *facts, const char *what, NameList rows,
+                             NameList columns) {
+  bool swaps = is_sampling(facts->recorder) && iterates(facts, rows) && iterates(facts, columns) &&
+               sample_flag(facts->recorder, facts->domain.name, what, false);
+  NameList order = {0};
+  append_loops(facts->arena, &order, swaps ? columns : rows);
+  append_loops(facts->arena, &order, swaps ? rows : columns);
+  return order;
+}
+
 // `others` has the loop that is left of each spatial axis, or NULL.
 static OuterLoops arrange_contraction(const StageFacts *facts, const Plan *plan,
                                       const char *const *others) {
@@ -322,10 +379,15 @@ static OuterLoops arrange_contraction(const StageFacts *facts, const Plan *plan,
       streams_columns ? facts->target->cache.l2_bytes * L2S_OF_STREAMED_ROWS : block_budget(facts);
   // The outermost axis that shares the columns' operand, and of which a step fits the budget.
   int blocked = plan->row;
+  IntList sharing = {0};
+  VEC_PUSH(facts->arena, &sharing, blocked);
   for (int axis = plan->first_row - 1; axis >= 0; axis--)
     if (others[axis] && axis != plan->column && axis_extent(facts, axis) > 1 &&
-        is_shared_along(facts, axis, plan->lane) && bytes_per_step(facts, plan, axis) <= budget)
-      blocked = axis;
+        is_shared_along(facts, axis, plan->lane)) {
+      VEC_PUSH(facts->arena, &sharing, axis);
+      blocked = bytes_per_step(facts, plan, axis) <= budget ? axis : blocked;
+    }
+  blocked = (int)sample(facts->recorder, facts->domain.name, "blocked_axis", blocked, sharing);
 
   OuterLoops outer = {0};
   OuterLoops columns = {0};
@@ -333,7 +395,7 @@ static OuterLoops arrange_contraction(const StageFacts *facts, const Plan *plan,
     int64_t panels = panels_in_a_block(facts, plan);
     if (streams_columns)
       panels = min_i64(panels, extent_of(facts, others[plan->column]) / LEAST_TASKS);
-    add_blocked(facts, &columns, others[plan->column], panels);
+    add_blocked(facts, &columns, "column_block", others[plan->column], panels);
   }
   int64_t tasks = plan->column >= 0 ? extent_of(facts, columns.spread.items[0]) : 1;
   for (int axis = 0; axis < count; axis++) {
@@ -342,7 +404,7 @@ static OuterLoops arrange_contraction(const StageFacts *facts, const Plan *plan,
     if (axis == blocked) {
       int64_t step = bytes_per_step(facts, plan, axis) * (axis == plan->row ? plan->tile.rows : 1);
       int64_t shared = ceil_div(extent_of(facts, others[axis]), ceil_div(LEAST_TASKS, tasks));
-      add_blocked(facts, &outer, others[axis], min_i64(budget / step, shared));
+      add_blocked(facts, &outer, "row_block", others[axis], min_i64(budget / step, shared));
     } else if (blocked >= 0 && axis > blocked) {
       VEC_PUSH(facts->arena, &outer.block, others[axis]);
     } else {
@@ -350,14 +412,18 @@ static OuterLoops arrange_contraction(const StageFacts *facts, const Plan *plan,
       tasks *= extent_of(facts, others[axis]);
     }
   }
-  append_loops(facts->arena, &outer.spread, columns.spread);
-  append_loops(facts->arena, &outer.block, columns.block);
-  return outer;
+  return (OuterLoops){sample_order(facts, "tasks_by_column", outer.spread, columns.spread),
+                      sample_order(facts, "block_by_column", outer.block, columns.block)};
 }
 
 // Has each task fetch the columns of the next while it computes.
 static void prefetch_columns(const StageFacts *facts, const Plan *plan, const char *tasks) {
-  if (plan->row < 0 || column_operand_bytes(facts, plan, true) <= block_budget(facts))
+  int64_t bytes = column_operand_bytes(facts, plan, true);
+  int64_t ahead = plan->row >= 0 && bytes > block_budget(facts);
+  if (bytes > facts->target->cache.l1_bytes)
+    ahead = sample_range(facts->recorder, facts->domain.name, "prefetch", ahead, 0,
+                         MOST_PREFETCHED_TASKS);
+  if (!ahead)
     return;
   MlirOperation stage = schedule_find_stage(&facts->recorder->schedule, facts->domain.name);
   ValueList inputs = stage_inputs(facts->arena, stage);
@@ -374,16 +440,18 @@ static void prefetch_columns(const StageFacts *facts, const Plan *plan, const ch
   for (int i = 0; i < wanted.count; i++)
     recorder_try(facts->recorder, "prefetch",
                  &(Step){.handles = NAMES(facts->domain.name, tasks),
-                         .numbers = NUMBERS(wanted.items[i], 1, 1)});
+                         .numbers = NUMBERS(wanted.items[i], ahead, 1)});
 }
 
 static OuterLoops arrange_in_memory_order(const StageFacts *facts, const char *const *others) {
   OuterLoops outer = {0};
   int64_t tasks = 1;
+  int64_t enough =
+      sample(facts->recorder, facts->domain.name, "tasks", LEAST_TASKS, NUMBERS(2, 256));
   for (int axis = 0; axis < facts->domain.spatial_count; axis++) {
     if (!others[axis])
       continue;
-    NameList *loops = tasks < LEAST_TASKS ? &outer.spread : &outer.block;
+    NameList *loops = tasks < enough ? &outer.spread : &outer.block;
     VEC_PUSH(facts->arena, loops, others[axis]);
     tasks *= extent_of(facts, others[axis]);
   }
@@ -434,6 +502,55 @@ static int64_t lanes_within_a_group(const StageFacts *facts) {
   return facts->lanes;
 }
 
+// A tuner may take a long reduction in several passes over a block, so that the operands of one
+// pass stay in a nearer cache. Returns the loop of the passes, or NULL.
+static const char *sample_passes(const StageFacts *facts, Plan *plan, NameList block) {
+  if (!is_sampling(facts->recorder) || !plan->is_contraction || !iterates(facts, block))
+    return NULL;
+  int first = 0;
+  while (first < plan->reduced.count && extent_of(facts, plan->reduced.items[first]) == 1)
+    first++;
+  int64_t terms = 1;
+  for (int axis = facts->domain.spatial_count; axis < facts->domain.axes.count; axis++)
+    terms *= axis_extent(facts, axis);
+  if (first == plan->reduced.count)
+    return NULL;
+  int64_t extent = extent_of(facts, plan->reduced.items[first]);
+  int64_t passes = sample_size(facts->recorder, facts->domain.name, "passes", 1, extent,
+                               terms / LEAST_TERMS_IN_A_PASS);
+  if (passes == 1)
+    return NULL;
+  NameList parts = split_by(facts, plan->reduced.items[first], ceil_div(extent, passes));
+  plan->reduced.items[first] = parts.items[1];
+  return parts.items[0];
+}
+
+// A tuner may have each task copy its columns first, if they lie far apart and several tiles read
+// them. Returns whether it does.
+static bool sample_packing(const StageFacts *facts, const Plan *plan, NameList block,
+                           const char *task) {
+  Recorder *recorder = facts->recorder;
+  if (!is_sampling(recorder) || plan->column != plan->lane || !iterates(facts, block))
+    return false;
+  MlirOperation stage = schedule_find_stage(&recorder->schedule, facts->domain.name);
+  int position = 0, input = -1, last = last_long_axis(facts, facts->domain.axes.count);
+  FOR_EACH_OP (load, op_body(stage)) {
+    if (!op_is(load, "loop.load"))
+      continue;
+    Index address = facts->addresses.items[position++];
+    if (axis_stride(facts, address, plan->lane) == 1 && !uses_axis(facts, address, plan->row) &&
+        axis_stride(facts, address, last) > plan->tile.vectors * facts->lanes)
+      input = value_position(stage_inputs(facts->arena, stage), accessed_buffer(load));
+  }
+  Step caching = {.handles = NAMES(facts->domain.name), .numbers = NUMBERS(input), .text = "local"};
+  if (input < 0 || !sample_flag(recorder, facts->domain.name, "pack", false) ||
+      !recorder_try(recorder, "cache_read", &caching))
+    return false;
+  if (!place_in_tile(facts, caching.results.items[0], task))
+    record(recorder, "compute_inline", (Step){.handles = caching.results});
+  return true;
+}
+
 void schedule_reduction(const StageFacts *facts) {
   StageFacts narrowed = *facts;
   narrowed.lanes = lanes_within_a_group(facts);
@@ -471,10 +588,13 @@ void schedule_reduction(const StageFacts *facts) {
   } else if (plan.reduced.count) {
     const char **innermost = &plan.reduced.items[plan.reduced.count - 1];
     int64_t extent = extent_of(facts, *innermost);
-    if (extent <= LONGEST_UNROLLED_REDUCTION) {
+    int64_t usual =
+        extent <= LONGEST_UNROLLED_REDUCTION ? extent : gcd_i64(extent, REDUCTION_UNROLLING);
+    int64_t unrolled = sample_unrolling(recorder, facts->domain.name, usual, extent);
+    if (unrolled == extent) {
       steps = plan.reduced.items[--plan.reduced.count];
-    } else if (extent % REDUCTION_UNROLLING == 0) {
-      NameList parts = split_by(facts, *innermost, REDUCTION_UNROLLING);
+    } else if (unrolled > 1) {
+      NameList parts = split_by(facts, *innermost, unrolled);
       *innermost = parts.items[0];
       steps = parts.items[1];
     }
@@ -482,8 +602,10 @@ void schedule_reduction(const StageFacts *facts) {
 
   OuterLoops outer = plan.is_contraction ? arrange_contraction(facts, &plan, others)
                                          : arrange_in_memory_order(facts, others);
+  const char *pass = outer.spread.count ? sample_passes(facts, &plan, outer.block) : NULL;
   NameList order = {0};
   append_loops(facts->arena, &order, outer.spread);
+  append_loops(facts->arena, &order, NAMES(pass));
   append_loops(facts->arena, &order, outer.block);
   append_loops(facts->arena, &order, plan.reduced);
   append_loops(facts->arena, &order, NAMES(steps, row, vector, window, lane));
@@ -497,9 +619,9 @@ void schedule_reduction(const StageFacts *facts) {
     return;
 
   const char *tasks = spread_over_threads(facts, outer.spread), *around_block = tasks;
-  if (outer.block.count)
+  if (outer.block.count && !pass)
     around_block = outer.block.items[outer.block.count - 1];
   finish_in_tile(facts, around_block);
-  if (plan.is_contraction)
+  if (plan.is_contraction && !sample_packing(facts, &plan, outer.block, pass ? pass : tasks))
     prefetch_columns(facts, &plan, tasks);
 }

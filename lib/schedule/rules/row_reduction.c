@@ -12,8 +12,10 @@
 
 enum {
   MOST_ACCUMULATORS = 4, // enough to cover the latency of an addition
-  LEAST_STEPS = 2,       // with fewer, combining the lanes costs more than they save
+  MOST_SAMPLED_ACCUMULATORS = 8,
+  LEAST_STEPS = 2, // with fewer, combining the lanes costs more than they save
   TERMS_IN_A_PIECE = 16384,
+  LEAST_TERMS_IN_A_PIECE = 2048,
   LEAST_ELEMENTS_TO_SHARE = 8, // with fewer, threads share pieces of each row instead
 };
 
@@ -120,6 +122,9 @@ static Partials factor_into_lanes(const StageFacts *facts, const char *stage, co
   while (vectors > 1 && (vectors * facts->lanes > min_i64(length / LEAST_STEPS, MOST_LANES) ||
                          vectors * facts->outputs > facts->target->vector.registers / 2))
     vectors /= 2;
+  vectors =
+      sample_power(facts->recorder, facts->domain.name, "accumulators", vectors, 1,
+                   min_i64(min_i64(length, MOST_LANES) / facts->lanes, MOST_SAMPLED_ACCUMULATORS));
   Partials partials = {.wide = factor(facts, row, vectors * facts->lanes, 1, rank)};
   if (vectors > 1)
     partials.narrow = factor(facts, last_of(loops_of(facts, stage)), facts->lanes, 1, rank);
@@ -137,11 +142,16 @@ void schedule_row_reduction(const StageFacts *facts) {
   int first = row_start(facts);
   int64_t length = extent_product(facts, first, count);
   const char *stage = facts->domain.name, *row = fuse_axes(facts, first, count - 1);
-  if (extent_product(facts, 0, rank) < LEAST_ELEMENTS_TO_SHARE &&
-      length > 2 * (int64_t)TERMS_IN_A_PIECE) {
-    stage = factor(facts, row, TERMS_IN_A_PIECE, 0, rank++);
+  // A piece as long as the row is none.
+  int64_t piece = length;
+  if (extent_product(facts, 0, rank) < LEAST_ELEMENTS_TO_SHARE)
+    piece = sample_power(facts->recorder, stage, "piece",
+                         length > 2 * (int64_t)TERMS_IN_A_PIECE ? TERMS_IN_A_PIECE : length,
+                         LEAST_TERMS_IN_A_PIECE, min_i64(length / 2, INT32_MAX));
+  if (piece < length) {
+    stage = factor(facts, row, piece, 0, rank++);
     row = last_of(loops_of(facts, stage));
-    length = TERMS_IN_A_PIECE;
+    length = piece;
   }
 
   Partials partials = factor_into_lanes(facts, stage, row, length, rank);

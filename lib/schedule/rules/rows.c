@@ -12,6 +12,7 @@
 
 enum {
   MOST_ROWS_IN_A_BLOCK = 8,
+  MOST_SAMPLED_ROWS = 32,
   BLOCKS_IN_L1 = 4, // the input, the result, and what lies between them
   LEAST_ROWS_TO_SHARE = 8,
   LONGEST_UNSHARED_ROW = 32768, // threads had better share pieces of a few longer ones
@@ -104,6 +105,8 @@ void schedule_rows(Recorder *recorder, const Target *target) {
   int64_t block = 1;
   while (2 * block <= min_i64(most, axis_extent(&last, inner)))
     block *= 2;
+  block = sample_power(recorder, last.domain.name, "block_rows", block, 1,
+                       min_i64(axis_extent(&last, inner), MOST_SAMPLED_ROWS));
   VEC_PUSH(arena, &spread, split_loop(&last, last.loops.items[inner], block).items[0]);
   vectorize_row(&last, last.loops.items[rank]);
   const char *around = spread_over_threads(&last, spread);

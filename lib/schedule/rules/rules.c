@@ -12,6 +12,10 @@
 
 // Below this many points, waking another thread costs more than it saves.
 enum { LEAST_PARALLEL_POINTS = 16384 };
+// A tuner may think otherwise within this factor of it.
+enum { DOUBTFUL_FACTOR = 8 };
+// Beyond these, a tuner need not try.
+enum { MOST_INLINED_READS = 9, MOST_INLINED_REREADS = 32, MOST_UNROLLED_STEPS = 8 };
 
 bool uses_axis(const StageFacts *facts, Index index, int axis) {
   return axis >= 0 && index_uses(index, facts->axes.items[axis].terms[0].atom->variable);
@@ -26,6 +30,20 @@ bool any_uses_axis(const StageFacts *facts, IndexList indices, int axis) {
 
 int64_t axis_stride(const StageFacts *facts, Index address, int axis) {
   return index_coefficient(address, facts->axes.items[axis].terms[0].atom);
+}
+
+bool takes_whole_vectors(const StageFacts *facts, Index address, int axis) {
+  IndexContext *context = facts->recorder->schedule.builder.indices;
+  int64_t extent = axis_extent(facts, axis), lanes = min_i64(facts->lanes, extent);
+  MlirValue variable = facts->axes.items[axis].terms[0].atom->variable;
+  Index vector = index_placeholder(context, (Range){0, (extent / lanes) - 1});
+  Index lane = index_placeholder(context, (Range){0, lanes - 1});
+  Substitution first = {0}, any = {0};
+  substitution_set(context, &first, variable, index_scale(context, vector, lanes));
+  substitution_set(context, &any, variable, index_scale_add(context, vector, lanes, lane));
+  Index offset = index_sub(context, index_substitute(context, address, &any),
+                           index_substitute(context, address, &first));
+  return index_equal(offset, lane) || index_equal(offset, index_constant(0));
 }
 
 int last_long_axis(const StageFacts *facts, int end) {
@@ -98,10 +116,23 @@ const char *fuse_axes(const StageFacts *facts, int first, int last) {
 
 const char *spread_over_threads(const StageFacts *facts, NameList loops) {
   const char *loop = fuse_loops(facts, loops);
-  if (facts->points >= LEAST_PARALLEL_POINTS &&
-      loop_extent(schedule_find_loop(&facts->recorder->schedule, loop)) > 1)
-    record(facts->recorder, "parallel", (Step){.handles = NAMES(loop)});
+  if (named_extent(facts, loop) <= 1)
+    return loop;
+  bool is_parallel = facts->points >= LEAST_PARALLEL_POINTS;
+  if (facts->points >= LEAST_PARALLEL_POINTS / DOUBTFUL_FACTOR &&
+      facts->points / DOUBTFUL_FACTOR <= LEAST_PARALLEL_POINTS)
+    is_parallel = sample_flag(facts->recorder, facts->domain.name, "parallel", is_parallel);
+  if (is_parallel)
+    mark_loop(facts, "parallel", loop);
   return loop;
+}
+
+int64_t sample_unrolling(Recorder *recorder, const char *stage, int64_t usual, int64_t extent) {
+  IntList factors = {0};
+  for (int64_t factor = 1; is_sampling(recorder) && factor <= MOST_UNROLLED_STEPS; factor++)
+    if (extent % factor == 0)
+      VEC_PUSH(recorder->schedule.builder.arena, &factors, factor);
+  return sample(recorder, stage, "unroll", usual, factors);
 }
 
 // Whether inlining would compute some element of the buffer many times over.
@@ -185,15 +216,42 @@ static void schedule_windows(Recorder *recorder, const Target *target) {
   }
 }
 
+// Whether both inlining the stage and storing it could be the faster.
+static bool is_inlining_doubtful(Builder *b, MlirOperation stage, MlirOperation kernel) {
+  OpList loads = output_loads(b->arena, stage, kernel);
+  if (stage_reduces(stage) || !outputs_are_internal(b->arena, stage) || !loads.count ||
+      loads.count > MOST_INLINED_READS)
+    return false;
+  int64_t elements = shape_elements(value_shape(stage_output(stage)));
+  for (int i = 0; i < loads.count; i++)
+    if (stage_points(b->arena, op_parent(loads.items[i])) / MOST_INLINED_REREADS > elements)
+      return false;
+  return loads.count > 1 || !load_is_pointwise(b->indices, loads.items[0]);
+}
+
+static bool has_transformed_product(Builder *b, MlirOperation kernel) {
+  OpList stages = stages_within(b->arena, kernel);
+  for (int i = 0; i < stages.count; i++)
+    if (ends_transformed_product(b, kernel, stages.items[i]))
+      return true;
+  return false;
+}
+
 void inline_cheap_stages(Recorder *recorder) {
   Schedule *schedule = &recorder->schedule;
   Builder *b = &schedule->builder;
   NameList names = stage_names(b->arena, schedule->kernel);
+  bool samples = is_sampling(recorder) && !has_transformed_product(b, schedule->kernel);
   // Readers first, so that each stage is judged by the readers that will remain.
   for (int i = names.count - 1; i >= 0; i--) {
     MlirOperation stage = schedule_find_stage(schedule, names.items[i]);
-    if (stage_is_untouched(b, stage) && is_worth_inlining(b, stage, schedule->kernel) &&
-        !ends_transformed_product(b, schedule->kernel, stage))
+    if (!stage_is_untouched(b, stage))
+      continue;
+    bool inlines = is_worth_inlining(b, stage, schedule->kernel) &&
+                   !ends_transformed_product(b, schedule->kernel, stage);
+    if (samples && is_inlining_doubtful(b, stage, schedule->kernel))
+      inlines = sample_flag(recorder, names.items[i], "inline", inlines);
+    if (inlines)
       recorder_try(recorder, "compute_inline", &(Step){.handles = NAMES(names.items[i])});
   }
 }
@@ -204,6 +262,7 @@ void schedule_by_rules(Recorder *recorder, const Target *target) {
   inline_cheap_stages(recorder);
   schedule_transformed_products(recorder, target);
   schedule_rows(recorder, target);
+  sample_tiled_stages(recorder, target);
   schedule_windows(recorder, target);
   NameList names = stage_names(b->arena, schedule->kernel);
   for (int i = 0; i < names.count; i++) {

@@ -13,6 +13,8 @@ void schedule_by_rules(Recorder *recorder, const Target *target);
 // Inlines each elementwise stage of which no element would then be computed many times.
 void inline_cheap_stages(Recorder *recorder);
 
+enum { MOST_PREFETCHED_TASKS = 2 }; // that a tuner may try
+
 // A stage that still has one loop for each axis.
 typedef struct {
   Recorder *recorder;
@@ -41,6 +43,8 @@ bool uses_axis(const StageFacts *facts, Index index, int axis);
 bool any_uses_axis(const StageFacts *facts, IndexList indices, int axis);
 // The coefficient of an axis, not counting its uses under floordiv and mod.
 int64_t axis_stride(const StageFacts *facts, Index address, int axis);
+// Whether each aligned vector along the axis is one element, or neighbouring ones.
+bool takes_whole_vectors(const StageFacts *facts, Index address, int axis);
 // The last spatial axis before `end` that has more than one value, or -1.
 int last_long_axis(const StageFacts *facts, int end);
 // The first axis of the longest run that ends at `last` and that every load walks as one.
@@ -72,5 +76,11 @@ void schedule_rows(Recorder *recorder, const Target *target);
 void factor_column_reduction(StageFacts *facts);
 // Does nothing unless the stage slides a window over each channel. It records the loops itself.
 void schedule_window(StageFacts *facts);
+// Lets a tuner take stages from the other rules, and tile them freely.
+void sample_tiled_stages(Recorder *recorder, const Target *target);
+// Has each iteration of `tile` compute its part of an elementwise stage, in vectors, if it can.
+bool place_in_tile(const StageFacts *facts, const char *stage, const char *tile);
+// How far a tuner may unroll a loop of reduced steps: by `usual`, or by a small divisor.
+int64_t sample_unrolling(Recorder *recorder, const char *stage, int64_t usual, int64_t extent);
 // Keeps the totals of one iteration of `loop` in registers, and applies their readers there.
 void finish_in_tile(const StageFacts *facts, const char *loop);

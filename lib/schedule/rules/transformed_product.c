@@ -138,14 +138,17 @@ static int64_t even_block(int64_t extent, int64_t unit, int64_t most) {
 static void choose_blocks(Plan *plan) {
   const Chain *chain = &plan->chain;
   int64_t vectors = ceil_div(chain->outputs, plan->lanes);
+  const char *name = chain->stages[PRODUCTS];
   TileProblem problem = {.rows = chain->tiles,
                          .vectors = vectors,
                          .outputs = 1,
                          .loads = {{0, 1}, {1, 0}},
                          .reserved_registers = 1};
   RegisterTile tile = plan->tile =
-      plan->dot ? choose_dot_tile(plan->target, plan->dot, chain->tiles, vectors)
-                : choose_register_tile(plan->target, problem);
+      plan->dot
+          ? choose_dot_tile(plan->recorder, name, plan->target, plan->dot, chain->tiles, vectors)
+          : sample_register_tile(plan->recorder, name, plan->target, problem,
+                                 choose_register_tile(plan->target, problem));
   int64_t room = plan->target->cache.l2_bytes / 2 / (chain->points * chain->element_bytes);
   double inputs = (double)chain->tiles * (double)chain->inputs;
   double weights = (double)chain->outputs * (double)chain->inputs;
@@ -175,6 +178,24 @@ static void choose_blocks(Plan *plan) {
     plan->block_tiles = block_tiles;
     plan->is_input_whole = true;
   }
+}
+
+// A block stays a whole number of register tiles, unless it takes everything.
+static int64_t sample_block(const Plan *plan, const char *what, int64_t usual, int64_t extent,
+                            int64_t unit) {
+  int64_t units = ceil_div(extent, unit);
+  return min_i64(extent, unit * sample_size(plan->recorder, plan->chain.stages[PRODUCTS], what,
+                                            ceil_div(usual, unit), units, units));
+}
+
+static void sample_blocks(Plan *plan) {
+  int64_t vectors = ceil_div(plan->chain.outputs, plan->lanes);
+  plan->is_input_whole = sample_flag(plan->recorder, plan->chain.stages[PRODUCTS], "whole_input",
+                                     plan->is_input_whole);
+  plan->block_tiles =
+      sample_block(plan, "row_block", plan->block_tiles, plan->chain.tiles, plan->tile.rows);
+  plan->block_vectors =
+      sample_block(plan, "column_block", plan->block_vectors, vectors, plan->tile.vectors);
 }
 
 //===--- Steps ---===//
@@ -230,6 +251,8 @@ static void schedule_input(const Plan *plan, const char *block) {
     return;
   const char *const *channels = split(plan, loops[AXIS_CHANNEL], NUMBERS(plan->input_lanes));
   apply(plan, "reorder", NAMES(loops[AXIS_TILE], channels[0], loops[AXIS_I], loops[AXIS_J]));
+  if (sample_flag(plan->recorder, plan->chain.stages[INPUT], "unroll_lines", false))
+    apply(plan, "unroll", NAMES(loops[AXIS_I]));
   apply(plan, "unroll", NAMES(loops[AXIS_J]));
   apply(plan, "vectorize", NAMES(channels[1]));
   if (!block)
@@ -257,6 +280,9 @@ static void schedule_products(const Plan *plan, const char *store, const char *b
     return;
   columns = split(plan, loops[AXIS_CHANNEL], NUMBERS(plan->lanes));
   int64_t unrolled = plan->chain.inputs % REDUCTION_UNROLLING ? 1 : REDUCTION_UNROLLING;
+  const char *name = plan->chain.stages[PRODUCTS];
+  if (!plan->dot)
+    unrolled = sample_unrolling(plan->recorder, name, unrolled, plan->chain.inputs);
   const char *const *steps =
       split(plan, loops[AXES], NUMBERS(plan->dot ? plan->dot->group : unrolled));
   if (plan->dot) {
@@ -271,15 +297,17 @@ static void schedule_products(const Plan *plan, const char *store, const char *b
     use_dot_product(plan->recorder, plan->dot, steps[1], columns[1]);
   else
     apply(plan, "vectorize", NAMES(columns[1]));
-  recorder_try(plan->recorder, "prefetch",
-               &(Step){.handles = NAMES(plan->chain.stages[PRODUCTS], panels),
-                       .numbers = NUMBERS(1, PANELS_AHEAD, 1)});
+  int64_t ahead = sample(plan->recorder, name, "prefetch", PANELS_AHEAD, NUMBERS(0, 1, 3, 4, 8));
+  if (ahead)
+    recorder_try(plan->recorder, "prefetch",
+                 &(Step){.handles = NAMES(name, panels), .numbers = NUMBERS(1, ahead, 1)});
 }
 
 static void schedule_chain(Plan *plan) {
   Recorder *recorder = plan->recorder;
   const Chain *chain = &plan->chain;
   choose_blocks(plan);
+  sample_blocks(plan);
   const char *store = record(recorder, "cache_write",
                              (Step){.handles = NAMES(chain->stages[PRODUCTS]), .text = "local"})
                           .items[0];
@@ -292,6 +320,8 @@ static void schedule_chain(Plan *plan) {
       split(plan, apply(plan, "fuse", NAMES(image[0], down[0], across[0])).items[0],
             NUMBERS(plan->block_tiles));
   apply(plan, "reorder", NAMES(channels[0], tiles[1]));
+  if (sample_flag(recorder, chain->stages[OUTPUT], "unroll_lines", false))
+    apply(plan, "unroll", NAMES(down[1]));
   apply(plan, "unroll", NAMES(across[1]));
   apply(plan, "vectorize", NAMES(channels[2]));
   apply(plan, "parallel", NAMES(tiles[0]));

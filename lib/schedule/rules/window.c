@@ -20,7 +20,8 @@ enum {
   MOST_POSITIONS = 14,    // more would save few loads
   LEAST_TASKS = 16,       // enough for threads to even out
   VECTORS_IN_A_PANEL = 2, // of the pointwise convolution: each row's load serves as many
-  BANDS_IN_L2 = 2,        // leaves room for the kernel's input and result
+  MOST_VECTORS_IN_A_PANEL = 4,
+  BANDS_IN_L2 = 2, // leaves room for the kernel's input and result
   LEAST_LINES_TO_HALVE = 12,
   LINES_FOR_AN_OVERLAP = 12,
   PRODUCT_UNROLLING = 4,
@@ -148,8 +149,12 @@ static void place_product(const StageFacts *facts, const char *product, const ch
   int spatial = loops.count - (domain.axes.count - domain.spatial_count);
   for (int i = spatial; i < loops.count; i++) {
     const char *loop = loops.items[i];
-    if (i + 1 == loops.count && named_extent(facts, loop) % PRODUCT_UNROLLING == 0) {
-      NameList parts = split_loop(facts, loop, PRODUCT_UNROLLING);
+    int64_t extent = named_extent(facts, loop), steps = 1;
+    if (i + 1 == loops.count)
+      steps = sample_unrolling(recorder, product,
+                               extent % PRODUCT_UNROLLING ? 1 : PRODUCT_UNROLLING, extent);
+    if (steps > 1) {
+      NameList parts = split_loop(facts, loop, steps);
       loop = parts.items[0];
       VEC_PUSH(facts->arena, &inner, parts.items[1]);
     }
@@ -167,7 +172,8 @@ static void place_product(const StageFacts *facts, const char *product, const ch
 }
 
 // Computes in `task` what the window reads there, in register tiles as wide as the block.
-static void place_source(const StageFacts *facts, Source source, const char *task, bool is_banded) {
+static void place_source(const StageFacts *facts, Source source, const char *task, bool is_banded,
+                         int64_t block_vectors) {
   Recorder *recorder = facts->recorder;
   if (!source.epilogue)
     source.epilogue =
@@ -179,7 +185,8 @@ static void place_source(const StageFacts *facts, Source source, const char *tas
   const char *channels = loops.items[--loops.count];
   // A reader that takes the channels apart otherwise may need more of them than a tile can hold.
   if (!loops.count ||
-      named_extent(facts, channels) > min_i64(VECTORS_IN_A_PANEL * facts->lanes, MOST_LANES))
+      named_extent(facts, channels) >
+          min_i64(max_i64(VECTORS_IN_A_PANEL, block_vectors) * facts->lanes, MOST_LANES))
     return;
   // The first and the last band have lines outside the image, which no tile should straddle.
   const char *rows = is_banded ? loops.items[loops.count - 1] : fuse_loops(facts, loops);
@@ -190,13 +197,18 @@ static void place_source(const StageFacts *facts, Source source, const char *tas
                          .loads = {{0, 1}, {1, 0}}};
   RegisterTile tile = choose_register_tile(facts->target, problem);
   int64_t most_rows = (facts->target->vector.registers - vectors - 1) / vectors;
-  NameList tiles = split_loop(facts, rows, max_i64(min_i64(tile.rows, most_rows), 1));
+  int64_t tile_rows =
+      sample_range(recorder, source.product, "rows", max_i64(min_i64(tile.rows, most_rows), 1),
+                   max_i64(most_rows / 4, 1), min_i64(most_rows, problem.rows));
+  NameList tiles = split_loop(facts, rows, tile_rows);
   // One long vector interleaves the epilogue's chains of arithmetic.
   mark_tile(facts, NAMES(tiles.items[1], channels));
   place_product(facts, source.product, tiles.items[0]);
   // The next task's weights.
-  recorder_try(recorder, "prefetch",
-               &(Step){.handles = NAMES(source.product, task), .numbers = NUMBERS(1, 1, 1)});
+  int64_t ahead = sample_range(recorder, source.product, "prefetch", 1, 0, MOST_PREFETCHED_TASKS);
+  if (ahead)
+    recorder_try(recorder, "prefetch",
+                 &(Step){.handles = NAMES(source.product, task), .numbers = NUMBERS(1, ahead, 1)});
 }
 
 //===--- The window itself ---===//
@@ -247,6 +259,16 @@ static Task choose_task(const StageFacts *facts, const Window *window, bool has_
   return (Task){ceil_div(lines, bands), min_i64(block, vectors)};
 }
 
+static Task sample_task(const StageFacts *facts, const Window *window, bool has_source) {
+  Task task = choose_task(facts, window, has_source);
+  int64_t lines = window->line < 0 ? 1 : axis_extent(facts, window->line);
+  int64_t vectors = ceil_div(axis_extent(facts, window->lane), facts->lanes);
+  task.lines = sample_size(facts->recorder, facts->domain.name, "lines", task.lines, lines, lines);
+  task.vectors = sample_size(facts->recorder, facts->domain.name, "block_vectors", task.vectors,
+                             vectors, has_source ? MOST_VECTORS_IN_A_PANEL : vectors);
+  return task;
+}
+
 void schedule_window(StageFacts *facts) {
   Recorder *recorder = facts->recorder;
   Arena *arena = facts->arena;
@@ -255,7 +277,13 @@ void schedule_window(StageFacts *facts) {
     return;
   record_loops(facts);
   Source source = find_source(facts, &window);
-  Task task = choose_task(facts, &window, source.product);
+  const char *name = facts->domain.name;
+  if (source.product && !sample_flag(recorder, source.product, "in_tile", true))
+    source = (Source){0};
+  Task task = sample_task(facts, &window, source.product);
+  int64_t positions = sample_range(
+      recorder, name, "positions", positions_in_a_tile(facts, &window), 2,
+      min_i64(axis_extent(facts, window.position), facts->target->vector.registers - 4));
   const char *const *loops = facts->loops.items;
 
   NameList spread = {0}, order = {0}, lines = {0};
@@ -266,7 +294,7 @@ void schedule_window(StageFacts *facts) {
     lines = split_loop(facts, loops[window.line], task.lines);
     VEC_PUSH(arena, &spread, lines.items[0]);
   }
-  NameList tiles = split_loop(facts, loops[window.position], positions_in_a_tile(facts, &window));
+  NameList tiles = split_loop(facts, loops[window.position], positions);
   NameList channels =
       record(recorder, "split",
              (Step){.handles = NAMES(loops[window.lane]),
@@ -276,10 +304,16 @@ void schedule_window(StageFacts *facts) {
 
   for (int i = 0; i < spread.count; i++)
     VEC_PUSH(arena, &order, spread.items[i]);
-  if (lines.count)
-    VEC_PUSH(arena, &order, lines.items[1]);
-  VEC_PUSH(arena, &order, tiles.items[0]);
-  VEC_PUSH(arena, &order, channels.items[1]);
+  // The further out the vectors are, the longer their weights stay in use.
+  NameList block = NAMES(lines.count ? lines.items[1] : NULL, tiles.items[0], channels.items[1]);
+  int64_t depth = task.vectors > 1 ? sample_range(recorder, name, "vector_depth", 2, 0, 2) : 2;
+  for (int i = 2; i > depth; i--) {
+    block.items[i] = block.items[i - 1];
+    block.items[i - 1] = channels.items[1];
+  }
+  for (int i = 0; i < block.count; i++)
+    if (block.items[i])
+      VEC_PUSH(arena, &order, block.items[i]);
   for (int axis = facts->domain.spatial_count; axis < facts->domain.axes.count; axis++)
     if (axis != window.tap)
       VEC_PUSH(arena, &order, loops[axis]);
@@ -287,11 +321,16 @@ void schedule_window(StageFacts *facts) {
   for (int i = 0; i < tile.count; i++)
     VEC_PUSH(arena, &order, tile.items[i]);
   record(recorder, "reorder", (Step){.handles = order});
+  int outer_tap = window.tap - 1;
+  if (outer_tap >= facts->domain.spatial_count && axis_extent(facts, outer_tap) > 1 &&
+      axis_extent(facts, outer_tap) <= MOST_TAPS &&
+      sample_flag(recorder, name, "unroll_lines", false))
+    mark_loop(facts, "unroll", loops[outer_tap]);
   mark_tile(facts, tile);
 
   const char *around = spread_over_threads(facts, spread);
-  finish_in_tile(facts, channels.items[1]);
+  finish_in_tile(facts, block.items[2]);
   if (source.product)
-    place_source(facts, source, around,
-                 lines.count && task.lines < axis_extent(facts, window.line));
+    place_source(facts, source, around, lines.count && task.lines < axis_extent(facts, window.line),
+                 task.vectors);
 }

@@ -222,5 +222,9 @@ bool gpu_schedule_contraction(const StageFacts *facts) {
       product.extents[PRODUCT_DEPTH] < FEWEST_TERMS || product.extents[PRODUCT_DEPTH] > INT32_MAX)
     return false;
   ProductTile tile = choose_product_tile(gpu_of(facts), product.extents, gpu_output_bytes(facts));
-  return tile.depth && apply_tile(facts, &product, &tile);
+  if (!tile.depth)
+    return false;
+  tile = sample_product_tile(facts->recorder, facts->domain.name, gpu_of(facts), product.extents,
+                             gpu_output_bytes(facts), tile);
+  return apply_tile(facts, &product, &tile);
 }

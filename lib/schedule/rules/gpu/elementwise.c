@@ -47,6 +47,18 @@ ElementSizes gpu_element_sizes(const StageFacts *facts) {
   return sizes;
 }
 
+ElementSizes gpu_sample_element_sizes(const StageFacts *facts, ElementSizes usual) {
+  const Gpu *gpu = gpu_of(facts);
+  const char *name = facts->domain.name;
+  int64_t width = sample_power(facts->recorder, name, "width", usual.width, 1,
+                               facts->domain.reducer ? usual.width : widest_vector(facts));
+  int64_t vectors = gpu_extent(facts, 0, facts->domain.spatial_count) / width;
+  return (ElementSizes){
+      sample_power(facts->recorder, name, "threads", usual.threads, gpu->warp_size,
+                   gpu_block_threads(gpu, min_i64(vectors, MOST_SAMPLED_THREADS))),
+      width};
+}
+
 ElementLoops gpu_spread_elements(StageFacts *facts, ElementSizes sizes) {
   int rank = facts->domain.spatial_count;
   if (!rank)

@@ -146,3 +146,45 @@ ProductTile choose_product_tile(const Gpu *gpu, const int64_t *extents, int64_t 
   search.best.depth = isinf(search.least_cycles) ? 0 : search.best.depth;
   return search.best;
 }
+
+static void sample_sides(Recorder *recorder, const char *stage, const Search *search,
+                         ProductTile *tile) {
+  static const char *const names[][2] = {{"thread_rows", "row_threads"},
+                                         {"thread_columns", "column_threads"}};
+  int64_t room = gpu_block_threads(search->gpu, MOST_SAMPLED_THREADS);
+  for (int side = 0; side < 2; side++) {
+    int64_t longest = power_of_two_above(search->extents[PRODUCT_ROWS + side]);
+    tile->elements[side] = sample_power(recorder, stage, names[side][0], tile->elements[side], 1,
+                                        min_i64(longest, MOST_ELEMENTS_ON_A_SIDE));
+    int64_t most = min_i64(min_i64(room, MOST_THREADS_ON_A_SIDE), longest / tile->elements[side]);
+    // Less than a warp wastes its lanes.
+    int64_t least = side ? max_i64(search->gpu->warp_size / tile->threads[0], 1) : 2;
+    tile->threads[side] = sample_power(recorder, stage, names[side][1],
+                                       min_i64(tile->threads[side], most), least, most);
+    room /= tile->threads[side];
+  }
+}
+
+ProductTile sample_product_tile(Recorder *recorder, const char *stage, const Gpu *gpu,
+                                const int64_t *extents, int64_t bytes, ProductTile usual) {
+  if (!is_sampling(recorder))
+    return usual;
+  Search search = {.gpu = gpu, .extents = extents, .bytes = bytes};
+  ProductTile tile = usual;
+  sample_sides(recorder, stage, &search, &tile);
+  tile.depth = min_i64(power_of_two_above(extents[PRODUCT_DEPTH]), MOST_DEPTH);
+  while (tile.depth > 1 && !is_within_limits(&search, &tile))
+    tile.depth /= 2;
+  tile.depth = sample_power(recorder, stage, "depth", min_i64(usual.depth, tile.depth), LONGEST_RUN,
+                            tile.depth);
+  int64_t steps = ceil_div(extents[PRODUCT_DEPTH], tile.depth);
+  int64_t pieces = sample_power(recorder, stage, "pieces", usual.pieces, 1,
+                                min_i64(steps, min_i64(4 * usual.pieces, MOST_PIECES)));
+  tile.pieces = ceil_div(steps, ceil_div(steps, pieces));
+  tile.is_double_buffered =
+      steps > tile.pieces && sample_flag(recorder, stage, "double_buffer", true);
+  if (!is_within_limits(&search, &tile) ||
+      (double)(thread_count(&tile) * registers(&search, &tile)) > registers_of_a_unit)
+    refuse_decisions(recorder, "the tile needs more registers or shared memory than there is");
+  return tile;
+}

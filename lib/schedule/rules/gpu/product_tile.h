@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/product.h"
+#include "schedule/recorder.h"
 #include "target/gpu.h"
 
 // Each pair is for the rows, and then for the columns. All are powers of two but `pieces`.
@@ -21,3 +22,6 @@ static inline int64_t tile_side(const ProductTile *tile, int side) {
 // The one that a model of the GPU finds fastest among those within its limits. `extents` is by
 // ProductPart, and `bytes` is the size of a sum. Its depth is 0 if there is none.
 ProductTile choose_product_tile(const Gpu *gpu, const int64_t *extents, int64_t bytes);
+// Lets a tuner choose another within the limits.
+ProductTile sample_product_tile(Recorder *recorder, const char *stage, const Gpu *gpu,
+                                const int64_t *extents, int64_t bytes, ProductTile usual);

@@ -102,8 +102,11 @@ static void unroll_terms(const StageFacts *facts, NameList reduced) {
   for (int i = reduced.count - 1; i >= 0; i--) {
     int64_t extent = named_extent(facts, reduced.items[i]);
     if (extent > LONGEST_UNROLLED_WINDOW / copies) {
-      if (copies == 1)
-        mark_loop(facts, "unroll", split_loop(facts, reduced.items[i], UNROLLED_TERMS).items[1]);
+      if (copies > 1)
+        return;
+      int64_t terms = sample_power(facts->recorder, facts->domain.name, "unroll", UNROLLED_TERMS, 1,
+                                   LONGEST_UNROLLED_WINDOW);
+      mark_loop(facts, "unroll", split_loop(facts, reduced.items[i], terms).items[1]);
       return;
     }
     if (extent > 1)
@@ -208,6 +211,11 @@ void gpu_schedule_reduction(StageFacts *facts) {
     gpu_spread_elements(facts, (ElementSizes){gpu_element_sizes(facts).threads, 1});
     return;
   }
+  if (sizes.parts > 1)
+    sizes.parts =
+        sample_power(facts->recorder, facts->domain.name, "parts", sizes.parts, 1, sizes.parts);
+  if (sizes.parts == 1)
+    sizes.elements = gpu_sample_element_sizes(facts, sizes.elements);
   int64_t blocks = ceil_div(elements, sizes.elements.threads * sizes.elements.width);
   if (!cut_into_pieces(facts, blocks, sizes.parts, false))
     apply_column_sizes(facts, sizes);

@@ -33,8 +33,10 @@ bool gpu_reduces_along_memory(const StageFacts *facts) {
 }
 
 // `bytes` is what a thread may need of shared memory to combine its total with the others.
-static RowSizes choose_row_sizes(const Gpu *gpu, int64_t rows, int64_t length, int64_t width,
-                                 int64_t bytes) {
+static RowSizes choose_row_sizes(const StageFacts *facts, int64_t rows, int64_t length,
+                                 int64_t width, int64_t bytes) {
+  const Gpu *gpu = gpu_of(facts);
+  const char *name = facts->domain.name;
   int64_t most =
       power_of_two_below(min_i64(gpu->threads.per_block, gpu->memory.shared_bytes / 4 / bytes));
   int64_t along = gpu_block_threads(gpu, most);
@@ -47,6 +49,8 @@ static RowSizes choose_row_sizes(const Gpu *gpu, int64_t rows, int64_t length, i
       break;
     sizes.threads *= 2;
   }
+  sizes.threads = sample_power(facts->recorder, name, "row_threads", sizes.threads, SHORTEST_ROW,
+                               min_i64(along, power_of_two_above(length)));
   while (sizes.width > 1 && length < sizes.threads * sizes.width)
     sizes.width /= 2;
   sizes.rows = power_of_two_below(
@@ -55,12 +59,16 @@ static RowSizes choose_row_sizes(const Gpu *gpu, int64_t rows, int64_t length, i
          (sizes.rows >= 2 * rows ||
           (rows / sizes.rows < gpu->units && sizes.rows * sizes.threads > gpu->warp_size)))
     sizes.rows /= 2;
+  sizes.width = sample_power(facts->recorder, name, "width", sizes.width, 1, sizes.width);
+  int64_t most_rows = min_i64(min_i64(most, MOST_SAMPLED_THREADS) / sizes.threads, gpu->threads.y);
+  sizes.rows =
+      sample_power(facts->recorder, name, "block_rows", sizes.rows, 1, min_i64(most_rows, rows));
   return sizes;
 }
 
 RowSizes gpu_row_sizes(const StageFacts *facts) {
   int rank = facts->domain.spatial_count, count = facts->domain.axes.count;
-  return choose_row_sizes(gpu_of(facts), gpu_extent(facts, 0, rank), gpu_extent(facts, rank, count),
+  return choose_row_sizes(facts, gpu_extent(facts, 0, rank), gpu_extent(facts, rank, count),
                           gpu_vector_width(facts, last_long_axis(facts, count), gpu_lanes(facts)),
                           gpu_output_bytes(facts));
 }
@@ -186,6 +194,6 @@ bool gpu_schedule_rows(const StageFacts *facts) {
   inline_whole_rows(facts, shape);
   StageFacts last = gpu_facts(facts, facts->domain.name);
   int64_t width = gpu_vector_width(&last, along, gpu_lanes(&last));
-  apply_rows(&last, totals, choose_row_sizes(gpu, rows, length, width, bytes));
+  apply_rows(&last, totals, choose_row_sizes(&last, rows, length, width, bytes));
   return true;
 }

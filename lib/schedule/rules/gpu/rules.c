@@ -39,7 +39,8 @@ static void schedule_stage(StageFacts *facts) {
     if (!schedule_tensor_cores(facts) && !gpu_schedule_contraction(facts))
       gpu_schedule_reduction(facts);
   } else if (!gpu_schedule_transpose(facts)) {
-    ElementLoops loops = gpu_spread_elements(facts, gpu_element_sizes(facts));
+    ElementLoops loops =
+        gpu_spread_elements(facts, gpu_sample_element_sizes(facts, gpu_element_sizes(facts)));
     if (loops.thread)
       gpu_attach_readers(facts, facts->domain.name, loops.thread);
   }

@@ -31,6 +31,8 @@ typedef struct {
 
 // The widest vector that the stage's loads allow, and that leaves the GPU enough threads.
 ElementSizes gpu_element_sizes(const StageFacts *facts);
+// Lets a tuner choose other threads, and a narrower vector.
+ElementSizes gpu_sample_element_sizes(const StageFacts *facts, ElementSizes usual);
 // The loops are NULL for a stage of rank 0.
 ElementLoops gpu_spread_elements(StageFacts *facts, ElementSizes sizes);
 // Has each thread compute the `width` elements of a reduction that it reads in its loop. False if
@@ -55,7 +57,7 @@ void gpu_share_terms(const StageFacts *facts, NameList reduced, RowSizes sizes);
 
 // Enough warps for a unit to hide latency with two or more blocks, and few enough to spread a small
 // stage over the units.
-enum { USUAL_BLOCK_THREADS = 256 };
+enum { USUAL_BLOCK_THREADS = 256, MOST_SAMPLED_THREADS = 512 };
 
 static inline const Gpu *gpu_of(const StageFacts *facts) { return facts->target->gpu; }
 // The greatest power of two that is at most `n`, and the least that is at least `n`; never below 1.

@@ -119,6 +119,17 @@ static bool choose_sides(const StageFacts *facts, Product *product) {
          gpu->threads.x >= FRAGMENT_LANES && gpu->threads.y >= WARPS && gpu->threads.z >= WARPS;
 }
 
+static void sample_sides(const StageFacts *facts, Product *product) {
+  for (int i = 0; i < OPERAND_COUNT; i++)
+    product->sides[i] =
+        sample_power(facts->recorder, facts->domain.name, i == LEFT ? "warp_rows" : "warp_columns",
+                     product->sides[i], TILE,
+                     min_i64(axis_extent(facts, product->row + i) / WARPS, MOST_WARP_SIDE));
+  if (!fits(facts->target->gpu, product) ||
+      block_count(facts, product) > facts->target->gpu->blocks.x)
+    refuse_decisions(facts->recorder, "the warps' tiles exceed a limit of the device");
+}
+
 static void bind_to(const StageFacts *facts, const char *loop, const char *axis) {
   record(facts->recorder, "bind", (Step){.handles = NAMES(loop), .text = axis});
 }
@@ -178,6 +189,7 @@ bool schedule_tensor_cores(StageFacts *facts) {
       op_enclosing(stage, "loop.scan").ptr || !find_product(facts, stage, &product) ||
       !choose_sides(facts, &product))
     return false;
+  sample_sides(facts, &product);
   record_loops(facts);
   const char **loops = facts->loops.items;
   // Each is a block, a warp, a tile and a place in it.

@@ -116,6 +116,14 @@ bool gpu_schedule_transpose(StageFacts *facts) {
   TileSizes sizes = choose_tile(facts);
   if (sizes.side < SHORTEST_SIDE || !find_transpose(facts, &transpose))
     return false;
+  const char *name = facts->domain.name;
+  if (!sample_flag(facts->recorder, name, "tiled", true))
+    return false;
+  sizes.side = sample_power(facts->recorder, name, "side", sizes.side, SHORTEST_SIDE, sizes.side);
+  int64_t most =
+      gpu_block_threads(gpu_of(facts), min_i64(sizes.side * sizes.side, MOST_SAMPLED_THREADS));
+  sizes.threads = sample_power(facts->recorder, name, "tile_threads", min_i64(sizes.threads, most),
+                               gpu_of(facts)->warp_size, most);
   apply_tile(facts, transpose, sizes);
   return true;
 }

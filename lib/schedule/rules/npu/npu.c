@@ -162,7 +162,7 @@ const char *schedule_for_npu(Recorder *recorder, const Machine *machine, int thr
   if (!problem)
     problem = read_parts(&schedule->builder, machine, schedule->kernel, &plan.parts);
   if (!problem)
-    problem = search_tiling(plan.arena, machine, plan.parts, threads, &plan.tiling);
+    problem = search_tiling(recorder, machine, plan.parts, threads, &plan.tiling);
   if (problem)
     return problem;
   plan.reduction_loops = ARENA_NEW(plan.arena, const char *, plan.parts.count);

@@ -105,7 +105,7 @@ double model_bound(const CostModel *model, const Tiling *tiling);
 double model_cycles(Arena *arena, const CostModel *model, const Tiling *tiling);
 
 // Returns NULL, or why no tiling fits.
-const char *search_tiling(Arena *arena, const Machine *machine, Parts parts, int threads,
+const char *search_tiling(Recorder *recorder, const Machine *machine, Parts parts, int threads,
                           Tiling *best);
 // Sizes that cut `extent` into nearly equal multiples of `unit`, from the largest.
 IntList tile_sizes(Arena *arena, int64_t extent, int64_t unit);
