@@ -118,3 +118,23 @@ def test_a_program_for_the_npu(tmp_path):
         assert sum(parts.values()) == counters.cycles
     slowed = again.module.compile(timing_seed=1).run([x, w])
     assert np.array_equal(slowed[0], result[0]) and slowed.counters.cycles > counters.cycles
+
+
+def test_a_trace_with_points_is_a_template():
+    s = npuc.Module(MATMUL).schedule()
+    i, j, _ = s.loops(C)
+    rows = s.sample("rows", [5, 2])
+    *_, ii, _ = s.tile(i, j, rows, 4)
+    assert s.loop_extent(ii) == 5
+    assert '%rows = schedule.sample "rows" [5, 2]' in s.script
+    assert "schedule.tile %i, %j [%rows, 4]\n" in s.script
+    with pytest.raises(npuc.ScheduleError, match="already a point 'rows'"):
+        s.sample("rows", [1])
+    with pytest.raises(npuc.ScheduleError, match="must be its first value"):
+        s.apply(Step("split", (ii,), {"numbers": (2,), "npuc.points": "rows"}))
+    other = npuc.Module(MATMUL).schedule()
+    other.replay(s.trace)
+    assert other.script == s.script
+    with pytest.raises(npuc.ScheduleError, match="no earlier step gave the point 'rows'"):
+        (fresh := npuc.Module(MATMUL).schedule()).split(fresh.loops(C)[0], rows)
+    check_matmul(npuc.Module(str(MATMUL) + s.script))
