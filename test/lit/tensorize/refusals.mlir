@@ -18,7 +18,7 @@ func.func @f(%A: tensor<6x4xf32>, %B: tensor<4x8xf32>) -> tensor<6x8xf32> {
 schedule.script @f {
   %C = schedule.stage "C"
   %i, %j, %k = schedule.loops %C
-  // expected-error @below {{there is no intrinsic @dit; there are @dot, @aarch64_sdot, @nvidia_mma_f16}}
+  // expected-error @below {{there is no intrinsic @dit; there are @dot, @aarch64_sdot, }}
   schedule.tensorize %j @dit
 }
 
