@@ -13,6 +13,7 @@
 enum {
   DRAWS_PER_PROPOSAL = 6,
   GENERATIONS = 2,      // the later ones also breed from what the model likes
+  BREEDING_PART = 8,    // of the time allowed, for each generation, where draws are slow
   MOST_POOLED = 1024,   // so that scoring stays cheap
   EXPLORING_PERIOD = 8, // one proposal in so many ignores the model
   MOST_REPLAYED = 96,   // past records, each of which costs a draw
@@ -182,11 +183,16 @@ static void breed(Search *search, bool from_pool) {
 static void breed_generations(Search *search, int proposals) {
   Explored *explored = &search->explored;
   int wanted = proposals * DRAWS_PER_PROPOSAL / GENERATIONS;
+  uint64_t deadline = search->deadline;
   for (int generation = 0; generation < GENERATIONS && has_time(search); generation++) {
     int end = explored->all.count + wanted;
+    uint64_t now = clock_nanoseconds();
+    if (deadline > now)
+      search->deadline = now + ((deadline - now) / BREEDING_PART);
     // An attempt that repeats known decisions is nearly free.
     for (int i = 0; i < 4 * wanted && explored->all.count < end && has_time(search); i++)
       breed(search, generation && search->is_ranked);
+    search->deadline = deadline;
     rank_pool(search);
   }
 }

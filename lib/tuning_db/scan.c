@@ -97,8 +97,8 @@ static NpucError *scan_bytes(Scanner *s) {
   }
   if (s->foreign_lines > s->records)
     return error_new("'%s' is not a tuning database: line %d is no record (a JSON object "
- "whose \"format\" is \"npuc-tuning\")", s->path,
-                     s->first_foreign_line);
+                     "whose \"format\" is \"npuc-tuning\")",
+                     s->path, s->first_foreign_line);
   if (s->warnings > MOST_WARNINGS) {
     const char *text = arena_printf(s->scan->arena, "%s: %d more cannot be used", s->path,
                                     s->warnings - MOST_WARNINGS);

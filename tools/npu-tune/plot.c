@@ -25,7 +25,8 @@ enum {
 
 static const char style[] =
     "<style>text{font:12px sans-serif;fill:#444}.title{font-size:17px;font-weight:bold;fill:#111}"
-    ".name{font:bold 12px monospace;fill:#111}.grid{stroke:#e4e4e4}.trial{fill:#999;fill-opacity:.6}"
+    ".name{font:bold 12px "
+    "monospace;fill:#111}.grid{stroke:#e4e4e4}.trial{fill:#999;fill-opacity:.6}"
     ".default{stroke:#c05a00;stroke-dasharray:5 4}.best{fill:none;stroke:#1060b0;stroke-width:2}"
     ".failed{stroke:#c02020}</style>\n";
 
@@ -145,7 +146,8 @@ static void draw_heading(const Panel *p) {
   const char *name = p->series->name ? p->series->name : "";
   text_printf(p->svg, "<g><title>");
   append_escaped(p->svg, name, WIDTH);
-  text_printf(p->svg, "</title><text class=\"name\" x=\"%d\" y=\"%d\">", p->left - OUTDENT, p->top - 28);
+  text_printf(p->svg, "</title><text class=\"name\" x=\"%d\" y=\"%d\">", p->left - OUTDENT,
+              p->top - 28);
   append_escaped(p->svg, name, (p->right - p->left + OUTDENT) / CHARACTER_WIDTH);
   text_printf(p->svg, "</text></g>\n<text x=\"%d\" y=\"%d\">", p->left - OUTDENT, p->top - 12);
   if (p->start)
