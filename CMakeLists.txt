@@ -57,6 +57,8 @@ if(NOT NPUC_RUNTIME_ONLY)
   add_library(faulty_driver OBJECT EXCLUDE_FROM_ALL test/execution/faulty_driver.c)
   add_library(wrong_pass OBJECT EXCLUDE_FROM_ALL test/execution/wrong_pass.c)
   target_include_directories(wrong_pass SYSTEM PRIVATE ${NPUC_LLVM_ROOT}/include)
+  add_library(faulty_schedules OBJECT EXCLUDE_FROM_ALL test/execution/faulty_schedules.c)
+  target_include_directories(faulty_schedules SYSTEM PRIVATE ${NPUC_LLVM_ROOT}/include)
 endif()
 
 enable_testing()

@@ -1,0 +1,45 @@
+import signal
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import npuc
+
+BLUR = Path(__file__).resolve().parents[2] / "examples/tuning/blur.mlir"
+
+
+def test_tuning_and_compiling_with_the_result(tmp_path):
+    database, seen = tmp_path / "tuning.jsonl", []
+    image = np.ones((514, 1026), np.float32)
+    inputs = {"input_0": image}
+    result = npuc.tune(BLUR.read_bytes(), database, trials=2, inputs=inputs, progress=seen.append)
+    assert (result["ended"], result["trials"]) == ("trials", 2)
+    assert (seen[0].trials, seen[-1].trials) == (0, 2)
+    assert (np.asarray(npuc.compile(BLUR, tuning=database)(image)) == 9).all()
+
+
+def test_ctrl_c_ends_the_run(tmp_path):
+    activities = []
+
+    def interrupt(progress):
+        activities.append(progress.activity)
+        if progress.activity == "profiling":
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        npuc.tune(BLUR, tmp_path / "tuning.jsonl", budget=900, progress=interrupt)
+    assert activities[-1] == "done"
+
+
+def test_an_exception_in_the_callback_is_raised(tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        npuc.tune(BLUR, tmp_path / "tuning.jsonl", budget=900, progress=lambda _: 1 / 0)
+
+
+def test_refusals(tmp_path):
+    with pytest.raises(npuc.TuneError, match="needs a budget"):
+        npuc.tune(BLUR, tmp_path / "tuning.jsonl")
+    with pytest.raises(ValueError, match="no strategy"):
+        npuc.tune(BLUR, tmp_path / "tuning.jsonl", trials=1, strategy="best")
