@@ -2,6 +2,7 @@
 // it, 7 gives a wrong answer, 9 crashes the code, and 11 is refused.
 #include <npuc/plugin.h>
 
+#include <mlir-c/AffineMap.h>
 #include <mlir-c/BuiltinAttributes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +26,7 @@ static MlirWalkResult find_extent(MlirOperation op, void *extent) {
   MlirAttribute name = mlirArrayAttrGetElement(mlirOperationGetAttributeByName(op, text("axes")), 0);
   if (mlirStringRefEqual(mlirStringAttrGetValue(name), text("inner")))
     *(int64_t *)extent =
-        mlirDenseI64ArrayGetElement(mlirOperationGetAttributeByName(op, text("extents")), 0);
+        mlirAffineMapGetSingleConstantResult(mlirAffineMapAttrGetValue(mlirOperationGetAttributeByName(op, text("extents"))));
   return MlirWalkResultAdvance;
 }
 

@@ -15,7 +15,7 @@ from gpu_harness import CUDA, standin_environment
 
 from harness import BIN_DIR, HANG_SECONDS, ROOT, assert_refused, describe, random_array
 from onnx_models import make_model, node, single_op
-from upstream_mlir import LLVM
+from upstream_mlir import LLVM_ROOT
 
 NPU = ("--target", "npu", "--set", "dram.latency_cycles=400")
 
@@ -94,9 +94,9 @@ def test_a_winner_that_slows_the_model_is_withdrawn(npuc):
 
 def test_faulty_candidates_are_recorded_as_failures(npuc):
     plugin = npuc.folder / "faulty.so"
-    includes = [f"-I{ROOT / 'include'}", f"-I{LLVM / 'include'}"]
+    includes = [f"-I{ROOT / 'include'}", f"-I{LLVM_ROOT / 'include'}"]
     source = ROOT / "test/execution/faulty_schedules.c"
-    command = [LLVM / "bin/clang", "-shared", "-fPIC", *includes, source, "-o", plugin]
+    command = [LLVM_ROOT / "bin/clang", "-shared", "-fPIC", *includes, source, "-o", plugin]
     subprocess.run(command, check=True)
     model = vector_add([8, 3, 5, 7, 9, 11, 4, 16])
     result = tune(npuc, model, "a.jsonl", "--trials", 50, "--plugin", plugin)
