@@ -167,7 +167,14 @@ static NpucError *set_up_tuned(Tuner *tuner, const void *data) {
 // Withdraws the schedule that was applied.
 static NpucError *reject(Tuner *tuner, Task *task, Contrast contrast, const char *failure) {
   Finding *finding = applied(task);
-  *(task->pick ? &task->pick : &task->winner) = NULL;
+  if (task->pick) {
+    task->pick = NULL;
+  } else {
+    task->winner = NULL;
+    tuner->is_compared = false;
+    tuner->result.ratio = tuner->variant_ratio;
+    tuner->result.cost = tuner->variant_ratio * tuner->result.other_cost;
+  }
   finding->ratio = fmax(finding->ratio, 1);
   return write_verdict(tuner, task, finding, TUNING_REJECTED, contrast, failure);
 }

@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { LEAST_TURNS = 6, MOST_TURNS = 600 };
+enum { LEAST_TURNS = 6, MOST_TURNS = 150 };
 // Where a process finds its memory decides a few percent of its time, so a race is run in several.
 enum { HEATS = 3 };
 

@@ -122,8 +122,10 @@ static NpucError *open_devices(Tuner *tuner) {
   const NpucTuneOptions *options = &tuner->options;
   tuner->devices = (Devices){
       .budget = &tuner->budget, .warn = tuner->session.warn, .warn_data = tuner->session.warn_data};
-  NpucError *error =
-      devices_open(&tuner->devices, options->remotes, (int)options->remote_count, tuner->is_exact);
+  // This machine's server starts at once, and the shortest budget is no fault of its.
+  budget_aim_at(&tuner->budget, options->remote_count ? tuner->budget.seconds : INFINITY);
+  NpucError *error = devices_open(&tuner->devices, options->remotes, (int)options->remote_count, tuner->is_exact);
+  budget_aim_at(&tuner->budget, tuner->budget.seconds);
   tuner->threads = target_has_device(tuner->target) ? 1
                    : options->threads               ? options->threads
                                                     : tuner->devices.cores;
@@ -209,7 +211,8 @@ static void leave_out_other_shards(Tuner *tuner) {
 
 static NpucError *search_and_confirm(Tuner *tuner) {
   Budget *budget = &tuner->budget;
-  NpucError *error = NULL;
+  // New winners must then beat the cycles of the earlier ones.
+  NpucError *error = tuner->is_exact ? confirm_findings(tuner) : NULL;
   for (bool goes_on = true; !error && goes_on;) {
     int64_t before = tuner->trials;
     double stretch = fmax(pause_factor * confirmation_seconds(tuner), least_pause_seconds);

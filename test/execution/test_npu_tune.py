@@ -59,7 +59,7 @@ def cycles(npuc, model, *flags):
 
 
 def test_fewer_cycles_and_the_same_answer(npuc):
-    model = npuc.save(quantized_models.build("residual"))
+    model = npuc.save(quantized_models.build("residual")[0])
     flags = *NPU, "--trials", 16, "--seed", 1
     result = tune(npuc, model, "a.jsonl", *flags, "--plot", "trials.svg")
     before, expected = cycles(npuc, model)
@@ -81,7 +81,7 @@ def test_fewer_cycles_and_the_same_answer(npuc):
 
 
 def test_a_winner_that_slows_the_model_is_withdrawn(npuc):
-    model = npuc.save(quantized_models.build("residual"))
+    model = npuc.save(quantized_models.build("residual")[0])
     tune(npuc, model, "found.jsonl", *NPU, "--trials", 6, "--strategy", "random")
     worst = max(records(npuc, "found.jsonl"), key=lambda r: r["cost"] / r["default_cost"])
     liar = worst | {"status": "winner", "cost": worst["default_cost"] // 2}
@@ -148,7 +148,7 @@ def test_a_gpu(npuc):
 
 
 def test_shards_tune_different_kernels(npuc):
-    model = npuc.save(quantized_models.build("residual"))
+    model = npuc.save(quantized_models.build("residual")[0])
     for i in 1, 2:
         tune(npuc, model, f"{i}.jsonl", *NPU, "--trials", 2, "--shard", f"{i}/2")
     first, second = ({r["kernel"] for r in records(npuc, f"{i}.jsonl")} for i in (1, 2))
@@ -258,7 +258,7 @@ def test_a_budget_that_is_too_short(npuc):
         ("--budget nan", "positive", 2),
         ("--budget 5m", "seconds", 2),
         ("--trials 1 --shard 3/2", "3/2", 2),
-        ("--trials 1 --remote board", "board", 2),
+        ("--trials 1 --remote board", "ssh://", 2),
         ("--trials 1 other.onnx", "one model", 2),
         ("--merge --trials 1", "--trials", 2),
         ("--trials 1 --plot a.jsonl", "database", 1),
