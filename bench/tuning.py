@@ -225,7 +225,9 @@ class Bench:
             runs.append([r for r in records if r["status"] == "trial" and r["kernel"] == key])
         return runs
 
-    def measure_again(self, model: Path, flags: Sequence[str], runs: list[list[Any]]) -> list[float]:
+    def measure_again(
+        self, model: Path, flags: Sequence[str], runs: list[list[Any]]
+    ) -> list[float]:
         """The least of many noisy times is too low, so each run's best is timed afresh."""
         artifacts = [self.compile(model, "default", *flags)]
         for i, trials in enumerate(runs):

@@ -124,7 +124,8 @@ static NpucError *open_devices(Tuner *tuner) {
       .budget = &tuner->budget, .warn = tuner->session.warn, .warn_data = tuner->session.warn_data};
   // This machine's server starts at once, and the shortest budget is no fault of its.
   budget_aim_at(&tuner->budget, options->remote_count ? tuner->budget.seconds : INFINITY);
-  NpucError *error = devices_open(&tuner->devices, options->remotes, (int)options->remote_count, tuner->is_exact);
+  NpucError *error =
+      devices_open(&tuner->devices, options->remotes, (int)options->remote_count, tuner->is_exact);
   budget_aim_at(&tuner->budget, tuner->budget.seconds);
   tuner->threads = target_has_device(tuner->target) ? 1
                    : options->threads               ? options->threads

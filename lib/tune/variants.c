@@ -7,7 +7,7 @@
 #include <math.h>
 
 // Even a kernel at the peak may be given a trial when nothing else is left.
-static const double least_headroom = 0.05;
+static const double least_headroom = 0.03;
 // Integers and bf16 can pass the peak, which is that of float32.
 static const double unknown_headroom = 0.5;
 
@@ -50,7 +50,15 @@ void variant_free(Variant *variant) {
   *variant = (Variant){0};
 }
 
-static void weigh(Arena *arena, const ModelTiming *timing, Task *task) {
+// Each operand of an NPU's kernel crosses the DRAM's channel at least once.
+static double transfer_cycles(const Machine *machine, const Task *task) {
+  int64_t bytes = 0;
+  for (int i = 0; i < op_argument_count(task->kernel); i++)
+    bytes += shaped_type_bytes(value_type(op_argument(task->kernel, i)));
+  return (double)task->launches * (double)bytes / (double)machine->dram.bytes_per_cycle;
+}
+
+static void weigh(Arena *arena, const Target *target, const ModelTiming *timing, Task *task) {
   double least_cost = 0;
   for (int i = 0; i < timing->parts.count; i++)
     if (part_is_of_task(&timing->parts.items[i], task)) {
@@ -59,6 +67,8 @@ static void weigh(Arena *arena, const ModelTiming *timing, Task *task) {
       least_cost += timing->parts.items[i].least_cost;
     }
   task->cost = samples_median(timing_sum(arena, timing, part_is_of_task, task));
+  if (target->npu)
+    least_cost = fmin(fmax(least_cost, transfer_cycles(target->npu, task)), task->cost);
   task->headroom = least_cost > 1.1 * task->cost || task->cost <= 0
                        ? unknown_headroom
                        : fmax(1 - (least_cost / task->cost), least_headroom);
@@ -78,7 +88,7 @@ NpucError *variant_adopt(Tuner *tuner, Variant *variant) {
     tuner->variant = variant;
     tuner->variant_cost = samples_median(race.timings->total);
     for (int i = 0; i < variant->tasks.count; i++) {
-      weigh(&arena, race.timings, variant->tasks.items[i]);
+      weigh(&arena, tuner->target, race.timings, variant->tasks.items[i]);
       task_resume(tuner, variant->tasks.items[i]);
     }
   }

@@ -23,10 +23,11 @@ static MlirBlock body_of(MlirOperation op) {
 static MlirWalkResult find_extent(MlirOperation op, void *extent) {
   if (!is(op, "loop.for"))
     return MlirWalkResultAdvance;
-  MlirAttribute name = mlirArrayAttrGetElement(mlirOperationGetAttributeByName(op, text("axes")), 0);
+  MlirAttribute name =
+      mlirArrayAttrGetElement(mlirOperationGetAttributeByName(op, text("axes")), 0);
   if (mlirStringRefEqual(mlirStringAttrGetValue(name), text("inner")))
-    *(int64_t *)extent =
-        mlirAffineMapGetSingleConstantResult(mlirAffineMapAttrGetValue(mlirOperationGetAttributeByName(op, text("extents"))));
+    *(int64_t *)extent = mlirAffineMapGetSingleConstantResult(
+        mlirAffineMapAttrGetValue(mlirOperationGetAttributeByName(op, text("extents"))));
   return MlirWalkResultAdvance;
 }
 

@@ -268,7 +268,9 @@ def test_a_budget_that_is_too_short(npuc):
 )
 def test_refusals(npuc, flags, word, status):
     model = npuc.save(vector_add([8, 4]))
-    assert_refused(npuc.call("npu-tune", model, "-o", "a.jsonl", *flags.split()), word, status=status)
+    assert_refused(
+        npuc.call("npu-tune", model, "-o", "a.jsonl", *flags.split()), word, status=status
+    )
     assert not (npuc.folder / "a.jsonl").exists()
 
 
