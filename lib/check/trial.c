@@ -174,7 +174,7 @@ static NpucError *run_remotely(const RunJob *wanted, const char **crash) {
   if (!error)
     error = rpc_run(checker->remote, checker->arena, &job, &result, &outcome);
   npuc_model_unload(model);
-  for (size_t i = 0; !error && i < result.output_count; i++)
+  for (int i = 0; !error && result.shapes && i < wanted->outputs.count; i++)
     set_shape(&wanted->outputs.items[i], result.shapes[i].dims, result.shapes[i].rank);
   if (!error || outcome != RPC_CRASHED)
     return error;

@@ -185,15 +185,21 @@ NpucError *frame_decode(Arena *arena, FrameHeader header, const void *payload, F
              : NULL;
 }
 
+// Its nanoseconds fit in a word.
+static void wire_time(Wire *wire, double *ms) {
+  wire_double(wire, ms);
+  wire_require(wire, *ms >= 0 && *ms < 1e12, "a time is impossible");
+}
+
 static void wire_times(Wire *wire, JobTimes *times, size_t runs) {
-  wire_double(wire, &times->min_ms);
-  wire_double(wire, &times->median_ms);
-  wire_double(wire, &times->max_ms);
+  wire_time(wire, &times->min_ms);
+  wire_time(wire, &times->median_ms);
+  wire_time(wire, &times->max_ms);
   size_t count = times->samples_ms ? runs : 0;
   WIRE_LIST(wire, times->samples_ms, count, WORD);
   wire_require(wire, !count || count == runs, "there is not one sample for each run");
   for (size_t i = 0; i < count; i++)
-    wire_double(wire, &times->samples_ms[i]);
+    wire_time(wire, &times->samples_ms[i]);
   if (!count)
     times->samples_ms = NULL;
 }
@@ -233,7 +239,7 @@ static void wire_result(Wire *wire, JobResult *result) {
   wire_times(wire, &result->times, result->runs);
   wire_times(wire, &result->device_times, result->runs);
   wire_optional_string(wire, &result->device);
-  wire_double(wire, &result->load_ms);
+  wire_time(wire, &result->load_ms);
   wire_word(wire, &result->peak_memory_bytes);
   wire_double(wire, &result->peak_gflops);
   WIRE_LIST(wire, result->shapes, result->output_count, WORD);

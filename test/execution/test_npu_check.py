@@ -12,7 +12,7 @@ import onnx.parser
 import pytest
 from gpu_harness import CUDA, standin_environment
 
-from harness import ROOT, assert_refused, describe, reference
+from harness import BIN_DIR, ROOT, assert_refused, describe, reference
 from onnx_models import make_model, node
 
 LLVM = Path(os.environ.get("NPUC_LLVM_ROOT", "/usr/lib/llvm-22"))
@@ -244,6 +244,14 @@ def test_a_wrong_pass_is_found_on_a_gpu(npuc, plugin, after):
     assert "first wrong node: stage 'step' at line 8\n" in report
     assert "first wrong pass: wrong-pass\n" in report
     assert "--target cuda" in report and "--device 0" in report
+
+
+def test_a_wrong_pass_is_found_on_a_remote_device(npuc, plugin):
+    url = f"exec:{shlex.quote(str(BIN_DIR / 'npu-rpc'))} --stdio --cache-size 0"
+    environment = damaging("loop-vectorize", "arith.subf", "arith.addf")
+    report, _ = find_fault(npuc, plugin, STAGES, environment, "--remote", url)
+    assert "first wrong node: stage 'step' at line 8\n" in report
+    assert "--remote" in report
 
 
 STREAM_THEN_HOST = """

@@ -390,7 +390,10 @@ def test_a_server_that_is_killed_in_mid_run(npuc):
 def test_a_server_that_falls_silent(npuc, monkeypatch):
     monkeypatch.setenv("NPUC_RPC_SILENCE", "2")
     with listening() as server, hanging_run(npuc, server) as (client, worker):
-        os.kill(parent_of(worker), signal.SIGSTOP)
+        # A long run is no silence.
         os.kill(worker, signal.SIGSTOP)
+        with pytest.raises(subprocess.TimeoutExpired):
+            client.wait(2.5)
+        os.kill(parent_of(worker), signal.SIGSTOP)
         assert client.wait(HANG_SECONDS) == 1
         assert "silent for 2 s" in client.stderr.read()

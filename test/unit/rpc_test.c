@@ -230,7 +230,8 @@ static void subjects_take_turns(void **state) {
 
 static bool stop_after_some_polls(void *context) {
   int *polls_left = context;
-  return *polls_left > 0 && --*polls_left == 0;
+  *polls_left -= 1;
+  return *polls_left == 0;
 }
 
 static void a_client_outlives_every_failure(void **state) {

@@ -104,7 +104,8 @@ static NpucError *serve_standard_streams(RpcServer *server) {
     return error_new("cannot use standard input and output: %s", strerror(errno));
   dup2(nothing, STDIN_FILENO);
   dup2(STDERR_FILENO, STDOUT_FILENO);
-  close(nothing);
+  if (nothing > STDERR_FILENO)
+    close(nothing);
   fcntl(output, F_SETFL, fcntl(output, F_GETFL) | O_NONBLOCK);
   return rpc_serve(server, input, output);
 }

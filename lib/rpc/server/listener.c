@@ -41,9 +41,10 @@ bool socket_address_is_loopback(const struct sockaddr_storage *address) {
   enum { LOOPBACK_NET = 127 };
   if (address->ss_family == AF_INET)
     return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 == LOOPBACK_NET;
+  static const uint8_t mapped_loopback[] = {[10] = 0xFF, 0xFF, LOOPBACK_NET};
   const struct in6_addr *host = &((const struct sockaddr_in6 *)address)->sin6_addr;
-  return IN6_IS_ADDR_LOOPBACK(host) ||
-         (IN6_IS_ADDR_V4MAPPED(host) && host->s6_addr[12] == LOOPBACK_NET);
+  return memcmp(host, &in6addr_loopback, sizeof *host) == 0 ||
+         memcmp(host, mapped_loopback, sizeof mapped_loopback) == 0;
 }
 
 static const char *address_text(Arena *arena, const struct sockaddr_storage *address) {
