@@ -146,8 +146,9 @@ static void remove_directory(const char *path) {
   DIR *directory = opendir(path);
   if (!directory)
     return;
-  for (const struct dirent *entry; (entry = readdir(directory));)
-    unlinkat(dirfd(directory), entry->d_name, 0);
+  int descriptor = dirfd(directory);
+  for (const struct dirent *entry; descriptor >= 0 && (entry = readdir(directory));)
+    unlinkat(descriptor, entry->d_name, 0);
   closedir(directory);
   rmdir(path);
 }

@@ -10,9 +10,9 @@ import xml.etree.ElementTree as ET
 
 import numpy as np
 import pytest
-import quantized_models
 from gpu_harness import CUDA, standin_environment
 
+import quantized_models
 from harness import BIN_DIR, HANG_SECONDS, ROOT, assert_refused, describe, random_array
 from onnx_models import make_model, node, single_op
 from upstream_mlir import LLVM_ROOT

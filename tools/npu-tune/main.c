@@ -252,12 +252,11 @@ int main(int argc, char **argv) {
   CommandLine line = command_line_parse(&arena, &command, argc, argv);
   Display display = {.progress = progress_start(stderr)};
   bool runs = line.outcome == COMMAND_RUN, merges = runs && command_line_has(&line, OPTION_MERGE);
-  const char *complaint = line.outcome == COMMAND_MISUSE ? line.text
-                          : merges                       ? check_merge(&arena, &command, &line)
+  const char *complaint = merges ? check_merge(&arena, &command, &line)
                           : runs ? read_options(&arena, &line, &display.options)
                                  : NULL;
-  if (complaint) {
-    fputs(complaint, stderr);
+  if (complaint || line.outcome == COMMAND_MISUSE) {
+    fputs(complaint ? complaint : line.text, stderr);
     arena_free(&arena);
     return EXIT_USAGE;
   }
