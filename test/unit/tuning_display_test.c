@@ -26,7 +26,9 @@ TEST(a_log_gets_a_few_plain_lines) {
 static void assert_terminal_shows(unsigned short columns, const char *expected) {
   int master = posix_openpt(O_RDWR | O_NOCTTY);
   REQUIRE(master >= 0 && !grantpt(master) && !unlockpt(master), "no pseudo-terminal");
-  FILE *stream = fdopen(open(ptsname(master), O_WRONLY | O_NOCTTY), "w");
+  int terminal = open(ptsname(master), O_WRONLY | O_NOCTTY);
+  REQUIRE(terminal >= 0, "cannot open the pseudo-terminal");
+  FILE *stream = fdopen(terminal, "w");
   REQUIRE(stream && !ioctl(master, TIOCSWINSZ, &(struct winsize){.ws_col = columns}), "no size");
   Progress progress = progress_start(stream);
   progress_update(&progress, &(ProgressState){3725, 0, 1, 4, 0, "a_long_name"});
