@@ -100,8 +100,11 @@ def test_draws_for_an_npu_keep_the_answer(npuc, name):
 @pytest.mark.parametrize("name", ["matmul", "reductions"])
 def test_draws_for_a_gpu_are_within_its_limits(npuc, name):
     path = nests_of(npuc, MODELS[name](), "--target", "opencl")
-    sources = {npuc.emit(drawn(npuc, path, seed), "source") for seed in [*SEEDS, len(SEEDS)]}
-    assert len(sources) > 1
+    usual = npuc.succeed("npu-opt", path, "--loop-default-schedule")
+    for seed in SEEDS:
+        text = drawn(npuc, path, seed)
+        assert seed or scripts_of(text) != scripts_of(usual)
+        assert "kernel" in npuc.emit(text, "source")
 
 
 def test_matmul_template(npuc):
@@ -112,13 +115,42 @@ def test_matmul_template(npuc):
         assert_all_close(npuc.evaluate(module, inputs), [inputs[0] @ inputs[1]])
 
 
-def test_blur_with_its_template_and_with_the_rules(npuc):
-    text, image = (EXAMPLES / "blur.mlir").read_text(), random_array(514, 1026)
+def test_blur_template(npuc):
+    path, image = nests_of(npuc, (EXAMPLES / "blur.mlir").read_text()), random_array(514, 1026)
     expected = np.lib.stride_tricks.sliding_window_view(image, (3, 3)).sum((2, 3))
-    for source in text, text[: text.index("schedule.script")]:
-        path = nests_of(npuc, source)
-        for seed in SEEDS:
-            assert_all_close(npuc.evaluate(drawn(npuc, path, seed), [image]), [expected])
+    for seed in SEEDS:
+        assert_all_close(npuc.evaluate(drawn(npuc, path, seed), [image]), [expected])
+
+
+TURNED_STENCIL = """
+func.func @NAME(%x: tensor<39x27xf32>) -> tensor<26x37xf32> {
+  %p = te.compute "p" (%i < 39, %j < 26) -> f32 {
+    %a = te.read %x[%i, %j] : tensor<39x27xf32>
+    %b = te.read %x[%i, %j + 1] : tensor<39x27xf32>
+    %s = arith.mulf %a, %b : f32
+    te.yield %s : f32
+  }
+  %y = te.compute "y" (%j < 26, %i < 37) reduce add (%k < 3) -> f32 {
+    %a = te.read %p[%i + %k, %j] : tensor<39x26xf32>
+    te.yield %a : f32
+  }
+  return %y : tensor<26x37xf32>
+}
+"""
+
+
+def test_general_tiles_keep_the_answer(npuc):
+    names, x = [f"copy{i}" for i in range(6)], random_array(39, 27)
+    path = nests_of(npuc, "".join(TURNED_STENCIL.replace("NAME", name) for name in names), *SIZES)
+    p = x[:, :-1] * x[:, 1:]
+    for seed in SEEDS:
+        text = drawn(npuc, path, seed)
+        # No other rule places an elementwise producer.
+        assert seed or "schedule.compute_at %p," in text
+        artifact = npuc.compile(text)
+        for name in names:
+            outputs = npuc.run(artifact, [x], "--entry", name)
+            assert_all_close(outputs, [(p[:-2] + p[1:-1] + p[2:]).T])
 
 
 # --tuning

@@ -127,7 +127,7 @@ def test_a_trace_with_points_is_a_template():
     *_, ii, _ = s.tile(i, j, rows, 4)
     assert s.loop_extent(ii) == 5
     assert '%rows = schedule.sample "rows" [5, 2]' in s.script
-    assert "schedule.tile %i, %j [%rows, 4]\n" in s.script
+    assert f"schedule.tile %{i}, %{j} [%rows, 4]\n" in s.script
     with pytest.raises(npuc.ScheduleError, match="already a point 'rows'"):
         s.sample("rows", [1])
     with pytest.raises(npuc.ScheduleError, match="must be its first value"):
@@ -137,4 +137,4 @@ def test_a_trace_with_points_is_a_template():
     assert other.script == s.script
     with pytest.raises(npuc.ScheduleError, match="no earlier step gave the point 'rows'"):
         (fresh := npuc.Module(MATMUL).schedule()).split(fresh.loops(C)[0], rows)
-    check_matmul(npuc.Module(str(MATMUL) + s.script))
+    check_matmul(npuc.Module((str(MATMUL) + s.script).encode()))

@@ -167,11 +167,13 @@ static void unroll_short_window(const StageFacts *facts) {
 static void schedule_in_tiles(StageFacts *facts) {
   int rank = facts->domain.spatial_count;
   IntList tiled = {0}; // from the last
-  for (int axis = last_long_axis(facts, rank); axis >= 0 && tiled.count < MOST_TILED_AXES;
-       axis = last_long_axis(facts, axis))
+  int axis = last_long_axis(facts, rank);
+  do {
     VEC_PUSH(facts->arena, &tiled, axis);
-  int lane_axis = (int)sample(facts->recorder, facts->domain.name, "lane_axis",
-                              last_long_axis(facts, rank), tiled);
+    axis = last_long_axis(facts, axis);
+  } while (axis >= 0 && tiled.count < MOST_TILED_AXES);
+  int lane_axis =
+      (int)sample(facts->recorder, facts->domain.name, "lane_axis", tiled.items[0], tiled);
   record_loops(facts);
   Levels levels = split_axes(facts, tiled, lane_axis);
   NameList reduced = {.items = facts->loops.items + rank, .count = facts->loops.count - rank};
