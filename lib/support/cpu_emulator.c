@@ -33,9 +33,11 @@ static bool is_under_qemu(void) {
   __cpuid(0x40000000, leaf, name[0], name[1], name[2]);
   if (memcmp(name, "TCGTCGTCGTCG", sizeof name) == 0)
     return true;
+#elif defined(__riscv)
+  if (find_line("/proc/cpuinfo", "uarch", "qemu") == LINE_FOUND)
+    return true;
 #endif
-  return find_line("/proc/self/status", "Name:\tqemu-", "") == LINE_FOUND ||
-         find_line("/proc/cpuinfo", "uarch", "qemu") == LINE_FOUND;
+  return find_line("/proc/self/status", "Name:\tqemu-", "") == LINE_FOUND;
 }
 
 static bool kernel_is_foreign(void) {

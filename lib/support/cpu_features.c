@@ -27,7 +27,7 @@ typedef enum {
   SAVED_STATE,    // XCR0: the registers that the operating system preserves
   ARM_HWCAP,
   ARM_HWCAP2,
-  RISCV_LETTERS,
+  RISCV_LETTERS,     // bit 0 stands for A
   RISCV_EXTENSIONS,  // from riscv_hwprobe, which Linux has had since 6.4
   RISCV_VECTOR_BITS, // bit n stands for registers of 2^n bits or more
   WORD_COUNT,
@@ -122,7 +122,7 @@ static const Feature known_features[] = {
     {"bf16", ARM_HWCAP2, 14, 0},
     {"sme", ARM_HWCAP2, 23, 0},
     {"m", RISCV_LETTERS, 'm' - 'a', 0},
-    {"a", RISCV_LETTERS, 'a' - 'a', 0},
+    {"a", RISCV_LETTERS, 0, 0},
     {"f", RISCV_LETTERS, 'f' - 'a', 0},
     {"d", RISCV_LETTERS, 'd' - 'a', 0},
     {"c", RISCV_LETTERS, 'c' - 'a', 0},
