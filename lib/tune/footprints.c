@@ -57,7 +57,7 @@ static double width_at(const StageNest *nest, int level, Index index, int64_t ex
 
 static void measure_levels(const StageNest *nest, IndexList indices, Shape shape,
                            const double *stored, Footprint *footprint) {
-  assert(shape.rank <= MAX_RANK);
+  assert(shape.rank >= 0 && shape.rank <= MAX_RANK);
   double visits = 1;
   for (int level = nest->loops.count; level >= 0; level--) {
     // The loops around an allocation use its memory again.

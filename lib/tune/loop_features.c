@@ -478,18 +478,18 @@ Features schedule_features(Arena *arena, MlirOperation scheduled, SamplingPoints
   describe_decisions(&x, points);
   describe_requests(&x, scheduled);
   describe_largest_stages(&x);
-  // A model for a device has kernels on the host too, so those have columns of their own.
+  // A model for an NPU has kernels on the host too, so those have columns of their own.
   int device_start = x.count + CPU_FEATURES;
   const char *device = op_string(scheduled, DEVICE_ATTRIBUTE);
-  if (!device) {
+  if (gpu) {
+    x.count = device_start;
+    describe_gpu(&x);
+  } else if (target->npu && device && strcmp(device, "npu") == 0) {
+    x.count = device_start;
+    describe_npu(&x);
+  } else {
     describe_cpu(&x);
     assert(x.count == device_start);
-  } else {
-    x.count = device_start;
-    if (target->npu)
-      describe_npu(&x);
-    else if (gpu)
-      describe_gpu(&x);
   }
   return x.features;
 }

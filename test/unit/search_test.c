@@ -233,6 +233,39 @@ TEST(footprints_follow_the_loops) {
   task_close(&task);
 }
 
+static bool has_feature(const Features *features, double value) {
+  for (int i = 0; i < FEATURE_COUNT; i++)
+    if (features->values[i] == (float)value)
+      return true;
+  return false;
+}
+
+TEST(a_gpu_kernel_is_known_by_its_threads_and_shared_memory) {
+  Task task;
+  task_open(&task, "%io, %row = schedule.split %i [5]\n"
+                   "%jo, %column = schedule.split %j [24]\n"
+                   "schedule.reorder %io, %jo, %row, %column, %k\n"
+                   "schedule.bind %io \"block.y\"\n"
+                   "schedule.bind %jo \"block.x\"\n"
+                   "schedule.bind %row \"thread.y\"\n"
+                   "schedule.bind %column \"thread.x\"\n"
+                   "%panel = schedule.cache_read %C [1] \"shared\"\n"
+                   "schedule.compute_at %panel, %jo\n");
+  Target *target;
+  assert_succeeds(target_load("cuda", NULL, 0, &target));
+  Builder builder = builder_new(&task.session.arena, task.session.context);
+  Candidate candidate = space_draw(&builder, task.options.kernel, target, (Decisions){0});
+  REQUIRE(candidate.script, "%s", candidate.refusal);
+  Features features =
+      schedule_features(builder.arena, candidate.scheduled, candidate.points, target, 1);
+  assert_true(has_feature(&features, 120.0 / 128));
+  assert_true(has_feature(&features, 48.0 / (double)target->gpu->units));
+  assert_true(has_feature(&features, 64.0 * 24 * 4 / (double)target->gpu->memory.shared_bytes));
+  candidate_free(&candidate);
+  target_free(target);
+  task_close(&task);
+}
+
 TEST(shards_share_the_work_whatever_its_order) {
   Arena arena = {0};
   ShardTask tasks[] = {{"a", 30}, {"b", 60}, {"c", 30}, {"d", 40}, {"e", 20}, {"f", 0}};
@@ -272,6 +305,7 @@ int main(void) {
       cmocka_unit_test(the_model_beats_random_search_in_a_third_of_the_trials),
       cmocka_unit_test(past_records_and_other_tasks_teach_it),
       cmocka_unit_test(footprints_follow_the_loops),
+      cmocka_unit_test(a_gpu_kernel_is_known_by_its_threads_and_shared_memory),
       cmocka_unit_test(shards_share_the_work_whatever_its_order),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
