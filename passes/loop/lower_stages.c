@@ -9,8 +9,8 @@
 #include "ir/arith.h"
 #include "passes/loop/intrinsic_tags.h"
 #include "passes/loop/lowering.h"
+#include "passes/loop/operation_count.h"
 #include "passes/passes.h"
-#include "support/integer.h"
 
 static MlirOperation wrap_in_if(const Builder *builder, MlirOperation op, IndexList conditions) {
   if (!conditions.count)
@@ -144,28 +144,6 @@ static void unbind_reduced_loops(const Builder *b, MlirOperation stage) {
       loop_set_kind(loops.items[i], LOOP_SERIAL);
 }
 
-static bool counts_as_operation(MlirOperation op) {
-  if (!bridge_op_is_elementwise(op) || op_is(op, "arith.select"))
-    return false;
-  return op_operand_count(op) != 1 ||
-         mlirTypeEqual(value_type(op_operand(op, 0)), value_type(op_result(op, 0)));
-}
-
-static int64_t add_operations(Arena *arena, int64_t total, MlirOperation stage) {
-  int64_t each = op_string(stage, "reducer") != NULL, count;
-  FOR_EACH_OP (op, op_body(stage))
-    each += counts_as_operation(op);
-  // A stage that follows the step has it among its axes already.
-  for (MlirOperation scan = op_enclosing(stage, "loop.scan"); scan.ptr;
-       scan = op_enclosing(scan, "loop.scan"))
-    if (value_position(op_operands(arena, stage), loop_variable(scan)) < 0 &&
-        !checked_mul(each, loop_extent(scan), &each))
-      return INT64_MAX;
-  return checked_mul(each, stage_points(arena, stage), &count) && checked_add(total, count, &total)
-             ? total
-             : INT64_MAX;
-}
-
 static void replace_scan(const Builder *builder, MlirOperation scan) {
   Builder b = builder_before(builder, scan);
   MlirOperation loop = loop_for(&b, loop_name(scan), loop_extent(scan), LOOP_SERIAL);
@@ -181,7 +159,7 @@ bool lower_stages(Builder *b, MlirOperation function) {
   OpList stages = stages_within(b->arena, function);
   int64_t operations = 0;
   for (int i = 0, count = stages.count; i < count; i++) {
-    operations = add_operations(b->arena, operations, stages.items[i]);
+    operations = add_operations(b, operations, stages.items[i]);
     unbind_reduced_loops(b, stages.items[i]);
     if (!stage_reduces(stages.items[i]) || stage_continues(stages.items[i]))
       continue;

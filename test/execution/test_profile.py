@@ -36,6 +36,22 @@ def test_conversions_are_no_operations(npuc):
     assert [step["flops"] for step in report(npuc, model, "--profile")["profile"]] == [2 * 3 * 8]
 
 
+def test_winograd_counts_each_line_of_a_transform_once(npuc):
+    model = """
+    func.func @main(%x: tensor<1x6x6x8xf32>, %u: tensor<8x8x4x4xf32>) -> tensor<1x4x4x8xf32> {
+      %0 = graph.transpose %x {perm = [0, 3, 1, 2]} : tensor<1x6x6x8xf32>
+      %1 = graph.winograd_conv %0, %u {tile = [2, 2]} : tensor<1x8x6x6xf32>, tensor<8x8x4x4xf32>
+      %2 = graph.transpose %1 {perm = [0, 2, 3, 1]} : tensor<1x8x4x4xf32>
+      return %2 : tensor<1x4x4x8xf32>
+    }
+    """
+    # For each tile and channel: 4 + 4 lines of the input and 4 + 2 of the output, with 4 sums each.
+    each = (4 + 4) * 4 + 2 * 16 * 8 + (4 + 2) * 4
+    assert (
+        sum(step["flops"] for step in report(npuc, model, "--profile")["profile"]) == 4 * 8 * each
+    )
+
+
 def test_the_peak_memory_holds_the_tensors(npuc):
     model = """
     func.func @main(%x: tensor<SIZExf32>) -> tensor<SIZExf32> {
