@@ -22,6 +22,8 @@ enum {
   MOST_PEELED_ITERATIONS = 4,
   // Past this many ops in a kernel, conditions are left to be tested at run time.
   VERSIONING_BUDGET = 40000,
+  // A few copies of a body this large, each with its own versions, would use that up.
+  LARGE_BODY = VERSIONING_BUDGET / 16,
   MOST_OPS = 400000,
 };
 
@@ -86,6 +88,28 @@ static bool is_known_here(Builder *b, Atom *atom, MlirOperation old_loop) {
     if (op_is_within(value_owner(variables.items[i]->variable), old_loop))
       return false;
   return true;
+}
+
+// The ops within `op` once its loops are unrolled, up to MOST_OPS.
+static int64_t unrolled_size(MlirOperation op) {
+  int64_t size = 1;
+  for (int i = 0; i < mlirOperationGetNumRegions(op); i++)
+    FOR_EACH_OP (inner, op_block(op, i))
+      size = min_i64(size + unrolled_size(inner), MOST_OPS);
+  bool unrolls = op_is(op, "loop.for") && loop_kind(op) == LOOP_UNROLLED;
+  return min_i64(size * (unrolls ? min_i64(loop_extent(op), MOST_OPS) : 1), MOST_OPS);
+}
+
+// Whether to leave an atom to the inner loop that knows it, rather than to peel `old_loop`.
+static bool is_cut_further_in(Builder *b, Atom *atom, MlirOperation old_loop) {
+  AtomList variables = {0};
+  index_variables(b->arena, index_of_atom(b->indices, atom), &variables);
+  for (int i = 0; i < variables.count; i++) {
+    MlirOperation owner = value_owner(variables.items[i]->variable);
+    if (op_is_within(owner, old_loop) && is_expanded(owner))
+      return false;
+  }
+  return unrolled_size(old_loop) > LARGE_BODY;
 }
 
 static Cut cut_within(Atom *atom, int64_t at) {
@@ -153,6 +177,8 @@ static Cut find_cut(Rebuild *r, Builder *b, MlirOperation loop, Atom *variable) 
       if (!atom_uses(term.atom, variable->variable))
         continue;
       bool is_known = is_known_here(b, term.atom, loop);
+      if (!is_known && is_cut_further_in(b, term.atom, loop))
+        continue;
       Cut cut = is_known ? cut_for_term(b, condition, term) : peel_first(variable);
       if (r->grid.ptr &&
           (index_diverges(b->arena, condition) || count_ids(r, condition, 0, GRID_AXES)))

@@ -56,3 +56,22 @@ func.func private @neighbours(%A: memref<8xf32> {npuc.output}, %B: memref<8xf32>
   }
   return
 }
+
+// Peeling %block would copy the large body, for a condition that the loop over %tile can test.
+// CHECK-LABEL: func.func {{.*}}@large_body(
+// CHECK: loop.for %block < 3 {
+// CHECK-NEXT: loop.for %tile < 4 {
+// CHECK-NEXT: loop.if (%block * 4 + %tile) mod 3 < 2 {
+func.func private @large_body(%B: memref<2500xf32> {npuc.output}) {
+  %z = arith.constant 0.0 : f32
+  loop.for %block < 3 {
+    loop.for %tile < 4 {
+      loop.for %i < 1000 unrolled {
+        loop.if ((%block * 4 + %tile) mod 3) * 1000 + %i < 2500 {
+          loop.store %z, %B[((%block * 4 + %tile) mod 3) * 1000 + %i] : memref<2500xf32>
+        }
+      }
+    }
+  }
+  return
+}
