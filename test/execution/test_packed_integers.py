@@ -115,6 +115,30 @@ def test_groups_and_unsigned_weights_with_zero_points(npuc):
     check(npuc, graph, results, flags=("--target", "x86-64-v2"))
 
 
+def lines_and_volumes():
+    graph = Graph()
+    line = graph.conv(graph.input(2, 1, 23), 16, (4,), strides=[2], pads=[1, 2])
+    line = graph.conv(line, 5, (2,), dilations=[2], pads=[2, 0])
+    volume = graph.conv(graph.input(1, 4, 2, 3, 3), 8, (2, 1, 1), pads=[1, 0, 0, 0, 0, 0])
+    return graph, [line, volume]
+
+
+def test_lines_and_volumes_are_packed_too(npuc):
+    graph, results = lines_and_volumes()
+    results.append(graph.conv_sums(results[0], 3, (1,), weight_zero=np.arange(3) * 8))
+    loops = npuc.emit(graph.text(*results), "loop", *SSE)
+    assert loops.count("tensorized @x86_") == 4
+    check(npuc, graph, results, loops)
+
+
+def test_lines_and_volumes_of_bytes(npuc):
+    graph, results = lines_and_volumes()
+    twin = plain_twin("aarch64_sdot", 4, "i8")
+    loops = npuc.emit(twin + graph.text(*results), "loop", *SDOT)
+    assert loops.count("tensorized @aarch64_sdot") == 3
+    check(npuc, graph, results, loops, ("--target", "host"))
+
+
 @pytest.mark.parametrize(("channels", "side"), [(114, 4), (116, 2)])
 def test_winograd_takes_the_tile_that_the_largest_sum_allows(npuc, channels, side):
     """With 114 channels, 9 products of 255 and -128 in each come just short of 2^25."""

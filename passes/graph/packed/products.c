@@ -10,6 +10,7 @@
 #include <math.h>
 
 enum { INPUT, WEIGHT, INPUT_ZERO, WEIGHT_ZERO };
+enum { LARGEST_RANK = 5 }; // of a convolution: a volume
 
 typedef struct {
   Packer *packer;
@@ -27,6 +28,13 @@ static MlirValue reshaped(Builder *b, MlirValue x, Shape shape) {
     return x;
   return GRAPH_VALUE(b, "graph.reshape", OPERANDS(x),
                      ATTRIBUTES({"shape", ints_attribute(b->context, shape.dims, shape.rank)}));
+}
+
+static MlirValue along_first_axis(Builder *b, MlirValue x, int rank) {
+  Shape shape = {rank, {shape_elements(value_shape(x))}};
+  for (int d = 1; d < rank; d++)
+    shape.dims[d] = 1;
+  return reshaped(b, x, shape);
 }
 
 static MlirValue scalar_of(Builder *b, int64_t value, MlirType element) {
@@ -138,7 +146,7 @@ static void convert_operands(Product *product) {
     return;
   MlirValue zero = zero_point_of(product->packer, product->op, WEIGHT_ZERO);
   if (zero.ptr && product->convolves)
-    zero = reshaped(b, zero, (Shape){4, {shape_elements(value_shape(zero)), 1, 1, 1}});
+    zero = along_first_axis(b, zero, value_shape(product->weight).rank);
   product->weight = widened_less(b, product->weight, zero);
 }
 
@@ -152,8 +160,7 @@ static MlirValue excess_of(const Product *product) {
   MlirValue sums =
       GRAPH_VALUE(b, "graph.reduce_sum", OPERANDS(cast_to(b, product->weight, signed_type(b, 32))),
                   ATTRIBUTES({"axes", ints_attribute(b->context, axes, shape.rank - 1)}));
-  sums = reshaped(b, sums,
-                  (Shape){product->convolves ? 3 : 1, {shape.dims[product->output_axis], 1, 1}});
+  sums = along_first_axis(b, sums, shape.rank - 1);
   return GRAPH_VALUE(b, "graph.mul", OPERANDS(sums, cast_to(b, product->zero, signed_type(b, 32))));
 }
 
@@ -194,9 +201,10 @@ static MlirValue packed_matmul(const Product *product) {
 
 // An image of a few channels stays in planes, and a group is a piece of the window's row.
 static bool groups_along_rows(const Product *product, const Window *window) {
-  int64_t channels = value_shape(product->input).dims[1], width = window->axes[1].size;
+  WindowAxis row = window->axes[window->rank - 1];
+  int64_t channels = value_shape(product->input).dims[1], width = row.size;
   int64_t group = product->dot->group;
-  return channels % group && window->axes[1].dilation == 1 &&
+  return channels % group && row.dilation == 1 &&
          missing_from_multiple(width, group) * channels <=
              missing_from_multiple(channels, group) * width;
 }
@@ -204,20 +212,21 @@ static bool groups_along_rows(const Product *product, const Window *window) {
 static MlirValue packed_conv(const Product *product, const Window *window) {
   Builder *b = product->b;
   MlirOperation op = product->op;
-  int64_t group = product->dot->group, pads[8] = {0};
+  int64_t group = product->dot->group, pads[2 * MAX_RANK] = {0};
   Shape shape = value_shape(product->input);
   bool is_planar = groups_along_rows(product, window);
   bool stores_padding = is_planar || product->zero.ptr;
-  for (int i = 0; stores_padding && i < 2; i++) {
+  for (int i = 0; stores_padding && i < window->rank; i++) {
     pads[2 + i] = window->axes[i].low;
-    pads[6 + i] = window->axes[i].high;
+    pads[shape.rank + 2 + i] = window->axes[i].high;
   }
-  pads[is_planar ? 7 : 5] +=
-      missing_from_multiple(is_planar ? window->axes[1].size : shape.dims[1], group);
+  int grouped = is_planar ? shape.rank - 1 : 1;
+  pads[shape.rank + grouped] +=
+      missing_from_multiple(is_planar ? window->axes[window->rank - 1].size : shape.dims[1], group);
   MlirValue input = padded(b, product->input, pads, product->zero);
   if (is_planar)
     input = IR_VALUE(b, "graph.relayout", OPERANDS(input), RESULT(value_type(input)));
-  MlirValue weight = packed_weight(product, is_planar ? 3 : 1);
+  MlirValue weight = packed_weight(product, grouped);
   MlirValue sums =
       GRAPH_VALUE(b, "graph.conv_widening", OPERANDS(input, weight),
                   ATTRIBUTES({"strides", op_attribute(op, "strides")},
@@ -225,8 +234,9 @@ static MlirValue packed_conv(const Product *product, const Window *window) {
                              {"dilations", op_attribute(op, "dilations")},
                              {"group", op_attribute(op, "group")}));
   // With a layout of its own, the operator keeps those of its operands.
-  Layout channels_last = {
-      .rank = 4, .storage_rank = 4, .digits = {{0, 1, 0}, {2, 1, 0}, {3, 1, 0}, {1, 1, 0}}};
+  Layout channels_last = {.rank = shape.rank, .storage_rank = shape.rank, .digits = {{0, 1, 0}}};
+  for (int i = 1; i < shape.rank; i++)
+    channels_last.digits[i] = (Digit){i + 1 < shape.rank ? i + 1 : 1, 1, 0};
   if (is_planar)
     mlirValueSetType(sums, type_with_layout(value_type(sums), &channels_last));
   return sums;
@@ -274,8 +284,9 @@ static int64_t choose_winograd_tile(const Product *product, const Window *window
   Packer *p = product->packer;
   Shape weight = value_shape(product->weight);
   MlirValue bytes = op_operand(product->op, WEIGHT);
-  bool applies = product->dot->left == NPUC_INT16 && product->dot->right == NPUC_INT8 &&
-                 op_int(product->op, "group", 1) == 1 && weight.dims[1] % product->dot->group == 0;
+  bool applies = window->rank == 2 && product->dot->left == NPUC_INT16 &&
+                 product->dot->right == NPUC_INT8 && op_int(product->op, "group", 1) == 1 &&
+                 weight.dims[1] % product->dot->group == 0;
   double products = (double)value_shape(product->input).dims[0] * (double)shape_elements(weight);
   for (int i = 0; i < window->rank; i++) {
     WindowAxis axis = window->axes[i];
@@ -335,7 +346,7 @@ void pack_product(Packer *p, MlirOperation op) {
                      .input = op_operand(op, INPUT),
                      .weight = op_operand(op, WEIGHT)};
   Shape weight = value_shape(product.weight), result = value_shape(op_result(op, 0));
-  if (weight.rank != (product.convolves ? 4 : 2) ||
+  if ((product.convolves ? weight.rank > LARGEST_RANK : weight.rank != 2) ||
       !constant_set_has(&p->constants, product.weight))
     return;
   product.output_axis = !product.convolves;
