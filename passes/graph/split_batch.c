@@ -7,8 +7,8 @@
 //                                 %b1 = graph.max_pool %a1
 //                                 %b = graph.concat %b0, %b1 {axis = 0}
 //
-// The pieces are equal, so they share their kernels' code. A kernel whose weights outweigh a piece
-// keeps the whole batch, for which it reads them once.
+// Pieces of one size share their kernels' code, and there are at most two sizes. A kernel whose
+// weights outweigh a piece keeps the whole batch, for which it reads them once.
 #include "ir/function.h"
 #include "ops/ops.h"
 #include "passes/graph/constant_set.h"
@@ -114,14 +114,19 @@ static bool gains(const Splitter *s, Kernel kernel) {
   return outgrows_cache(s, kernel, kernel.batch) && kernel.read + kernel.written > kernel.constant;
 }
 
-// The fewest that fit the cache, or else the most that are allowed.
+// The fewest that fit the cache, or else the most that are allowed. Equal ones need half the code,
+// and so may be up to twice as large.
 static int64_t count_pieces(const Splitter *s, Kernels run) {
-  int64_t batch = run.items[0].batch, pieces = 1;
-  for (int i = 0; i < run.count; i++)
-    for (int64_t more = pieces + 1;
-         more <= MOST_PIECES && outgrows_cache(s, run.items[i], batch / pieces); more++)
-      pieces = batch % more ? pieces : more;
-  return pieces;
+  int64_t batch = run.items[0].batch, equal = 1, any = 1;
+  for (int i = 0; i < run.count; i++) {
+    for (int64_t more = equal + 1;
+         more <= MOST_PIECES && outgrows_cache(s, run.items[i], batch / equal); more++)
+      equal = batch % more ? equal : more;
+    while (any < min_i64(batch, MOST_PIECES) &&
+           outgrows_cache(s, run.items[i], ceil_div(batch, any)))
+      any++;
+  }
+  return equal > 1 && batch / equal <= 2 * ceil_div(batch, any) ? equal : any;
 }
 
 static MlirValue slice_of(Builder *b, MlirValue x, int64_t start, int64_t size) {
@@ -174,10 +179,10 @@ static Map add_piece(const Splitter *s, Builder *b, Kernels run, int64_t start, 
 
 static void split(Splitter *s, Kernels run, int64_t count) {
   Builder b = builder_before(s->b, op_next(run.items[run.count - 1].op));
-  int64_t size = run.items[0].batch / count;
+  int64_t size = run.items[0].batch / count, larger = run.items[0].batch % count;
   Map *pieces = ARENA_NEW(b.arena, Map, count);
   for (int i = 0; i < count; i++)
-    pieces[i] = add_piece(s, &b, run, i * size, size);
+    pieces[i] = add_piece(s, &b, run, (i * size) + min_i64(i, larger), size + (i < larger));
   // Readers first, so that what is still used is used after the run.
   for (int k = run.count - 1; k >= 0; k--) {
     MlirOperation op = run.items[k].op;

@@ -1,5 +1,8 @@
 """A batch that outgrows the cache goes through its kernels in pieces, to the same answer."""
 
+import itertools
+import re
+
 import pytest
 
 from harness import random_array
@@ -40,6 +43,23 @@ def test_pieces_give_the_same_answer(npuc):
     text = npuc.emit(model, "te", SMALL_CACHE)
     assert (text.count("call @conv"), text.count("private @conv")) == (6, 1)
     assert npuc.emit(model, "te", "--set=cache.l2_bytes=1048576").count("call @conv") == 1
+
+
+@pytest.mark.parametrize(("batch", "sizes"), [(17, [2] + [1] * 15), (34, [3] * 2 + [2] * 14)])
+def test_a_batch_without_a_good_divisor_gets_unequal_pieces(npuc, batch, sizes):
+    image = f"tensor<{batch}x6x21x23xf32>"
+    model = npuc.save(f"""
+    func.func @main(%x: {image}) -> {image} {{
+      {POOLS.format("a", "x", T=image)}
+      {POOLS.format("b", "a", T=image)}
+      return %b : {image}
+    }}""")
+    text = npuc.succeed(
+        "npu-opt", npuc.save(npuc.emit(model, "graph", SMALL_CACHE)), "--graph-split-batch"
+    )
+    slices = re.findall(r"ends = \[(\d+)\], starts = \[(\d+)\]", text)
+    ends = list(itertools.accumulate(sizes))
+    assert [(int(start), int(end)) for end, start in slices] == list(itertools.pairwise([0, *ends]))
 
 
 def test_a_group_reads_its_piece_in_place(npuc):
