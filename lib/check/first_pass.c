@@ -5,6 +5,7 @@
 #include "passes/pipelines.h"
 #include "schedule/intrinsics/library.h"
 
+#include <math.h>
 #include <string.h>
 
 // The interpreter knows what comes before this pass.
@@ -57,6 +58,16 @@ static const char *fault_of(Checker *checker, const Subject *subject, MlirOperat
   return fault;
 }
 
+static bool reads_nan_or_infinity(const Subject *subject) {
+  for (int i = 0; i < subject->inputs.count; i++) {
+    Tensor input = tensor_view(subject->inputs.items[i]);
+    for (size_t k = 0, count = tensor_element_count(&input); k < count; k++)
+      if (!isfinite(tensor_element(&input, k)))
+        return true;
+  }
+  return false;
+}
+
 void report_first_pass(Checker *checker, const Subject *subject) {
   Snapshots snapshots = take_snapshots(checker, subject);
   int low = 0, high = snapshots.count;
@@ -81,6 +92,11 @@ void report_first_pass(Checker *checker, const Subject *subject) {
                 snapshots.items[low].pass, fault);
   else
     text_printf(checker->report, "first wrong pass: %s\n  %s\n", snapshots.items[low].pass, fault);
+  if (fault && strcmp(snapshots.items[low].pass, "graph-use-winograd") == 0 &&
+      reads_nan_or_infinity(subject))
+    text_printf(checker->report,
+                "  this is expected: an input holds an infinity or a NaN, which Winograd's method "
+                "spreads over its tile as NaN; --strict-math turns the method off\n");
   for (int i = 0; i < snapshots.count; i++)
     mlirOperationDestroy(snapshots.items[i].module);
 }

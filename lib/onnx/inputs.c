@@ -55,16 +55,15 @@ static const char *open_shape_problem(Arena *arena, const ValueInfoProto *input,
     const char *name = dimension_name(shape->dim[i]);
     int64_t size = dimension_size(shape->dim[i]);
     text_printf(&sizes, "%s%s", i ? "x" : "",
-                size < 0 ? "N" : arena_printf(arena, "%" PRId64, size));
+                size < 0 ? "SIZE" : arena_printf(arena, "%" PRId64, size));
     has_unnamed |= size < 0 && !name;
     if (name && !map_get_string(&flags->dims, name) && !map_get_string(&mentioned, name)) {
-      text_printf(&dims, " --dim %s=N", name);
+      text_printf(&dims, " --dim %s=SIZE", name);
       map_put_string(arena, &mentioned, name, (void *)name);
     }
   }
   return arena_printf(
-      arena, "the shape %s has an open dimension; pass%s with a size for N",
-      declared_shape_text(arena, shape),
+      arena, "the shape %s has an open dimension; pass%s", declared_shape_text(arena, shape),
       has_unnamed ? arena_printf(arena, " --input-shape %s=%s", input->name, text_string(&sizes))
                   : text_string(&dims));
 }

@@ -134,3 +134,13 @@ def test_a_pooled_concat_that_stays(npuc):
     model = make_model(nodes, {"a": [1, 5, 9, 8], "b": [1, 3, 9, 8]})
     assert graph_of(npuc, model).count("graph.max_pool") == 2
     npuc.check(model)
+
+
+def test_a_check_explains_an_infinity(npuc):
+    x = random_array(1, 32, 14, 14)
+    x[0, 0, 3, 3] = np.inf
+    model = npuc.save(layer(x, random_array(32, 32, 3, 3)))
+    result = npuc.call("npu-check", model, *npuc.input_flags([x]), *SIZES)
+    assert "first wrong pass: graph-use-winograd" in result.stdout
+    assert "this is expected" in result.stdout
+    assert "--strict-math" in result.stdout

@@ -196,10 +196,10 @@ def test_every_open_input_is_named_with_its_flag(npuc):
     message = npuc.compile_refuses(
         unchecked_model([node("Sum", list(inputs), "y")], inputs),
         "input 'a': the shape [batch,3,side,side] has an open dimension",
-        "pass --dim batch=N --dim side=N with",
-        "--input-shape b=Nx3",
+        "pass --dim batch=SIZE --dim side=SIZE",
+        "--input-shape b=SIZEx3",
         "--input-shape c=",
-        "--input-shape d=N",
+        "--input-shape d=SIZE",
         flags=["--dim", "k=1"],
     )
     assert "'e'" not in message
