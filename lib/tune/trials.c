@@ -18,7 +18,7 @@ static const double start_seconds = 3, gpu_start_seconds = 20;
 static const struct {
   size_t least_runs, runs;
   uint64_t enough_ms;
-} efforts[] = {[false] = {3, 15, 80}, [true] = {9, 101, 400}};
+} efforts[] = {[false] = {5, 21, 120}, [true] = {9, 101, 400}};
 
 // More than the last cache of most processors holds.
 enum { MOST_COLD_BYTES = 96 << 20, LEAST_COOLED_WEIGHTS = 4096 };
@@ -70,8 +70,8 @@ static RpcOutcome run_field(Bench *bench, Field field, Answer *answers, JobResul
         (JobSubject){entry, task->inputs, answers ? answers[i].buffers : NULL, task->is_weight};
   }
   Job job = {subjects, (size_t)field.count + 1, tuner_job_options(tuner)};
-  job.options.cold_bytes = cold_bytes(tuner, task);
   if (!answers) {
+    job.options.cold_bytes = cold_bytes(tuner, task);
     job.options.least_runs = efforts[bench->batch->is_thorough].least_runs;
     job.options.runs = efforts[bench->batch->is_thorough].runs;
     job.options.enough_ms = efforts[bench->batch->is_thorough].enough_ms;
