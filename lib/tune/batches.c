@@ -8,6 +8,7 @@
 
 // How much longer than its kernel's default a trial may take to compile.
 static const double least_limit_seconds = 5, limit_factor = 8;
+static const double group_seconds = 0.3;
 
 // One child's work.
 typedef struct {
@@ -109,9 +110,9 @@ static NpucError *compile_groups(Tuner *tuner, Arena *arena, Groups groups) {
 
 // Large groups save the fixed cost of a module, and small ones keep all cores busy to the end.
 static int group_size(const Tuner *tuner, const Task *task, int total) {
-  const double worth_a_module_seconds = 0.25;
-  int even_share = (int)ceil_div(total, tuner->cores);
-  return task->compile_seconds > worth_a_module_seconds ? 1 : even_share;
+  double even_share = (double)ceil_div(total, tuner->cores);
+  return (int)fmin(even_share,
+                   ceil(group_seconds / fmax(task->compile_seconds, group_seconds / even_share)));
 }
 
 NpucError *batches_compile(Tuner *tuner, Batches batches) {

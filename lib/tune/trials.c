@@ -18,7 +18,7 @@ static const double start_seconds = 3, gpu_start_seconds = 20;
 static const struct {
   size_t least_runs, runs;
   uint64_t enough_ms;
-} efforts[] = {[false] = {5, 21, 120}, [true] = {9, 101, 400}};
+} efforts[] = {[false] = {6, 22, 120}, [true] = {12, 102, 400}};
 
 // More than the last cache of most processors holds.
 enum { MOST_COLD_BYTES = 96 << 20, LEAST_COOLED_WEIGHTS = 4096 };
@@ -80,12 +80,17 @@ static RpcOutcome run_field(Bench *bench, Field field, Answer *answers, JobResul
   return run_job(tuner, bench->device, &bench->arena, &job, *results, &bench->failure);
 }
 
+// The first turn is slow for all, and most for whichever runs first.
+static Samples settled_samples(Bench *bench, const JobResult *result) {
+  Samples samples = result_samples(&bench->arena, result);
+  return samples.count > 1 ? (Samples){samples.costs + 1, samples.count - 1} : samples;
+}
+
 static void take_costs(Bench *bench, Field field, const JobResult *results) {
-  Samples usual = result_samples(&bench->arena, results);
+  Samples usual = settled_samples(bench, results);
   for (int i = 0; i < field.count; i++)
     if (!field.items[i]->failure)
-      field.items[i]->contrast =
-          samples_contrast(result_samples(&bench->arena, &results[i + 1]), usual);
+      field.items[i]->contrast = samples_contrast(settled_samples(bench, &results[i + 1]), usual);
 }
 
 static RpcOutcome screen(Bench *bench, Field field) {

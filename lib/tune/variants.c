@@ -11,6 +11,8 @@ static const double least_headroom = 0.03;
 // Integers and bf16 can pass the peak, which is that of float32.
 static const double unknown_headroom = 0.5;
 
+enum { STREAMED_BYTES = 1 << 20 };
+
 NpucError *variant_lower(Tuner *tuner, Decisions algorithms, Variant *variant) {
   Session *session = &tuner->session;
   MlirModule original = session->module;
@@ -74,6 +76,23 @@ static void weigh(Arena *arena, const Target *target, const ModelTiming *timing,
                        : fmax(1 - (least_cost / task->cost), least_headroom);
 }
 
+// A kernel that streams its weights is far from the peak and yet has little to gain. No machine
+// tells its memory's speed, so the fastest of the model's kernels stands for most of it.
+static void allow_for_memory(Tasks tasks) {
+  const double attained_share = 0.8;
+  double fastest = 0;
+  for (int pass = 0; pass < 2; pass++)
+    for (int i = 0; i < tasks.count; i++) {
+      Task *task = tasks.items[i];
+      if (task->weight_bytes < STREAMED_BYTES || task->cost <= 0)
+        continue;
+      double speed = (double)task->weight_bytes * task->launches / task->cost;
+      fastest = fmax(fastest, speed);
+      if (pass)
+        task->headroom = fmin(task->headroom, 1 - (attained_share * speed / fastest));
+    }
+}
+
 NpucError *variant_adopt(Tuner *tuner, Variant *variant) {
   bool has_inputs;
   NpucError *error = capture_inputs(tuner, variant, &has_inputs);
@@ -91,6 +110,7 @@ NpucError *variant_adopt(Tuner *tuner, Variant *variant) {
       weigh(&arena, tuner->target, race.timings, variant->tasks.items[i]);
       task_resume(tuner, variant->tasks.items[i]);
     }
+    allow_for_memory(variant->tasks);
   }
   arena_free(&arena);
   return error;
