@@ -2,6 +2,7 @@
 
 #include "ir/ir.h"
 
+#include <mlir-c/Pass.h>
 #include <string.h>
 
 // Each pass leaves alone what is not of its level, so a module may enter at any point.
@@ -85,8 +86,8 @@ static const char *const loop_to_npu[] = {
     // Only a grid says which threads are neighbours in a warp.
     "gpu-promote-partials",
     "gpu-plan-memory",
-    // Barriers follow from addresses.
-    "loop-insert-barriers",
+    // Barriers follow from addresses. Loops that are still bound are a CPU's.
+    "loop-insert-barriers{map-threads=false}",
     "convert-loop-to-npu",
     // Before buffers share addresses, and with them what was written there.
     "npu-check-reads",
@@ -162,6 +163,30 @@ const char *pipeline_after_scf(Arena *arena) {
   while (*++entry)
     append_pass(&text, *entry, (Placements){0});
   return text_string(&text);
+}
+
+const char *pipeline_before_barriers(Arena *arena, const char *first) {
+  const char *const *entry = loop_to_npu;
+  while (!is_pass(*entry, first))
+    entry++;
+  Text text = {.arena = arena};
+  for (; !is_pass(*entry, "loop-insert-barriers"); entry++)
+    append_pass(&text, *entry, (Placements){0});
+  return text_string(&text);
+}
+
+bool pipeline_run(Arena *arena, MlirOperation module, const char *text) {
+  MlirPassManager passes =
+      mlirPassManagerCreateOnOperation(op_context(module), string_ref("builtin.module"));
+  Text problem = {.arena = arena};
+  MlirLogicalResult result = mlirOpPassManagerAddPipeline(
+      mlirPassManagerGetAsOpPassManager(passes), string_ref(text), text_append_piece, &problem);
+  if (mlirLogicalResultIsSuccess(result))
+    result = mlirPassManagerRunOnOp(passes, module);
+  else
+    ir_error(op_location(module), "%s", text_string(&problem));
+  mlirPassManagerDestroy(passes);
+  return mlirLogicalResultIsSuccess(result);
 }
 
 size_t pipeline_first_length(const char *text) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bridge/bridge.h"
+#include "ir/ir.h"
 #include "support/arena.h"
 
 // At LEVEL_NESTS there are loops, and no schedule has been chosen or applied. At LEVEL_NPU
@@ -30,6 +31,10 @@ typedef VEC(Placement) Placements;
 const char *pipeline_text(Arena *arena, Level from, Level to, Placements placements);
 // Upstream's conversions, from what --convert-loop-to-scf leaves to the LLVM dialect.
 const char *pipeline_after_scf(Arena *arena);
+// The passes on loops from `first` up to, but without, --loop-insert-barriers.
+const char *pipeline_before_barriers(Arena *arena, const char *first);
+// For a pass that needs others. Returns false after an error has been reported.
+bool pipeline_run(Arena *arena, MlirOperation module, const char *text);
 // The length of the first pass in such a text, with its options.
 size_t pipeline_first_length(const char *text);
 bool pipeline_has_pass(Placements placements, const char *name);

@@ -12,7 +12,11 @@
 // may wrap around, and the fewest gaps that meet all of the runs get a barrier.
 #include "analysis/thread_overlap.h"
 #include "passes/gpu/convergence.h"
+#include "passes/module_target.h"
 #include "passes/passes.h"
+#include "passes/pipelines.h"
+
+#include <string.h>
 
 // What the ops around one need to know of it.
 typedef struct {
@@ -251,11 +255,47 @@ static bool visit(Builder *b, MlirOperation function, void *data) {
   return true;
 }
 
-static bool run(PassRun *run) { return pass_each_function(run, visit, NULL); }
+static bool has_bound_loops(const PassRun *run) {
+  OpList loops = op_collect(run->arena, run->module, "loop.for");
+  for (int i = 0; i < loops.count; i++)
+    if (loop_kind_is_thread(loop_kind(loops.items[i])) ||
+        loop_kind_is_block(loop_kind(loops.items[i])))
+      return true;
+  return false;
+}
+
+static bool make_grids(const PassRun *run) {
+  // Shrinking a buffer a second time would undo its alignment.
+  bool has_stages = op_collect(run->arena, run->module, "loop.stage").count > 0;
+  const char *passes = arena_printf(
+      run->arena, "%s%s%s", module_is_for_gpu(run->module) ? "" : "npuc-set-target{target=opencl},",
+      has_stages ? "" : "loop-lower-stages,",
+      pipeline_before_barriers(run->arena,
+                               has_stages ? "gpu-lower-reductions" : "loop-align-storage"));
+  // A target that cannot be loaded is reported, not replaced.
+  Target *target = module_target(run->module);
+  bool succeeded = target && pipeline_run(run->arena, run->module, passes);
+  target_free(target);
+  return succeeded;
+}
+
+static bool run(PassRun *run) {
+  const char *option = pass_option(run, "map-threads");
+  bool maps_threads = strcmp(option, "true") == 0;
+  if (!maps_threads && strcmp(option, "false") != 0)
+    return ir_error(op_location(run->module),
+                    "%s: option 'map-threads' takes true or false, not '%s'", run->def->name,
+                    option);
+  if (maps_threads && has_bound_loops(run) && !make_grids(run))
+    return false;
+  return pass_each_function(run, visit, NULL);
+}
 
 const PassDef insert_barriers_pass = {
     .name = "loop-insert-barriers",
     .summary = "Puts a barrier wherever threads of a `lockstep` grid depend on each other through "
-               "memory, and splits the branches that would keep some thread from one.",
+               "memory, and splits the branches that would keep some thread from one. It first "
+               "lowers bound loops to grids, for `opencl` unless the module has a GPU target.",
+    PASS_OPTIONS({"map-threads", "With `false`, bound loops stay as they are.", "true"}),
     .run = run,
 };

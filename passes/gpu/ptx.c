@@ -27,18 +27,7 @@ static bool convert_to_llvm_dialect(Arena *arena, MlirOperation module) {
   FOR_EACH_OP (op, op_body(module))
     if (op_is(op, "te.intrinsic"))
       mlirOperationDestroy(op);
-  MlirPassManager passes =
-      mlirPassManagerCreateOnOperation(run.context, string_ref("builtin.module"));
-  Text problem = {.arena = arena};
-  MlirLogicalResult result = mlirOpPassManagerAddPipeline(mlirPassManagerGetAsOpPassManager(passes),
-                                                          string_ref(pipeline_after_scf(arena)),
-                                                          text_append_piece, &problem);
-  if (mlirLogicalResultIsSuccess(result))
-    result = mlirPassManagerRunOnOp(passes, module);
-  else
-    ir_error(op_location(module), "%s", text_string(&problem));
-  mlirPassManagerDestroy(passes);
-  return mlirLogicalResultIsSuccess(result);
+  return pipeline_run(arena, module, pipeline_after_scf(arena));
 }
 
 static bool check_grids(Arena *arena, MlirOperation device_module) {

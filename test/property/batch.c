@@ -184,7 +184,7 @@ static MlirOperation module_of_case(const Work *work, const Case *test) {
 // In lockstep, with their barriers, and as the device gets them. Alone, after every pass.
 static bool is_interpreted_after(const Work *work, const Case *test, const char *pass) {
   return work->cases.count == 1 || (test->is_sampled && strcmp(pass, "gpu-map-threads") == 0) ||
-         strcmp(pass, "loop-insert-barriers") == 0 || strcmp(pass, LAST_INTERPRETED_PASS) == 0;
+         strstr(pass, "loop-insert-barriers") || strcmp(pass, LAST_INTERPRETED_PASS) == 0;
 }
 
 typedef enum { RIGHT, REFUSED, WRONG } Outcome;
