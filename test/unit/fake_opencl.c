@@ -93,6 +93,8 @@ int32_t clGetDeviceInfo(ClDevice id, QUERY) {
   switch (key) {
   case CL_DEVICE_NAME:
     return answer(__func__, device->name, strlen(device->name) + 1, room, result, size);
+  case CL_DEVICE_VERSION:
+    return answer(__func__, "OpenCL 1.2", sizeof "OpenCL 1.2", room, result, size);
   case CL_DEVICE_TYPE:
     return ANSWER(uint64_t, device->type);
   case CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS:

@@ -172,6 +172,7 @@ TEST(a_lesser_device_is_refused_with_the_way_out) {
                         "with --set threads.per_block=32");
   ASSERT_DEVICE_REFUSED(kernel_threads, 16, "has the registers for 16");
   ASSERT_DEVICE_REFUSED(shared_bytes, 1024, "--set memory.shared_bytes=1024");
+  ASSERT_DEVICE_REFUSED(shared_bytes, 1023, "no target has less than 1024");
   ASSERT_DEVICE_REFUSED(memory_bytes, 1279, "'main' needs 1280 bytes, and it has 1279");
   ASSERT_DEVICE_REFUSED(largest_buffer_bytes, 511, "512 bytes are needed for the weights");
   ASSERT_DEVICE_REFUSED(rejects_source, true, "its log is:\nline 7: double is not supported");
@@ -213,18 +214,30 @@ TEST(each_call_may_fail) {
   assert_true(call > 80);
 }
 
+static bool blames_the_fork(const NpucError *error) {
+  return error && strstr(npuc_error_message(error), "after a fork");
+}
+
 TEST(a_child_process_is_refused) {
   NpucModel *model = load();
   assert_chooses(model, "0", "Fake CPU 2000");
+  NpucInstance *inherited;
+  assert_succeeds(create(model, NULL, &inherited));
   pid_t child = fork();
   if (!child) {
     NpucInstance *instance;
-    NpucError *error = create(model, NULL, &instance);
-    _exit(error && strstr(npuc_error_message(error), "after a fork") ? 0 : 1);
+    float y[64];
+    NpucInput input = {0};
+    NpucOutput output = {y, sizeof y};
+    bool is_refused = blames_the_fork(npuc_instance_run(inherited, &input, 1, &output, 1)) &&
+                      blames_the_fork(create(model, NULL, &instance)) &&
+                      blames_the_fork(create(load(), NULL, &instance));
+    _exit(is_refused ? 0 : 1);
   }
   int status = -1;
   assert_int_equal(waitpid(child, &status, 0), child);
   assert_int_equal(status, 0);
+  npuc_instance_destroy(inherited);
   unload(model);
 }
 

@@ -4,14 +4,16 @@
 #include "support/text.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
+
+enum { LEAST_SHARED_BYTES = 1024 }; // that the key memory.shared_bytes takes
 
 struct GpuDevices {
   const NpucModel *model;
   const GpuBackend *backend;
-  _Atomic pid_t process; // that has used the driver, or 0
-  pthread_mutex_t lock;  // over the rest
+  pthread_mutex_t lock; // over the rest
   Arena arena;
   GpuInfoList found;
   void **opened; // for each
@@ -25,33 +27,42 @@ GpuDevices *gpu_devices_create(NpucModel *model) {
   return devices;
 }
 
-// A driver's threads and handles stay behind in the parent.
-static bool has_forked(const GpuDevices *devices) {
-  return devices->process && devices->process != getpid();
-}
-
 void gpu_devices_close(GpuDevices *devices) {
   if (!devices)
     return;
-  for (int i = 0; !has_forked(devices) && i < devices->found.count; i++)
-    if (devices->opened[i])
+  for (int i = 0; i < devices->found.count; i++)
+    if (devices->opened[i] && gpu_driver_is_ours(devices->backend))
       devices->backend->device_close(devices->opened[i]);
   pthread_mutex_destroy(&devices->lock);
   arena_free(&devices->arena);
 }
 
+bool gpu_driver_is_ours(const GpuBackend *backend) {
+  static _Atomic pid_t opencl_owner, cuda_owner;
+  pid_t owner = 0;
+  return atomic_compare_exchange_strong(backend == &cuda_backend ? &cuda_owner : &opencl_owner,
+                                        &owner, getpid()) ||
+         owner == getpid();
+}
+
+NpucError *gpu_check_process(const GpuBackend *backend) {
+  if (gpu_driver_is_ours(backend))
+    return NULL;
+  return error_new("%s cannot be used after a fork; start a new process instead", backend->name);
+}
+
 // Holds the lock when it succeeds. A search that fails is made again next time.
 static NpucError *lock_and_find(GpuDevices *devices) {
   const char *api = devices->backend->name;
-  if (has_forked(devices))
-    return error_new("%s cannot be used after a fork; start a new process instead", api);
-  devices->process = getpid();
+  NpucError *error = gpu_check_process(devices->backend);
+  if (error)
+    return error;
   pthread_mutex_lock(&devices->lock);
   if (devices->found.count)
     return NULL;
   GpuInfoList found = {0};
-  NpucError *error = error_wrap(devices->backend->find_devices(&devices->arena, &found),
-                                "the model needs %s", api);
+  error = error_wrap(devices->backend->find_devices(&devices->arena, &found), "the model needs %s",
+                     api);
   if (!error && !found.count)
     error = error_new("the model needs %s, and there is no %s device; install the device's driver, "
                       "or compile the model for another target",
@@ -115,6 +126,11 @@ static NpucError *check_call(const GpuInfo *info, const GpuCall *call) {
       {"blocks.z", "blocks along z", dispatch->blocks[2], info->blocks[2]},
       {"memory.shared_bytes", "bytes of shared memory", dispatch->shared_bytes, info->shared_bytes},
   };
+  if (dispatch->shared_bytes > info->shared_bytes && info->shared_bytes < LEAST_SHARED_BYTES)
+    return error_new("the kernel of '%s' needs %" PRIu64
+                     " bytes of shared memory, and the device allows %" PRIu64
+                     "; no target has less than %d, so choose another device",
+                     call->nodes, dispatch->shared_bytes, info->shared_bytes, LEAST_SHARED_BYTES);
   for (int i = 0; i < COUNT_OF(limits); i++)
     if (limits[i].needed > limits[i].most)
       return error_new("the kernel of '%s' needs %" PRIu64 " %s, and the device allows %" PRIu64

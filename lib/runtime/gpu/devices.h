@@ -25,3 +25,8 @@ NPUC_MUST_USE NpucError *gpu_devices_open(GpuDevices *devices, const char *choic
 
 // Says on which device an error arose. A NULL error stays NULL.
 NPUC_MUST_USE NpucError *gpu_device_error(const GpuDevice *device, NpucError *error);
+
+// A driver belongs to the first process that asks, for whichever model. After a fork, its threads
+// and handles stay behind in the parent.
+bool gpu_driver_is_ours(const GpuBackend *backend);
+NPUC_MUST_USE NpucError *gpu_check_process(const GpuBackend *backend);

@@ -11,6 +11,7 @@ typedef struct {
   ClPlatform platform;
   ClDevice id;
   uint64_t float_abilities;
+  const char *version; // of OpenCL, and then the vendor's own words
 } Handle;
 
 typedef struct {
@@ -47,15 +48,14 @@ static char *trimmed(char *text) {
   return text + strspn(text, " \n");
 }
 
-static NpucError *read_name(Arena *arena, const Handle *handle, GpuInfo *info) {
+static NpucError *read_text(Arena *arena, const Handle *handle, uint32_t key, const char **text) {
   size_t bytes = 0;
-  NpucError *error =
-      OPENCL_CALL(handle->api, clGetDeviceInfo, handle->id, CL_DEVICE_NAME, 0, NULL, &bytes);
+  NpucError *error = OPENCL_CALL(handle->api, clGetDeviceInfo, handle->id, key, 0, NULL, &bytes);
   if (error)
     return error;
-  char *name = ARENA_NEW(arena, char, bytes + 1);
-  error = query(handle, CL_DEVICE_NAME, bytes, name);
-  info->name = trimmed(name);
+  char *answer = ARENA_NEW(arena, char, bytes + 1);
+  error = query(handle, key, bytes, answer);
+  *text = trimmed(answer);
   return error;
 }
 
@@ -88,7 +88,9 @@ static NpucError *describe_device(Arena *arena, Handle *handle, GpuInfo *info) {
       {CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof(uint64_t), &info->largest_buffer_bytes},
       {CL_DEVICE_SINGLE_FP_CONFIG, sizeof(uint64_t), &handle->float_abilities},
   };
-  NpucError *error = read_name(arena, handle, info);
+  NpucError *error = read_text(arena, handle, CL_DEVICE_NAME, &info->name);
+  if (!error)
+    error = read_text(arena, handle, CL_DEVICE_VERSION, &handle->version);
   for (int i = 0; !error && i < COUNT_OF(numbers); i++)
     error = query(handle, numbers[i].key, numbers[i].bytes, numbers[i].value);
   info->is_gpu = type & CL_DEVICE_TYPE_GPU;
@@ -168,10 +170,19 @@ static const char *build_log(Arena *arena, const Device *device) {
              : trimmed(log);
 }
 
+// PoCL 3.1 miscompiles some kernels that have a barrier, and a loop under a condition that it knows
+// to be the same for all threads. So it is not told that a block's number is.
+static const char pocl_preamble[] =
+    "#undef get_group_id\n"
+    "#define get_group_id(axis) (get_global_id(axis) / get_local_size(axis))\n"
+    "#line 1\n";
+
 static NpucError *build(Arena *arena, Device *device, const Handle *handle, const char *source) {
+  const char *sources[] = {pocl_preamble, source};
+  uint32_t first = strcasestr(handle->version, "pocl") ? 0 : 1;
   int32_t status;
-  device->program =
-      device->api->clCreateProgramWithSource(device->context, 1, &source, NULL, &status);
+  device->program = device->api->clCreateProgramWithSource(device->context, 2 - first,
+                                                           sources + first, NULL, &status);
   if (status)
     return opencl_error("clCreateProgramWithSource", status);
   // Some drivers print their warnings.

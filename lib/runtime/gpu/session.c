@@ -107,7 +107,7 @@ NpucError *gpu_session_open(Arena *arena, const NpucEntry *entry, const char *ch
 }
 
 void gpu_session_close(GpuSession *session) {
-  if (session && session->queue)
+  if (session && session->queue && gpu_driver_is_ours(session->device.backend))
     session->device.backend->queue_close(session->queue);
 }
 
@@ -130,8 +130,11 @@ static void stage_inputs(GpuSession *session, const NpucInput *inputs) {
 NpucError *gpu_session_run(GpuSession *session, const NpucInput *inputs, const NpucOutput *outputs,
                            GpuTimes *times) {
   const NpucEntry *entry = session->plan.entry;
+  NpucError *error = gpu_check_process(session->device.backend);
+  if (error)
+    return error;
   stage_inputs(session, inputs);
-  NpucError *error = session->device.backend->queue_run(session->queue, times);
+  error = session->device.backend->queue_run(session->queue, times);
   for (size_t i = 0; i < entry->input_count; i++)
     session->holds_default[i] = !error && !inputs[i].data;
   for (size_t i = 0; !error && i < entry->output_count; i++) {
