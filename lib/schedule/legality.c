@@ -96,6 +96,17 @@ bool require_alone(Schedule *schedule, MlirOperation stage) {
   return require_own_buffers(schedule, stage) && require_stable_inputs(schedule, stage);
 }
 
+bool require_unbound(Schedule *schedule, MlirOperation stage) {
+  OpList loops = loops_around(schedule->builder.arena, stage);
+  for (int i = 0; i < loops.count; i++)
+    if (loop_kind_is_bound(loop_kind(loops.items[i])))
+      return refuse(schedule,
+                    "stage '%s' gets new loops, and would lose the binding of loop '%s'; bind the "
+                    "stage's own loops after this step",
+                    stage_name(stage), loop_name(loops.items[i]));
+  return true;
+}
+
 bool buffer_is_complete_before(Arena *arena, MlirValue buffer, MlirOperation nest) {
   OpList users = value_users(arena, buffer);
   for (int i = 0; i < users.count; i++) {

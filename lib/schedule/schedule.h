@@ -84,6 +84,8 @@ bool require_only_writer(Schedule *schedule, MlirOperation stage);
 bool require_own_buffers(Schedule *schedule, MlirOperation stage);
 // Refuses unless the stage has a root nest to itself and can be computed elsewhere in its scope.
 bool require_alone(Schedule *schedule, MlirOperation stage);
+// For a step that replaces the stage's loops.
+bool require_unbound(Schedule *schedule, MlirOperation stage);
 // Refuses unless the stage's buffers are the kernel's own. `property` is what the step changes.
 bool require_internal_buffers(Schedule *schedule, MlirOperation stage, const char *property);
 // Refuses an unknown scope. `scope` becomes what buffer_type takes.

@@ -81,7 +81,7 @@ static bool transform_layout(Schedule *schedule, OpList targets, Step *step) {
   MlirOperation stage = targets.items[0];
   Layout layout = {0};
   if (!require_internal_buffers(schedule, stage, "layout") || !require_alone(schedule, stage) ||
-      !read_layout(schedule, stage, step->map, &layout))
+      !require_unbound(schedule, stage) || !read_layout(schedule, stage, step->map, &layout))
     return false;
   ValueList buffers = stage_outputs(b->arena, stage);
   for (int i = 0; i < buffers.count; i++)

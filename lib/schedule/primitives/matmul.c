@@ -45,7 +45,7 @@ static bool check(Schedule *schedule, const Step *step, Form *form) {
     if (!fits_a_buffer(padded[PRODUCT_BATCH], padded[(left_out % 3) + 1],
                        padded[((left_out + 1) % 3) + 1]))
       return refuse(schedule, "a matrix of stage '%s' would have more than 2^40 elements", name);
-  return require_alone(schedule, form->stage);
+  return require_alone(schedule, form->stage) && require_unbound(schedule, form->stage);
 }
 
 // An empty stage before the old one, over the batch and two more parts.

@@ -24,7 +24,7 @@ static bool check_destination(Schedule *schedule, MlirOperation stage, MlirOpera
     if (loop_kind(loops.items[i]) == LOOP_VECTORIZED)
       return refuse(schedule, "no stage can be placed inside the vectorized loop '%s'",
                     loop_name(loops.items[i]));
-  return require_alone(schedule, stage);
+  return require_alone(schedule, stage) && require_unbound(schedule, stage);
 }
 
 static bool check_output_can_move(Schedule *schedule, MlirOperation stage, MlirValue buffer,

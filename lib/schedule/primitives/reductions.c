@@ -113,10 +113,11 @@ static bool check_rfactor(Schedule *schedule, const Step *step, Factoring *f) {
     return refuse(schedule, "stage '%s' has an ordered reducer, so its terms cannot be regrouped",
                   name);
   Shape shape = value_shape(stage_output(f->stage));
-  if (step->numbers.count != 1 || step->numbers.items[0] < 0 || step->numbers.items[0] > shape.rank)
+  int64_t position = step->numbers.count ? step->numbers.items[0] : 0;
+  if (step->numbers.count > 1 || position < 0 || position > shape.rank)
     return refuse(schedule, "give one position for the new axis of stage '%s', from 0 to %d", name,
                   shape.rank);
-  f->position = (int)step->numbers.items[0];
+  f->position = (int)position;
   int64_t elements = max_i64(loop_extent(f->loop), 1);
   for (int i = 0; i < shape.rank; i++)
     if (!checked_mul(elements, max_i64(shape.dims[i], 1), &elements))
@@ -292,7 +293,8 @@ static const Primitive rows[] = {
        .example = "%partial = schedule.rfactor %ki [1]",
        .operands = "loop position?",
        .results = "partial?",
-       ATTRIBUTE_DEFS(STEP_NUMBERS("The new axis's position among the spatial ones, from 0."),
+       ATTRIBUTE_DEFS({"numbers", ATTRIBUTE_ANY, true,
+                       "The new axis's position among the spatial ones; by default 0, the first."},
                       STEP_NAMES),
        .name_result = step_result_name},
       "l",

@@ -97,7 +97,7 @@ schedule.script @f {
   %S = schedule.stage "S"
   %i, %k = schedule.loops %S
   %ko, %ki = schedule.split %k [4]
-  %partial = schedule.rfactor %ki [0]
+  %partial = schedule.rfactor %ki
   schedule.vectorize %ki
 }
 
