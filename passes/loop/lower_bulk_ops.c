@@ -4,14 +4,17 @@
 //                                          loop.for %u {
 //                                            loop.if 0 <= P[u] < 100 {
 //                                              loop.for %k vectorized { Y[P[u], k] = U[u, k] }}}
+//
+// On a GPU, threads share out the copy's elements, the updates' columns and the sort's rows.
 #include "analysis/region.h"
 #include "dialects/loop/loop.h"
 #include "dialects/te/bulk.h"
 #include "ir/arith.h"
 #include "passes/loop/lowering.h"
+#include "passes/module_target.h"
 #include "support/integer.h"
 
-enum { LANES = 16, ELEMENTS_FOR_A_THREAD = 16384 };
+enum { LANES = 16, ELEMENTS_FOR_A_THREAD = 16384, THREADS_IN_A_BLOCK = 256 };
 
 static IndexList element_at(Builder *b, MlirValue buffer, Index offset) {
   Shape shape = value_shape(buffer);
@@ -41,6 +44,21 @@ static Index index_from_data(Builder *b, MlirValue integer) {
                         ir_convert(b, "arith.index_cast", integer, mlirIndexTypeGet(b->context)));
 }
 
+// Enters loops over `count` numbers, of which neighbouring threads take neighbouring ones.
+static Index enter_threads(Builder *b, const Gpu *gpu, int64_t count, int64_t threads) {
+  threads = min_i64(min_i64(threads, count), min_i64(gpu->threads.per_block, gpu->threads.x));
+  int64_t blocks = min_i64(ceil_div(count, threads), gpu->blocks.x);
+  Index block = loop_enter(b, "block", blocks, LOOP_BLOCK_X);
+  Index at =
+      index_scale_add(b->indices, block, threads, loop_enter(b, "thread", threads, LOOP_THREAD_X));
+  if (count > blocks * threads)
+    at = index_scale_add(b->indices,
+                         loop_enter(b, "turn", ceil_div(count, blocks * threads), LOOP_SERIAL),
+                         blocks * threads, at);
+  enter_range(b, at, count);
+  return at;
+}
+
 //===--- Scatter ---===//
 
 // Enters loops over `count` numbers from `first` on, but none from `end` on.
@@ -55,24 +73,30 @@ static Index enter_vectors(Builder *b, Index first, int64_t count, int64_t end) 
   return at;
 }
 
-static void copy_data(Builder b, MlirValue data, MlirValue output) {
-  int64_t count = shape_elements(value_shape(data));
+static Index enter_pieces(Builder *b, int64_t count) {
   Index first = index_constant(0);
   if (count > ELEMENTS_FOR_A_THREAD)
     first = index_scale(
-        b.indices, loop_enter(&b, "piece", ceil_div(count, ELEMENTS_FOR_A_THREAD), LOOP_PARALLEL),
+        b->indices, loop_enter(b, "piece", ceil_div(count, ELEMENTS_FOR_A_THREAD), LOOP_PARALLEL),
         ELEMENTS_FOR_A_THREAD);
-  Index at = enter_vectors(&b, first, min_i64(count, ELEMENTS_FOR_A_THREAD), count);
+  return enter_vectors(b, first, min_i64(count, ELEMENTS_FOR_A_THREAD), count);
+}
+
+static void copy_data(Builder b, const Gpu *gpu, MlirValue data, MlirValue output) {
+  int64_t count = shape_elements(value_shape(data));
+  Index at = gpu ? enter_threads(&b, gpu, count, THREADS_IN_A_BLOCK) : enter_pieces(&b, count);
   store_at(&b, load_at(&b, data, at), output, at);
 }
 
 // Updates follow one another, since two may have one position. The elements of one are distinct.
-static void apply_updates(Builder b, MlirOperation scatter, ScatterSizes sizes) {
+static void apply_updates(Builder b, const Gpu *gpu, MlirOperation scatter, ScatterSizes sizes) {
   MlirValue output = bulk_output(scatter);
+  Index k = gpu ? enter_threads(&b, gpu, sizes.width, THREADS_IN_A_BLOCK) : index_constant(0);
   Index update = loop_enter(&b, "update", sizes.updates, LOOP_SERIAL);
   Index position = index_from_data(&b, load_at(&b, op_operand(scatter, SCATTER_POSITIONS), update));
   enter_range(&b, position, sizes.slices);
-  Index k = enter_vectors(&b, index_constant(0), sizes.width, sizes.width);
+  if (!gpu)
+    k = enter_vectors(&b, k, sizes.width, sizes.width);
   Index target = index_scale_add(b.indices, position, sizes.width, k);
   MlirValue value = load_at(&b, op_operand(scatter, SCATTER_UPDATES),
                             index_scale_add(b.indices, update, sizes.width, k));
@@ -83,11 +107,11 @@ static void apply_updates(Builder b, MlirOperation scatter, ScatterSizes sizes) 
   store_at(&b, value, output, target);
 }
 
-static void lower_scatter(Builder b, MlirOperation scatter) {
+static void lower_scatter(Builder b, const Gpu *gpu, MlirOperation scatter) {
   ScatterSizes sizes = scatter_sizes(scatter);
-  copy_data(b, op_operand(scatter, SCATTER_DATA), bulk_output(scatter));
+  copy_data(b, gpu, op_operand(scatter, SCATTER_DATA), bulk_output(scatter));
   if (sizes.updates)
-    apply_updates(b, scatter, sizes);
+    apply_updates(b, gpu, scatter, sizes);
 }
 
 //===--- Argsort ---===//
@@ -177,12 +201,14 @@ static Index offset_in_row(Builder *b, SortSizes sizes, Index row, int64_t lengt
 }
 
 // A heap sort that keeps only as many items as are wanted, so most keys cost one comparison.
-static void lower_argsort(Builder b, MlirOperation argsort) {
+static void lower_argsort(Builder b, const Gpu *gpu, MlirOperation argsort) {
   SortSizes sizes = sort_sizes(argsort);
   MlirValue keys = op_operand(argsort, 0);
   int64_t rows = sizes.outer * sizes.inner;
   bool is_shared = rows > 1 && rows * sizes.length > ELEMENTS_FOR_A_THREAD;
-  Index row = loop_enter(&b, "row", rows, is_shared ? LOOP_PARALLEL : LOOP_SERIAL);
+  // Each thread needs a heap, so blocks are small.
+  Index row = gpu ? enter_threads(&b, gpu, rows, gpu->warp_size)
+                  : loop_enter(&b, "row", rows, is_shared ? LOOP_PARALLEL : LOOP_SERIAL);
   Heap heap = new_heap(&b, value_scalar_type(keys), sizes.count);
   Index root = index_constant(0), full = index_constant(sizes.count);
   MlirType wide = value_scalar_type(heap.positions);
@@ -206,13 +232,17 @@ static void lower_argsort(Builder b, MlirOperation argsort) {
 }
 
 void lower_bulk_ops(const Builder *builder, MlirOperation function) {
+  MlirOperation module = op_parent(function);
   OpList ops = op_collect(builder->arena, function, NULL);
   for (int i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
     if (!op_is_bulk(op) || op_result_count(op))
       continue;
+    Target *target = module_is_for_gpu(module) ? module_target(module) : NULL;
     if (shape_elements(value_shape(bulk_output(op))))
-      (bulk_scatters(op) ? lower_scatter : lower_argsort)(builder_before(builder, op), op);
+      (bulk_scatters(op) ? lower_scatter : lower_argsort)(builder_before(builder, op),
+                                                          target ? target->gpu : NULL, op);
+    target_free(target);
     mlirOperationDestroy(op);
   }
 }

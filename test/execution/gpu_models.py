@@ -80,6 +80,11 @@ def movements():
     m = Branches()
     m.output("Transpose", m.op("Neg", m.input(2, 35, 41)), perm=[0, 2, 1])
     m.output("Add", m.input(65, 17, 4), m.input(17, 4))
+    # A row is updated twice, and the last threads have no column.
+    rows = m.constant(np.array([[3], [0], [3]]))
+    m.output("ScatterND", m.input(5, 261), rows, m.input(3, 261), reduction="add")
+    m.nodes.append(node("TopK", [m.input(37, 30), m.constant(np.array([20]))], ["top", "places"]))
+    m.outputs += ["top", "places"]
     return m.model()
 
 
