@@ -12,6 +12,7 @@
 #include "passes/convert/inline_intrinsic.h"
 #include "passes/convert/kernel_abi.h"
 #include "passes/loop/index_code.h"
+#include "passes/module_target.h"
 #include "passes/passes.h"
 
 #include <string.h>
@@ -336,6 +337,8 @@ static bool convert_op(Frame *frame, Builder *b, MlirOperation op) {
     result = abi_memref(b, lookup(b, op_operand(op, 0), frame), value_type(op_result(op, 0)));
   else if (op_is(op, "affine.apply") && op_is_scalar_arithmetic(op))
     result = convert_index(frame, b, index_of_value(b->indices, op_result(op, 0)));
+  else if (op_is(op, "loop.grid") && !module_is_for_gpu(op_enclosing(op, "builtin.module")))
+    return op_error(op, "runs only on a GPU; give a GPU target, such as --target opencl");
   else if (!op_def(op) && !mlirOperationGetNumRegions(op))
     return convert_upstream_op(frame, b, op);
   if (!result.ptr)

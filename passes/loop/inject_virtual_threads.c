@@ -73,8 +73,8 @@ static void interleave(Builder *b, Threads threads, MlirBlock block) {
 
 static bool check_count(Arena *arena, MlirOperation loop) {
   if (loop_extent(loop) > MOST_THREADS)
-    return op_error(loop, "has %" PRId64 " virtual threads, and at most %d can be interleaved",
-                    loop_extent(loop), MOST_THREADS);
+    return op_error(loop, "'%s' has %" PRId64 " virtual threads, and at most %d can be interleaved",
+                    loop_name(loop), loop_extent(loop), MOST_THREADS);
   // The loops around it have passed this check.
   int64_t count = loop_extent(loop);
   OpList around = loops_around(arena, loop);
@@ -82,9 +82,9 @@ static bool check_count(Arena *arena, MlirOperation loop) {
     count *= loop_kind(around.items[i]) == LOOP_VTHREAD ? loop_extent(around.items[i]) : 1;
   return count <= MOST_NESTED_THREADS ||
          op_error(loop,
-                  "makes %" PRId64
+                  "'%s' makes %" PRId64
                   " virtual threads with the loops around it, and at most %d can be interleaved",
-                  count, MOST_NESTED_THREADS);
+                  loop_name(loop), count, MOST_NESTED_THREADS);
 }
 
 static void inject(const Builder *builder, MlirOperation loop) {

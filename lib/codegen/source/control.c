@@ -106,7 +106,8 @@ static bool translate_shuffle(Translator *t, MlirOperation op) {
   Node *x = scalar_of(t, op_operand(op, 0));
   if (!code->language->shuffle)
     return refuse_to_write(t, op,
-                           "it has no shuffles, so take 'shuffle' from the target's features");
+                           "it has no shuffles; pass the value through shared memory, or compile "
+                           "for a target with the feature 'shuffle'");
   if (bits_in_lane(type) <= 32)
     return define_scalar(t, op_result(op, 0), shuffled_word(t, op, x));
   Node *bits = c_unsigned(code, c_to_bits(code, x), 64), *half = c_integer(code, 32);

@@ -2,6 +2,8 @@
 
 #include "support/integer.h"
 
+#include <string.h>
+
 static const Range unbounded = {-INDEX_UNBOUNDED, INDEX_UNBOUNDED};
 
 static bool range_fits(Range range, CType type) {
@@ -195,6 +197,32 @@ Node *c_divide(Code *code, char symbol, Node *x, Node *y, int bits) {
                    promoted(code, y, type));
 }
 
+// Two reads of one place count, if nothing was written since the first. Compilers warn of such
+// operands too.
+static bool are_same(const Code *code, const Node *x, const Node *y) {
+  if (x == y)
+    return true;
+  if (x->kind != y->kind || x->type != y->type || x->operands.count != y->operands.count)
+    return false;
+  if (x->is_conversion && y->is_conversion && x->operands.count == 1)
+    return strcmp(x->format, y->format) == 0 &&
+           are_same(code, x->operands.items[0], y->operands.items[0]);
+  if (x->kind != NODE_READ || x->needs_name || strcmp(x->format, y->format) != 0)
+    return false;
+  for (int i = 0; i < x->operands.count; i++)
+    if (x->operands.items[i] != y->operands.items[i])
+      return false;
+  int found = 0;
+  for (int i = code->block->nodes.count - 1; i >= 0 && found < 2; i--) {
+    const Node *node = code->block->nodes.items[i];
+    if (found &&
+        (node->kind == NODE_STORE || node->kind == NODE_EFFECT || node->kind == NODE_CONTROL))
+      return false;
+    found += node == x || node == y;
+  }
+  return found == 2;
+}
+
 Node *c_compare(Code *code, Comparison comparison, Node *x, Node *y) {
   static const struct {
     const char *format;
@@ -205,9 +233,9 @@ Node *c_compare(Code *code, Comparison comparison, Node *x, Node *y) {
               [COMPARE_LE] = {"^0 <= ^1", true, true, false},
               [COMPARE_GT] = {"^0 > ^1", false, false, true},
               [COMPARE_GE] = {"^0 >= ^1", false, true, true}};
-  bool may_give[2] = {false, false};
-  may_give[rows[comparison].if_less] |= x != y && x->range.low < y->range.high;
-  may_give[rows[comparison].if_greater] |= x != y && x->range.high > y->range.low;
+  bool may_give[2] = {false, false}, may_differ = !are_same(code, x, y);
+  may_give[rows[comparison].if_less] |= may_differ && x->range.low < y->range.high;
+  may_give[rows[comparison].if_greater] |= may_differ && x->range.high > y->range.low;
   may_give[rows[comparison].if_equal] |=
       x->range.low <= y->range.high && y->range.low <= x->range.high;
   CType type = c_common_type(x, y);

@@ -119,7 +119,7 @@ func.func private @strided(%X: memref<3xf32>, %Y: memref<3x8xf32> {npuc.output})
 func.func private @many(%Y: memref<64x64xf32> {npuc.output}) {
   %zero = arith.constant 0.0 : f32
   loop.for %u < 64 bound to vthread {
-    // expected-error @below {{makes 4096 virtual threads with the loops around it, and at most 1024 can be interleaved}}
+    // expected-error @below {{'v' makes 4096 virtual threads with the loops around it, and at most 1024 can be interleaved}}
     loop.for %v < 64 bound to vthread {
       loop.store %zero, %Y[%u, %v] : memref<64x64xf32>
     }

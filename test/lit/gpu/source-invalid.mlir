@@ -26,7 +26,7 @@ func.func private @k(%C: memref<4x1xf32> {npuc.output}) {
 func.func private @k(%C: memref<32xf32> {npuc.output}) {
   loop.grid blocks (%bx < 1, %by < 1, %bz < 1) threads (%tx < 32, %ty < 1, %tz < 1) {
     %x = loop.load %C[%tx] : memref<32xf32>
-    // expected-error @+1 {{cannot be written in OpenCL C: it has no shuffles}}
+    // expected-error @+1 {{cannot be written in OpenCL C: it has no shuffles; pass the value through shared memory}}
     %y = loop.shuffle %x xor 1 : f32
     loop.store %y, %C[%tx] : memref<32xf32>
   }

@@ -62,7 +62,7 @@ func.func @stages(%X: memref<8xf32>, %Y: memref<8xf32> {npuc.output}) {
 
 func.func @too_many(%Y: memref<65xf32> {npuc.output}) {
   %one = arith.constant 1.0 : f32
-  // expected-error @+1 {{has 65 virtual threads, and at most 64 can be interleaved}}
+  // expected-error @+1 {{'t' has 65 virtual threads, and at most 64 can be interleaved}}
   loop.for %t < 65 bound to vthread {
     loop.store %one, %Y[%t] : memref<65xf32>
   }
