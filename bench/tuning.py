@@ -33,7 +33,7 @@ from quantize import quantize
 
 ROUNDS = 7
 ROUND_SECONDS = 0.3
-KERNELS = sorted((BENCH_DIR / "kernels").glob("*.mlir"))
+KERNELS = sorted(path.stem for path in (BENCH_DIR / "kernels").glob("*.mlir"))
 MACHINES = {
     "small": ["sram.activation_bytes=32768", "sram.weight_bytes=32768", "dram.bytes_per_cycle=8"],
     "wide": ["matrix.size=32", "vector.lanes=32"],
@@ -182,7 +182,7 @@ class Bench:
         self.before_and_after("model", self.options.models, self.options.budget or 300)
 
     def kernels(self) -> None:
-        self.before_and_after("kernel", [k.stem for k in KERNELS], self.options.budget or 60)
+        self.before_and_after("kernel", self.options.kernels, self.options.budget or 60)
 
     def npu(self) -> None:
         table = Table("machine", "tuning, s", "trials", "default cycles", "tuned cycles", "saved")
@@ -282,6 +282,7 @@ def parse_options() -> argparse.Namespace:
     parts = ["suite", "kernels", "search", "npu"]
     add("--parts", nargs="+", choices=parts, default=parts, help="default: all")
     add("--models", nargs="+", metavar="NAME", default=SUITES["float32"], help="default: float32")
+    add("--kernels", nargs="+", choices=KERNELS, default=KERNELS, help="default: all")
     add("--machines", nargs="+", choices=MACHINES, default=list(MACHINES), help="default: all")
     add("--cases", nargs="+", choices=SEARCH_CASES, default=list(SEARCH_CASES), help="default: all")
     add("--budget", type=float, metavar="SECONDS", help="default: 300, and 60 for a kernel")
