@@ -76,9 +76,17 @@ static Batch *propose(Tuner *tuner, Task *task, int count) {
   return batch;
 }
 
-// Enough for each core and each device, in about so many seconds.
+// Enough for each core and each device. With a limit on trials the same on every machine, since it
+// decides what the search has learnt when it proposes.
+static int64_t batches_in_round(const Tuner *tuner) {
+  if (tuner->options.max_trials)
+    return max_i64((int64_t)tuner->options.remote_count, tuner->is_exact ? 2 : 1);
+  return max_i64(devices_at_hand(&tuner->devices), ceil_div(tuner->cores, BATCH_TRIALS));
+}
+
+// It should take about so many seconds at most.
 static NpucError *prepare_round(Tuner *tuner, double seconds, Batches *batches) {
-  int64_t wanted = max_i64(devices_at_hand(&tuner->devices), ceil_div(tuner->cores, BATCH_TRIALS));
+  int64_t wanted = batches_in_round(tuner);
   while (batches->count < wanted && trials_left(tuner) > 0 && !budget_is_cut_off(&tuner->budget)) {
     Task *task = most_promising(tuner);
     if (!task)
