@@ -86,7 +86,7 @@ static bool read_settings(Fixer *f, MlirLocation location, const char *const *se
   }
   for (int i = 0; i < names.count; i++)
     if (!map_get_string(&f->values, names.items[i]))
-      text_printf(&missing, " --dim %s=N", names.items[i]);
+      text_printf(&missing, " --dim %s=SIZE", names.items[i]);
   return !missing.length ||
          ir_error(
              location,

@@ -145,7 +145,7 @@ def test_a_cumulative_sum_over_symbolic_extents(npuc, steps, n):
 
 
 def test_open_and_unknown_extents_are_named(npuc):
-    npuc.compile_refuses(CUMULATIVE_SUM, "--dim steps=N --dim n=N")
+    npuc.compile_refuses(CUMULATIVE_SUM, "--dim steps=SIZE --dim n=SIZE")
     npuc.compile_refuses(CUMULATIVE_SUM, "no symbolic extent 'm'", "'n'", flags=["--dim", "m=3"])
 
 

@@ -12,7 +12,7 @@
 // OPEN:  te.compute "B" (%i < %n - 1) reduce add (%k < %taps) where %i + %k - %n < 0 -> f32
 // CHECK: func.func @f(%arg0: tensor<10xf32>) -> tensor<9xf32>
 // CHECK: te.compute "B" (%i < 9) reduce add (%k < 3) where %i + %k < 10 -> f32
-// MISSING:  some extents are open; give their values with --dim taps=N
+// MISSING:  some extents are open; give their values with --dim taps=SIZE
 // NEGATIVE: extent 0 comes to -1
 // NUMBER:   expected NAME=N
 // TWICE:    'n' has a value already
