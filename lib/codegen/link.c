@@ -64,7 +64,7 @@ static int add_input(Link *link) {
 static bool write_inputs(Link *link, MlirOperation module, CodePieces objects) {
   // The weights go first, so that code stays within reach of its own constants.
   int descriptor = add_input(link);
-  if (descriptor < 0 || !weights_write_object(module, objects.items[0], descriptor))
+  if (descriptor < 0 || !weights_write_placeholder(module, objects.items[0], descriptor))
     return false;
   for (int i = 0; i < objects.count; i++) {
     descriptor = add_input(link);
@@ -188,7 +188,8 @@ bool codegen_link(MlirOperation module, CodePieces objects, const char *const *f
   bool succeeded = true;
   for (int i = 0; succeeded && i < file_count; i++)
     succeeded = add_file(&link, files[i]);
-  succeeded = succeeded && write_inputs(&link, module, objects) && run_linker(&link, path);
+  succeeded = succeeded && write_inputs(&link, module, objects) && run_linker(&link, path) &&
+              weights_fill(module, path);
   close(link.log);
   for (int i = 0; i < link.inputs.count; i++)
     close(link.inputs.items[i]);

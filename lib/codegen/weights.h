@@ -1,8 +1,13 @@
-// The weights as a relocatable object, written straight from their attributes.
+// The weights, written straight from their attributes into the linked artifact. The linker only
+// leaves room for them, or it would hold them twice more in memory.
 #pragma once
 
 #include "ir/ir.h"
 
-// Writes an object that defines the artifact's weights to an empty file. It is for the same machine
-// as the object `sibling`. Returns false after it has reported an error.
-bool weights_write_object(MlirOperation module, MlirStringRef sibling, int descriptor);
+// Each returns false after it has reported an error.
+
+// Writes an object that reserves that room to an empty file. It is for the same machine as the
+// object `sibling`.
+bool weights_write_placeholder(MlirOperation module, MlirStringRef sibling, int descriptor);
+// Fills the room in the shared object at `path`.
+bool weights_fill(MlirOperation module, const char *path);
