@@ -20,6 +20,15 @@ def test_tuning_and_compiling_with_the_result(tmp_path):
     assert (np.asarray(npuc.compile(BLUR, tuning=database)(image)) == 9).all()
 
 
+@pytest.fixture
+def interruptible():
+    """A job that a shell starts in the background inherits an ignored SIGINT."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_ends_the_run(tmp_path):
     activities = []
 
