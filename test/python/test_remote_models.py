@@ -13,6 +13,8 @@ import npuc
 from harness import BIN_DIR, assert_close, random_array
 from onnx_models import make_model, node
 
+pytestmark = pytest.mark.usefixtures("without_preload")
+
 SERVER = f"{shlex.quote(str(BIN_DIR / 'npu-rpc'))} --stdio --cache-size 0"
 W, X = random_array(3, 4), random_array(2, 3, seed=1)
 PRODUCT = make_model([node("MatMul", "x w", "y", name="product")], {"x": X}, constants={"w": W})

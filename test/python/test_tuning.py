@@ -7,6 +7,8 @@ import pytest
 
 import npuc
 
+pytestmark = pytest.mark.usefixtures("without_preload")
+
 BLUR = Path(__file__).resolve().parents[2] / "examples/tuning/blur.mlir"
 
 
