@@ -74,6 +74,7 @@ static void wire_options(Wire *wire, JobOptions *options) {
   wire_size(wire, &options->least_runs, SIZE_MAX);
   wire_flag(wire, &options->warm_up);
   wire_word(wire, &options->cold_bytes);
+  wire_flag(wire, &options->shares_memory);
   wire_flag(wire, &options->profile);
   wire_flag(wire, &options->timeline);
   wire_flag(wire, &options->keeps_samples);

@@ -3,6 +3,7 @@
 #include "runtime/gpu/session.h"
 #include "runtime/npu_device.h"
 #include "runtime/npu_summary.h"
+#include "runtime/pages.h"
 #include "runtime/thread_pool.h"
 #include "support/clock.h"
 #include "support/compact.h"
@@ -14,19 +15,14 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
-enum {
-  REGION_ALIGNMENT = 4096, // no prefetcher crosses into another thread's scratch
-  HUGE_PAGE_BYTES = 2 << 20,
-  SMALLEST_HUGE_BYTES = HUGE_PAGE_BYTES / 8, // below it, a huge page would be mostly waste
-};
+enum { REGION_ALIGNMENT = SMALL_PAGE_BYTES }; // no prefetcher crosses into another thread's scratch
 
 struct NpucInstance {
   Arena arena;
   const NpucEntry *entry;
-  void *mapping;
-  size_t mapping_bytes;
+  Pages pages;
+  char *memory; // the start of those, or of another instance's
   char **arenas;
   void **arguments; // room for any one step's
   ThreadPool *pool;
@@ -34,7 +30,7 @@ struct NpucInstance {
   NpucStepTime *times;
   int64_t *shapes; // MAX_RANK sizes for each output
   NpuDevice *npu;  // NULL if the model has none
-  GpuSession *gpu; // likewise; with one, there is no mapping and no pool
+  GpuSession *gpu; // likewise; with one, there is no memory and no pool
   uint64_t device_ns;
   NpucCounters counters;
   const char *dump_directory; // for the next run
@@ -42,7 +38,7 @@ struct NpucInstance {
   atomic_bool running;
   Arena latest;     // what the latest benchmark or delegated run has given
   JobResult result; // of a delegated run
-  // With a delegate there is no mapping, pool or device: each run is a job with these options.
+  // With a delegate there is no memory, pool or device: each run is a job with these options.
   JobOptions job_options;
   const char *device_name;
 };
@@ -55,23 +51,18 @@ static bool add_regions(int64_t *total, uint64_t bytes, size_t count) {
          checked_add(*total, added, total) && *total < INT64_MAX / 2;
 }
 
-static char *map_memory(NpucInstance *instance, int64_t bytes) {
-  bool huge = bytes >= SMALLEST_HUGE_BYTES;
-  int64_t alignment = huge ? HUGE_PAGE_BYTES : REGION_ALIGNMENT;
-  size_t used = (size_t)round_up(bytes, alignment);
-  size_t mapped = used + (size_t)alignment;
-  char *mapping = mmap(NULL, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED)
-    return NULL;
-  instance->mapping = mapping;
-  instance->mapping_bytes = mapped;
-  char *start = mapping + (-(uintptr_t)mapping & (uintptr_t)(alignment - 1));
-  if (huge)
-    madvise(start, used, MADV_HUGEPAGE); // only advice: a refusal costs speed
-  return start;
+// The arenas come first, then each thread's scratch.
+static void work_in(NpucInstance *instance, char *memory) {
+  const NpucEntry *entry = instance->entry;
+  instance->memory = memory;
+  for (size_t i = 0; i < entry->arena_count; i++) {
+    instance->arenas[i] = memory;
+    memory += round_up((int64_t)entry->arenas[i].bytes, REGION_ALIGNMENT);
+  }
+  thread_pool_set_scratch(instance->pool, memory,
+                          (size_t)round_up((int64_t)entry->scratch_bytes, REGION_ALIGNMENT));
 }
 
-// One mapping holds the arenas, then each thread's scratch.
 static NpucError *acquire_resources(NpucInstance *instance) {
   const NpucEntry *entry = instance->entry;
   int64_t total = 0;
@@ -80,23 +71,34 @@ static NpucError *acquire_resources(NpucInstance *instance) {
     possible = add_regions(&total, entry->arenas[i].bytes, 1);
   if (!possible)
     return error_new("'%s' needs more working memory than can be addressed", entry->name);
-  char *next = map_memory(instance, total);
-  if (!next)
+  if (!pages_map((size_t)total, &instance->pages))
     return error_new("cannot allocate %zu bytes of working memory for '%s': %s", (size_t)total,
                      entry->name, strerror(errno));
   instance->arenas = ARENA_NEW(&instance->arena, char *, entry->arena_count);
-  for (size_t i = 0; i < entry->arena_count; i++) {
-    instance->arenas[i] = next;
-    next += round_up((int64_t)entry->arenas[i].bytes, REGION_ALIGNMENT);
-  }
 
   int64_t most_arguments = 0;
   for (size_t i = 0; i < entry->step_count; i++)
     most_arguments = max_i64(most_arguments, (int64_t)entry->steps[i].argument_count);
   instance->arguments = ARENA_NEW(&instance->arena, void *, most_arguments);
 
-  size_t stride = (size_t)round_up((int64_t)entry->scratch_bytes, REGION_ALIGNMENT);
-  return thread_pool_create(instance->thread_count, next, stride, &instance->pool);
+  NpucError *error = thread_pool_create(instance->thread_count, &instance->pool);
+  if (!error)
+    work_in(instance, instance->pages.start);
+  return error;
+}
+
+void instances_share_memory(NpucInstance *const *instances, size_t count) {
+  const Pages *largest = NULL;
+  for (size_t i = 0; i < count; i++)
+    if (instances[i]->pool && (!largest || instances[i]->pages.bytes > largest->bytes))
+      largest = &instances[i]->pages;
+  for (size_t i = 0; largest && i < count; i++)
+    if (instances[i]->pool)
+      work_in(instances[i], largest->start);
+}
+
+NpucInput instance_memory(const NpucInstance *instance) {
+  return (NpucInput){instance->memory, instance->pages.bytes};
 }
 
 // `given` may be NULL.
@@ -181,8 +183,7 @@ void npuc_instance_destroy(NpucInstance *instance) {
   gpu_session_close(instance->gpu);
   npu_device_close(instance->npu);
   thread_pool_destroy(instance->pool);
-  if (instance->mapping)
-    munmap(instance->mapping, instance->mapping_bytes);
+  pages_unmap(&instance->pages);
   npuc_model_unload(instance->entry->model);
   arena_free(&instance->latest);
   arena_free(&instance->arena);
@@ -244,7 +245,7 @@ static void *resolve(const NpucInstance *instance, const ArtifactBuffer *buffer,
   else if (buffer->space == ARTIFACT_INPUT)
     base = entry->inputs[buffer->index].default_value;
   // Even an empty tensor reaches a kernel as a valid address.
-  return base ? (char *)base + buffer->offset : instance->mapping;
+  return base ? (char *)base + buffer->offset : instance->memory;
 }
 
 // The workers would spin for as long as the NPU takes.

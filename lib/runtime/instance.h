@@ -12,6 +12,12 @@ NPUC_MUST_USE NpucError *entry_check_buffers(const NpucEntry *entry, const NpucI
 void instance_parallel_for(NpucInstance *instance, ArtifactTaskFunction *task, void *closure,
                            int64_t count);
 
+// Has all work in the memory of the one that needs most. They must then run one at a time, and none
+// after another has been destroyed.
+void instances_share_memory(NpucInstance *const *instances, size_t count);
+// Its arenas and its threads' scratch.
+NpucInput instance_memory(const NpucInstance *instance);
+
 // The runs of a job, on an instance for each subject.
 NPUC_MUST_USE NpucError *job_measure(Arena *arena, const Job *job, NpucInstance *const *instances,
                                      JobResult *results);

@@ -100,6 +100,8 @@ static NpucError *run_instances(Arena *arena, const Job *job, NpucInstance *cons
                                 JobResult *results) {
   if (job->options.dump_directory)
     npuc_instance_dump_streams(instances[0], job->options.dump_directory);
+  if (job->options.shares_memory)
+    instances_share_memory(instances, job->subject_count);
   NpucError *error = job_measure(arena, job, instances, results);
   uint64_t memory_bytes = peak_memory_bytes(arena);
   for (size_t i = 0; !error && i < job->subject_count; i++) {

@@ -32,8 +32,12 @@ typedef struct {
   size_t least_runs;
   bool warm_up; // 10 runs or 0.2 s for each subject, whichever ends first
   // Before each timed run, the threads read so many other bytes between them, as the rest of a
-  // model would, and then the outputs and those inputs that are not cold.
+  // model would, and then the working memory, the outputs and those inputs that are not cold.
   uint64_t cold_bytes;
+  // The subjects have one working memory, and in a remote job the same outputs where none is
+  // fetched. Where in memory a buffer lies decides up to a tenth of a kernel's time. But a subject
+  // may then be right only by what another has left, so no answer of such a job proves anything.
+  bool shares_memory;
 
   bool profile;        // times each step
   bool timeline;       // the same, and each NPU instruction in the last run

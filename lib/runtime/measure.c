@@ -72,6 +72,8 @@ static void sweep(NpucInstance *instance, const void *data, size_t bytes) {
 static void cool_weights(const Series *series, const char *filler, size_t bytes) {
   const JobSubject *subject = series->subject;
   sweep(series->instance, filler, bytes);
+  NpucInput memory = instance_memory(series->instance);
+  sweep(series->instance, memory.data, memory.bytes);
   for (size_t i = 0; i < subject->entry->output_count; i++)
     sweep(series->instance, subject->outputs[i].data, subject->outputs[i].bytes);
   for (size_t i = 0; i < subject->entry->input_count; i++)

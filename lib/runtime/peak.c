@@ -130,8 +130,7 @@ NpucError *measure_peak(const NpucModel *model, size_t threads, double *gflops) 
   size_t cores = (size_t)cpu_usable_cores();
   threads = threads < cores ? threads : cores;
   ThreadPool *pool = NULL;
-  char no_scratch = 0;
-  NpucError *error = thread_pool_create(threads, &no_scratch, 0, &pool);
+  NpucError *error = thread_pool_create(threads, &pool);
   if (!error)
     *gflops = best_gflops(choose_loop(model), pool, threads);
   thread_pool_destroy(pool);

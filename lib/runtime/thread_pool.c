@@ -206,8 +206,7 @@ static int start_workers(ThreadPool *pool) {
   return code;
 }
 
-NpucError *thread_pool_create(size_t threads, char *scratch, size_t scratch_stride,
-                              ThreadPool **pool) {
+NpucError *thread_pool_create(size_t threads, ThreadPool **pool) {
   *pool = NULL;
   size_t bytes = sizeof(ThreadPool) + (threads * sizeof(Worker));
   ThreadPool *created = aligned_alloc(alignof(ThreadPool), bytes);
@@ -219,10 +218,8 @@ NpucError *thread_pool_create(size_t threads, char *scratch, size_t scratch_stri
   created->started_count = 1;
   bool crowded = threads > 1 && threads > (size_t)cpu_usable_cores();
   created->spins_before_yield = crowded ? CROWDED_SPINS_BEFORE_YIELD : SPINS_BEFORE_YIELD;
-  for (size_t i = 0; i < threads; i++) {
+  for (size_t i = 0; i < threads; i++)
     created->workers[i].pool = created;
-    created->workers[i].scratch = scratch + (i * scratch_stride);
-  }
   int code = start_workers(created);
   if (code) {
     thread_pool_destroy(created);
@@ -241,6 +238,11 @@ void thread_pool_destroy(ThreadPool *pool) {
   for (size_t i = 1; i < pool->started_count; i++)
     pthread_join(pool->workers[i].thread, NULL);
   free(pool);
+}
+
+void thread_pool_set_scratch(ThreadPool *pool, char *scratch, size_t stride) {
+  for (size_t i = 0; i < pool->thread_count; i++)
+    pool->workers[i].scratch = scratch + (i * stride);
 }
 
 void thread_pool_set_active(ThreadPool *pool, bool active) { atomic_store(&pool->active, active); }

@@ -12,9 +12,11 @@ enum { THREAD_POOL_GRACE_NANOSECONDS = 500000 };
 
 typedef struct ThreadPool ThreadPool;
 
-// The calling thread is the first of `threads`. Thread i gets `scratch + i * scratch_stride`.
-NPUC_MUST_USE NpucError *thread_pool_create(size_t threads, char *scratch, size_t scratch_stride,
-                                            ThreadPool **pool);
+// The calling thread is the first of `threads`.
+NPUC_MUST_USE NpucError *thread_pool_create(size_t threads, ThreadPool **pool);
+
+// From the next loop on, thread i gets `scratch + i * stride`. At first that is NULL.
+void thread_pool_set_scratch(ThreadPool *pool, char *scratch, size_t stride);
 
 // Accepts NULL.
 void thread_pool_destroy(ThreadPool *pool);

@@ -249,13 +249,16 @@ static NpucError *judge_model(Tuner *tuner, Arena *arena, const ModelTiming *tim
   int rejected = 0;
   NpucError *error = judge_tasks(tuner, arena, tuned, usual, &rejected);
   *is_final = !rejected || !can_repeat;
-  if (error || !*is_final)
+  bool gains = own.ratio < 1 && whole.ratio < 1;
+  // Times show each kernel's own gain, so those that help need not wait for the next attempt, which
+  // the budget may cut off. An NPU's layers overlap.
+  if (error || (!*is_final && (tuner->is_exact || !gains)))
     return error;
   // Cycles can be held against those of an earlier comparison.
   bool has_fallen_back = tuner->is_exact && tuner->is_compared && whole.ratio > tuner->result.ratio;
-  if (own.ratio < 1 && whole.ratio < 1 && !has_fallen_back) {
+  if (gains && !has_fallen_back) {
     tuner->result = whole;
-    tuner->is_compared = true;
+    tuner->is_compared = *is_final;
     return crown_picks(tuner);
   }
   // What is neither faster nor slower waits for the gains of further trials.

@@ -119,6 +119,7 @@ static RpcOutcome run_heat(Meeting *meeting, Device *device, const Feed *feed, i
   }
   Job job = {subjects, (size_t)meeting->count, tuner_job_options(tuner)};
   job.options.runs = (size_t)meeting->turns;
+  job.options.shares_memory = !checks;
   job.options.profile = !tuner->is_exact;
   job.options.measures_peak = !heat && meeting->count == 1 && !target_has_device(tuner->target);
   job.options.timeout_ms =

@@ -71,6 +71,7 @@ static RpcOutcome run_field(Bench *bench, Field field, Answer *answers, JobResul
   }
   Job job = {subjects, (size_t)field.count + 1, tuner_job_options(tuner)};
   if (!answers) {
+    job.options.shares_memory = true;
     job.options.cold_bytes = cold_bytes(tuner, task);
     job.options.least_runs = efforts[bench->batch->is_thorough].least_runs;
     job.options.runs = efforts[bench->batch->is_thorough].runs;

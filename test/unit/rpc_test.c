@@ -217,9 +217,12 @@ static void subjects_take_turns(void **state) {
       assert_true(results[i].times.samples_ms[run] >= results[i].steps[0].times.samples_ms[run]);
   }
   uint64_t sent = rpc_bytes_sent(client);
-  job.options = (JobOptions){.threads = 1, .runs = 1000000, .enough_ms = 1, .least_runs = 3};
+  job.options = (JobOptions){
+      .threads = 1, .runs = 1000000, .enough_ms = 1, .least_runs = 3, .shares_memory = true};
   subjects[1].outputs = NULL;
+  first.y[0] = 0;
   assert_succeeds(rpc_run(client, &arena, &job, results, NULL));
+  assert_true(first.y[0] == 14);
   assert_in_range(results[1].runs, 3, 999999);
   assert_in_range(rpc_bytes_sent(client) - sent, 1, 1000);
   rpc_close(client);

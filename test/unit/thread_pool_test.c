@@ -14,8 +14,8 @@ typedef struct {
 
 static void start(Fixture *fixture, size_t threads) {
   *fixture = (Fixture){0};
-  assert_succeeds(
-      thread_pool_create(threads, (char *)fixture->scratch, sizeof(int64_t), &fixture->pool));
+  assert_succeeds(thread_pool_create(threads, &fixture->pool));
+  thread_pool_set_scratch(fixture->pool, (char *)fixture->scratch, sizeof(int64_t));
 }
 
 static void run(Fixture *fixture, ArtifactTaskFunction *task, void *closure, int64_t count) {

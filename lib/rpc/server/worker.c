@@ -4,6 +4,7 @@
 
 #include "runtime/feed.h"
 #include "runtime/model.h"
+#include "runtime/pages.h"
 #include "support/clock.h"
 
 #include <errno.h>
@@ -22,6 +23,8 @@ typedef struct {
   // By blob, since subjects share them.
   NpucModel **models;
   void **inputs;
+  bool shares_memory;
+  JobSubject first_unfetched; // the first subject whose outputs nobody wants
 } Worker;
 
 static NpucError *load_model(Worker *worker, size_t blob) {
@@ -38,18 +41,29 @@ static NpucError *load_model(Worker *worker, size_t blob) {
   return without_path;
 }
 
-// Into the kind of memory that a local run has.
-static NpucError *read_input(Worker *worker, size_t blob, NpucInput *input) {
+// The kind of memory that a local run has, or else the kind in which a model's kernels find theirs.
+static NpucError *allocate(size_t bytes, bool is_inner, void **data) {
+  Pages pages;
+  if (is_inner && bytes < SIZE_MAX / 2 && pages_map(bytes, &pages)) {
+    *data = pages.start;
+    return NULL;
+  }
+  Tensor tensor;
+  NpucError *error = tensor_create(NPUC_UINT8, &(int64_t){(int64_t)bytes}, 1, &tensor);
+  *data = error ? NULL : tensor.data;
+  return error;
+}
+
+static NpucError *read_input(Worker *worker, size_t blob, bool is_cold, NpucInput *input) {
   const Assembled *source = &worker->session->blobs[blob];
   if (!worker->inputs[blob]) {
-    Tensor tensor;
-    NpucError *error = tensor_create(NPUC_UINT8, &(int64_t){(int64_t)source->bytes}, 1, &tensor);
+    NpucError *error =
+        allocate(source->bytes, worker->shares_memory && !is_cold, &worker->inputs[blob]);
     if (error)
       return error;
-    worker->inputs[blob] = tensor.data;
+    char *data = worker->inputs[blob];
     for (size_t done = 0; done < source->bytes;) {
-      ssize_t count =
-          pread(source->descriptor, (char *)tensor.data + done, source->bytes - done, (off_t)done);
+      ssize_t count = pread(source->descriptor, data + done, source->bytes - done, (off_t)done);
       if (count <= 0)
         return error_new("cannot read an input: %s", strerror(errno));
       done += (size_t)count;
@@ -73,15 +87,20 @@ static NpucError *prepare_buffers(Worker *worker, const RequestSubject *wanted,
   for (size_t i = 0; !error && i < entry->input_count; i++) {
     cold_inputs[i] = wanted->inputs[i].is_cold;
     if (wanted->inputs[i].is_given)
-      error = read_input(worker, wanted->inputs[i].blob, &inputs[i]);
+      error = read_input(worker, wanted->inputs[i].blob, cold_inputs[i], &inputs[i]);
   }
+  bool shares = worker->shares_memory && !wanted->wants_outputs;
+  const JobSubject *first = &worker->first_unfetched;
   for (size_t i = 0; !error && i < entry->output_count; i++) {
-    const NpucTensorInfo *info = &entry->outputs[i].info;
-    Tensor tensor;
-    error = tensor_create(info->type, info->shape, info->rank, &tensor);
-    if (!error)
-      outputs[i] = (NpucOutput){memset(tensor.data, POISON_BYTE, tensor.bytes), tensor.bytes};
+    size_t bytes = outputs[i].bytes = entry->outputs[i].info.bytes;
+    if (shares && first->entry && i < first->entry->output_count &&
+        first->outputs[i].bytes == bytes)
+      outputs[i] = first->outputs[i];
+    else if (!(error = allocate(bytes, shares, &outputs[i].data)))
+      memset(outputs[i].data, POISON_BYTE, bytes);
   }
+  if (shares && !first->entry)
+    worker->first_unfetched = *subject;
   return error;
 }
 
@@ -132,7 +151,7 @@ void worker_run(const Session *session, const Request *request, const char *dump
   static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
   for (int i = 0; i < COUNT_OF(faults); i++)
     signal(faults[i], SIG_DFL);
-  Worker worker = {.session = session};
+  Worker worker = {.session = session, .shares_memory = request->options.shares_memory};
   worker.models = ARENA_NEW(&worker.arena, NpucModel *, request->blob_count);
   worker.inputs = ARENA_NEW(&worker.arena, void *, request->blob_count);
   JobOptions options = request->options;
