@@ -2,14 +2,10 @@
 #include "check/check.h"
 #include "npuc/runtime.h"
 #include "rpc/url.h"
-#include "support/file.h"
+#include "support/program.h"
 
 #include <math.h>
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 enum {
   OPTION_INPUT,
@@ -96,7 +92,7 @@ static const char *read_tolerance(Arena *arena, const CommandLine *line, int opt
 
 static void print_warning(const char *message, void *unused) {
   (void)unused;
-  fprintf(stderr, "%s: warning: %s\n", own_command.name, message);
+  program_warn(message, (void *)own_command.name);
 }
 
 static const char *read_request(Arena *arena, const CommandLine *line, CheckRequest *request) {
@@ -119,34 +115,17 @@ static const char *read_request(Arena *arena, const CommandLine *line, CheckRequ
              : read_tolerance(arena, line, OPTION_ABSOLUTE_TOLERANCE, &request->tolerance.absolute);
 }
 
-int main(int argc, char **argv) {
-  // A closed pipe or a limit on file size is then a failed write.
-  signal(SIGPIPE, SIG_IGN);
-  signal(SIGXFSZ, SIG_IGN);
-  // If it were ignored, as a parent may have left it, a child's exit status would be lost.
-  signal(SIGCHLD, SIG_DFL);
-  Arena arena = {0};
-  Command command = command_with_flags(&arena, &own_command);
-  CommandLine line = command_line_parse(&arena, &command, argc, argv);
-  CheckRequest request = {0};
-  const char *complaint =
-      line.outcome == COMMAND_RUN ? read_request(&arena, &line, &request) : NULL;
-  if (line.outcome == COMMAND_MISUSE || complaint) {
-    fputs(complaint ? complaint : line.text, stderr);
-    arena_free(&arena);
-    return EXIT_USAGE;
-  }
-  Text report = {.arena = &arena};
+static NpucError *act(Invocation *call) {
+  CheckRequest request;
+  call->complaint = read_request(call->arena, &call->line, &request);
   bool agrees = true;
-  NpucError *error = line.outcome == COMMAND_RUN ? check_model(&request, &report, &agrees) : NULL;
-  const char *text = line.outcome == COMMAND_RUN ? text_string(&report) : line.text;
-  int code = descriptor_write(STDOUT_FILENO, text, strlen(text));
-  if (code && !error)
-    error = error_new("cannot write to standard output: %s", strerror(code));
-  int status = error || !agrees ? EXIT_REFUSED : EXIT_SUCCESS;
-  if (error)
-    fprintf(stderr, "%s: error: %s\n", command.name, npuc_error_message(error));
-  npuc_error_free(error);
-  arena_free(&arena);
-  return status;
+  NpucError *error = call->complaint ? NULL : check_model(&request, &call->report, &agrees);
+  call->has_failed_check = !agrees;
+  return error;
+}
+
+int main(int argc, char **argv) {
+  static const ProgramDef program = {
+      .command = &own_command, .extend = command_with_flags, .act = act};
+  return program_main(&program, argc, argv);
 }

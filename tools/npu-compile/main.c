@@ -2,13 +2,10 @@
 #include "npuc/compiler.h"
 
 #include "driver/flags.h"
-#include "support/file.h"
+#include "support/program.h"
 
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
   OPTION_OUT,
@@ -80,26 +77,16 @@ static const char *misuse(Arena *arena, const CommandLine *line) {
   return NULL;
 }
 
-static NpucError *print(const char *text) {
-  int code = descriptor_write(STDOUT_FILENO, text, strlen(text));
-  return code ? error_new("cannot write to standard output: %s", strerror(code)) : NULL;
-}
-
-static void print_warning(const char *message, void *unused) {
-  (void)unused;
-  fprintf(stderr, "%s: warning: %s\n", command.name, message);
-}
-
 static NpucError *execute(Arena *arena, const CommandLine *line) {
   const char *model = line->positionals.count ? line->positionals.items[0] : NULL;
   NpucCompileOptions *chosen = compile_options(arena, line);
-  npuc_compile_options_set_warning_handler(chosen, print_warning, NULL);
+  npuc_compile_options_set_warning_handler(chosen, program_warn, (void *)command.name);
   NpucError *error;
   if (command_line_has(line, OPTION_PRINT_TARGET)) {
     char *json;
     error = npuc_describe_target(model, chosen, &json);
     if (!error)
-      error = print(arena_printf(arena, "%s\n", json));
+      error = program_print(arena_printf(arena, "%s\n", json));
     free(json);
   } else {
     error = npuc_compile(model, command_line_string(line, OPTION_OUT, NULL), chosen);
@@ -108,26 +95,12 @@ static NpucError *execute(Arena *arena, const CommandLine *line) {
   return error;
 }
 
+static NpucError *act(Invocation *call) {
+  call->complaint = misuse(call->arena, &call->line);
+  return call->complaint ? NULL : execute(call->arena, &call->line);
+}
+
 int main(int argc, char **argv) {
-  // A closed pipe or a limit on file size is then a failed write.
-  signal(SIGPIPE, SIG_IGN);
-  signal(SIGXFSZ, SIG_IGN);
-  // If it were ignored, as a parent may have left it, the linker's exit status would be lost.
-  signal(SIGCHLD, SIG_DFL);
-  Arena arena = {0};
-  Command whole = command_with_flags(&arena, &command);
-  CommandLine line = command_line_parse(&arena, &whole, argc, argv);
-  const char *complaint = line.outcome == COMMAND_RUN ? misuse(&arena, &line) : NULL;
-  if (line.outcome == COMMAND_MISUSE || complaint) {
-    fputs(complaint ? complaint : line.text, stderr);
-    arena_free(&arena);
-    return EXIT_USAGE;
-  }
-  NpucError *error = line.outcome == COMMAND_RUN ? execute(&arena, &line) : print(line.text);
-  int status = error ? EXIT_REFUSED : EXIT_SUCCESS;
-  if (error)
-    fprintf(stderr, "%s: error: %s\n", command.name, npuc_error_message(error));
-  npuc_error_free(error);
-  arena_free(&arena);
-  return status;
+  static const ProgramDef program = {.command = &command, .extend = command_with_flags, .act = act};
+  return program_main(&program, argc, argv);
 }

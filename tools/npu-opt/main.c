@@ -3,9 +3,9 @@
 #include "driver/output.h"
 #include "passes/registry.h"
 #include "plugin/plugins.h"
+#include "support/program.h"
 
 #include <mlir-c/RegisterEverything.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,14 +39,7 @@ static NpucError *take_plugins(Arena *arena, Plugins *plugins, int *argc, char *
   return error;
 }
 
-// Consumes the error, and returns whether there was none.
-static bool report(NpucError *error) {
-  if (!error)
-    return true;
-  fprintf(stderr, "npu-opt: error: %s\n", npuc_error_message(error));
-  npuc_error_free(error);
-  return false;
-}
+static bool report(NpucError *error) { return program_succeeded("npu-opt", error); }
 
 // MLIR's parser would quote a line of the binary file.
 static bool check_input(const char *path, MlirStringRef content) {

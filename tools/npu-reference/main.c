@@ -2,10 +2,8 @@
 #include "tools/npu-reference/pages.h"
 
 #include "passes/registry.h"
-#include "support/command_line.h"
 #include "support/file.h"
-
-#include <stdio.h>
+#include "support/program.h"
 
 static const Command command = {
     .name = "npu-reference",
@@ -41,20 +39,11 @@ static NpucError *write_pages(Arena *arena, const char *folder) {
   return save(&page, folder, "onnx");
 }
 
+static NpucError *act(Invocation *call) {
+  return write_pages(call->arena, call->line.positionals.items[0]);
+}
+
 int main(int argc, char **argv) {
-  Arena arena = {0};
-  CommandLine line = command_line_parse(&arena, &command, argc, argv);
-  int status = line.outcome == COMMAND_MISUSE ? EXIT_USAGE : 0;
-  if (line.outcome != COMMAND_RUN) {
-    fputs(line.text, status ? stderr : stdout);
-  } else {
-    NpucError *error = write_pages(&arena, line.positionals.items[0]);
-    if (error) {
-      fprintf(stderr, "npu-reference: %s\n", npuc_error_message(error));
-      status = EXIT_REFUSED;
-    }
-    npuc_error_free(error);
-  }
-  arena_free(&arena);
-  return status;
+  static const ProgramDef program = {.command = &command, .act = act};
+  return program_main(&program, argc, argv);
 }

@@ -2,14 +2,11 @@
 #include "rpc/channel.h"
 #include "rpc/server/server.h"
 #include "rpc/token.h"
-#include "support/command_line.h"
-#include "support/file.h"
+#include "support/program.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -72,11 +69,6 @@ static const Command command = {
 };
 
 static void log_line(const char *message) { fprintf(stderr, "%s: %s\n", command.name, message); }
-
-static NpucError *print(const char *text) {
-  int code = descriptor_write(STDOUT_FILENO, text, strlen(text));
-  return code ? error_new("cannot write to standard output: %s", strerror(code)) : NULL;
-}
 
 // A board whose home cannot be written works too, unless a folder was asked for.
 static NpucError *open_cache(Arena *arena, const CommandLine *line, PieceCache *cache) {
@@ -143,9 +135,9 @@ static NpucError *serve_network(Arena *arena, const CommandLine *line, RpcServer
   if (!listener.is_loopback)
     log_line("warning: other machines can reach this address. Whoever knows the token or can alter "
              "the traffic, which is not encrypted, can run any code as this user; prefer ssh://");
-  error = print(arena_printf(arena, "listening on %s\n", listener.url));
+  error = program_print(arena_printf(arena, "listening on %s\n", listener.url));
   if (!error && !is_known)
-    error = print(arena_printf(arena, "NPUC_RPC_TOKEN=%s\n", server->token));
+    error = program_print(arena_printf(arena, "NPUC_RPC_TOKEN=%s\n", server->token));
   if (!error)
     error = rpc_accept_clients(server, &listener);
   close(listener.socket);
@@ -183,25 +175,12 @@ static const char *check_mode(Arena *arena, const CommandLine *line) {
   return NULL;
 }
 
+static NpucError *act(Invocation *call) {
+  call->complaint = check_mode(call->arena, &call->line);
+  return call->complaint ? NULL : serve(call->arena, &call->line);
+}
+
 int main(int argc, char **argv) {
-  // A closed connection or a limit on file size is then a failed write.
-  signal(SIGPIPE, SIG_IGN);
-  signal(SIGXFSZ, SIG_IGN);
-  // If it were ignored, as a parent may have left it, a child's exit status would be lost.
-  signal(SIGCHLD, SIG_DFL);
-  Arena arena = {0};
-  CommandLine line = command_line_parse(&arena, &command, argc, argv);
-  const char *complaint = line.outcome == COMMAND_RUN ? check_mode(&arena, &line) : NULL;
-  if (line.outcome == COMMAND_MISUSE || complaint) {
-    fputs(complaint ? complaint : line.text, stderr);
-    arena_free(&arena);
-    return EXIT_USAGE;
-  }
-  NpucError *error = line.outcome == COMMAND_RUN ? serve(&arena, &line) : print(line.text);
-  int status = error ? EXIT_REFUSED : EXIT_SUCCESS;
-  if (error)
-    fprintf(stderr, "%s: error: %s\n", command.name, npuc_error_message(error));
-  npuc_error_free(error);
-  arena_free(&arena);
-  return status;
+  static const ProgramDef program = {.command = &command, .act = act};
+  return program_main(&program, argc, argv);
 }

@@ -5,13 +5,7 @@
 #include "runtime/model.h"
 #include "runtime/tensor_file.h"
 #include "support/clock.h"
-#include "support/command_line.h"
-
-#include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
+#include "support/program.h"
 
 enum {
   OPTION_INPUT,
@@ -291,31 +285,12 @@ static const char *check_remote_options(Arena *arena, const CommandLine *line) {
   return rpc_url_misuse(arena, &command, url);
 }
 
-static NpucError *print(const char *text) {
-  int code = descriptor_write(STDOUT_FILENO, text, strlen(text));
-  return code ? error_new("cannot write to standard output: %s", strerror(code)) : NULL;
+static NpucError *act(Invocation *call) {
+  call->complaint = check_remote_options(call->arena, &call->line);
+  return call->complaint ? NULL : execute(&call->line, &call->report);
 }
 
 int main(int argc, char **argv) {
-  // A closed pipe or a limit on file size is then a failed write.
-  signal(SIGPIPE, SIG_IGN);
-  signal(SIGXFSZ, SIG_IGN);
-  Arena arena = {0};
-  CommandLine line = command_line_parse(&arena, &command, argc, argv);
-  const char *complaint = line.outcome == COMMAND_RUN ? check_remote_options(&arena, &line) : NULL;
-  if (line.outcome == COMMAND_MISUSE || complaint) {
-    fputs(complaint ? complaint : line.text, stderr);
-    arena_free(&arena);
-    return EXIT_USAGE;
-  }
-  Text report = {.arena = &arena};
-  NpucError *error = line.outcome == COMMAND_RUN ? execute(&line, &report) : NULL;
-  if (!error)
-    error = print(line.outcome == COMMAND_RUN ? text_string(&report) : line.text);
-  int status = error ? EXIT_REFUSED : EXIT_SUCCESS;
-  if (error)
-    fprintf(stderr, "%s: error: %s\n", command.name, npuc_error_message(error));
-  npuc_error_free(error);
-  arena_free(&arena);
-  return status;
+  static const ProgramDef program = {.command = &command, .act = act};
+  return program_main(&program, argc, argv);
 }

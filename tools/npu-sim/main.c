@@ -3,14 +3,11 @@
 #include "sim/assembly.h"
 #include "sim/simulator.h"
 #include "sim/verifier.h"
-#include "support/command_line.h"
 #include "support/file.h"
+#include "support/program.h"
 #include "target/target.h"
 
 #include <inttypes.h>
-#include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -156,12 +153,15 @@ static NpucError *run_on(Job *job, uint8_t *image) {
   NpucError *error = stream_run(job->arena, &job->stream, image, pace, &timing);
   if (error)
     return error_wrap(error, "%s", job->path);
+  error = job->output ? file_write(job->output, image, (size_t)job->stream.dram_bytes) : NULL;
+  if (error)
+    return error;
   bool with_events = command_line_has(line, OPTION_EVENTS);
   if (with_events || command_line_has(line, OPTION_JSON))
     report_timing_json(job->report, &job->stream, &timing, with_events);
   else
     report_timing_text(job->report, &job->stream, &timing);
-  return job->output ? file_write(job->output, image, (size_t)job->stream.dram_bytes) : NULL;
+  return NULL;
 }
 
 static NpucError *run(Job *job) {
@@ -193,8 +193,6 @@ static Action *action_named(const char *name) {
 
 // NULL if there is none.
 static const char *find_misuse(Arena *arena, const CommandLine *line) {
-  if (line->outcome != COMMAND_RUN)
-    return line->outcome == COMMAND_MISUSE ? line->text : NULL;
   const char *name = line->positionals.items[0];
   Action *action = action_named(name);
   if (!action)
@@ -228,35 +226,12 @@ static NpucError *execute(const CommandLine *line, Text *report) {
   return error;
 }
 
-static int respond(Arena *arena, const CommandLine *line) {
-  const char *misuse = find_misuse(arena, line);
-  if (misuse) {
-    fputs(misuse, stderr);
-    return EXIT_USAGE;
-  }
-  Text report = {.arena = arena};
-  NpucError *error = NULL;
-  if (line->outcome == COMMAND_RUN)
-    error = execute(line, &report);
-  else
-    text_printf(&report, "%s", line->text);
-  int code = error ? 0 : descriptor_write(STDOUT_FILENO, text_string(&report), report.length);
-  if (code)
-    error = error_new("cannot write to standard output: %s", strerror(code));
-  if (!error)
-    return EXIT_SUCCESS;
-  fprintf(stderr, "%s: error: %s\n", command.name, npuc_error_message(error));
-  npuc_error_free(error);
-  return EXIT_REFUSED;
+static NpucError *act(Invocation *call) {
+  call->complaint = find_misuse(call->arena, &call->line);
+  return call->complaint ? NULL : execute(&call->line, &call->report);
 }
 
 int main(int argc, char **argv) {
-  // A closed pipe or a limit on file size is then a failed write.
-  signal(SIGPIPE, SIG_IGN);
-  signal(SIGXFSZ, SIG_IGN);
-  Arena arena = {0};
-  CommandLine line = command_line_parse(&arena, &command, argc, argv);
-  int status = respond(&arena, &line);
-  arena_free(&arena);
-  return status;
+  static const ProgramDef program = {.command = &command, .act = act};
+  return program_main(&program, argc, argv);
 }

@@ -6,6 +6,7 @@
 #include "progress.h"
 #include "rpc/client.h"
 #include "support/file.h"
+#include "support/program.h"
 #include "tune/shard.h"
 #include "tuning_db/tuning_db.h"
 
@@ -14,7 +15,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
   OPTION_OUTPUT,
@@ -114,7 +114,7 @@ typedef struct {
 
 static void print_warning(const char *message, void *display) {
   progress_clear(&((Display *)display)->progress);
-  fprintf(stderr, "%s: warning: %s\n", own_command.name, message);
+  program_warn(message, (void *)own_command.name);
 }
 
 static void show_progress(const NpucTuneProgress *now, void *data) {
@@ -241,35 +241,17 @@ static NpucError *merge(const CommandLine *line, Display *display, Text *report)
   return error;
 }
 
-int main(int argc, char **argv) {
-  // A closed pipe or a limit on file size is then a failed write.
-  signal(SIGPIPE, SIG_IGN);
-  signal(SIGXFSZ, SIG_IGN);
-  // If it were ignored, as a parent may have left it, a child's exit status would be lost.
-  signal(SIGCHLD, SIG_DFL);
-  Arena arena = {0};
-  Command command = command_with_flags(&arena, &own_command);
-  CommandLine line = command_line_parse(&arena, &command, argc, argv);
+static NpucError *act(Invocation *call) {
+  const CommandLine *line = &call->line;
   Display display = {.progress = progress_start(stderr)};
-  bool runs = line.outcome == COMMAND_RUN, merges = runs && command_line_has(&line, OPTION_MERGE);
-  const char *complaint = merges ? check_merge(&arena, &command, &line)
-                          : runs ? read_options(&arena, &line, &display.options)
-                                 : NULL;
-  if (complaint || line.outcome == COMMAND_MISUSE) {
-    fputs(complaint ? complaint : line.text, stderr);
-    arena_free(&arena);
-    return EXIT_USAGE;
-  }
-  Text report = {.arena = &arena};
-  NpucError *error = runs ? (merges ? merge : tune)(&line, &display, &report) : NULL;
-  const char *text = runs ? text_string(&report) : line.text;
-  int code = descriptor_write(STDOUT_FILENO, text, strlen(text));
-  if (code && !error)
-    error = error_new("cannot write to standard output: %s", strerror(code));
-  int status = error ? EXIT_REFUSED : EXIT_SUCCESS;
-  if (error)
-    fprintf(stderr, "%s: error: %s\n", command.name, npuc_error_message(error));
-  npuc_error_free(error);
-  arena_free(&arena);
-  return status;
+  bool merges = command_line_has(line, OPTION_MERGE);
+  call->complaint = merges ? check_merge(call->arena, call->command, line)
+                           : read_options(call->arena, line, &display.options);
+  return call->complaint ? NULL : (merges ? merge : tune)(line, &display, &call->report);
+}
+
+int main(int argc, char **argv) {
+  static const ProgramDef program = {
+      .command = &own_command, .extend = command_with_flags, .act = act};
+  return program_main(&program, argc, argv);
 }
