@@ -3,6 +3,7 @@
 
 #include "rpc/client.h"
 #include "runtime/instance.h"
+#include "support/sized_options.h"
 
 #include <pthread.h>
 
@@ -30,27 +31,19 @@ static void release(Delegate *delegate) {
   pthread_mutex_destroy(&remote->lock);
 }
 
-static NpucError *check_options(const NpucRemoteOptions *options) {
-  if (options->struct_size < sizeof *options)
-    return error_new("set the options' struct_size to sizeof(NpucRemoteOptions)");
-  for (size_t i = sizeof *options; i < options->struct_size; i++)
-    if (((const char *)options)[i])
-      return error_new("an option is set that this runtime does not know; use a newer runtime");
-  return NULL;
-}
-
 NpucError *npuc_model_load_remote(const char *path, const char *url,
                                   const NpucRemoteOptions *options, NpucModel **model) {
   *model = NULL;
-  static const NpucRemoteOptions defaults = {.struct_size = sizeof defaults};
-  options = options ? options : &defaults;
+  NpucRemoteOptions chosen;
   NpucModel *inspected = NULL;
   RpcClient *client = NULL;
-  NpucError *error = url ? check_options(options) : error_new("the URL is NULL");
+  NpucError *error = sized_options_read(options, &chosen, sizeof chosen, "NpucRemoteOptions");
+  if (!error && !url)
+    error = error_new("the URL is NULL");
   if (!error)
     error = model_inspect(path, &inspected);
   if (!error)
-    error = rpc_connect(url, &(RpcOptions){.token = options->token}, &client);
+    error = rpc_connect(url, &(RpcOptions){.token = chosen.token}, &client);
   if (error) {
     npuc_model_unload(inspected);
     return error;
@@ -59,8 +52,8 @@ NpucError *npuc_model_load_remote(const char *path, const char *url,
   remote->delegate = (Delegate){run, release};
   pthread_mutex_init(&remote->lock, NULL);
   remote->client = client;
-  remote->driver = options->driver ? arena_printf(&inspected->arena, "%s", options->driver) : NULL;
-  remote->timeout_ms = options->timeout_ms;
+  remote->driver = chosen.driver ? arena_printf(&inspected->arena, "%s", chosen.driver) : NULL;
+  remote->timeout_ms = chosen.timeout_ms;
   inspected->delegate = &remote->delegate;
   *model = inspected;
   return NULL;

@@ -10,6 +10,7 @@
 #include "support/cpu.h"
 #include "support/element_type.h"
 #include "support/integer.h"
+#include "support/sized_options.h"
 #include "support/tensor_limits.h"
 
 #include <errno.h>
@@ -103,16 +104,9 @@ NpucInput instance_memory(const NpucInstance *instance) {
 
 // `given` may be NULL.
 static NpucError *read_options(const NpucInstanceOptions *given, NpucInstanceOptions *options) {
-  *options = (NpucInstanceOptions){0};
-  if (!given)
-    return NULL;
-  if (given->struct_size < offsetof(NpucInstanceOptions, driver))
-    return error_new("set the options' struct_size to sizeof(NpucInstanceOptions)");
-  memcpy(options, given, given->struct_size < sizeof *given ? given->struct_size : sizeof *given);
-  // A program built against a later header works as long as it leaves the newer fields zero.
-  for (size_t i = sizeof *options; i < options->struct_size; i++)
-    if (((const char *)given)[i])
-      return error_new("an option is set that this runtime does not know; use a newer runtime");
+  NpucError *error = sized_options_read(given, options, sizeof *options, "NpucInstanceOptions");
+  if (error)
+    return error;
   if (options->threads > NPUC_MAX_THREADS)
     return error_new("%zu threads were asked for, and the most is %d", options->threads,
                      NPUC_MAX_THREADS);

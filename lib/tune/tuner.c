@@ -6,6 +6,7 @@
 #include "passes/module_target.h"
 #include "runtime/compare.h"
 #include "support/cpu.h"
+#include "support/sized_options.h"
 #include "tune/shard.h"
 
 #include <dirent.h>
@@ -74,9 +75,9 @@ TuningRecord tuner_record(const Tuner *tuner, const char *key, const char *name,
 //===--- Opening and closing ---===//
 
 static NpucError *read_options(const NpucTuneOptions *given, NpucTuneOptions *options) {
-  if (!given || given->struct_size != sizeof *options)
-    return error_new("npuc_tune needs options whose struct_size is sizeof(NpucTuneOptions)");
-  *options = *given;
+  NpucError *error = sized_options_read(given, options, sizeof *options, "NpucTuneOptions");
+  if (error)
+    return error;
   if (!(options->budget_seconds >= 0) || isinf(options->budget_seconds))
     return error_new("the budget must be a positive number of seconds");
   if (options->budget_seconds == 0 && !options->max_trials)

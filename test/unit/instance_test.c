@@ -94,7 +94,7 @@ TEST(options_are_checked) {
   options.known.threads = NPUC_MAX_THREADS + 1;
   assert_fails(npuc_instance_create(entry, &options.known, &instance), "the most is");
   options.later = 1;
-  assert_fails(npuc_instance_create(entry, &options.known, &instance), "newer runtime");
+  assert_fails(npuc_instance_create(entry, &options.known, &instance), "newer release");
   npuc_model_unload(model);
 }
 

@@ -4,6 +4,7 @@
 #include "support/element_type.h"
 #include "support/json.h"
 #include "support/parse.h"
+#include "support/sized_options.h"
 
 #include <limits.h>
 #include <math.h>
@@ -101,12 +102,36 @@ TEST(the_affinity_mask_limits_the_cores) {
   assert_int_equal(sched_setaffinity(0, sizeof all, &all), 0);
 }
 
+TEST(options_of_earlier_and_later_releases_are_read) {
+  typedef struct {
+    size_t struct_size, first, second;
+  } Options;
+  struct {
+    Options known;
+    size_t later;
+  } given = {{offsetof(Options, second), 1, 2}, 3};
+  Options read;
+  assert_succeeds(sized_options_read(&given, &read, sizeof read, "Options"));
+  assert_true(read.first == 1 && read.second == 0);
+  given.known.struct_size = sizeof given;
+  assert_fails(sized_options_read(&given, &read, sizeof read, "Options"), "newer release");
+  given.later = 0;
+  assert_succeeds(sized_options_read(&given, &read, sizeof read, "Options"));
+  assert_true(read.first == 1 && read.second == 2);
+  const size_t slips[] = {0, sizeof(void *), sizeof read - 1, SIZE_MAX - 7};
+  for (int i = 0; i < COUNT_OF(slips); i++) {
+    given.known.struct_size = slips[i];
+    assert_fails(sized_options_read(&given, &read, sizeof read, "Options"), "sizeof(Options)");
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(integers_are_parsed_strictly),
       cmocka_unit_test(any_bytes_give_a_valid_json_string),
       cmocka_unit_test(json_numbers_are_short_and_exact),
       cmocka_unit_test(element_types_have_gaps),
+      cmocka_unit_test(options_of_earlier_and_later_releases_are_read),
       cmocka_unit_test(features_agree_with_the_c_compiler),
       IN_DIRECTORY(the_tightest_cgroup_quota_counts),
       cmocka_unit_test(the_affinity_mask_limits_the_cores),
