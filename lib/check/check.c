@@ -7,6 +7,7 @@
 #include "runtime/feed.h"
 #include "runtime/model.h"
 #include "runtime/tensor_file.h"
+#include "support/temporary.h"
 
 #include <dirent.h>
 #include <string.h>
@@ -200,18 +201,6 @@ static void allow_for_bf16(Checker *checker) {
               request->tolerance.relative);
 }
 
-// A child that crashed may have left files of any name.
-static void remove_directory(const char *path) {
-  DIR *directory = opendir(path);
-  if (!directory)
-    return;
-  int descriptor = dirfd(directory);
-  for (const struct dirent *entry; descriptor >= 0 && (entry = readdir(directory));)
-    unlinkat(descriptor, entry->d_name, 0);
-  closedir(directory);
-  rmdir(path);
-}
-
 // A reproducer replaces nothing, least of all an earlier one that is being checked.
 static NpucError *check_reproducer_directory(const char *path) {
   DIR *directory = path ? opendir(path) : NULL;
@@ -231,7 +220,7 @@ NpucError *check_model(const CheckRequest *request, Text *report, bool *agrees) 
   Checker checker = {.request = request, .arena = report->arena, .report = report};
   NpucError *error = check_reproducer_directory(request->reproducer);
   if (!error)
-    error = create_temporary_directory(checker.arena, &checker.directory);
+    error = temporary_directory_create(checker.arena, "npu-check", &checker.directory);
   if (error)
     return error;
   NpucCompileOptions *options = flags_to_options(request->flags, false);
@@ -250,6 +239,6 @@ NpucError *check_model(const CheckRequest *request, Text *report, bool *agrees) 
   session_close(&checker.session);
   npuc_compile_options_free(checker.for_parts);
   npuc_compile_options_free(options);
-  remove_directory(checker.directory);
+  temporary_directory_remove(checker.directory);
   return error;
 }

@@ -90,8 +90,6 @@ NPUC_MUST_USE NpucError *locate_fault(Checker *checker, const Subject *subject);
 void report_first_pass(Checker *checker, const Subject *subject);
 // reproducer.c
 NPUC_MUST_USE NpucError *write_reproducer(Checker *checker, const Subject *subject);
-// A new directory under $TMPDIR.
-NPUC_MUST_USE NpucError *create_temporary_directory(Arena *arena, const char **path);
 
 // Runs and removes the scripts that construct streams (streams.c). Reports an error if one fails.
 bool construct_streams(Session *session);

@@ -2,18 +2,12 @@
 #include "check/checker.h"
 
 #include "runtime/tensor_file.h"
+#include "support/temporary.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-NpucError *create_temporary_directory(Arena *arena, const char **path) {
-  const char *parent = getenv("TMPDIR");
-  parent = parent && *parent ? parent : "/tmp";
-  *path = mkdtemp(arena_printf(arena, "%s/npu-check-XXXXXX", parent));
-  return *path ? NULL : error_new("cannot create a directory in '%s': %s", parent, strerror(errno));
-}
 
 // Quoted for a POSIX shell where it has to be.
 static void add_word(Text *command, const char *word) {
@@ -71,7 +65,7 @@ static void add_settings(Checker *checker, const Subject *subject, Text *command
 static NpucError *choose_directory(Checker *checker, const char **directory) {
   const char *given = checker->request->reproducer;
   if (!given)
-    return create_temporary_directory(checker->arena, directory);
+    return temporary_directory_create(checker->arena, "npu-check", directory);
   *directory = *given == '-' ? arena_printf(checker->arena, "./%s", given) : given;
   return directory_create(given);
 }

@@ -3,6 +3,7 @@
 
 #include "codegen/weights.h"
 #include "support/file.h"
+#include "support/temporary.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -38,9 +39,7 @@ typedef struct {
 
 // -1 after an error has been reported.
 static int open_scratch_file(const Link *link) {
-  const char *directory = getenv("TMPDIR");
-  int descriptor =
-      open(directory && *directory ? directory : "/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+  int descriptor = open(temporary_root(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
   if (descriptor < 0)
     descriptor = memfd_create("npuc", MFD_CLOEXEC);
   // In a process with a closed standard stream, the linker's own would replace the file.

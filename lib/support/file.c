@@ -1,6 +1,7 @@
 #include "support/file.h"
 
 #include "support/arena.h"
+#include "support/temporary.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -166,10 +167,8 @@ static int find_destination(OutputFile *output) {
 // mkstemp would ignore the umask, and the result is to be an ordinary new file.
 static int create_temporary(OutputFile *output) {
   Arena *arena = &output->arena;
-  const char *scratch = getenv("TMPDIR");
-  const char *prefix = output->destination
-                           ? directory_prefix(arena, output->destination)
-                           : arena_printf(arena, "%s/", scratch && *scratch ? scratch : "/tmp");
+  const char *prefix = output->destination ? directory_prefix(arena, output->destination)
+                                           : arena_printf(arena, "%s/", temporary_root());
   for (int attempt = 0; attempt < MAX_TEMPORARY_ATTEMPTS; attempt++) {
     const char *path = arena_printf(arena, "%s.npuc-%ld-%d.tmp", prefix, (long)getpid(), attempt);
     output->descriptor =

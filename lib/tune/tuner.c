@@ -7,9 +7,9 @@
 #include "runtime/compare.h"
 #include "support/cpu.h"
 #include "support/sized_options.h"
+#include "support/temporary.h"
 #include "tune/shard.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -134,26 +134,6 @@ static NpucError *open_devices(Tuner *tuner) {
   return error;
 }
 
-static NpucError *create_directory(Tuner *tuner) {
-  const char *parent = getenv("TMPDIR");
-  char *path =
-      arena_printf(tuner->arena, "%s/npu-tune-XXXXXX", parent && *parent ? parent : "/tmp");
-  tuner->directory = mkdtemp(path);
-  return tuner->directory ? NULL : error_new("cannot create '%s': %s", path, strerror(errno));
-}
-
-// A child that was killed leaves its temporary.
-static void remove_directory(const char *path) {
-  DIR *directory = opendir(path);
-  if (!directory)
-    return;
-  int descriptor = dirfd(directory);
-  for (const struct dirent *entry; descriptor >= 0 && (entry = readdir(directory));)
-    unlinkat(descriptor, entry->d_name, 0);
-  closedir(directory);
-  rmdir(path);
-}
-
 static void close_tuner(Tuner *tuner) {
   devices_close(&tuner->devices);
   for (int i = 0; i < tuner->feeds.count; i++)
@@ -162,7 +142,7 @@ static void close_tuner(Tuner *tuner) {
   variant_free(&tuner->baseline);
   cost_model_free(tuner->cost_model);
   if (tuner->directory)
-    remove_directory(tuner->directory);
+    temporary_directory_remove(tuner->directory);
   target_free(tuner->target);
   session_close(&tuner->session);
 }
@@ -243,7 +223,7 @@ static NpucError *run(Tuner *tuner, const char *model_path) {
   if (!error)
     error = open_database(tuner, model_path);
   if (!error)
-    error = create_directory(tuner);
+    error = temporary_directory_create(tuner->arena, "npu-tune", &tuner->directory);
   if (!error)
     error = profile_default(tuner);
   if (error || !tuner->variant)

@@ -2,6 +2,7 @@
 #include "rpc/server/session.h"
 
 #include "support/clock.h"
+#include "support/temporary.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -166,8 +167,7 @@ static NpucError *hand_over_dump(Session *session, const char *path, NpucError *
 }
 
 static const char *create_dump_directory(Arena *arena) {
-  const char *root = getenv("TMPDIR");
-  return mkdtemp(arena_printf(arena, "%s/npu-rpc-XXXXXX", root && *root ? root : "/tmp"));
+  return mkdtemp(arena_printf(arena, "%s/npu-rpc-XXXXXX", temporary_root()));
 }
 
 static NpucError *run_request(Session *session, Arena *arena, const Request *request,
