@@ -77,7 +77,7 @@ static const char *const loop_to_npu[] = {
     "loop-align-storage",
     "loop-double-buffer",
     // A CPU gains nothing from the copies.
-    "loop-inject-virtual-threads{device=npu,gpu}",
+    "loop-inject-virtual-threads{devices=npu,gpu}",
     // Once a fragment has its final shape; its lanes are threads like any others.
     "gpu-spread-fragments",
     "gpu-map-threads",

@@ -73,6 +73,14 @@ bool pass_option_int(const PassRun *run, const char *name, int64_t *value) {
   return true;
 }
 
+bool pass_option_bool(const PassRun *run, const char *name, bool *value) {
+  const char *text = pass_option(run, name);
+  *value = strcmp(text, "true") == 0 || strcmp(text, "1") == 0;
+  return *value || strcmp(text, "false") == 0 || strcmp(text, "0") == 0 ||
+         ir_error(op_location(run->module), "%s: option '%s' takes true or false, not '%s'",
+                  run->def->name, name, text);
+}
+
 bool pass_each_function(PassRun *run, bool (*visit)(Builder *b, MlirOperation function, void *data),
                         void *data) {
   OpList functions = module_functions(run->arena, run->module);

@@ -37,6 +37,8 @@ const char *pass_option(const PassRun *run, const char *name);
 // These report an error and return false when the text is not of the kind.
 bool pass_option_ints(const PassRun *run, const char *name, IntList *values);
 bool pass_option_int(const PassRun *run, const char *name, int64_t *value);
+// It takes true, false, 1 and 0.
+bool pass_option_bool(const PassRun *run, const char *name, bool *value);
 
 // Calls `visit` for each function with a body. Each call has a builder with an arena of its own,
 // so that memory does not grow with the number of kernels.

@@ -280,12 +280,9 @@ static bool make_grids(const PassRun *run) {
 }
 
 static bool run(PassRun *run) {
-  const char *option = pass_option(run, "map-threads");
-  bool maps_threads = strcmp(option, "true") == 0;
-  if (!maps_threads && strcmp(option, "false") != 0)
-    return ir_error(op_location(run->module),
-                    "%s: option 'map-threads' takes true or false, not '%s'", run->def->name,
-                    option);
+  bool maps_threads;
+  if (!pass_option_bool(run, "map-threads", &maps_threads))
+    return false;
   if (maps_threads && has_bound_loops(run) && !make_grids(run))
     return false;
   return pass_each_function(run, visit, NULL);

@@ -45,10 +45,9 @@ static bool run(PassRun *run) {
   if (threads < 0 || threads > MOST_VIRTUAL_THREADS)
     return ir_error(op_location(run->module), "'" VIRTUAL_THREADS_ATTRIBUTE "' must be 1 to %d",
                     MOST_VIRTUAL_THREADS);
-  const char *points = pass_option(run, "points");
-  bool notes_points = strcmp(points, "true") == 0;
-  if (!notes_points && strcmp(points, "false") != 0)
-    return ir_error(op_location(run->module), "option 'points' must be true or false");
+  bool notes_points;
+  if (!pass_option_bool(run, "points", &notes_points))
+    return false;
   Context context = {.target = module_target(run->module), .notes_points = notes_points};
   if (!context.target)
     return false;

@@ -17,6 +17,7 @@
 #include "passes/loop/lowering.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
+#include "support/parse.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -140,16 +141,28 @@ static bool visit(Builder *b, MlirOperation function, void *data) {
   return true;
 }
 
+static bool check_devices(const PassRun *run, const char *rest) {
+  const char *item;
+  for (size_t length; parse_list_item(&rest, &item, &length);) {
+    const char *name = arena_string(run->arena, item, length);
+    if (strcmp(name, "cpu") != 0 && strcmp(name, "npu") != 0 && strcmp(name, "gpu") != 0)
+      return ir_error(op_location(run->module),
+                      "%s: option 'devices' takes cpu, npu and gpu, not '%s'", run->def->name,
+                      name);
+  }
+  return true;
+}
+
 static bool run(PassRun *run) {
-  Choice choice = {pass_option(run, "device"), module_is_for_gpu(run->module) ? "gpu" : "cpu"};
-  return pass_each_function(run, visit, &choice);
+  Choice choice = {pass_option(run, "devices"), module_is_for_gpu(run->module) ? "gpu" : "cpu"};
+  return check_devices(run, choice.devices) && pass_each_function(run, visit, &choice);
 }
 
 const PassDef inject_virtual_threads_pass = {
     .name = "loop-inject-virtual-threads",
     .summary = "Interleaves the iterations of loops bound to `vthread`, with buffers for each. It "
                "first lowers such a kernel's stages and infers its bounds.",
-    PASS_OPTIONS({"device",
+    PASS_OPTIONS({"devices",
                   "Only the kernels of these, among `cpu`, `npu` and `gpu`; by default all.",
                   NULL}),
     .run = run,

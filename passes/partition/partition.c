@@ -372,8 +372,9 @@ static bool refuse_fallbacks(const Partition *p) {
 }
 
 static bool store_options(PassRun *run) {
-  int64_t no_fallback = 0, threads = 0;
-  if (!pass_option_int(run, "no-fallback", &no_fallback))
+  bool no_fallback;
+  int64_t threads = 0;
+  if (!pass_option_bool(run, "no-fallback", &no_fallback))
     return false;
   if (no_fallback)
     op_set_attribute(run->module, NO_FALLBACK_ATTRIBUTE, mlirUnitAttrGet(run->context));
@@ -444,7 +445,7 @@ const PassDef graph_partition_pass = {
                "records why. A module that has been partitioned stays as it is.",
     PASS_OPTIONS(
         {"place", "Pins nodes: `NODE=host` or `NODE=npu`, with commas between them.", NULL},
-        {"no-fallback", "1 refuses to leave integer work on the host.", "0"},
+        {"no-fallback", "Whether to refuse to leave integer work on the host.", "false"},
         {"virtual-threads", "How many the NPU's layers are to have, from 1 to 8.", NULL}),
     .run = run,
 };

@@ -70,7 +70,7 @@ static void write_pass(Text *page, const char *name, const char *summary,
 static void write_pass_list(Text *page, const char *passes) {
   text_printf(page, "\n");
   for (int number = 1; *passes; number++) {
-    size_t length = strcspn(passes, ",");
+    size_t length = pipeline_first_length(passes);
     text_printf(page, "%d. `%.*s`\n", number, (int)length, passes);
     passes += length + (passes[length] == ',');
   }

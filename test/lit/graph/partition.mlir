@@ -4,7 +4,7 @@
 // RUN:   | FileCheck %s --check-prefix=PINNED
 // RUN: not npu-opt %s --npuc-set-target=target=npu --graph-partition=no-fallback=1 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=STRICT
-// RUN: not npu-opt %s --npuc-set-target=target=vta --graph-partition=no-fallback=1 2>&1 \
+// RUN: not npu-opt %s --npuc-set-target=target=vta --graph-partition=no-fallback=true 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=VTA
 // RUN: not npu-opt %s --npuc-set-target=target=npu --graph-partition=virtual-threads=9 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=THREADS

@@ -1,5 +1,7 @@
 // RUN: npu-opt %s --split-input-file --verify-diagnostics --loop-inject-virtual-threads | FileCheck %s
-// RUN: npu-opt %s --split-input-file --loop-inject-virtual-threads=device=npu | FileCheck %s --check-prefix=OTHER
+// RUN: npu-opt %s --split-input-file --loop-inject-virtual-threads=devices=npu | FileCheck %s --check-prefix=OTHER
+// RUN: not npu-opt %s --split-input-file --loop-inject-virtual-threads=devices=npu,tpu 2>&1 | FileCheck %s --check-prefix=UNKNOWN
+// UNKNOWN: option 'devices' takes cpu, npu and gpu, not 'tpu'
 
 // The threads share the loop over k, each with its own buffer, and finish one after the other.
 // CHECK-LABEL: func.func @shared_loop
