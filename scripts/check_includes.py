@@ -44,6 +44,7 @@ PUBLIC_HEADERS = {
     "include/npuc/remote.h": "lib/rpc",
     "include/npuc/driver.h": "lib/runtime",
     "include/npuc/runtime.h": "lib/runtime",
+    "include/npuc/version.h": "lib/runtime",
     "include/npuc/error.h": "lib/support",
     "include/npuc/types.h": "lib/support",
 }

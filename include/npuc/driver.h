@@ -35,6 +35,8 @@ typedef enum {
 
 #define NPUC_ENGINE_COUNT 4
 
+// This structure and the next two are passed in arrays, so they never grow.
+//
 // Cycles. They add up to those of the run or of the layer.
 typedef struct {
   uint64_t busy;

@@ -125,8 +125,8 @@ typedef struct {
   size_t threads;
 
   // Only a model for an NPU uses these.
-  const NpucDriver *driver; // NULL means the simulator; it must outlive the instance
-  uint64_t timeout_ms;      // for each command stream; 0 means a minute
+  const NpucDriver *driver;   // NULL means the simulator; it must outlive the instance
+  uint64_t driver_timeout_ms; // for each command stream; 0 means a minute
   // The simulator slows its engines down at random. No output may change; the counters do.
   bool random_timing;
   uint64_t timing_seed;

@@ -11,6 +11,7 @@
 
 #include "npuc/error.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -102,8 +103,8 @@ const char *npuc_schedule_stage(const NpucSchedule *schedule, int position);
 int64_t npuc_schedule_loop_extent(const NpucSchedule *schedule, const char *loop);
 // Such as "serial" or "parallel"; NULL when there is no such loop.
 const char *npuc_schedule_loop_kind(const NpucSchedule *schedule, const char *loop);
-// 1 when the loop runs over the terms of a reduction in some stage inside it, and otherwise 0.
-int npuc_schedule_loop_reduces(const NpucSchedule *schedule, const char *loop);
+// Whether the loop runs over the terms of a reduction in some stage inside it.
+bool npuc_schedule_loop_reduces(const NpucSchedule *schedule, const char *loop);
 
 #ifdef __cplusplus
 }

@@ -211,12 +211,12 @@ const char *npuc_schedule_loop_kind(const NpucSchedule *schedule, const char *lo
   return op.ptr ? loop_kind_name(loop_kind(op)) : NULL;
 }
 
-int npuc_schedule_loop_reduces(const NpucSchedule *schedule, const char *loop) {
+bool npuc_schedule_loop_reduces(const NpucSchedule *schedule, const char *loop) {
   const Builder *b = &schedule->state->builder;
   MlirOperation op = npuc_schedule_find_loop(schedule, loop);
   OpList stages = op.ptr ? stages_within(b->arena, op) : (OpList){0};
   for (int i = 0; i < stages.count; i++)
     if (loop_role(b->indices, stages.items[i], op) == ROLE_REDUCED)
-      return 1;
-  return 0;
+      return true;
+  return false;
 }

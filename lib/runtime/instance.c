@@ -121,7 +121,7 @@ static NpucError *open_delegated(NpucInstance *instance, const NpucInstanceOptio
   instance->job_options =
       (JobOptions){.threads = options->threads,
                    .device = options->device ? arena_printf(arena, "%s", options->device) : NULL,
-                   .driver_timeout_ms = options->timeout_ms,
+                   .driver_timeout_ms = options->driver_timeout_ms,
                    .random_timing = options->random_timing,
                    .timing_seed = options->timing_seed};
   Job job = {&(JobSubject){.entry = instance->entry}, 1, instance->job_options};

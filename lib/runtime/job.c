@@ -30,7 +30,7 @@ static NpucError *create_instance(Arena *arena, const NpucEntry *entry, const Jo
   NpucInstanceOptions chosen = {.struct_size = sizeof chosen,
                                 .threads = options->threads,
                                 .driver = npuc_simulator_driver(),
-                                .timeout_ms = options->driver_timeout_ms,
+                                .driver_timeout_ms = options->driver_timeout_ms,
                                 .random_timing = options->random_timing,
                                 .timing_seed = options->timing_seed,
                                 .device = options->device};

@@ -135,7 +135,7 @@ NpucError *npu_device_open(const NpucEntry *entry, const NpucInstanceOptions *op
     return error_new("out of memory");
   opened->entry = entry;
   opened->driver = options->driver ? options->driver : npuc_simulator_driver();
-  opened->timeout_ms = options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
+  opened->timeout_ms = options->driver_timeout_ms ? options->driver_timeout_ms : DEFAULT_TIMEOUT_MS;
   opened->images = ARENA_NEW(&opened->arena, Image, entry->step_count);
   opened->layers = ARENA_NEW(&opened->arena, NpucCounters, entry->layer_count);
   NpucError *error = prepare(opened, options);

@@ -31,7 +31,7 @@ static const CommandOption *option_at(const Command *command, int index) {
   return index == command->option_count + 1 ? &version_option : NULL;
 }
 
-static const char *spelling(Arena *arena, const CommandOption *option) {
+const char *command_option_spelling(Arena *arena, const CommandOption *option) {
   return option->name ? arena_printf(arena, "--%s", option->name)
                       : arena_printf(arena, "-%c", option->short_name);
 }
@@ -57,7 +57,7 @@ static void append_option_help(Text *text, const CommandOption *option) {
   text_printf(text, "  ");
   if (option->short_name && option->name)
     text_printf(text, "-%c, ", option->short_name);
-  text_printf(text, "%s", spelling(text->arena, option));
+  text_printf(text, "%s", command_option_spelling(text->arena, option));
   if (option->value_name)
     text_printf(text, " %s", option->value_name);
   int column = (int)(text->length - start);
@@ -118,20 +118,22 @@ static const char *check_choice(Arena *arena, const CommandOption *option, const
       return NULL;
     text_printf(&listed, "%s%.*s", listed.length ? ", " : "", (int)length, choice);
   }
-  return arena_printf(arena, "%s takes one of %s, not '%s'", spelling(arena, option),
+  return arena_printf(arena, "%s takes one of %s, not '%s'", command_option_spelling(arena, option),
                       text_string(&listed), value);
 }
 
 static const char *check_value(Arena *arena, const CommandOption *option, const char *value) {
   if (!value || !*value)
-    return arena_printf(arena, "%s needs a value: %s", spelling(arena, option), option->value_name);
+    return arena_printf(arena, "%s needs a value: %s", command_option_spelling(arena, option),
+                        option->value_name);
   if (option->choices)
     return check_choice(arena, option, value);
   int64_t number;
   if (option->minimum != option->maximum &&
       (!parse_integer(value, &number) || number < option->minimum || number > option->maximum))
     return arena_printf(arena, "%s takes an integer from %" PRId64 " to %" PRId64 ", not '%s'",
-                        spelling(arena, option), option->minimum, option->maximum, value);
+                        command_option_spelling(arena, option), option->minimum, option->maximum,
+                        value);
   return NULL;
 }
 
@@ -171,7 +173,7 @@ static const char *parse_option(Parser *parser, const char *argument) {
   CommandValues *values = &parser->line.options[index];
   if (!option->value_name) {
     if (value)
-      return arena_printf(arena, "%s takes no value", spelling(arena, option));
+      return arena_printf(arena, "%s takes no value", command_option_spelling(arena, option));
     VEC_PUSH(arena, values, "");
     return NULL;
   }
@@ -179,7 +181,8 @@ static const char *parse_option(Parser *parser, const char *argument) {
   if (!value && parser->next < parser->argc && strncmp(parser->argv[parser->next], "--", 2) != 0)
     value = parser->argv[parser->next++];
   if (values->count && !option->repeatable)
-    return arena_printf(arena, "%s is given more than once", spelling(arena, option));
+    return arena_printf(arena, "%s is given more than once",
+                        command_option_spelling(arena, option));
   VEC_PUSH(arena, values, value);
   while (option->takes_list && parser->next < parser->argc && parser->argv[parser->next][0] != '-')
     VEC_PUSH(arena, values, parser->argv[parser->next++]);
@@ -197,7 +200,7 @@ static const char *check_complete(Parser *parser) {
   for (int i = 0; i < command->option_count; i++)
     if (command->options[i].required && !command_line_has(&parser->line, i))
       return arena_printf(parser->arena, "%s is required",
-                          spelling(parser->arena, &command->options[i]));
+                          command_option_spelling(parser->arena, &command->options[i]));
   return NULL;
 }
 

@@ -56,6 +56,9 @@ bool command_line_has(const CommandLine *line, int option);
 const char *command_line_string(const CommandLine *line, int option, const char *absent);
 int64_t command_line_integer(const CommandLine *line, int option, int64_t absent);
 
+// Such as "--target", or "-o" for an option that has only a short name.
+const char *command_option_spelling(Arena *arena, const CommandOption *option);
+
 // The text of a usage error that the table cannot express, worded like the parser's own.
 const char *command_misuse(Arena *arena, const Command *command, const char *format, ...)
     PRINTF_LIKE(3);

@@ -56,7 +56,7 @@ class InstanceOptions(ctypes.Structure):
         ("struct_size", c_size_t),
         ("threads", c_size_t),
         ("driver", c_void_p),
-        ("timeout_ms", c_uint64),
+        ("driver_timeout_ms", c_uint64),
         ("random_timing", c_bool),
         ("timing_seed", c_uint64),
         ("device", c_char_p),

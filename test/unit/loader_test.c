@@ -1,5 +1,7 @@
 #include "artifact_copy.h"
 
+#include "npuc/version.h"
+
 #include <elf.h>
 #include <fcntl.h>
 
@@ -172,8 +174,16 @@ TEST(a_file_written_in_place_gives_the_new_model) {
   arena_free(&arena);
 }
 
+TEST(the_headers_have_the_version_of_the_build) {
+  Arena arena = {0};
+  assert_string_equal(npuc_version(), arena_printf(&arena, "%d.%d.%d", NPUC_VERSION_MAJOR,
+                                                   NPUC_VERSION_MINOR, NPUC_VERSION_PATCH));
+  arena_free(&arena);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(the_headers_have_the_version_of_the_build),
       cmocka_unit_test(the_signature_is_reported),
       cmocka_unit_test(the_shapes_of_the_inputs_select_an_entry_point),
       IN_DIRECTORY(other_files_are_named_for_what_they_are),

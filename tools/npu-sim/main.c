@@ -25,13 +25,12 @@ enum {
 };
 
 static const CommandOption options[OPTION_COUNT] = {
-    [OPTION_OUTPUT] = {.name = "output",
-                       .short_name = 'o',
+    [OPTION_OUTPUT] = {.short_name = 'o',
                        .value_name = "FILE",
                        .help = "where the text or the stream goes (default: standard output); for "
                                "run, the DRAM image after the run"},
     [OPTION_TARGET] = {.name = "target",
-                       .value_name = "T",
+                       .value_name = "TARGET",
                        .help = "npu, vta or a JSON file, in place of the machine that the stream "
                                "records (default for text that has none: npu)"},
     [OPTION_SET] = {.name = "set",
@@ -203,7 +202,8 @@ static const char *find_misuse(Arena *arena, const CommandLine *line) {
     bool applies =
         option == OPTION_OUTPUT ? action != verify : option < FIRST_RUN_OPTION || action == run;
     if (!applies && command_line_has(line, option))
-      return command_misuse(arena, &command, "'%s' takes no --%s", name, options[option].name);
+      return command_misuse(arena, &command, "'%s' takes no %s", name,
+                            command_option_spelling(arena, &options[option]));
   }
   return NULL;
 }

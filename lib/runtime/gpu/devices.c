@@ -38,6 +38,7 @@ void gpu_devices_close(GpuDevices *devices) {
 }
 
 bool gpu_driver_is_ours(const GpuBackend *backend) {
+  // A driver starts once in a process, whichever model asks first, so no model can hold this.
   static _Atomic pid_t opencl_owner, cuda_owner;
   pid_t owner = 0;
   return atomic_compare_exchange_strong(backend == &cuda_backend ? &cuda_owner : &opencl_owner,
