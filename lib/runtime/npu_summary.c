@@ -107,9 +107,8 @@ static void append_engine(Text *text, const NpucEngineCounters *engine) {
   text_printf(text, "}}");
 }
 
-// What a run and a layer have in common.
-static void append_counters(Text *text, const Machine *machine, const NpucCounters *counters,
-                            uint64_t macs) {
+void npu_counters_json(Text *text, const Machine *machine, const NpucCounters *counters,
+                       uint64_t macs) {
   text_printf(text, "\"cycles\": %" PRIu64, counters->cycles);
   append_count(text, "macs", macs);
   text_printf(text, ", \"mac_utilization\": ");
@@ -134,7 +133,7 @@ static void append_layer(Text *text, const Machine *machine, const NpuLayer *lay
   text_printf(text, ", \"nodes\": ");
   json_append_string(text, info->nodes);
   text_printf(text, ", \"step\": %zu, ", info->step);
-  append_counters(text, machine, &layer->counters, info->macs);
+  npu_counters_json(text, machine, &layer->counters, info->macs);
   append_count(text, "host_macs", 0);
   text_printf(text, ", \"peak_sram_bytes\": {\"activation\": %" PRIu64, info->activation_bytes);
   append_count(text, "weight", info->weight_bytes);
@@ -147,7 +146,7 @@ void npu_summary_json(Text *text, const NpuSummary *summary) {
   text_printf(text, "{\"modelled\": %s, \"random_timing\": %s, ",
               summary->is_modelled ? "true" : "false",
               summary->has_random_timing ? "true" : "false");
-  append_counters(text, summary->machine, &summary->total, summary->macs);
+  npu_counters_json(text, summary->machine, &summary->total, summary->macs);
   append_count(text, "host_macs", summary->host_macs);
   append_count(text, "host_bytes", summary->host_bytes);
   text_printf(text, ", \"layers\": [");

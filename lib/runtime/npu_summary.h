@@ -1,4 +1,4 @@
-// Where an NPU's cycles went, for npu-run and for the compiler's report.
+// Where an NPU's cycles went, for npu-run, npu-sim and for the compiler's report.
 #pragma once
 
 #include "npuc/runtime.h"
@@ -30,5 +30,8 @@ uint64_t macs_per_cycle(const Machine *machine);
 // From 0 to 1; 0 where there are no cycles.
 double mac_utilization(const Machine *machine, uint64_t macs, uint64_t cycles);
 
+// Appends the members that a run and a layer have in common, without braces.
+void npu_counters_json(Text *text, const Machine *machine, const NpucCounters *counters,
+                       uint64_t macs);
 // Appends the `npu` object of docs/npu/running.md.
 void npu_summary_json(Text *text, const NpuSummary *summary);

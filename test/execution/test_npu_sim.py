@@ -96,13 +96,19 @@ def test_latency_leaves_the_channel_free_and_the_first_request_is_served_first(n
     assert times(report, "granted") == [104, 284, 204]
     assert report["cycles"] == 324
     assert report["engines"]["load"] == {
-        "fetch": 104,
-        "token": {"load": 0, "matrix": 0, "vector": 9, "store": 0},
-        "latency": 100,
-        "channel": 71,
         "busy": 40,
-        "full_queue": 0,
+        "stalled": 284,
         "idle": 0,
+        "stalls": {
+            "token_from_load": 0,
+            "token_from_matrix": 0,
+            "token_from_vector": 9,
+            "token_from_store": 0,
+            "full_token_queue": 0,
+            "dram_latency": 100,
+            "dram_channel": 71,
+            "fetch": 104,
+        },
     }
 
 
@@ -130,7 +136,7 @@ def test_a_push_to_a_full_queue_blocks(npuc):
     assert times(timed(npuc, code), "retired")[1:4] == [104, 104, 108]
     report = timed(npuc, code, "queues.tokens=2")
     assert times(report, "retired")[1:4] == [104, 104, 204]
-    assert report["engines"]["load"]["full_queue"] == 96
+    assert report["engines"]["load"]["stalls"]["full_token_queue"] == 96
 
 
 def test_layers_that_overlap_add_up(npuc):
@@ -147,7 +153,8 @@ def test_layers_that_overlap_add_up(npuc):
     assert [layer["dram_bytes"] for layer in report["layers"]] == [64, 0, 640]
     for part in [report, *report["layers"]]:
         for engine in part["engines"].values():
-            assert sum(engine.pop("token").values()) + sum(engine.values()) == part["cycles"]
+            stalled = sum(engine["stalls"].values())
+            assert engine["busy"] + stalled + engine["idle"] == part["cycles"]
 
 
 def test_a_load_pads_in_three_dimensions(npuc):

@@ -1,1 +1,1 @@
-npuc_program(npu-sim npuc_sim npuc_target)
+npuc_program(npu-sim npuc_runtime npuc_target)
