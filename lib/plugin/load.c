@@ -2,14 +2,13 @@
 #include "plugin/registry.h"
 
 #include "passes/registry.h"
+#include "runtime/user_library.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 // Shared libraries and MLIR's table of passes belong to the process, so this list must too.
 static pthread_mutex_t process_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -30,22 +29,6 @@ static void offer_symbols(void) {
     dlclose(handle);
 }
 
-static NpucError *open_library(Arena *arena, const char *path, void **library) {
-  struct stat status;
-  if (stat(path, &status) != 0)
-    return error_new("%s", strerror(errno));
-  if (!S_ISREG(status.st_mode))
-    return error_new("it is not a file");
-  // Given a bare name, dlopen would search the system's folders.
-  const char *file = strchr(path, '/') ? path : arena_printf(arena, "./%s", path);
-  offer_symbols();
-  *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
-  if (*library)
-    return NULL;
-  const char *reason = dlerror(), *prefix = arena_printf(arena, "%s: ", file);
-  return error_new("%s", reason + (strncmp(reason, prefix, strlen(prefix)) ? 0 : strlen(prefix)));
-}
-
 static NpucError *run_entry(NpucRegistry *registry) {
   const NpucPlugin *(*entry)(void) =
       (const NpucPlugin *(*)(void))dlsym(registry->library, "npuc_plugin_entry");
@@ -64,9 +47,10 @@ static NpucError *run_entry(NpucRegistry *registry) {
   return !error && registry->problem ? error_new("%s", registry->problem) : error;
 }
 
-static NpucError *load(Arena *arena, const char *path, const NpucRegistry **loaded) {
+static NpucError *load(const char *path, const NpucRegistry **loaded) {
   void *library = NULL;
-  NpucError *error = open_library(arena, path, &library);
+  offer_symbols();
+  NpucError *error = user_library_open(path, 0, &library);
   if (error)
     return error;
   for (*loaded = process_plugins; *loaded; *loaded = (*loaded)->next)
@@ -121,7 +105,7 @@ NpucError *plugins_add(Arena *arena, Plugins *plugins, const char *path) {
   registry_add_passes();
   const NpucRegistry *plugin = NULL;
   plugins_lock();
-  NpucError *error = load(arena, path, &plugin);
+  NpucError *error = load(path, &plugin);
   plugins_unlock();
   if (!error)
     error = join(arena, plugins, plugin);

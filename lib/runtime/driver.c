@@ -1,11 +1,10 @@
 #include "runtime/driver.h"
 
-#include "runtime/elf_check.h"
+#include "runtime/user_library.h"
 #include "support/arena.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
-#include <string.h>
 
 NpucError *driver_check(const NpucDriver *driver) {
   if (driver->version != NPUC_DRIVER_VERSION)
@@ -39,32 +38,15 @@ static NpucError *read_table(void *library, const NpucDriver **driver) {
   return error;
 }
 
-static NpucError *open_library(Arena *arena, const char *path, const NpucDriver **driver) {
-  // Given a bare name, dlopen would search the system's folders.
-  const char *file = strchr(path, '/') ? path : arena_printf(arena, "./%s", path);
-  void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  if (!library) {
-    const char *reason = dlerror(), *prefix = arena_printf(arena, "%s: ", file);
-    return error_new("%s", reason + (strncmp(reason, prefix, strlen(prefix)) ? 0 : strlen(prefix)));
-  }
-  NpucError *error = read_table(library, driver);
-  dlclose(library);
-  return error;
-}
-
 NpucError *npuc_driver_load(const char *path, const NpucDriver **driver) {
   *driver = NULL;
   if (!path)
     return error_new("the driver's path is NULL");
-  MappedFile file;
-  NpucError *error = file_map(path, &file);
-  if (error)
-    return error;
-  Arena arena = {0};
-  error = elf_check_library(&file);
-  if (!error)
-    error = open_library(&arena, path, driver);
-  file_unmap(&file);
-  arena_free(&arena);
+  void *library;
+  NpucError *error = user_library_open(path, RTLD_NODELETE, &library);
+  if (!error) {
+    error = read_table(library, driver);
+    dlclose(library);
+  }
   return error_wrap(error, "cannot load the driver '%s'", path);
 }

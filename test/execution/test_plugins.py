@@ -151,10 +151,12 @@ def test_the_examples_refusals(npuc, acme):
 
 def test_files_that_are_no_plugins(npuc, acme):
     entry = "const NpucPlugin *npuc_plugin_entry(void) { static NpucPlugin p = {%s}; return &p; }"
+    (npuc.folder / "cut.so").write_bytes(acme.read_bytes()[:5000])
     for path, message in [
+        ("cut.so", "truncated"),
         ("missing.so", "No such file"),
         (".", "it is not a file"),
-        (MATMUL, "invalid ELF header"),
+        (MATMUL, "no shared library"),
         (build(npuc, "int other;"), "does not export the function npuc_plugin_entry"),
         (build(npuc, entry % "NPUC_PLUGIN_VERSION + 1"), "built for version 2"),
         (build(npuc, entry % "NPUC_PLUGIN_VERSION"), "no 'register_all' function"),
