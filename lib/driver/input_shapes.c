@@ -2,26 +2,10 @@
 
 #include "dialects/te/te.h"
 #include "ir/function.h"
+#include "ir/shape_flag.h"
 #include "passes/frontend/foreign.h"
-#include "support/parse.h"
 
 #include <string.h>
-
-static bool parse_shape(const char *text, Shape *shape) {
-  *shape = (Shape){0};
-  if (strcmp(text, "scalar") == 0)
-    return true;
-  for (; shape->rank < MAX_RANK; text++) {
-    size_t length = strcspn(text, "x");
-    int64_t *size = &shape->dims[shape->rank++];
-    if (!parse_integer_bytes(text, length, size) || *size < 0)
-      return false;
-    text += length;
-    if (!*text)
-      return true;
-  }
-  return false;
-}
 
 static void forget_dimension_names(Arena *arena, MlirOperation function, int position) {
   int count = op_argument_count(function);
@@ -37,8 +21,11 @@ static NpucError *fix_input(Session *session, const char *flag) {
   Arena *arena = &session->arena;
   const char *equals = strrchr(flag, '=');
   Shape shape;
-  if (!equals || !parse_shape(equals + 1, &shape))
-    return error_new("expected NAME=1x3x224x224, with at most %d sizes", MAX_RANK);
+  if (!equals)
+    return error_new("expected NAME=1x3x224x224");
+  NpucError *error = shape_flag_parse(equals + 1, &shape);
+  if (error)
+    return error;
   const char *wanted = arena_string(arena, flag, (size_t)(equals - flag));
   Builder b = builder_new(arena, session->context);
   OpList functions = module_functions(arena, mlirModuleGetOperation(session->module));

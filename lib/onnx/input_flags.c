@@ -1,5 +1,6 @@
 #include "onnx/input_flags.h"
 
+#include "ir/shape_flag.h"
 #include "onnx/tensor_data.h"
 #include "runtime/tensor_file.h"
 #include "support/parse.h"
@@ -115,22 +116,6 @@ static NpucError *give_shape(Importer *importer, InputFlags *flags, size_t posit
                          declared_shape_text(arena, declared));
 }
 
-static bool parse_shape(const char *text, Shape *shape) {
-  *shape = (Shape){0};
-  if (strcmp(text, "scalar") == 0)
-    return true;
-  for (;; text++) {
-    size_t length = strcspn(text, "x");
-    int64_t size;
-    if (shape->rank == MAX_RANK || !parse_integer_bytes(text, length, &size) || size < 0)
-      return false;
-    shape->dims[shape->rank++] = size;
-    text += length;
-    if (!*text)
-      return true;
-  }
-}
-
 static NpucError *read_input_shape(Importer *importer, InputFlags *flags, const char *text) {
   size_t position = 0;
   const char *value;
@@ -138,10 +123,8 @@ static NpucError *read_input_shape(Importer *importer, InputFlags *flags, const 
   NpucError *error = split_at_input(importer, text, &position, &value);
   if (error)
     return error;
-  if (!parse_shape(value, &shape))
-    return error_new("expected a shape such as 1x3x224x224, of at most %d sizes, or 'scalar'",
-                     MAX_RANK);
-  return give_shape(importer, flags, position, "--input-shape", shape);
+  error = shape_flag_parse(value, &shape);
+  return error ? error : give_shape(importer, flags, position, "--input-shape", shape);
 }
 
 static NpucError *give_constant(Importer *importer, InputFlags *flags, size_t position,

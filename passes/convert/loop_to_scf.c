@@ -12,6 +12,7 @@
 #include "passes/convert/inline_intrinsic.h"
 #include "passes/convert/kernel_abi.h"
 #include "passes/loop/index_code.h"
+#include "passes/loop/repeatable.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
 
@@ -34,17 +35,11 @@ struct Frame {
 static bool convert_block(Frame *frame, Builder *b, MlirBlock block);
 static bool convert_op(Frame *frame, Builder *b, MlirOperation op);
 
-// Whether a task had better compute the op again than be given its result.
-static bool is_repeatable(MlirOperation op) {
-  return op_is(op, "loop.view") ||
-         (op.ptr && !op_def(op) && bridge_op_is_pure(op) && !mlirOperationGetNumRegions(op));
-}
-
 static MlirValue lookup(Builder *b, MlirValue old, void *data) {
   Frame *frame = data;
   if (map_get(&frame->values, old.ptr))
     return value_map_get(&frame->values, old);
-  if (is_repeatable(value_definition(old))) {
+  if (op_is_repeatable(value_definition(old))) {
     // The task's loop is its last op so far.
     MlirOperation loop =
         op_ancestor_in(mlirBlockGetParentOperation(b->block), op_body(frame->function));

@@ -8,6 +8,7 @@
 #include "codegen/source/names.h"
 #include "dialects/loop/dispatch.h"
 #include "ir/function.h"
+#include "passes/loop/repeatable.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
 
@@ -16,12 +17,6 @@ typedef struct {
   Names names;
   Map launches; // a kernel's name -> OpList
 } Splitter;
-
-// Whether a device function can do the op again for itself.
-static bool is_repeatable(MlirOperation op) {
-  return op_is(op, "loop.view") ||
-         (op.ptr && !op_def(op) && bridge_op_is_pure(op) && !mlirOperationGetNumRegions(op));
-}
 
 // Adds the ops that must be repeated for `value`, each after those that it uses.
 static bool gather(Arena *arena, MlirOperation grid, MlirValue value, Map *seen, OpList *repeated) {
@@ -35,7 +30,7 @@ static bool gather(Arena *arena, MlirOperation grid, MlirValue value, Map *seen,
     return true;
   if (op_is(definition, "loop.alloc") || op_is(definition, "loop.constant"))
     return op_error(definition, "is no argument of its kernel yet; run --loop-plan-memory first");
-  if (!is_repeatable(definition))
+  if (!op_is_repeatable(definition))
     return op_error(grid, "uses a value of '%s' outside it, which the host cannot pass to a GPU",
                     op_name(value_owner(value)));
   for (int i = 0; i < op_operand_count(definition); i++)

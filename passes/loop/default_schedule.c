@@ -8,13 +8,12 @@
 //                                       }
 #include "ir/function.h"
 #include "passes/module_target.h"
+#include "passes/partition/placement.h"
 #include "passes/passes.h"
 #include "schedule/rules/default.h"
 #include "schedule/space.h"
 
 #include <string.h>
-
-enum { MOST_VIRTUAL_THREADS = 8 };
 
 typedef struct {
   Target *target;
@@ -42,9 +41,9 @@ static bool write_script(Builder *b, MlirOperation kernel, void *data) {
 
 static bool run(PassRun *run) {
   int64_t threads = op_int(run->module, VIRTUAL_THREADS_ATTRIBUTE, 0);
-  if (threads < 0 || threads > MOST_VIRTUAL_THREADS)
+  if (threads < 0 || threads > MAX_VIRTUAL_THREADS)
     return ir_error(op_location(run->module), "'" VIRTUAL_THREADS_ATTRIBUTE "' must be 1 to %d",
-                    MOST_VIRTUAL_THREADS);
+                    MAX_VIRTUAL_THREADS);
   bool notes_points;
   if (!pass_option_bool(run, "points", &notes_points))
     return false;
