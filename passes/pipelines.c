@@ -246,8 +246,10 @@ static const char *expansion_tail(Arena *arena, const PipelineDef *pipeline,
 static void expand(const void *data, const char *const *values, MlirStringCallback write,
                    void *sink) {
   Arena arena = {0};
-  const char *passes =
-      arena_printf(&arena, "npuc-set-target{target='%s' %s", values[0], (const char *)data);
+  // A pipeline's text has no escapes.
+  char quote = strchr(values[0], '\'') ? '"' : '\'';
+  const char *passes = arena_printf(&arena, "npuc-set-target{target=%c%s%c %s", quote, values[0],
+                                    quote, (const char *)data);
   write(string_ref(passes), sink);
   arena_free(&arena);
 }

@@ -58,7 +58,9 @@ static const CompileFlag flags[] = {
               "loses accuracy (default: f32)"},
      npuc_compile_options_set_precision,
      true},
-    {{.name = "strict-math", .help = "trade no accuracy for speed: no Winograd convolutions"},
+    {{.name = "strict-math",
+      .help =
+          "trade no accuracy for speed: no Winograd convolutions and no approximated activations"},
      keep_math_strict,
      true},
     {{.name = "output",

@@ -57,7 +57,8 @@ static bool run(PassRun *run) {
   if (module_has_winners(run->module)) {
     Context context = {.run = run};
     list_algorithms(&context);
-    pass_each_function(run, tune_kernel, &context);
+    if (!pass_each_function(run, tune_kernel, &context))
+      return false;
     module_set_tuned(run->arena, run->module, context.tuned);
     module_drop_winners(run->module);
   }

@@ -1,9 +1,9 @@
 // --te-fold-constants evaluates the calls and stages that read only constants.
 //
-//   %w = arith.constant dense_resource<w> : tensor<64x3xf32>
+//   %w = arith.constant dense_resource<w>
 //   %0 = call @scale(%w)
-//   %1 = call @pack(%0)       ->    %1 = arith.constant dense_resource<folded_0> :
-//   tensor<4x3x16xf32> %2 = call @conv(%x, %1)         %2 = call @conv(%x, %1)
+//   %1 = call @pack(%0)             ->    %1 = arith.constant dense_resource<folded_0>
+//   %2 = call @conv(%x, %1)               %2 = call @conv(%x, %1)
 //
 // MLIR never frees an attribute, so only the ends of a chain become attributes.
 #include "interp/interp.h"

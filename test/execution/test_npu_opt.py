@@ -47,3 +47,10 @@ def test_onnx_is_sent_to_npu_compile(npuc):
     path = npuc.save(single_op("Relu", [2]))
     message = assert_refused(npuc.call("npu-opt", path), f"npu-compile {path} --emit graph")
     assert message.removesuffix("\n").isprintable()
+
+
+def test_a_pipelines_target_may_have_an_apostrophe_in_its_path(npuc):
+    description = npuc.folder / "Jo's board.json"
+    description.write_text(npuc.succeed("npu-compile", "--print-target", "--target", "aarch64"))
+    text = npuc.succeed("npu-opt", npuc.save(EMPTY), f'--lower-to-te=target="{description}"')
+    assert 'npuc.target = "aarch64"' in text
