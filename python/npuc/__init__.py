@@ -15,7 +15,7 @@ from npuc._mlir import Mlir
 from npuc._options import CompileOptions, Options, RunOptions
 from npuc._results import Benchmark, Counters, EngineCounters, KernelTime, Layer, Result
 from npuc._runtime import Artifact, Entry, Model, TensorInfo, load
-from npuc._schedule import Handle, Module, Schedule
+from npuc._schedule import Handle, Module, Sampled, Schedule
 from npuc._stream import Stream
 from npuc._trace import Step, Trace
 from npuc._tuner import TuneProgress, tune
@@ -42,6 +42,7 @@ __all__ = [
     "Result",
     "RunError",
     "RunOptions",
+    "Sampled",
     "Schedule",
     "ScheduleError",
     "Step",

@@ -11,6 +11,16 @@ from onnx.backend import base
 import npuc
 from npuc._runtime import Parameter, bind
 
+__all__ = [
+    "Backend",
+    "BackendRep",
+    "is_compatible",
+    "prepare",
+    "run_model",
+    "run_node",
+    "supports_device",
+]
+
 
 class _Input(NamedTuple):
     name: str
