@@ -10,8 +10,6 @@ void work_attributes(MlirContext context, const Instruction *instruction,
                      void (*add)(void *sink, const char *name, MlirAttribute value), void *sink);
 // Whether npu_read can make sense of a work op's attributes.
 bool verify_work_attributes(MlirOperation op);
-// OPCODE_SYNC for an op that does no work.
-Opcode work_opcode(MlirOperation op);
 
 void parse_work(Parser *parser);
 void print_work(Printer *printer, MlirOperation op);

@@ -65,7 +65,8 @@ static const OpDef ops[] = {
 
 const OpTable npu_work_ops = OP_TABLE(ops);
 
-Opcode work_opcode(MlirOperation op) {
+// OPCODE_SYNC for an op that does no work.
+static Opcode work_opcode(MlirOperation op) {
   const OpDef *def = op_def(op);
   for (int i = 0; i < COUNT_OF(ops); i++)
     if (def == &ops[i])

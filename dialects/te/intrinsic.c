@@ -50,10 +50,8 @@ Intrinsic intrinsic_of(Arena *arena, MlirOperation op) {
   IntList alignments = attribute_ints(arena, op_attribute(op, "alignments"));
   for (int i = 0; i < length(op, "elements"); i++) {
     IntrinsicOperand operand = {text_item(op, "memories", i),
-                                text_item(op, "offsets", i),
                                 mlirTypeAttrGetValue(item(op, "elements", i)),
-                                text_item(op, "scopes", i),
-                                ARENA_NEW(arena, Size, self.axes.count),
+                                text_item(op, "scopes", i), ARENA_NEW(arena, Size, self.axes.count),
                                 i < alignments.count ? alignments.items[i] : 0};
     for (int k = 0; k < self.axes.count; k++)
       operand.strides[k] = size_item(op, "strides", (i * self.axes.count) + k);

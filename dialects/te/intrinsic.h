@@ -25,7 +25,7 @@ typedef struct {
 } IntrinsicAxis;
 
 typedef struct {
-  const char *name, *offset_name;
+  const char *name;
   MlirType element;
   const char *scope; // empty for any
   Size *strides;     // in elements, one for each axis

@@ -8,7 +8,8 @@ enum { TABLE_ENTRIES = 256 };
 
 static MlirType i32_type(MlirContext context) { return mlirIntegerTypeGet(context, 32); }
 
-void node_require_bytes(Node *node, int operand) {
+// Refuses unless the operand has i8 or ui8.
+static void require_bytes(Node *node, int operand) {
   if (!type_is_byte(node_element(node, operand)))
     node_refuse(node, "needs i8 or ui8 in operand %d, not %s", operand,
                 type_text(node->arena, node_element(node, operand)));
@@ -60,7 +61,7 @@ static Shape zero_point_shape(const Node *node, Factor factor) {
 }
 
 void node_check_factor(Node *node, Factor factor) {
-  node_require_bytes(node, factor.operand);
+  require_bytes(node, factor.operand);
   if (node->problem || node->operands.count <= factor.operand + 2)
     return;
   Shape own = zero_point_shape(node, factor), allowed = node_shape(node, factor.operand);
@@ -191,7 +192,7 @@ static void lower_requantize(Formula *f) {
 }
 
 static MlirType infer_lookup(Node *node) {
-  node_require_bytes(node, 0);
+  require_bytes(node, 0);
   if (!shape_equal(node_shape(node, 1), (Shape){1, {TABLE_ENTRIES}}))
     return node_refuse(node, "needs a table of %d elements in one dimension, not %s", TABLE_ENTRIES,
                        shape_text(node->arena, node_shape(node, 1)));

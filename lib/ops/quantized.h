@@ -16,9 +16,7 @@ static inline bool type_is_narrow(MlirType element) {
 
 static inline int lowest_byte(MlirType element) { return type_is_unsigned(element) ? 0 : INT8_MIN; }
 
-// Refuses unless the operand has i8 or ui8.
-void node_require_bytes(Node *node, int operand);
-// The same, but it may have i16 too.
+// Refuses unless the operand has i8, ui8 or i16.
 void node_require_narrow(Node *node, int operand);
 // The elements of a widening product of the first two operands, which it checks: i32 or f32.
 MlirType node_widening_sum(Node *node);

@@ -17,13 +17,6 @@ static bool is_script_of(MlirOperation op, MlirOperation kernel) {
   return op_is(op, "schedule.script") && strcmp(script_kernel(op), function_name(kernel)) == 0;
 }
 
-MlirOperation kernel_script(MlirOperation kernel) {
-  FOR_EACH_OP (op, op_body(op_parent(kernel)))
-    if (is_script_of(op, kernel))
-      return op;
-  return NO_OP;
-}
-
 //===--- Drawing ---===//
 
 static bool apply_and_record(void *data, const Primitive *primitive, Step *step) {

@@ -31,9 +31,7 @@ void candidate_free(Candidate *candidate);
 // Makes a candidate's text the kernel's script, in place of any that it has. Returns NULL, or why
 // the text does not apply to the kernel, and then changes nothing. It emits no diagnostic.
 const char *space_set_script(const Builder *builder, MlirOperation kernel, const char *text);
-// Null when the kernel has none.
-MlirOperation kernel_script(MlirOperation kernel);
-// Whether it has a script that leaves nothing to decide.
+// Whether the kernel has a script that leaves nothing to decide.
 bool kernel_has_closed_script(Arena *arena, MlirOperation kernel);
 
 // Sixteen hexadecimal digits, the same in every run.

@@ -51,7 +51,7 @@ Index partials_position(IndexContext *context, const Partials *partials, Thread 
   return index_scale_add(context, position, partials->depth, slot);
 }
 
-ValueList partials_load(Builder *b, const Partials *partials, Thread thread, Index slot) {
+static ValueList partials_load(Builder *b, const Partials *partials, Thread thread, Index slot) {
   Index position = partials_position(b->indices, partials, thread, slot);
   ValueList values = {0};
   for (int i = 0; i < partials->buffers.count; i++)

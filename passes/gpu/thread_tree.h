@@ -40,7 +40,6 @@ void enter_if(Builder *b, IndexList conditions);
 Partials partials_new(Builder *b, const Team *team, const char *suffix, Threads threads,
                       int64_t depth, bool are_own);
 Index partials_position(IndexContext *context, const Partials *partials, Thread thread, Index slot);
-ValueList partials_load(Builder *b, const Partials *partials, Thread thread, Index slot);
 void partials_store(Builder *b, const Partials *partials, Thread thread, Index slot,
                     ValueList values);
 
