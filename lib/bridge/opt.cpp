@@ -1,6 +1,7 @@
 #include "bridge/bridge.h"
 
 #include <llvm/Support/CommandLine.h>
+#include <llvm/Support/ConvertUTF.h>
 #include <llvm/Support/InitLLVM.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Process.h>
@@ -10,6 +11,18 @@
 #include <mlir/Tools/mlir-opt/MlirOptMain.h>
 
 using namespace mlir;
+
+// MLIR's lexer takes no byte-order mark, and nothing but UTF-8.
+static void decode_text(std::unique_ptr<llvm::MemoryBuffer> &source) {
+  StringRef text = source->getBuffer();
+  ArrayRef<char> bytes(text.data(), text.size());
+  std::string converted;
+  if (llvm::hasUTF16ByteOrderMark(bytes) && llvm::convertUTF16ToUTF8String(bytes, converted))
+    text = converted;
+  else if (!text.consume_front("\xEF\xBB\xBF"))
+    return;
+  source = llvm::MemoryBuffer::getMemBufferCopy(text, source->getBufferIdentifier());
+}
 
 // Upstream's own main empties the output before it starts, and deletes it after an error.
 static LogicalResult transform(const BridgeOptTool &tool, const std::string &input,
@@ -23,6 +36,7 @@ static LogicalResult transform(const BridgeOptTool &tool, const std::string &inp
     llvm::errs() << problem << "\n";
     return failure();
   }
+  decode_text(source);
   if (!tool.check_input(input.c_str(), wrap(source->getBuffer())))
     return failure();
   if (output == "-")

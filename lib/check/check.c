@@ -6,7 +6,7 @@
 #include "passes/module_target.h"
 #include "runtime/feed.h"
 #include "runtime/model.h"
-#include "runtime/tensor_file.h"
+#include "support/printable.h"
 #include "support/temporary.h"
 
 #include <dirent.h>
@@ -38,40 +38,21 @@ static Subject subject_of(Checker *checker, const Feed *feed) {
   return subject;
 }
 
-// Along a bounded dimension, any size may be expected.
-static bool fits_output(const Tensor *tensor, const NpucTensorInfo *info) {
-  bool fits = tensor->type == info->type && tensor->rank == info->rank;
-  for (size_t d = 0; fits && d < info->rank; d++)
-    fits = tensor->shape[d] == info->shape[d] || ((info->bounded_dimensions >> d) & 1);
-  return fits;
-}
-
-static NpucError *read_expected(Checker *checker, Feed *feed, TypeList types,
-                                TensorList *expected) {
+static NpucError *read_expected(Checker *checker, Feed *feed, TensorList *expected) {
   CommandValues paths = checker->request->expected;
-  if (paths.count && paths.count != types.count)
-    return error_new("--expect needs one file for each output: the model has %d, and %d are given",
-                     types.count, paths.count);
-  for (int i = 0; i < paths.count; i++) {
-    Tensor tensor;
-    NpucError *error = tensor_file_read(paths.items[i], &tensor);
-    if (error)
-      return error;
-    VEC_PUSH(&feed->arena, &feed->owned, tensor);
-    const NpucTensorInfo *info = &feed->entry->outputs[i].info;
-    const char *held = typed_shape_text(checker->arena, tensor.type, tensor.shape, tensor.rank);
-    const char *wanted = typed_shape_text(checker->arena, info->type, info->shape, info->rank);
-    if (!fits_output(&tensor, info))
-      return error_new("output '%s' is %s, but '%s' holds %s", info->name, wanted, paths.items[i],
-                       held);
+  size_t count = paths.count ? feed->entry->output_count : 0;
+  Tensor *tensors = ARENA_NEW(checker->arena, Tensor, count);
+  NpucError *error = count ? feed_read_expected(feed, paths.items, paths.count, tensors) : NULL;
+  for (size_t i = 0; !error && i < count; i++) {
+    NpucTensorInfo info = {
+        .type = tensors[i].type, .rank = tensors[i].rank, .shape = tensors[i].shape};
     VEC_PUSH(checker->arena, expected,
-             (InterpTensor){.type = type_of_port(checker->session.context,
-                                                 &(NpucTensorInfo){.type = tensor.type,
-                                                                   .rank = tensor.rank,
-                                                                   .shape = tensor.shape}),
-                            .data = tensor.data});
+             (InterpTensor){.type = type_of_port(checker->session.context, &info),
+                            .data = tensors[i].data});
   }
-  return NULL;
+  for (int i = 0; checker->request->warn && i < feed->store.warnings.count; i++)
+    checker->request->warn(feed->store.warnings.items[i], NULL);
+  return error;
 }
 
 static bool rounds_to_bf16(const Checker *checker) {
@@ -99,7 +80,7 @@ static NpucError *check_feed(Checker *checker, const char *artifact, Feed *feed,
   Subject subject = subject_of(checker, feed);
   TensorList from_files = {0}, outputs = {0};
   const char *crash = NULL;
-  NpucError *error = read_expected(checker, feed, subject.output_types, &from_files);
+  NpucError *error = read_expected(checker, feed, &from_files);
   if (!error)
     error = run_apart(checker, artifact, &subject, &outputs, &crash);
   if (error)
@@ -217,7 +198,8 @@ static NpucError *check_reproducer_directory(const char *path) {
 
 NpucError *check_model(const CheckRequest *request, Text *report, bool *agrees) {
   *agrees = false;
-  Checker checker = {.request = request, .arena = report->arena, .report = report};
+  Text findings = {.arena = report->arena};
+  Checker checker = {.request = request, .arena = report->arena, .report = &findings};
   NpucError *error = check_reproducer_directory(request->reproducer);
   if (!error)
     error = temporary_directory_create(checker.arena, "npu-check", &checker.directory);
@@ -235,6 +217,7 @@ NpucError *check_model(const CheckRequest *request, Text *report, bool *agrees) 
     error = rpc_connect(request->remote, NULL, &checker.remote);
   if (!error)
     error = compile_and_check(&checker, options, agrees);
+  text_printf(report, "%s", printable_lines(checker.arena, text_string(&findings)));
   rpc_close(checker.remote);
   session_close(&checker.session);
   npuc_compile_options_free(checker.for_parts);

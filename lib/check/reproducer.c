@@ -2,6 +2,8 @@
 #include "check/checker.h"
 
 #include "runtime/tensor_file.h"
+#include "support/printable.h"
+#include "support/shell.h"
 #include "support/temporary.h"
 
 #include <errno.h>
@@ -9,21 +11,11 @@
 #include <string.h>
 #include <unistd.h>
 
-// Quoted for a POSIX shell where it has to be.
-static void add_word(Text *command, const char *word) {
-  static const char plain[] =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=./,:";
-  const char *quote = *word && !word[strspn(word, plain)] ? "" : "'";
-  text_printf(command, " %s", quote);
-  for (; *word; word++)
-    text_append(command, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
-  text_printf(command, "%s", quote);
-}
-
 static void add_flag(Text *command, const char *name, const char *value) {
   text_printf(command, " --%s", name);
+  // Such a value would be taken for the next option.
   if (value)
-    add_word(command, value);
+    text_printf(command, "%c%s", *value == '-' ? '=' : ' ', shell_word(command->arena, value));
 }
 
 // The module holds its target, so a description's file need not travel with the reproducer.
@@ -78,8 +70,7 @@ NpucError *write_reproducer(Checker *checker, const Subject *subject) {
     return error;
   Text command = {.arena = arena};
   const char *model = arena_printf(arena, "%s/model.mlir", directory);
-  text_printf(&command, "npu-check");
-  add_word(&command, model);
+  text_printf(&command, "npu-check %s", shell_word(arena, model));
   error = module_write(subject->module, model);
   for (int i = 0; !error && i < subject->inputs.count; i++) {
     const char *path = arena_printf(arena, "%s/input_%d.npy", directory, i);
@@ -91,10 +82,15 @@ NpucError *write_reproducer(Checker *checker, const Subject *subject) {
                  : path);
   }
   add_settings(checker, subject, &command);
+  const char *line = text_string(&command), *script = arena_printf(arena, "%s/command", directory);
+  // With its control characters escaped for the terminal, it would be another command.
+  const char *shown = strcmp(printable(arena, line), line) == 0
+                          ? arena_printf(arena, "%s", line)
+                          : arena_printf(arena, "sh %s", shell_word(arena, script));
   text_printf(&command, "\n");
   if (!error)
-    error = file_write(arena_printf(arena, "%s/command", directory), command.bytes, command.length);
+    error = file_write(script, command.bytes, command.length);
   if (!error)
-    text_printf(checker->report, "reproducer: %s\n  %s", directory, text_string(&command));
+    text_printf(checker->report, "reproducer: %s\n  %s\n", directory, shown);
   return error;
 }

@@ -99,6 +99,17 @@ static bool add_file(Link *link, const char *path) {
                             path);
 }
 
+// lld takes each '%' in its output's path for a random digit. It reads nothing from its standard
+// input, so that can stand for such a folder. Returns 0 or an errno value.
+static int hide_folder(Arena *arena, posix_spawn_file_actions_t *actions, const char **path) {
+  const char *slash = strrchr(*path, '/');
+  if (!slash || !strchr(*path, '%'))
+    return 0;
+  const char *folder = arena_string(arena, *path, (size_t)(slash - *path) + 1);
+  *path = arena_printf(arena, "/proc/self/fd/%d%s", STDIN_FILENO, slash);
+  return posix_spawn_file_actions_addopen(actions, STDIN_FILENO, folder, O_PATH | O_DIRECTORY, 0);
+}
+
 // Returns 0 or an errno value.
 static int spawn_linker(Link *link, const char *path, pid_t *child) {
   Arena *arena = &link->arena;
@@ -106,6 +117,7 @@ static int spawn_linker(Link *link, const char *path, pid_t *child) {
   int code = posix_spawn_file_actions_init(&actions);
   if (code)
     return code;
+  code = hide_folder(arena, &actions, &path);
   VEC(const char *) arguments = {0};
   VEC_PUSH(arena, &arguments, "ld.lld");
   for (int i = 0; i < COUNT_OF(flags); i++)

@@ -34,8 +34,9 @@ static const struct {
 
 static bool is_option_input(const char *path, const NpucCompileOptions *options) {
   for (int i = 0; i < options->constants.count; i++)
-    for (const char *at = options->constants.items[i]; (at = strchr(at, '='));)
-      if (file_is_same(path, ++at))
+    for (const char *at = options->constants.items[i]; *at;
+         at += *at == '=', at += strcspn(at, "="))
+      if (file_is_same(path, at + (*at == '=')))
         return true;
   for (int i = 0; i < options->plugins.count; i++)
     if (file_is_same(path, options->plugins.items[i]))

@@ -46,9 +46,10 @@ static const CompileFlag flags[] = {
      npuc_compile_options_add_input_shape,
      true},
     {{.name = "const",
-      .value_name = "NAME=FILE",
+      .value_name = "[NAME=]FILE",
       .repeatable = true,
-      .help = "fix an input's value, given as .npy or ONNX .pb"},
+      .help = "fix an input's value, given as .npy, .npz or ONNX .pb; without a name, each "
+              "input that an .npz holds"},
      npuc_compile_options_add_const,
      true},
     {{.name = "precision",

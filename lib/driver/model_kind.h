@@ -3,8 +3,8 @@
 
 #include "support/file.h"
 
-// Names what is often mistaken for a model.
-NPUC_MUST_USE NpucError *model_refuse_other_formats(const char *path, const MappedFile *file);
+// In either case of letters. `extension` starts with its dot.
+bool path_has_extension(const char *path, const char *extension);
 
 // Any other model is MLIR.
 bool model_is_onnx(const char *path, const MappedFile *file);

@@ -1,5 +1,6 @@
 #include "driver/output.h"
 
+#include "ir/stored.h"
 #include "support/arena.h"
 
 #include <string.h>
@@ -81,6 +82,7 @@ NpucError *module_write(MlirOperation module, const char *path) {
   NpucError *error = output_open(path, &output);
   if (error)
     return error;
+  module_mark_format(module);
   MlirOpPrintingFlags flags = mlirOpPrintingFlagsCreate();
   mlirOpPrintingFlagsEnableDebugInfo(flags, true, false);
   mlirOpPrintingFlagsAssumeVerified(flags);

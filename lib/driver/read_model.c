@@ -4,17 +4,18 @@
 #include "driver/input_shapes.h"
 #include "driver/model_kind.h"
 #include "driver/specializations.h"
+#include "ir/stored.h"
 #include "onnx/import.h"
 #include "passes/frontend/foreign.h"
 #include "passes/graph/precision.h"
 #include "passes/module_target.h"
 #include "passes/partition/placement.h"
+#include "support/encoding.h"
+#include "support/file_kind.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-static const char byte_order_mark[] = "\xEF\xBB\xBF";
 
 static OnnxFlagValues flag_values(OptionValues values) {
   return (OnnxFlagValues){values.items, values.count};
@@ -78,8 +79,10 @@ static NpucError *give_dims(Session *session, const NpucCompileOptions *options)
 }
 
 NpucError *session_parse_mlir(Session *session, const MappedFile *file) {
-  size_t start = file_starts_with(file, byte_order_mark) ? strlen(byte_order_mark) : 0;
-  session->source = mlirStringRefCreate((const char *)file->bytes + start, file->size - start);
+  NpucError *error = stored_ir_check_version(file);
+  if (error)
+    return error_wrap(error, "%s", session->model_path);
+  session->source = mlirStringRefCreate((const char *)file->bytes, file->size);
   // The parser verifies.
   session->module = bridge_parse_module(session->context, session->source, session->model_path);
   session->source = (MlirStringRef){0};
@@ -124,7 +127,11 @@ NpucError *session_map_model(Session *session, MappedFile *file) {
                      : session->reads_standard_input
                          ? file_map_descriptor(STDIN_FILENO, session->model_path, file)
                          : file_map(session->model_path, file);
-  return error ? error : model_refuse_other_formats(session->model_path, file);
+  if (error)
+    return error;
+  error = file_decode_text(file);
+  return error_wrap(error ? error : file_refuse_misfit(file, FILE_AS_MODEL), "%s",
+                    session->model_path);
 }
 
 NpucError *session_read_model(Session *session, const NpucCompileOptions *options) {

@@ -1,16 +1,11 @@
 #include "driver/reporting.h"
 
+#include "driver/model_kind.h"
 #include "driver/output.h"
 #include "passes/module_target.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-
-static bool has_extension(const char *path, const char *extension) {
-  const char *dot = strrchr(path, '.');
-  return dot && strcasecmp(dot, extension) == 0;
-}
 
 // With its folder resolved, since the file itself need not exist.
 static const char *full_path(Arena *arena, const char *path) {
@@ -22,7 +17,7 @@ static const char *full_path(Arena *arena, const char *path) {
 }
 
 NpucError *reporting_check_path(const char *path, const char *output_path) {
-  if (!has_extension(path, ".json") && !has_extension(path, ".html"))
+  if (!path_has_extension(path, ".json") && !path_has_extension(path, ".html"))
     return error_new("--report %s: the name must end in .json or .html", path);
   Arena arena = {0};
   bool is_same = file_is_same(path, output_path) ||
@@ -72,7 +67,7 @@ NpucError *reporting_finish(Session *session, Report *report, Level level) {
 
 NpucError *reporting_write(const Report *report, const char *path) {
   Text text = {.arena = report->arena};
-  if (has_extension(path, ".json"))
+  if (path_has_extension(path, ".json"))
     report_json(report, &text);
   else
     report_html(report, &text);

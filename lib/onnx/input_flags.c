@@ -3,10 +3,12 @@
 #include "ir/shape_flag.h"
 #include "onnx/tensor_data.h"
 #include "runtime/tensor_file.h"
+#include "support/element_type.h"
 #include "support/parse.h"
 
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 const char *declared_shape_text(Arena *arena, const Onnx__TensorShapeProto *shape) {
   Text text = {.arena = arena};
@@ -128,7 +130,7 @@ static NpucError *read_input_shape(Importer *importer, InputFlags *flags, const 
 }
 
 static NpucError *give_constant(Importer *importer, InputFlags *flags, size_t position,
-                                const Tensor *tensor) {
+                                TensorStore *store, FileTensor given) {
   Arena *arena = importer->arena;
   MlirContext context = importer->builder.context;
   const ValueInfoProto *input = importer->graph->input[position];
@@ -137,29 +139,68 @@ static NpucError *give_constant(Importer *importer, InputFlags *flags, size_t po
     return error_new("the input '%s' is given twice", input->name);
   if (!declared_tensor(input))
     return error_new("the input '%s' is not a tensor", input->name);
+  int32_t code = declared_tensor(input)->elem_type;
+  const char *place = arena_printf(arena, "input '%s'", input->name);
+  NpucError *error = element_type_is_valid(code)
+                         ? tensor_store_convert(store, place, (NpucElementType)code, &given)
+                         : NULL;
+  if (error)
+    return error;
+  const Tensor *tensor = &given.tensor;
   MlirType element, type, declared;
   const char *problem = onnx_element_type(arena, context, tensor->type, &element);
-  if (problem ||
-      (problem = onnx_element_type(arena, context, declared_tensor(input)->elem_type, &declared)) ||
+  if (problem || (problem = onnx_element_type(arena, context, code, &declared)) ||
       (problem = onnx_tensor_type(arena, tensor->shape, tensor->rank, element, &type)) ||
       (problem = onnx_copied_constant(arena, type, tensor->data, input->name, constant)))
     return error_new("%s", problem);
   if (!mlirTypeEqual(element, declared))
-    return error_new("the file holds %s, but the input '%s' takes %s", onnx_type_text(arena, type),
-                     input->name, onnx_type_text(arena, tensor_type(shape_of(type), declared)));
+    return error_new("%s holds %s, but the input '%s' takes %s; convert the array with astype",
+                     given.origin, onnx_type_text(arena, type), input->name,
+                     onnx_type_text(arena, tensor_type(shape_of(type), declared)));
   return give_shape(importer, flags, position, "--const", shape_of(type));
 }
 
-static NpucError *read_constant(Importer *importer, InputFlags *flags, const char *text) {
+// `text` is NAME=FILE, or an archive of arrays under the inputs' names.
+static NpucError *read_tensors(Importer *importer, const char *text, TensorStore *store,
+                               FileTensors *tensors) {
+  const GraphProto *graph = importer->graph;
   size_t position = 0;
   const char *path;
-  Tensor tensor = {0};
   NpucError *error = split_at_input(importer, text, &position, &path);
   if (!error)
-    error = tensor_file_read(path, &tensor);
-  if (!error)
-    error = give_constant(importer, flags, position, &tensor);
-  tensor_free(&tensor);
+    return tensor_file_read_named(store, path, graph->input[position]->name, tensors);
+  if (access(text, F_OK) != 0)
+    return error;
+  npuc_error_free(error);
+  TensorPlaces places = {.noun = "input"};
+  for (size_t i = 0; i < graph->n_input; i++)
+    VEC_PUSH(importer->arena, &places.names, graph->input[i]->name);
+  return tensor_file_read(store, text, &places, tensors);
+}
+
+static size_t position_of(const GraphProto *graph, const char *name) {
+  size_t position = 0;
+  while (strcmp(graph->input[position]->name, name) != 0)
+    position++;
+  return position;
+}
+
+static NpucError *read_constant(Importer *importer, InputFlags *flags, const char *text) {
+  TensorStore store = {0};
+  FileTensors tensors = {0};
+  NpucError *error = read_tensors(importer, text, &store, &tensors);
+  for (int i = 0; !error && i < tensors.count; i++) {
+    FileTensor given = tensors.items[i];
+    error = given.name ? give_constant(importer, flags, position_of(importer->graph, given.name),
+                                       &store, given)
+                       : error_new("%s has no input's name; write NAME=FILE", given.origin);
+  }
+  // Each specialisation reads the flags again.
+  const OnnxOptions *options = importer->options;
+  bool is_first = importer->dims.items == options->specializations[0].dims.items;
+  for (int i = 0; !error && is_first && options->warn && i < store.warnings.count; i++)
+    options->warn(store.warnings.items[i], options->warn_data);
+  tensor_store_free(&store);
   return error;
 }
 

@@ -3,13 +3,12 @@
 // same message without comments and unknown fields, and with a FileRange for each raw_data.
 #include "onnx/model_file.h"
 
+#include "support/file_kind.h"
 #include "support/text.h"
 
 #include <assert.h>
-#include <ctype.h>
 #include <limits.h>
 #include <string.h>
-#include <strings.h>
 
 // The nesting limit is protobuf's own. A length is padded, so that it can be filled in afterwards.
 enum { MAX_NESTING = 100, PADDED_LENGTH_BYTES = 5 };
@@ -145,45 +144,6 @@ FileRange raw_data_range(const TensorProto *tensor) {
   return range;
 }
 
-static bool has_text_at(const MappedFile *file, size_t offset, const char *text) {
-  return offset + strlen(text) <= file->size &&
-         strncasecmp((const char *)file->bytes + offset, text, strlen(text)) == 0;
-}
-
-static bool is_web_page(const MappedFile *file) {
-  size_t start = file_starts_with(file, "\xEF\xBB\xBF") ? 3 : 0;
-  while (start < file->size && isspace(file->bytes[start]))
-    start++;
-  return has_text_at(file, start, "<!doctype html") || has_text_at(file, start, "<html");
-}
-
-const char *placeholder_description(const MappedFile *file) {
-  if (file_starts_with(file, "version https://git-lfs"))
-    return "a Git LFS pointer; fetch the real file with 'git lfs pull'";
-  if (is_web_page(file))
-    return "an HTML page; download the raw file, not the page that shows it";
-  return NULL;
-}
-
-static const char *foreign_file_description(const MappedFile *file) {
-  if (file_starts_with(file, "PK\x03\x04"))
-    return "a ZIP archive, such as a PyTorch checkpoint; export the model with torch.onnx.export";
-  if (file_starts_with(file, "\x80\x02") || file_starts_with(file, "\x80\x03") ||
-      file_starts_with(file, "\x80\x04") || file_starts_with(file, "\x80\x05"))
-    return "a Python pickle, such as a PyTorch checkpoint; export the model with torch.onnx.export";
-  if (has_text_at(file, sizeof(uint64_t), "{\""))
-    return "a safetensors checkpoint, which has weights but no graph; export the model to ONNX";
-  if (has_text_at(file, sizeof(uint32_t), "TFL3"))
-    return "a TensorFlow Lite model; convert it to ONNX";
-  if (file_starts_with(file, "\x89HDF"))
-    return "an HDF5 file, such as a Keras model; convert it to ONNX";
-  if (file_starts_with(file, "\x1F\x8B"))
-    return "a gzip file; decompress it first";
-  if (file_starts_with(file, "\x93NUMPY"))
-    return "a NumPy array";
-  return placeholder_description(file);
-}
-
 static void *allocate_in_arena(void *arena, size_t size) { return arena_alloc(arena, size, 1); }
 
 static void leave_in_arena(void *arena, void *memory) { (void)arena, (void)memory; }
@@ -222,9 +182,5 @@ NpucError *model_file_unpack(Arena *arena, const MappedFile *file, const ModelPr
   NpucError *error = unpack_skeleton(arena, file, model);
   if (!error)
     error = check_complete(*model);
-  const char *description = error ? foreign_file_description(file) : NULL;
-  if (!description)
-    return error;
-  npuc_error_free(error);
-  return error_new("this is not an ONNX model but %s", description);
+  return file_explain(error, file, FILE_AS_ONNX);
 }

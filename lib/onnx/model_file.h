@@ -23,8 +23,5 @@ typedef struct {
 // Where in the file a tensor's raw_data is. The unpacked field holds this range, not the data.
 FileRange raw_data_range(const TensorProto *tensor);
 
-// What a failed download left in place of a file, and the remedy; NULL for any other file.
-const char *placeholder_description(const MappedFile *file);
-
 // An absent string field is NULL.
 static inline const char *proto_string(const char *field) { return field ? field : ""; }

@@ -1,5 +1,6 @@
 #include "onnx/weight_files.h"
 
+#include "support/file_kind.h"
 #include "support/parse.h"
 
 #include <errno.h>
@@ -117,9 +118,13 @@ static const char *open_side_file(WeightFiles *files, const char *location, Shar
     return arena_printf(files->arena, "the external data file '%s' is not a regular file",
                         location);
   MappedFile file;
-  NpucError *error = file_map(path, &file);
+  NpucError *error = error_wrap(file_map(path, &file), "external data");
+  if (!error)
+    error = error_wrap(file_refuse_misfit(&file, FILE_AS_WEIGHTS), "the external data file '%s'",
+                       location);
   if (error) {
-    problem = arena_printf(files->arena, "external data: %s", npuc_error_message(error));
+    problem = arena_printf(files->arena, "%s", npuc_error_message(error));
+    file_unmap(&file);
     npuc_error_free(error);
     return problem;
   }
@@ -156,9 +161,6 @@ const char *weight_files_find_external(WeightFiles *files, const TensorProto *te
     return problem;
   const MappedFile *side = &(*file)->file;
   *offset = (size_t)start;
-  const char *stand_in = placeholder_description(side);
-  if (stand_in)
-    return arena_printf(arena, "the external data file '%s' is %s", location, stand_in);
   if (*offset > side->size || size > side->size - *offset)
     return arena_printf(arena,
                         "the external data file '%s' is truncated: it has only %zu bytes, and the "

@@ -1,7 +1,7 @@
 // The HTML report, but for its sections on an NPU.
 #include "report/page.h"
 
-#include "support/json.h"
+#include "support/printable.h"
 
 #include <inttypes.h>
 #include <locale.h>
@@ -16,9 +16,9 @@ static const struct {
 const char *html_escaped(Text *text, const char *string) {
   Text escaped = {.arena = text->arena};
   for (size_t left = strlen(string); left;) {
-    size_t size = utf8_character_bytes(string, left);
+    size_t size = printable_character_bytes(string, left);
     unsigned char first = (unsigned char)*string;
-    if (!size || first < 0x20 || first == 0x7F)
+    if (!size)
       text_printf(&escaped, "&#xFFFD;");
     else if (strchr("&<>\"'", first))
       text_printf(&escaped, "&#%d;", first);

@@ -2,7 +2,7 @@
 
 #include "rpc/client.h"
 #include "support/parse.h"
-#include "support/text.h"
+#include "support/shell.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -66,12 +66,8 @@ static const char *remote_command(Arena *arena, const char *path) {
   if (!path[0] || !path[1])
     return arena_printf(arena, "%s --stdio", given && *given ? given : server_name);
   const char *in_home = after(path, "/~/");
-  Text command = {.arena = arena};
-  text_printf(&command, "%s'", in_home ? "~/" : "");
-  for (const char *c = in_home ? in_home : path; *c; c++)
-    text_append(&command, *c == '\'' ? "'\\''" : c, *c == '\'' ? 4 : 1);
-  text_printf(&command, "' --stdio");
-  return text_string(&command);
+  return arena_printf(arena, "%s%s --stdio", in_home ? "~/" : "",
+                      shell_word(arena, in_home ? in_home : path));
 }
 
 static NpucError *parse_ssh(Arena *arena, const char *rest, Words *words) {

@@ -1,5 +1,7 @@
 #include "runtime/elf_check.h"
 
+#include "support/file_kind.h"
+
 #include <inttypes.h>
 #include <stdalign.h>
 #include <string.h>
@@ -27,18 +29,6 @@ static const char *machine_name(int machine) {
   }
 }
 
-static NpucError *describe_other_file(const MappedFile *file) {
-  // An ONNX model starts with its field 1, ir_version, a small number.
-  if (file->size > 2 && file->bytes[0] == 0x08 && file->bytes[1] < 0x20)
-    return error_new("this looks like an ONNX model, not an artifact; compile it first: "
-                     "npu-compile MODEL -o ARTIFACT");
-  if (file_starts_with(file, "\x93NUMPY"))
-    return error_new("this is a NumPy array, not an artifact");
-  if (file_starts_with(file, "!<arch>"))
-    return error_new("this is a static library, not an artifact that can be loaded");
-  return error_new("not an artifact: it is no shared object; npu-compile makes one from a model");
-}
-
 static NpucError *check_within(const MappedFile *file, uint64_t offset, uint64_t bytes) {
   if (offset <= file->size && bytes <= file->size - offset)
     return NULL;
@@ -53,7 +43,9 @@ static NpucError *damaged(const char *part) {
 
 static NpucError *check_header(const MappedFile *file, bool must_be_native) {
   if (!file_starts_with(file, ELFMAG))
-    return describe_other_file(file);
+    return file_explain(
+        error_new("not an artifact: it is no shared object; npu-compile makes one from a model"),
+        file, FILE_AS_ARTIFACT);
   NpucError *error = check_within(file, 0, sizeof(Elf64_Ehdr));
   if (error)
     return error;

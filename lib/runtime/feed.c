@@ -1,18 +1,19 @@
 #include "runtime/feed.h"
 
-#include "runtime/tensor_file.h"
+#include "runtime/convert.h"
+#include "runtime/model.h"
 #include "support/element_type.h"
 #include "support/map.h"
 #include "support/text.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
 typedef struct {
   const char *name; // NULL if it goes by position
   const char *path;
-  Tensor tensor;
-} Given;
+} Argument;
 
 NpucError *feed_find_entry(const NpucModel *model, const char *name, const NpucEntry **entry) {
   *entry = npuc_model_find_entry(model, name);
@@ -54,13 +55,13 @@ static bool is_input_name(const NpucModel *model, const char *name) {
 
 // Names and paths may both contain '='. Of all readings, the best has a known name and a file that
 // exists; a tie goes to the longer name.
-static Given split_argument(Arena *arena, const NpucModel *model, const char *argument) {
+static Argument split_argument(Arena *arena, const NpucModel *model, const char *argument) {
   enum { UNKNOWN_NAME = 1, KNOWN_NAME, WHOLE_FILE, KNOWN_NAME_AND_FILE };
-  Given best = {.path = argument};
+  Argument best = {.path = argument};
   int best_rank = access(argument, F_OK) == 0 ? WHOLE_FILE : 0;
   for (const char *equals = strchr(argument, '='); equals; equals = strchr(equals + 1, '=')) {
-    Given split = {.name = arena_string(arena, argument, (size_t)(equals - argument)),
-                   .path = equals + 1};
+    Argument split = {.name = arena_string(arena, argument, (size_t)(equals - argument)),
+                      .path = equals + 1};
     bool exists = access(split.path, F_OK) == 0;
     int rank = exists ? UNKNOWN_NAME : 0;
     if (is_input_name(model, split.name))
@@ -73,31 +74,70 @@ static Given split_argument(Arena *arena, const NpucModel *model, const char *ar
   return best;
 }
 
-static NpucError *check_fit(Arena *arena, const NpucTensorInfo *info, const Given *given) {
+// Of the inputs of one entry point or of several, or of their outputs.
+static TensorPlaces places_of(Arena *arena, const NpucEntry *entries, size_t count,
+                              bool are_outputs) {
+  TensorNames inputs = {0}, outputs = {0};
+  for (const NpucEntry *entry = entries; entry < entries + count; entry++) {
+    for (size_t i = 0; i < entry->input_count; i++)
+      VEC_PUSH(arena, &inputs, entry->inputs[i].info.name);
+    for (size_t i = 0; i < entry->output_count; i++)
+      VEC_PUSH(arena, &outputs, entry->outputs[i].info.name);
+  }
+  return are_outputs ? (TensorPlaces){"output", outputs, inputs}
+                     : (TensorPlaces){"input", inputs, outputs};
+}
+
+// Along a bounded dimension, any size may be expected.
+static bool has_shape_of(const Tensor *tensor, const NpucTensorInfo *info) {
+  bool fits = tensor->rank == info->rank;
+  for (size_t d = 0; fits && d < info->rank; d++)
+    fits = tensor->shape[d] == info->shape[d] || ((info->bounded_dimensions >> d) & 1);
+  return fits;
+}
+
+static const char *type_remedy(Arena *arena, const NpucTensorInfo *info, NpucElementType held) {
+  const char *name = element_type_name(info->type);
+  if (info->scale != 0 && element_type_is_float(held))
+    return arena_printf(
+        arena, "quantise the array: round(x / %.9g) + %" PRId64 ", clipped, with astype('%s')",
+        info->scale, info->zero_point, name);
+  if (info->type == NPUC_BFLOAT16)
+    return "convert the array with astype('float32')";
+  return arena_printf(arena, "%sconvert the array with astype('%s')",
+                      held == NPUC_UINT8 && element_type_is_float(info->type)
+                          ? "scale pixels as the training did, and "
+                          : "",
+                      name);
+}
+
+static NpucError *refuse_input(Arena *arena, const NpucTensorInfo *info, const FileTensor *given) {
   const Tensor *tensor = &given->tensor;
-  bool same_shape = tensor->rank == info->rank &&
-                    memcmp(tensor->shape, info->shape, info->rank * sizeof *info->shape) == 0;
-  if (same_shape && tensor->type == info->type)
-    return NULL;
-  const char *convert =
-      arena_printf(arena, "convert the array with astype('%s')", element_type_name(info->type));
+  bool same_shape = has_shape_of(tensor, info);
+  const char *convert = type_remedy(arena, info, tensor->type);
   const char *reshape = "give an array of that shape, or compile the model for this one with "
                         "--dim or --input-shape";
   const char *remedy = same_shape ? convert : reshape;
-  if (!same_shape && tensor->type != info->type)
+  if (!same_shape && tensor->type != info->type && !type_converts(tensor->type, info->type))
     remedy = arena_printf(arena, "%s, and %s", convert, reshape);
-  return error_new("input '%s' has the wrong %s: expected %s, but '%s' holds %s; %s", info->name,
+  return error_new("input '%s' has the wrong %s: expected %s, but %s holds %s; %s", info->name,
                    same_shape ? "type" : "shape",
-                   typed_shape_text(arena, info->type, info->shape, info->rank), given->path,
+                   typed_shape_text(arena, info->type, info->shape, info->rank), given->origin,
                    typed_shape_text(arena, tensor->type, tensor->shape, tensor->rank), remedy);
 }
 
-static NpucError *bind_input(Feed *feed, size_t index, const Given *given) {
+static NpucError *bind_input(Feed *feed, size_t index, FileTensor given, bool converts) {
   const NpucTensorInfo *info = npuc_entry_input(feed->entry, index);
   if (feed->inputs[index].data)
     return error_new("input '%s' is given more than once", info->name);
-  feed->inputs[index] = (NpucInput){given->tensor.data, given->tensor.bytes};
-  return check_fit(&feed->arena, info, given);
+  bool same_shape = has_shape_of(&given.tensor, info);
+  const char *place = arena_printf(&feed->arena, "input '%s'", info->name);
+  NpucError *error =
+      converts && same_shape ? tensor_store_convert(&feed->store, place, info->type, &given) : NULL;
+  feed->inputs[index] = (NpucInput){given.tensor.data, given.tensor.bytes};
+  return error || (same_shape && given.tensor.type == info->type)
+             ? error
+             : refuse_input(&feed->arena, info, &given);
 }
 
 static bool is_missing(const Feed *feed, size_t index) {
@@ -105,7 +145,10 @@ static bool is_missing(const Feed *feed, size_t index) {
 }
 
 // Named inputs first; the others then fill, in order, the places that are left.
-static NpucError *bind_entry(Feed *feed, const NpucEntry *entry, const Given *given, int count) {
+static NpucError *bind_entry(Feed *feed, const NpucEntry *entry, FileTensors tensors,
+                             bool converts) {
+  const FileTensor *given = tensors.items;
+  int count = tensors.count, warning_count = feed->store.warnings.count;
   size_t input_count = npuc_entry_input_count(entry);
   feed->entry = entry;
   feed->inputs = ARENA_NEW(&feed->arena, NpucInput, input_count);
@@ -114,7 +157,7 @@ static NpucError *bind_entry(Feed *feed, const NpucEntry *entry, const Given *gi
     if (!given[i].name)
       continue;
     size_t index = find_input(entry, given[i].name);
-    error = index < input_count ? bind_input(feed, index, &given[i])
+    error = index < input_count ? bind_input(feed, index, given[i], converts)
                                 : error_new("there is no input '%s'; the model has %s",
                                             given[i].name, input_names(&feed->arena, entry));
   }
@@ -125,24 +168,28 @@ static NpucError *bind_entry(Feed *feed, const NpucEntry *entry, const Given *gi
     while (next < input_count && !is_missing(feed, next))
       next++;
     error = next < input_count
-                ? bind_input(feed, next, &given[i])
-                : error_new("too many inputs: none is left for '%s'; the model has %s, and one "
+                ? bind_input(feed, next, given[i], converts)
+                : error_new("too many inputs: none is left for %s; the model has %s, and one "
                             "with a default is given only by name",
-                            given[i].path, input_names(&feed->arena, entry));
+                            given[i].origin, input_names(&feed->arena, entry));
   }
+  if (error)
+    feed->store.warnings.count = warning_count;
   return error;
 }
 
-static NpucError *bind_first_fit(Feed *feed, const NpucModel *model, const Given *given,
-                                 int count) {
-  if (npuc_model_entry_count(model) == 1)
-    return bind_entry(feed, npuc_model_entry(model, 0), given, count);
+// An entry point that takes the tensors as they are comes before one that needs them converted.
+static NpucError *bind_first_fit(Feed *feed, const NpucModel *model, FileTensors given) {
+  if (model->entry_count == 1)
+    return bind_entry(feed, model->entries, given, true);
   Text causes = {.arena = &feed->arena};
-  for (size_t i = 0; i < npuc_model_entry_count(model); i++) {
-    NpucError *error = bind_entry(feed, npuc_model_entry(model, i), given, count);
+  for (size_t i = 0; i < 2 * model->entry_count; i++) {
+    bool converts = i >= model->entry_count;
+    NpucError *error = bind_entry(feed, &model->entries[i % model->entry_count], given, converts);
     if (!error)
       return NULL;
-    text_printf(&causes, "\n  %s: %s", npuc_entry_name(feed->entry), npuc_error_message(error));
+    if (converts)
+      text_printf(&causes, "\n  %s: %s", feed->entry->name, npuc_error_message(error));
     npuc_error_free(error);
   }
   return error_new("the inputs fit no entry point:%s", text_string(&causes));
@@ -150,7 +197,7 @@ static NpucError *bind_first_fit(Feed *feed, const NpucModel *model, const Given
 
 static NpucError *create_owned(Feed *feed, const NpucTensorInfo *info, Tensor *tensor) {
   NpucError *error = tensor_create(info->type, info->shape, info->rank, tensor);
-  VEC_PUSH(&feed->arena, &feed->owned, *tensor);
+  VEC_PUSH(&feed->store.arena, &feed->store.tensors, *tensor);
   return error_wrap(error, "'%s'", info->name);
 }
 
@@ -196,19 +243,62 @@ NpucError *feed_create(const NpucModel *model, const FeedRequest *request, Feed 
   const NpucEntry *entry = NULL;
   NpucError *error =
       request->entry_name ? feed_find_entry(model, request->entry_name, &entry) : NULL;
-  int count = request->argument_count;
-  Given *given = ARENA_NEW(&feed->arena, Given, count);
-  for (int i = 0; !error && i < count; i++) {
-    given[i] = split_argument(&feed->arena, model, request->arguments[i]);
-    error = tensor_file_read(given[i].path, &given[i].tensor);
-    VEC_PUSH(&feed->arena, &feed->owned, given[i].tensor);
+  TensorPlaces places = places_of(&feed->arena, entry ? entry : model->entries,
+                                  entry ? 1 : model->entry_count, false);
+  FileTensors given = {0};
+  for (int i = 0; !error && i < request->argument_count; i++) {
+    Argument argument = split_argument(&feed->arena, model, request->arguments[i]);
+    error = argument.name
+                ? tensor_file_read_named(&feed->store, argument.path, argument.name, &given)
+                : tensor_file_read(&feed->store, argument.path, &places, &given);
   }
   if (!error)
-    error =
-        entry ? bind_entry(feed, entry, given, count) : bind_first_fit(feed, model, given, count);
+    error = entry ? bind_entry(feed, entry, given, true) : bind_first_fit(feed, model, given);
   if (!error)
     error = supply_missing(feed, request->random);
   return error ? error : create_outputs(feed);
+}
+
+static NpucError *bind_expected(Feed *feed, FileTensor given, Tensor *expected) {
+  const NpucEntry *entry = feed->entry;
+  size_t index = 0;
+  while (index < entry->output_count &&
+         (expected[index].data ||
+          (given.name && strcmp(given.name, entry->outputs[index].info.name) != 0)))
+    index++;
+  if (index == entry->output_count)
+    return error_new("%s is for an output that is given more than once", given.origin);
+  const NpucTensorInfo *info = &entry->outputs[index].info;
+  const char *place = arena_printf(&feed->arena, "output '%s'", info->name);
+  bool same_shape = has_shape_of(&given.tensor, info);
+  NpucError *error =
+      same_shape ? tensor_store_convert(&feed->store, place, info->type, &given) : NULL;
+  const Tensor *tensor = &given.tensor;
+  expected[index] = *tensor;
+  if (error || (same_shape && tensor->type == info->type))
+    return error;
+  return error_new("%s is %s, but %s holds %s", place,
+                   typed_shape_text(&feed->arena, info->type, info->shape, info->rank),
+                   given.origin,
+                   typed_shape_text(&feed->arena, tensor->type, tensor->shape, tensor->rank));
+}
+
+NpucError *feed_read_expected(Feed *feed, const char *const *paths, int path_count,
+                              Tensor *expected) {
+  TensorPlaces places = places_of(&feed->arena, feed->entry, 1, true);
+  FileTensors given = {0};
+  NpucError *error = NULL;
+  for (int i = 0; !error && i < path_count; i++)
+    error = tensor_file_read(&feed->store, paths[i], &places, &given);
+  if (!error && given.count != places.names.count)
+    error = error_new("--expect needs a tensor for each output: the model has %d, and %d are given",
+                      places.names.count, given.count);
+  memset(expected, 0, feed->entry->output_count * sizeof *expected);
+  for (int i = 0; !error && i < given.count; i++)
+    error = given.items[i].name ? bind_expected(feed, given.items[i], expected) : NULL;
+  for (int i = 0; !error && i < given.count; i++)
+    error = given.items[i].name ? NULL : bind_expected(feed, given.items[i], expected);
+  return error;
 }
 
 void feed_take_shapes(const Feed *feed, const JobResult *result) {
@@ -220,8 +310,7 @@ void feed_take_shapes(const Feed *feed, const JobResult *result) {
 }
 
 void feed_free(Feed *feed) {
-  for (int i = 0; i < feed->owned.count; i++)
-    tensor_free(&feed->owned.items[i]);
+  tensor_store_free(&feed->store);
   arena_free(&feed->arena);
   *feed = (Feed){0};
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/job.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor_file.h"
 
 typedef struct {
   const char *const *arguments; // each "[NAME=]FILE"
@@ -17,7 +17,7 @@ typedef struct {
   NpucInput *inputs;
   NpucOutput *outputs;
   Tensor *output_tensors; // the same memory as `outputs`
-  VEC(Tensor) owned;
+  TensorStore store;      // the caller shows its warnings
   Arena arena;
 } Feed;
 
@@ -25,6 +25,10 @@ typedef struct {
 NPUC_MUST_USE NpucError *feed_create(const NpucModel *model, const FeedRequest *request,
                                      Feed *feed);
 void feed_free(Feed *feed);
+
+// Gives `expected` a tensor for each output, from files in the outputs' order or archives.
+NPUC_MUST_USE NpucError *feed_read_expected(Feed *feed, const char *const *paths, int path_count,
+                                            Tensor *expected);
 
 // After a run that succeeded, gives `output_tensors` their true shapes.
 void feed_take_shapes(const Feed *feed, const JobResult *result);

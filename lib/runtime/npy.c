@@ -141,6 +141,9 @@ static NpucError *read_data(Header *header, const unsigned char *data, size_t av
   NpucElementType type;
   if (!parse_dictionary(header))
     return error_new("the .npy header is damaged, or describes an array of records");
+  if (strcmp(header->descriptor, "|O") == 0)
+    return error_new("the array holds pickled Python objects, as when a dictionary or lists of "
+                     "several lengths are saved; save arrays of numbers, by name with numpy.savez");
   if (!find_type(header->descriptor, &type))
     return error_new("the NumPy type '%s' is not supported; save an array of real numbers or bools",
                      header->descriptor);

@@ -49,6 +49,11 @@ void tensor_free(Tensor *tensor) {
   *tensor = (Tensor){0};
 }
 
+bool element_type_is_float(NpucElementType type) {
+  return type == NPUC_FLOAT32 || type == NPUC_FLOAT64 || type == NPUC_FLOAT16 ||
+         type == NPUC_BFLOAT16;
+}
+
 size_t tensor_element_count(const Tensor *tensor) {
   return tensor->bytes / (size_t)element_type_bytes(tensor->type);
 }

@@ -30,6 +30,8 @@ NPUC_MUST_USE NpucError *tensor_create(NpucElementType type, const int64_t *shap
 // Accepts a zeroed tensor.
 void tensor_free(Tensor *tensor);
 
+bool element_type_is_float(NpucElementType type);
+
 size_t tensor_element_count(const Tensor *tensor);
 
 // Exact for every type.

@@ -4,6 +4,7 @@
 #include "ir/function.h"
 #include "ir/structure.h"
 #include "schedule/rules/default.h"
+#include "target/identity.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -170,6 +171,6 @@ const char *kernel_key(Arena *arena, MlirOperation kernel) {
 
 const char *target_key(Arena *arena, const Target *target) {
   Text text = {.arena = arena};
-  text_printf(&text, "%s", target_json(arena, target, TARGET_JSON_COMPACT));
+  text_printf(&text, "%s", target_identity(arena, target));
   return arena_printf(arena, "%s-%s", target->name, text_key(arena, text));
 }

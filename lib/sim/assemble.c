@@ -85,6 +85,15 @@ static void parse_machine(Assembler *assembler, Words *words) {
   }
 }
 
+static void parse_version(Assembler *assembler, Words *words) {
+  (void)assembler;
+  int64_t version = words_number(words, "the version", words_operand(words), 1, INT64_MAX);
+  NpucError *error = stream_check_version((uint64_t)version);
+  if (error)
+    words_fail(words, "%s", npuc_error_message(error));
+  npuc_error_free(error);
+}
+
 static void parse_dram(Assembler *assembler, Words *words) {
   assembler->stream->dram_bytes = parse_size(words, "bytes");
 }
@@ -140,8 +149,9 @@ static void parse_line(Assembler *assembler, Words *words) {
   static const struct {
     const char *name;
     void (*parse)(Assembler *, Words *);
-  } directives[] = {{"machine", parse_machine}, {"dram", parse_dram}, {"input", parse_binding},
-                    {"output", parse_binding},  {"data", parse_data}, {"layer", parse_layer}};
+  } directives[] = {{"version", parse_version}, {"machine", parse_machine}, {"dram", parse_dram},
+                    {"input", parse_binding},   {"output", parse_binding},  {"data", parse_data},
+                    {"layer", parse_layer}};
   void (*parse)(Assembler *, Words *) = parse_instruction;
   for (int i = 0; i < COUNT_OF(directives); i++)
     if (strcmp(words->mnemonic, directives[i].name) == 0)
@@ -151,9 +161,6 @@ static void parse_line(Assembler *assembler, Words *words) {
 }
 
 static NpucError *parse_lines(Assembler *assembler, const char *text, const char *end) {
-  static const char byte_order_mark[3] = {'\xef', '\xbb', '\xbf'};
-  if (end - text >= 3 && memcmp(text, byte_order_mark, 3) == 0)
-    text += 3;
   NpucError *error = NULL;
   for (long number = 1; !error && text < end; number++) {
     const char *newline = memchr(text, '\n', (size_t)(end - text));

@@ -92,6 +92,7 @@ NpucError *stream_disassemble(const Stream *stream, Text *text) {
   Program program;
   NpucError *error = program_decode(&arena, stream, &program);
   if (!error) {
+    text_printf(text, "version %d\n", STREAM_VERSION);
     print_machine(&program, text);
     print_dram(stream, text);
     print_code(&program, text);

@@ -140,6 +140,14 @@ static void take_stream(Reader *reader, Stream *stream) {
   stream->layers = layers;
 }
 
+NpucError *stream_check_version(uint64_t version) {
+  if (version >= 1 && version <= STREAM_VERSION)
+    return NULL;
+  return error_new("the stream has format version %" PRIu64
+                   ", and this release reads up to version %d; use a newer npuc",
+                   version, STREAM_VERSION);
+}
+
 NpucError *stream_parse(Arena *arena, const void *bytes, size_t size, Stream *stream) {
   *stream = (Stream){0};
   Reader reader = {.arena = arena, .bytes = {.next = bytes, .left = size}};
@@ -147,10 +155,9 @@ NpucError *stream_parse(Arena *arena, const void *bytes, size_t size, Stream *st
   if (!magic || memcmp(magic, STREAM_MAGIC, MAGIC_BYTES) != 0)
     return error_new("not a command stream: it does not start with " STREAM_MAGIC);
   uint64_t version = bytes_take(&reader.bytes, 8);
-  if (!reader.bytes.ran_out && version != STREAM_VERSION)
-    return error_new("the stream has format version %" PRIu64 ", and this release reads version %d"
-                     "; compile or assemble it again",
-                     version, STREAM_VERSION);
+  NpucError *error = reader.bytes.ran_out ? NULL : stream_check_version(version);
+  if (error)
+    return error;
   take_stream(&reader, stream);
   uint64_t checksum = bytes_take(&reader.bytes, CHECKSUM_BYTES);
   if (reader.bytes.ran_out)

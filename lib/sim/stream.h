@@ -50,5 +50,8 @@ void stream_write(const Stream *stream, Text *file);
 // Reads a file and applies stream_check. The data and the code point into `bytes`.
 NPUC_MUST_USE NpucError *stream_parse(Arena *arena, const void *bytes, size_t size, Stream *stream);
 
+// Refuses a version, of the file or of the text, that this release does not read.
+NPUC_MUST_USE NpucError *stream_check_version(uint64_t version);
+
 // Whether the machine is possible, the tables fit, and the code is a sequence of instructions.
 NPUC_MUST_USE NpucError *stream_check(const Stream *stream);

@@ -1,7 +1,7 @@
 #include "sim/words.h"
 
-#include "support/json.h"
 #include "support/parse.h"
+#include "support/printable.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -165,9 +165,9 @@ void words_print_numbers(Text *text, const int64_t *values, int count) {
 void words_print_string(Text *text, const char *string) {
   text_printf(text, "\"");
   for (const char *end = string + strlen(string); string < end;) {
-    size_t length = utf8_character_bytes(string, (size_t)(end - string));
+    size_t length = printable_character_bytes(string, (size_t)(end - string));
     unsigned char byte = (unsigned char)*string;
-    if (length == 0 || byte < ' ' || byte == 127) {
+    if (!length) {
       text_printf(text, "\\x%02x", byte);
       string++;
       continue;

@@ -1,11 +1,13 @@
 #include "support/command_line.h"
 
 #include "support/parse.h"
+#include "support/printable.h"
 #include "support/spelling.h"
 #include "support/text.h"
 
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { HELP_COLUMN = 28, HELP_WIDTH = 96 };
 
@@ -89,7 +91,7 @@ static const char *help_text(Arena *arena, const Command *command) {
 const char *command_misuse(Arena *arena, const Command *command, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  const char *cause = arena_vprintf(arena, format, arguments);
+  const char *cause = printable_lines(arena, arena_vprintf(arena, format, arguments));
   va_end(arguments);
   return arena_printf(arena, "%s: error: %s\nUsage: %s %s\nTry '%s --help' for more.\n",
                       command->name, cause, command->name, command->usage, command->name);
@@ -103,6 +105,9 @@ static const char *unknown_option(Parser *parser, const char *argument) {
   for (int i = 0; option_at(parser->command, i); i++)
     if (option_at(parser->command, i)->name)
       suggestion_offer(&suggestion, option_at(parser->command, i)->name);
+  if (access(argument, F_OK) == 0)
+    return arena_printf(parser->arena, "unknown option '%s'; for the file, write './%s'", argument,
+                        argument);
   if (!suggestion.best)
     return arena_printf(parser->arena, "unknown option '%s'", typed);
   return arena_printf(parser->arena, "unknown option '%s'; did you mean '--%s'?", typed,

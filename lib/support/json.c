@@ -40,6 +40,8 @@ void json_append_bytes(Text *text, const char *bytes, size_t length) {
       text_printf(text, "\\n");
     else if (first < 0x20 || first == 0x7F)
       text_printf(text, "\\u%04x", first);
+    else if (first == 0xC2 && (unsigned char)bytes[i + 1] < 0xA0) // a terminal obeys these too
+      text_printf(text, "\\u%04x", (unsigned char)bytes[i + 1]);
     else
       text_append(text, bytes + i, size);
     i += size ? size : 1;

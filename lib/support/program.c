@@ -1,6 +1,7 @@
 #include "support/program.h"
 
 #include "support/file.h"
+#include "support/printable.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -15,14 +16,18 @@ static NpucError *print_bytes(const char *bytes, size_t size) {
 
 NpucError *program_print(const char *text) { return print_bytes(text, strlen(text)); }
 
-void program_warn(const char *message, void *name) {
-  fprintf(stderr, "%s: warning: %s\n", (const char *)name, message);
+static void tell(const char *name, const char *severity, const char *message) {
+  Arena arena = {0};
+  fprintf(stderr, "%s: %s: %s\n", name, severity, printable_lines(&arena, message));
+  arena_free(&arena);
 }
+
+void program_warn(const char *message, void *name) { tell(name, "warning", message); }
 
 bool program_succeeded(const char *name, NpucError *error) {
   if (!error)
     return true;
-  fprintf(stderr, "%s: error: %s\n", name, npuc_error_message(error));
+  tell(name, "error", npuc_error_message(error));
   npuc_error_free(error);
   return false;
 }

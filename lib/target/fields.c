@@ -2,6 +2,7 @@
 
 #include "support/parse.h"
 #include "support/text.h"
+#include "target/identity.h"
 #include "target/keys.h"
 #include "target/layouts.h"
 #include "target/values.h"
@@ -241,6 +242,21 @@ const char *target_json(Arena *arena, const Target *target, TargetJsonStyle styl
   json_dump_callback(description, append_to_text, &text,
                      style == TARGET_JSON_PRETTY ? JSON_INDENT(2) : JSON_COMPACT);
   json_decref(description);
+  return text_string(&text);
+}
+
+const char *target_identity(Arena *arena, const Target *target) {
+  Text text = {.arena = arena};
+  Fields fields = fields_of(target);
+  for (const Field *field = fields.items; field < fields.items + fields.count; field++) {
+    if (field->is_advice)
+      continue;
+    json_t *value = field_json(arena, target, field);
+    text_printf(&text, "%s=", field->key);
+    json_dump_callback(value, append_to_text, &text, JSON_COMPACT | JSON_ENCODE_ANY);
+    text_printf(&text, "\n");
+    json_decref(value);
+  }
   return text_string(&text);
 }
 

@@ -30,26 +30,30 @@ static NpucError *check_required_features(const char *value) {
   return NULL;
 }
 
+// Stored descriptions lack a key that is added to these tables, and tuning records hold a hash of
+// the others. So a new key needs a default, and stays out of target_identity while it has that.
 #define MEMBER(path) .key = #path, .offset = offsetof(Target, path)
 
+#define ADVICE(path) MEMBER(path), .is_advice = true
+
 static const Field cpu_fields[] = {
-    {MEMBER(version), .type = FIELD_INTEGER, .minimum = 1, .maximum = TARGET_VERSION},
+    {ADVICE(version), .type = FIELD_INTEGER, .minimum = 1, .maximum = TARGET_VERSION},
     {MEMBER(name), .check = check_not_empty},
     {MEMBER(kind), .type = FIELD_KIND},
     {MEMBER(llvm.triple), .check = check_not_empty},
     {MEMBER(llvm.cpu), .check = check_not_empty},
     {MEMBER(llvm.tune), .check = check_not_empty},
     {MEMBER(llvm.features), .check = check_llvm_features},
-    {MEMBER(required_features), .check = check_required_features},
+    {ADVICE(required_features), .check = check_required_features},
     {MEMBER(vector.bytes), .type = FIELD_POWER_OF_TWO, .minimum = 8, .maximum = 256},
-    {MEMBER(vector.registers), .type = FIELD_INTEGER, .minimum = 4, .maximum = 256},
-    {MEMBER(vector.fma_units), .type = FIELD_INTEGER, .minimum = 1, .maximum = 16},
-    {MEMBER(vector.fma_latency), .type = FIELD_INTEGER, .minimum = 1, .maximum = 64},
-    {MEMBER(vector.loads_per_cycle), .type = FIELD_INTEGER, .minimum = 1, .maximum = 16},
+    {ADVICE(vector.registers), .type = FIELD_INTEGER, .minimum = 4, .maximum = 256},
+    {ADVICE(vector.fma_units), .type = FIELD_INTEGER, .minimum = 1, .maximum = 16},
+    {ADVICE(vector.fma_latency), .type = FIELD_INTEGER, .minimum = 1, .maximum = 64},
+    {ADVICE(vector.loads_per_cycle), .type = FIELD_INTEGER, .minimum = 1, .maximum = 16},
     {MEMBER(cache.line_bytes), .type = FIELD_POWER_OF_TWO, .minimum = 16, .maximum = 1024},
     {MEMBER(cache.l1_bytes), .type = FIELD_INTEGER, .minimum = 1024, .maximum = 1 << 30},
     {MEMBER(cache.l2_bytes), .type = FIELD_INTEGER, .minimum = 1024, .maximum = 1 << 30},
-    {MEMBER(layouts), .type = FIELD_LAYOUTS},
+    {ADVICE(layouts), .type = FIELD_LAYOUTS},
 };
 
 #define PART(path) .key = #path, .offset = offsetof(Machine, path), .is_in_device = true
@@ -58,7 +62,7 @@ static const Field cpu_fields[] = {
   .is_in_device = true, .type = FIELD_INTEGER, .maximum = MAX_SRAM_BYTES
 
 static const Field npu_fields[] = {
-    {MEMBER(version), .type = FIELD_INTEGER, .minimum = 1, .maximum = TARGET_VERSION},
+    {ADVICE(version), .type = FIELD_INTEGER, .minimum = 1, .maximum = TARGET_VERSION},
     {MEMBER(name), .check = check_not_empty},
     {MEMBER(kind), .type = FIELD_KIND},
     {PART(isa), .type = FIELD_ISA},
@@ -79,15 +83,15 @@ static const Field npu_fields[] = {
     {PART(dram.bytes_per_cycle), .type = FIELD_INTEGER, .minimum = 1, .maximum = 4096},
     {PART(dram.burst_bytes), .type = FIELD_POWER_OF_TWO, .minimum = 1, .maximum = 4096},
     {PART(dram.latency_cycles), .type = FIELD_INTEGER, .maximum = 100000},
-    {MEMBER(layouts), .type = FIELD_LAYOUTS},
-    {MEMBER(host), .type = FIELD_HOST},
+    {ADVICE(layouts), .type = FIELD_LAYOUTS},
+    {ADVICE(host), .type = FIELD_HOST},
 };
 
 #define GPU(path) .key = #path, .offset = offsetof(Gpu, path), .is_in_device = true
 #define COUNT(most) .type = FIELD_INTEGER, .minimum = 1, .maximum = (most)
 
 static const Field gpu_fields[] = {
-    {MEMBER(version), .type = FIELD_INTEGER, .minimum = 1, .maximum = TARGET_VERSION},
+    {ADVICE(version), .type = FIELD_INTEGER, .minimum = 1, .maximum = TARGET_VERSION},
     {MEMBER(name), .check = check_not_empty},
     {MEMBER(kind), .type = FIELD_KIND},
     {GPU(language), .type = FIELD_LANGUAGE},
@@ -106,9 +110,10 @@ static const Field gpu_fields[] = {
     {GPU(memory.local_bytes), .type = FIELD_INTEGER, .minimum = 256, .maximum = 1 << 30},
     {GPU(memory.banks), .type = FIELD_POWER_OF_TWO, .minimum = 1, .maximum = 128},
     {GPU(memory.vector_bytes), .type = FIELD_POWER_OF_TWO, .minimum = 4, .maximum = 64},
-    {GPU(registers_per_thread), .type = FIELD_INTEGER, .minimum = 16, .maximum = 4096},
-    {MEMBER(layouts), .type = FIELD_LAYOUTS},
-    {MEMBER(host), .type = FIELD_HOST},
+    {GPU(registers_per_thread), .is_advice = true, .type = FIELD_INTEGER, .minimum = 16,
+     .maximum = 4096},
+    {ADVICE(layouts), .type = FIELD_LAYOUTS},
+    {ADVICE(host), .type = FIELD_HOST},
 };
 
 Fields fields_of(const Target *target) {

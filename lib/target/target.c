@@ -2,7 +2,8 @@
 #include "target/target.h"
 
 #include "support/cpu.h"
-#include "support/file.h"
+#include "support/encoding.h"
+#include "support/file_kind.h"
 #include "support/text.h"
 #include "target/fields.h"
 #include "target/values.h"
@@ -115,13 +116,6 @@ static bool is_trailing_comma(const char *text, size_t length, size_t end) {
 }
 
 static NpucError *apply_text(Loader loader, const char *text, size_t length) {
-  static const char utf8_mark[] = "\xEF\xBB\xBF";
-  if (length >= strlen(utf8_mark) && memcmp(text, utf8_mark, strlen(utf8_mark)) == 0) {
-    text += strlen(utf8_mark);
-    length -= strlen(utf8_mark);
-  }
-  if (length >= 2 && (memcmp(text, "\xFF\xFE", 2) == 0 || memcmp(text, "\xFE\xFF", 2) == 0))
-    return error_new("the file is UTF-16; save it as UTF-8");
   json_error_t failure;
   json_t *description = json_loadb(text, length, JSON_REJECT_DUPLICATES, &failure);
   if (!description)
@@ -190,10 +184,18 @@ static NpucError *apply_named(Loader loader, const char *name) {
                  : apply_this_cpu(loader);
 }
 
+static NpucError *apply_file(Loader loader, MappedFile *file) {
+  NpucError *error = file_decode_text(file);
+  if (error)
+    return error;
+  return file_explain(apply_text(loader, (const char *)file->bytes, file->size), file,
+                      FILE_AS_TARGET);
+}
+
 static NpucError *apply_spec(Loader loader, const char *spec) {
   if (is_named(spec))
     return apply_named(loader, spec);
-  if (spec[strspn(spec, " \t\r\n")] == '{')
+  if (spec[strspn(spec, " \t\r\n")] == '{' && access(spec, F_OK) != 0)
     return error_wrap(apply_text(loader, spec, strlen(spec)), "target description");
   if (!strchr(spec, '/') && !strstr(spec, ".json") && access(spec, F_OK) != 0)
     return error_new("unknown target '%s'; use one of %s, or the path of a JSON description", spec,
@@ -201,7 +203,7 @@ static NpucError *apply_spec(Loader loader, const char *spec) {
   MappedFile file;
   NpucError *error = file_map(spec, &file);
   if (!error)
-    error = error_wrap(apply_text(loader, (const char *)file.bytes, file.size), "%s", spec);
+    error = error_wrap(apply_file(loader, &file), "%s", spec);
   file_unmap(&file);
   return error;
 }

@@ -181,6 +181,8 @@ static NpucError *create_feeds(Tuner *tuner, const Variant *variant) {
                            .random = true};
     npuc_error_free(misfit);
     misfit = feed_create(variant->artifact, &request, feed);
+    for (int k = 0; !misfit && !fits && k < feed->store.warnings.count; k++)
+      tuner_warn(tuner, "%s", feed->store.warnings.items[k]);
     fits |= !misfit;
     if (!misfit)
       continue;

@@ -60,19 +60,26 @@ static NpucError *scan_path(const TuningScan *scan, const char *path) {
 typedef struct {
   Arena *arena;
   TuningRecords *records;
+  double newest_version;
 } Collector;
 
 static void collect_record(void *data, const ScannedRecord *scanned) {
   Collector *collector = data;
+  double version = json_number_value(json_object_get(scanned->json, "version"));
+  collector->newest_version = fmax(collector->newest_version, version);
   if (scanned->record)
     VEC_PUSH(collector->arena, collector->records, *scanned->record);
 }
 
 NpucError *tuning_db_read(Arena *arena, const char *path, TuningDb *db) {
   *db = (TuningDb){0};
-  Collector collector = {arena, &db->records};
+  Collector collector = {arena, &db->records, 0};
   NpucError *error =
       scan_path(&(TuningScan){arena, &db->warnings, "skipped", collect_record, &collector}, path);
+  if (!error && !db->records.count && collector.newest_version > TUNING_DB_VERSION)
+    error = error_new("'%s': the database has format version %g, and this release reads up to "
+                      "version %d; use a newer npuc",
+                      path, collector.newest_version, TUNING_DB_VERSION);
   if (error)
     *db = (TuningDb){0};
   return error;

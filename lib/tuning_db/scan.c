@@ -1,11 +1,10 @@
 #include "tuning_db/scan.h"
 
-#include "support/file.h"
+#include "support/encoding.h"
+#include "support/file_kind.h"
 
 #include <string.h>
 #include <sys/stat.h>
-
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 enum { MOST_WARNINGS = 5 };
 
@@ -29,8 +28,8 @@ static void advance(Scanner *s, size_t length) {
 
 // `cat` leaves the mark of a second file in the middle.
 static void skip_blanks(Scanner *s) {
-  while (is_at(s, BYTE_ORDER_MARK) || (remaining(s) && *s->at && strchr(" \t\r\n", *s->at)))
-    advance(s, is_at(s, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 1);
+  while (is_at(s, UTF8_BYTE_ORDER_MARK) || (remaining(s) && *s->at && strchr(" \t\r\n", *s->at)))
+    advance(s, is_at(s, UTF8_BYTE_ORDER_MARK) ? strlen(UTF8_BYTE_ORDER_MARK) : 1);
 }
 
 static void warn(Scanner *s, const char *verb, const char *what, const char *problem) {
@@ -84,8 +83,6 @@ static void skip_damage(Scanner *s) {
 }
 
 static NpucError *scan_bytes(Scanner *s) {
-  if (is_at(s, "\xFF\xFE") || is_at(s, "\xFE\xFF"))
-    return error_new("'%s' is UTF-16, but a tuning database is UTF-8; save it as that", s->path);
   for (skip_blanks(s); remaining(s); skip_blanks(s)) {
     size_t length = 0;
     json_t *json = parse_object(s, &length);
@@ -96,9 +93,9 @@ static NpucError *scan_bytes(Scanner *s) {
     json_decref(json);
   }
   if (s->foreign_lines > s->records)
-    return error_new("'%s' is not a tuning database: line %d is no record (a JSON object "
+    return error_new("this is not a tuning database: line %d is no record (a JSON object "
                      "whose \"format\" is \"npuc-tuning\")",
-                     s->path, s->first_foreign_line);
+                     s->first_foreign_line);
   if (s->warnings > MOST_WARNINGS) {
     const char *text = arena_printf(s->scan->arena, "%s: %d more cannot be used", s->path,
                                     s->warnings - MOST_WARNINGS);
@@ -118,6 +115,7 @@ NpucError *tuning_scan(const TuningScan *scan, int descriptor, const char *path)
   const char *bytes = (const char *)file.bytes;
   error = scan_bytes(
       &(Scanner){.scan = scan, .path = path, .at = bytes, .end = bytes + file.size, .line = 1});
+  error = error_wrap(file_explain(error, &file, FILE_AS_TUNING), "'%s'", path);
   file_unmap(&file);
   return error;
 }

@@ -71,7 +71,7 @@ def test_model_from_a_pipe(npuc):
     [
         ("empty.onnx", b"", "empty"),
         ("cut.onnx", two_layers().SerializeToString()[:2000], "ONNX"),
-        ("wide.mlir", SCALE.encode("utf-16"), "UTF-8"),
+        ("wide.mlir", SCALE.encode("utf-16-le"), "UTF-8"),
         ("pointer.onnx", b"version https://git-lfs.example/spec/v1\n", "LFS"),
         (
             "wrong.mlir",

@@ -141,7 +141,7 @@ def test_random_inputs_repeat_and_stay_in_range(npuc):
     ("inputs", "words"),
     [
         ([X.T], ["'x'", "expected float32[2,3]", "holds float32[3,2]", "--input-shape"]),
-        ([X.astype(np.float64)], ["'x'", "holds float64[2,3]", "astype('float32')"]),
+        ([X.astype(np.int64)], ["'x'", "holds int64[2,3]", "astype('float32')"]),
         ([], ["missing input 'x'", "--random-inputs"]),
         ([X, X], ["too many inputs"]),
         ({"z": X}, ["no input 'z'", "'x'"]),
@@ -173,8 +173,7 @@ def test_other_refusals(npuc):
         (npy(X.astype(np.complex64)), "'<c8' is not supported"),
         (npy(np.zeros(2, "f4,i4")), "records"),
         (npy(np.zeros((1,) * 13)), "13 dimensions"),
-        (b"PK\x03\x04", ".npz"),
-        (b"1,2,3\n4,5,6\n", "neither"),
+        (b"1,2,3\n4,5,6\n", "numpy.save"),
         (typed_proto(X)[:-8], "neither"),
         (onnx.TensorProto(dims=[2**40], data_type=1).SerializeToString(), "its data has 0"),
         (onnx.TensorProto(data_type=8).SerializeToString(), "data type 8"),

@@ -1,7 +1,6 @@
 """How a model is stored: typed and raw data, side files, and files that are not whole models."""
 
 import os
-import pickle
 import re
 
 import numpy as np
@@ -220,22 +219,6 @@ def test_fields_from_newer_versions_and_comments_are_skipped(npuc):
     model.graph.node[0].metadata_props.add(key="stack", value="a\0b")
     model.metadata_props.add(key="author", value="a\0b")
     assert re.findall(r"graph\.\w+", npuc.emit(model, "graph")) == ["graph.relu"]
-
-
-@pytest.mark.parametrize(
-    ("contents", "kind"),
-    [
-        (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n", "git lfs pull"),
-        (b"\n\n<!DOCTYPE html>\n<html></html>", "HTML page"),
-        (b"PK\x03\x04\x00\x00\x08\x08model/data.pkl", "PyTorch checkpoint"),
-        (pickle.dumps({"weight": [1.0]}, protocol=2), "PyTorch checkpoint"),
-        (b'\x10\0\0\0\0\0\0\0{"w":{"a":"F32"}}', "safetensors"),
-        (b"\x1c\0\0\0TFL3\x14\0", "TensorFlow Lite"),
-        (b"", "empty"),
-    ],
-)
-def test_other_kinds_of_file_are_named(npuc, contents, kind):
-    refuses_bytes(npuc, contents, kind)
 
 
 def test_initializer_with_the_wrong_amount_of_data(npuc):

@@ -55,8 +55,8 @@ TEST(other_files_are_named_for_what_they_are) {
   NpucModel *model;
   write_text("model.onnx", "\x08\x09\x12\x07pytorch");
   write_text("notes", "hello");
-  assert_fails(npuc_model_load("model.onnx", &model), "looks like an ONNX model");
-  assert_fails(npuc_model_load("notes", &model), "notes: not an artifact");
+  assert_fails(npuc_model_load("model.onnx", &model), "this is an ONNX model");
+  assert_fails(npuc_model_load("notes", &model), "'hello', not an artifact");
   assert_fails(npuc_model_load("absent", &model), "No such file");
   assert_fails(npuc_model_load(".", &model), "directory");
   assert_fails(npuc_model_load(ARTIFACT_DIR "/initialiser.so", &model), "initialisers");

@@ -28,7 +28,9 @@ static const CommandOption options[] = {
                        .value_name = "FILE...",
                        .repeatable = true,
                        .takes_list = true,
-                       .help = "the expected outputs in the model's order, as .npy or ONNX .pb"},
+                       .help =
+                           "the expected outputs in the model's order, as .npy or ONNX .pb, or by "
+                           "name in an .npz"},
     [OPTION_ENTRY] = {.name = "entry",
                       .value_name = "NAME",
                       .help = "the entry point (default: the first that the files fit; without "

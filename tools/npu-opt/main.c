@@ -1,9 +1,12 @@
 // npu-opt: mlir-opt with npuc's dialects, passes and pipelines.
 #include "driver/model_kind.h"
 #include "driver/output.h"
+#include "ir/stored.h"
 #include "passes/registry.h"
 #include "plugin/plugins.h"
+#include "support/file_kind.h"
 #include "support/program.h"
+#include "support/shell.h"
 
 #include <mlir-c/RegisterEverything.h>
 #include <stdlib.h>
@@ -44,11 +47,14 @@ static bool report(NpucError *error) { return program_succeeded("npu-opt", error
 // MLIR's parser would quote a line of the binary file.
 static bool check_input(const char *path, MlirStringRef content) {
   MappedFile file = {.bytes = (const unsigned char *)content.data, .size = content.length};
-  NpucError *error = model_refuse_other_formats(path, &file);
+  Arena arena = {0};
+  NpucError *error = file_refuse_misfit(&file, FILE_AS_MODEL);
   if (!error && model_is_onnx(path, &file))
-    error = error_new("%s: this is not MLIR; if it is an ONNX model, convert it with "
-                      "'npu-compile %s --emit graph -o model.mlir'",
-                      path, path);
+    error = error_new("this is not MLIR; if it is an ONNX model, convert it with: "
+                      "npu-compile %s --emit graph -o model.mlir",
+                      shell_path(&arena, path));
+  error = error_wrap(error ? error : stored_ir_check_version(&file), "%s", path);
+  arena_free(&arena);
   return report(error);
 }
 

@@ -2,6 +2,7 @@
 #include "rpc/channel.h"
 #include "rpc/server/server.h"
 #include "rpc/token.h"
+#include "support/printable.h"
 #include "support/program.h"
 
 #include <errno.h>
@@ -68,7 +69,11 @@ static const Command command = {
                 "npu-rpc --listen 9090 --token-file ~/.npu-rpc-token\n",
 };
 
-static void log_line(const char *message) { fprintf(stderr, "%s: %s\n", command.name, message); }
+static void log_line(const char *message) {
+  Arena arena = {0};
+  fprintf(stderr, "%s: %s\n", command.name, printable_lines(&arena, message));
+  arena_free(&arena);
+}
 
 // A board whose home cannot be written works too, unless a folder was asked for.
 static NpucError *open_cache(Arena *arena, const CommandLine *line, PieceCache *cache) {

@@ -32,8 +32,9 @@ static const CommandOption options[] = {
     [OPTION_INPUT] = {.name = "input",
                       .value_name = "[NAME=]FILE",
                       .repeatable = true,
-                      .help = "an input, as .npy or ONNX .pb; without a name, the next in the "
-                              "model's order that has no default"},
+                      .help =
+                          "an input, as .npy, .npz or ONNX .pb; without a name, the next in the "
+                          "model's order that has no default. An .npz may hold several"},
     [OPTION_RANDOM_INPUTS] = {.name = "random-inputs",
                               .help = "use seeded values for the inputs not given"},
     [OPTION_OUTPUT_DIR] = {.name = "output-dir",
@@ -242,6 +243,8 @@ static NpucError *run_model(const CommandLine *line, const NpucModel *model, dou
   RpcClient *client = NULL;
   JobResult job = {0};
   NpucError *error = feed_create(model, &request, &feed);
+  for (int i = 0; !error && i < feed.store.warnings.count; i++)
+    program_warn(feed.store.warnings.items[i], (void *)command.name);
   if (!error && !model->npu)
     error = refuse_options(line, OPTION_DRIVER, OPTION_DUMP_STREAMS, "an NPU",
                            "--target npu or --target vta");

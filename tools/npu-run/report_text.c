@@ -1,30 +1,12 @@
 #include "report.h"
 
-#include "support/json.h"
+#include "support/printable.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 enum { SHOWN_VALUES = 8 };
-
-// A name must not drive the terminal or break the line.
-static const char *printable(Arena *arena, const char *name) {
-  Text text = {.arena = arena};
-  for (size_t left = strlen(name); left;) {
-    size_t size = utf8_character_bytes(name, left);
-    unsigned char first = (unsigned char)*name;
-    if (size && first >= 0x20 && first != 0x7F) {
-      text_append(&text, name, size);
-    } else {
-      text_printf(&text, "\\x%02x", first);
-      size = 1;
-    }
-    name += size;
-    left -= size;
-  }
-  return text_string(&text);
-}
 
 static void append_tensor(Text *text, const char *role, const NpucTensorInfo *info) {
   text_printf(text, "%s %s: %s", role, printable(text->arena, info->name),
@@ -60,9 +42,8 @@ void report_devices_text(Text *text, GpuInfoList devices) {
 }
 
 static void append_element(Text *text, const Tensor *tensor, size_t index) {
-  bool is_float = tensor->type == NPUC_FLOAT32 || tensor->type == NPUC_FLOAT64 ||
-                  tensor->type == NPUC_FLOAT16 || tensor->type == NPUC_BFLOAT16;
-  text_printf(text, is_float ? "%Lg" : "%.0Lf", tensor_element(tensor, index));
+  text_printf(text, element_type_is_float(tensor->type) ? "%Lg" : "%.0Lf",
+              tensor_element(tensor, index));
 }
 
 // The first NaN if there is one, so that it cannot go unseen.

@@ -3,7 +3,8 @@
 #include "sim/assembly.h"
 #include "sim/simulator.h"
 #include "sim/verifier.h"
-#include "support/file.h"
+#include "support/encoding.h"
+#include "support/file_kind.h"
 #include "support/program.h"
 #include "target/target.h"
 
@@ -89,7 +90,7 @@ static NpucError *read_stream(Job *job, const MappedFile *file) {
   else
     error = stream_assemble(job->arena, (const char *)file->bytes, file->size, &machine, stream);
   if (error)
-    return error_wrap(error, "%s", job->path);
+    return error_wrap(file_explain(error, file, FILE_AS_STREAM), "%s", job->path);
   error = machine_load(target ? target : machine_json(job->arena, &stream->machine),
                        settings->items, settings->count, &machine);
   if (error)
@@ -218,6 +219,8 @@ static NpucError *execute(const CommandLine *line, Text *report) {
     return error_new("%s: the output would replace the stream; name another file", job.output);
   MappedFile file;
   NpucError *error = file_map(job.path, &file);
+  if (!error)
+    error = error_wrap(file_decode_text(&file), "%s", job.path);
   if (!error)
     error = read_stream(&job, &file);
   if (!error)

@@ -3,6 +3,8 @@
 #include "plot.h"
 #include "support/file.h"
 #include "support/map.h"
+#include "support/printable.h"
+#include "support/shell.h"
 
 #include <jansson.h>
 #include <math.h>
@@ -35,10 +37,10 @@ static void add_tasks(Text *text, const json_t *tasks) {
     if (!has_heading)
       text_printf(text, " share  trials  speedup  kernel\n");
     has_heading = true;
-    const char *nodes = string(task, "nodes");
+    const char *nodes = printable(text->arena, string(task, "nodes"));
     text_printf(text, "%5.1f%%  %6.0f  %6.2fx  %s%s%s%s\n", 100 * number(task, "share"), trials,
-                number(task, "speedup"), string(task, "kernel"), *nodes ? " (" : "", nodes,
-                *nodes ? ")" : "");
+                number(task, "speedup"), printable(text->arena, string(task, "kernel")),
+                *nodes ? " (" : "", nodes, *nodes ? ")" : "");
   }
 }
 
@@ -52,7 +54,7 @@ void outcome_text(Text *text, const char *summary, const char *database_path) {
     const json_t *choice = json_array_get(algorithms, i);
     text_printf(text, "%14s  %6.2fx  algorithm %.0f in place of %.0f (%s)\n", "",
                 number(choice, "speedup"), number(choice, "chosen"), number(choice, "default"),
-                string(choice, "nodes"));
+                printable(text->arena, string(choice, "nodes")));
   }
   text_printf(text, "trials:  %.0f in %.1f s, of which %.0f failed", number(root, "trials"),
               number(root, "seconds"), number(root, "failed_trials"));
@@ -67,7 +69,8 @@ void outcome_text(Text *text, const char *summary, const char *database_path) {
     text_printf(text, "default: %s\n", cost_text(text->arena, root, "default_cost"));
   if (number(root, "speedup") > 1)
     text_printf(text, "tuned:   %s, %.3fx as fast; compile with --tuning %s\n",
-                cost_text(text->arena, root, "cost"), number(root, "speedup"), database_path);
+                cost_text(text->arena, root, "cost"), number(root, "speedup"),
+                printable(text->arena, shell_path(text->arena, database_path)));
   else if (number(root, "default_cost") > 0)
     text_printf(text, "tuned:   this run has confirmed no gain for the whole model\n");
   json_decref(root);

@@ -1,6 +1,7 @@
 #include "tools/npu-tune/plot.h"
 
-#include "support/json.h"
+#include "support/printable.h"
+#include "support/text.h"
 
 #include <math.h>
 #include <string.h>
@@ -33,14 +34,14 @@ static const char style[] =
 // What XML cannot hold becomes U+FFFD.
 static void append_escaped(Text *svg, const char *text, int most_columns) {
   for (size_t left = strlen(text); left;) {
-    size_t size = utf8_character_bytes(text, left);
+    size_t size = printable_character_bytes(text, left);
     most_columns -= size > 2 ? 2 : 1;
     if (most_columns < 0) {
       text_printf(svg, "&#x2026;");
       return;
     }
     bool is_noncharacter = size == 3 && !memcmp(text, "\xEF\xBF", 2) && (text[2] & 0x3E) == 0x3E;
-    if (!size || (unsigned char)*text < 0x20 || is_noncharacter)
+    if (!size || is_noncharacter)
       text_printf(svg, "&#xFFFD;");
     else if (strchr("<>&\"'", *text))
       text_printf(svg, "&#%d;", *text);

@@ -1,6 +1,7 @@
 #include "tools/npu-tune/progress.h"
 
-#include "support/json.h"
+#include "support/printable.h"
+#include "support/text.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -51,10 +52,8 @@ static void append_figures(Text *text, const ProgressState *state) {
 // A model's names must not steer the terminal. Beyond ASCII a character may take two columns.
 static void append_name(Text *text, const char *name, int columns) {
   for (size_t left = strlen(name); left;) {
-    size_t size = utf8_character_bytes(name, left);
-    unsigned char first = (unsigned char)name[0];
-    bool is_control =
-        !size || first < 0x20 || first == 0x7F || (first == 0xC2 && (unsigned char)name[1] < 0xA0);
+    size_t size = printable_character_bytes(name, left);
+    bool is_control = !size;
     size += !size;
     columns -= is_control || size == 1 ? 1 : 2;
     if (columns < 0)

@@ -1,10 +1,12 @@
 #include "schedule/intrinsics/library.h"
 
 #include "ir/function.h"
+#include "ir/stored.h"
 #include "ir/structure.h"
 #include "schedule/intrinsics/machine.h"
 #include "schedule/schedule.h"
-#include "support/file.h"
+#include "support/encoding.h"
+#include "support/file_kind.h"
 
 #include <string.h>
 
@@ -32,19 +34,25 @@ static bool copy_intrinsics(Arena *arena, MlirOperation module, MlirOperation so
   return true;
 }
 
+static NpucError *check_mlir(MappedFile *file) {
+  NpucError *error = file_decode_text(file);
+  if (!error)
+    error = file_refuse_misfit(file, FILE_AS_MLIR);
+  return error ? error : stored_ir_check_version(file);
+}
+
 bool intrinsics_load_file(MlirOperation module, const char *path) {
-  static const char byte_order_mark[] = "\xEF\xBB\xBF";
   MappedFile file;
   NpucError *error = file_map(path, &file);
-  if (error) {
+  if (!error)
+    error = error_wrap(check_mlir(&file), "%s", path);
+  MlirModule source = {0};
+  if (error)
     ir_error(mlirLocationUnknownGet(op_context(module)), "%s", npuc_error_message(error));
-    npuc_error_free(error);
-    return false;
-  }
-  size_t start = file_starts_with(&file, byte_order_mark) ? strlen(byte_order_mark) : 0;
-  MlirModule source = bridge_parse_module(
-      op_context(module), mlirStringRefCreate((const char *)file.bytes + start, file.size - start),
-      path);
+  else
+    source = bridge_parse_module(op_context(module),
+                                 mlirStringRefCreate((const char *)file.bytes, file.size), path);
+  npuc_error_free(error);
   file_unmap(&file);
   if (!source.ptr)
     return false;

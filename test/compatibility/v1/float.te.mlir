@@ -1,0 +1,231 @@
+#loc = loc(unknown)
+#loc1 = loc("conv")
+#loc2 = loc("relu")
+#loc3 = loc("pool")
+#loc4 = loc("flatten")
+#loc5 = loc("dense")
+#loc6 = loc("softmax")
+#loc7 = loc("gather")
+#loc8 = loc("nonzero")
+#loc9 = loc(fused[#loc1, #loc2])
+#loc10 = loc(fused[#loc4, #loc5])
+module attributes {npuc.format = "npuc-ir-1", npuc.target = "{\22version\22:1,\22name\22:\22x86-64-v2\22,\22kind\22:\22cpu\22,\22llvm\22:{\22triple\22:\22x86_64-unknown-linux-gnu\22,\22cpu\22:\22x86-64\22,\22tune\22:\22generic\22,\22features\22:\22\22},\22required_features\22:\22sse2\22,\22vector\22:{\22bytes\22:16,\22registers\22:16,\22fma_units\22:1,\22fma_latency\22:4,\22loads_per_cycle\22:2},\22cache\22:{\22line_bytes\22:64,\22l1_bytes\22:32768,\22l2_bytes\22:262144},\22layouts\22:[{\22op\22:\22graph.conv\22,\22operands\22:[\22(n, c, w) -> (n, w, c)\22,\22(o, i, w)[lanes] -> (o floordiv lanes, w, i, o mod lanes)\22],\22result\22:\22(n, c, w) -> (n, w, c)\22},{\22op\22:\22graph.conv\22,\22operands\22:[\22(n, c, h, w) -> (n, h, w, c)\22,\22(o, i, h, w)[lanes] -> (o floordiv lanes, h, w, i, o mod lanes)\22],\22result\22:\22(n, c, h, w) -> (n, h, w, c)\22},{\22op\22:\22graph.conv\22,\22operands\22:[\22(n, c, d, h, w) -> (n, d, h, w, c)\22,\22(o, i, d, h, w)[lanes] -> (o floordiv lanes, d, h, w, i, o mod lanes)\22],\22result\22:\22(n, c, d, h, w) -> (n, d, h, w, c)\22},{\22op\22:\22graph.conv_integer\22,\22operands\22:[\22(n, c, w) -> (n, w, c)\22,\22(o, i, w)[lanes] -> (o floordiv lanes, w, i, o mod lanes)\22],\22result\22:\22(n, c, w) -> (n, w, c)\22},{\22op\22:\22graph.conv_integer\22,\22operands\22:[\22(n, c, h, w) -> (n, h, w, c)\22,\22(o, i, h, w)[lanes] -> (o floordiv lanes, h, w, i, o mod lanes)\22],\22result\22:\22(n, c, h, w) -> (n, h, w, c)\22},{\22op\22:\22graph.conv_integer\22,\22operands\22:[\22(n, c, d, h, w) -> (n, d, h, w, c)\22,\22(o, i, d, h, w)[lanes] -> (o floordiv lanes, d, h, w, i, o mod lanes)\22],\22result\22:\22(n, c, d, h, w) -> (n, d, h, w, c)\22},{\22op\22:\22graph.conv_widening\22,\22operands\22:[\22(n, c, w) -> (n, w, c)\22],\22result\22:\22(n, c, w) -> (n, w, c)\22},{\22op\22:\22graph.conv_widening\22,\22operands\22:[\22(n, c, h, w) -> (n, h, w, c)\22],\22result\22:\22(n, c, h, w) -> (n, h, w, c)\22},{\22op\22:\22graph.conv_widening\22,\22operands\22:[\22(n, c, d, h, w) -> (n, d, h, w, c)\22],\22result\22:\22(n, c, d, h, w) -> (n, d, h, w, c)\22},{\22op\22:\22graph.winograd_conv\22,\22operands\22:[\22(n, c, h, w) -> (n, h, w, c)\22],\22result\22:\22(n, c, h, w) -> (n, h, w, c)\22},{\22op\22:\22graph.conv_transpose\22,\22operands\22:[\22(n, c, w) -> (n, w, c)\22,\22(i, o, w)[lanes] -> (o floordiv lanes, w, i, o mod lanes)\22],\22result\22:\22(n, c, w) -> (n, w, c)\22},{\22op\22:\22graph.conv_transpose\22,\22operands\22:[\22(n, c, h, w) -> (n, h, w, c)\22,\22(i, o, h, w)[lanes] -> (o floordiv lanes, h, w, i, o mod lanes)\22],\22result\22:\22(n, c, h, w) -> (n, h, w, c)\22},{\22op\22:\22graph.conv_transpose\22,\22operands\22:[\22(n, c, d, h, w) -> (n, d, h, w, c)\22,\22(i, o, d, h, w)[lanes] -> (o floordiv lanes, d, h, w, i, o mod lanes)\22],\22result\22:\22(n, c, d, h, w) -> (n, d, h, w, c)\22},{\22op\22:\22graph.matmul\22,\22operands\22:[null,\22(k, n)[lanes] -> (n floordiv lanes, k, n mod lanes)\22],\22result\22:null},{\22op\22:\22graph.matmul\22,\22operands\22:[null,\22(b, k, n)[lanes] -> (b, n floordiv lanes, k, n mod lanes)\22],\22result\22:null},{\22op\22:\22graph.matmul\22,\22operands\22:[null,\22(b, h, k, n)[lanes] -> (b, h, n floordiv lanes, k, n mod lanes)\22],\22result\22:null},{\22op\22:\22graph.matmul_integer\22,\22operands\22:[null,\22(k, n)[lanes] -> (n floordiv lanes, k, n mod lanes)\22],\22result\22:null,\22if_constant\22:[1]}]}"} {
+  func.func private @conv_relu(%arg0: tensor<1x2x4x4xf32> loc(fused[#loc1, #loc2]), %arg1: tensor<1x3x3x2x4xf32> loc(fused[#loc1, #loc2])) -> tensor<1x4x4x4xf32> {
+    %conv = te.compute "conv" (%n < 1, %h < 4, %w < 4, %c < 4) reduce add (%kh < 3, %kw < 3, %ci < 2) where %h + %kh >= 1, %h + %kh < 5, %w + %kw >= 1, %w + %kw < 5 -> f32 {
+      %0 = te.read %arg0[%n, %ci, %h + %kh - 1, %w + %kw - 1] : tensor<1x2x4x4xf32> loc(#loc1)
+      %1 = te.read %arg1[0, %kh, %kw, %ci, %c] : tensor<1x3x3x2x4xf32> loc(#loc1)
+      %2 = arith.mulf %0, %1 : f32 loc(#loc1)
+      te.yield %2 : f32 loc(#loc1)
+    } loc(#loc1)
+    %relu = te.compute "relu" (%n < 1, %h < 4, %w < 4, %c < 4) -> f32 {
+      %0 = te.read %conv[%n, %h, %w, %c] : tensor<1x4x4x4xf32> loc(#loc2)
+      %cst = arith.constant 0.000000e+00 : f32 loc(#loc2)
+      %1 = arith.cmpf ogt, %cst, %0 : f32 loc(#loc2)
+      %2 = arith.select %1, %cst, %0 : f32 loc(#loc2)
+      te.yield %2 : f32 loc(#loc2)
+    } loc(#loc2)
+    return %relu : tensor<1x4x4x4xf32> loc(#loc9)
+  } loc(#loc9)
+  func.func private @reduce_mean(%arg0: tensor<1x4x4x4xf32> loc("pool")) -> tensor<1x4x1x1xf32> {
+    %reduce_mean_sum = te.compute "reduce_mean_sum" (%n < 1, %c < 4, %h < 1, %w < 1) reduce add (%rh < 4, %rw < 4) -> f32 {
+      %0 = te.read %arg0[%n, %rh, %rw, %c] : tensor<1x4x4x4xf32> loc(#loc3)
+      te.yield %0 : f32 loc(#loc3)
+    } loc(#loc3)
+    %reduce_mean = te.compute "reduce_mean" (%n < 1, %c < 4, %h < 1, %w < 1) -> f32 {
+      %0 = te.read %reduce_mean_sum[%n, %c, %h, %w] : tensor<1x4x1x1xf32> loc(#loc3)
+      %cst = arith.constant 1.600000e+01 : f32 loc(#loc3)
+      %1 = arith.divf %0, %cst : f32 loc(#loc3)
+      te.yield %1 : f32 loc(#loc3)
+    } loc(#loc3)
+    return %reduce_mean : tensor<1x4x1x1xf32> loc(#loc3)
+  } loc(#loc3)
+  func.func private @reshape_matmul_add(%arg0: tensor<1x4x1x1xf32> loc(fused[#loc4, #loc5]), %arg1: tensor<2x4x4xf32> loc(fused[#loc4, #loc5]), %arg2: tensor<5xf32> loc(fused[#loc4, #loc5])) -> tensor<1x5xf32> {
+    %reshape = te.compute "reshape" (%i0 < 1, %i1 < 4) -> f32 {
+      %0 = te.read %arg0[0, %i1, 0, 0] : tensor<1x4x1x1xf32> loc(#loc4)
+      te.yield %0 : f32 loc(#loc4)
+    } loc(#loc4)
+    %matmul = te.compute "matmul" (%m < 1, %n < 5) reduce add (%k < 4) -> f32 {
+      %0 = te.read %reshape[%m, %k] : tensor<1x4xf32> loc(#loc5)
+      %1 = te.read %arg1[%n floordiv 4, %k, %n mod 4] : tensor<2x4x4xf32> loc(#loc5)
+      %2 = arith.mulf %0, %1 : f32 loc(#loc5)
+      te.yield %2 : f32 loc(#loc5)
+    } loc(#loc5)
+    %add = te.compute "add" (%i0 < 1, %i1 < 5) -> f32 {
+      %0 = te.read %matmul[%i0, %i1] : tensor<1x5xf32> loc(#loc5)
+      %1 = te.read %arg2[%i1] : tensor<5xf32> loc(#loc5)
+      %2 = arith.addf %0, %1 : f32 loc(#loc5)
+      te.yield %2 : f32 loc(#loc5)
+    } loc(#loc5)
+    return %add : tensor<1x5xf32> loc(#loc10)
+  } loc(#loc10)
+  func.func private @softmax(%arg0: tensor<1x5xf32> loc("softmax")) -> tensor<1x5xf32> {
+    %softmax_max = te.compute "softmax_max" (%i0 < 1, %i1 < 1) reduce max (%ri1 < 5) -> f32 {
+      %0 = te.read %arg0[%i0, %ri1] : tensor<1x5xf32> loc(#loc6)
+      te.yield %0 : f32 loc(#loc6)
+    } loc(#loc6)
+    %softmax_exp = te.compute "softmax_exp" (%i0 < 1, %i1 < 5) -> f32 {
+      %0 = te.read %arg0[%i0, %i1] : tensor<1x5xf32> loc(#loc6)
+      %1 = te.read %softmax_max[%i0, 0] : tensor<1x1xf32> loc(#loc6)
+      %2 = arith.subf %0, %1 : f32 loc(#loc6)
+      %3 = math.exp %2 fastmath<afn> : f32 loc(#loc6)
+      te.yield %3 : f32 loc(#loc6)
+    } loc(#loc6)
+    %softmax_sum = te.compute "softmax_sum" (%i0 < 1, %i1 < 1) reduce add (%ri1 < 5) -> f32 {
+      %0 = te.read %softmax_exp[%i0, %ri1] : tensor<1x5xf32> loc(#loc6)
+      te.yield %0 : f32 loc(#loc6)
+    } loc(#loc6)
+    %softmax = te.compute "softmax" (%i0 < 1, %i1 < 5) -> f32 {
+      %0 = te.read %softmax_exp[%i0, %i1] : tensor<1x5xf32> loc(#loc6)
+      %1 = te.read %softmax_sum[%i0, 0] : tensor<1x1xf32> loc(#loc6)
+      %cst = arith.constant 1.000000e+00 : f32 loc(#loc6)
+      %2 = arith.divf %cst, %1 : f32 loc(#loc6)
+      %3 = arith.mulf %0, %2 : f32 loc(#loc6)
+      te.yield %3 : f32 loc(#loc6)
+    } loc(#loc6)
+    return %softmax : tensor<1x5xf32> loc(#loc6)
+  } loc(#loc6)
+  func.func private @gather(%arg0: tensor<1x5xf32> loc("gather"), %arg1: tensor<3xi64> loc("gather")) -> tensor<1x3xf32> {
+    %gather = te.compute "gather" (%i0 < 1, %i1 < 3) -> f32 {
+      %0 = te.read %arg1[%i1] : tensor<3xi64> loc(#loc7)
+      %1 = arith.index_cast %0 : i64 to index loc(#loc7)
+      %c0 = arith.constant 0 : index loc(#loc7)
+      %2 = arith.cmpi slt, %1, %c0 : index loc(#loc7)
+      %c5 = arith.constant 5 : index loc(#loc7)
+      %3 = arith.addi %1, %c5 : index loc(#loc7)
+      %4 = arith.select %2, %3, %1 : index loc(#loc7)
+      %cst = arith.constant 0.000000e+00 : f32 loc(#loc7)
+      %5 = te.read %arg0[%i0, %4] if %4 >= 0, %4 < 5 else %cst : tensor<1x5xf32> loc(#loc7)
+      te.yield %5 : f32 loc(#loc7)
+    } loc(#loc7)
+    return %gather : tensor<1x3xf32> loc(#loc7)
+  } loc(#loc7)
+  func.func private @check(%arg0: tensor<3xi64> loc("gather")) -> tensor<ui64> {
+    %check = te.compute "check" () reduce max (%ri0 < 3) -> ui64 {
+      %0 = te.read %arg0[%ri0] : tensor<3xi64> loc(#loc7)
+      %c-5_i64 = arith.constant -5 : i64 loc(#loc7)
+      %c4_i64 = arith.constant 4 : i64 loc(#loc7)
+      %c0_i64 = arith.constant 0 : i64 loc(#loc7)
+      %1 = arith.cmpi slt, %0, %c-5_i64 : i64 loc(#loc7)
+      %2 = arith.cmpi sgt, %0, %c4_i64 : i64 loc(#loc7)
+      %3 = arith.ori %1, %2 : i1 loc(#loc7)
+      %4 = arith.cmpi eq, %0, %c0_i64 : i64 loc(#loc7)
+      %c-9223372036854775806_i64 = arith.constant -9223372036854775806 : i64 loc(#loc7)
+      %5 = arith.select %4, %c-9223372036854775806_i64, %0 : i64 loc(#loc7)
+      %6 = arith.select %3, %5, %c0_i64 : i64 loc(#loc7)
+      te.yield %6 : i64 loc(#loc7)
+    } loc(#loc7)
+    return %check : tensor<ui64> loc(#loc7)
+  } loc(#loc7)
+  func.func private @cast_cast(%arg0: tensor<3xi64> loc("nonzero")) -> (tensor<3xi1>, tensor<3xi64>) {
+    %cast = te.compute "cast" (%i0 < 3) -> i1 {
+      %0 = te.read %arg0[%i0] : tensor<3xi64> loc(#loc8)
+      %c0_i64 = arith.constant 0 : i64 loc(#loc8)
+      %1 = arith.cmpi ne, %0, %c0_i64 : i64 loc(#loc8)
+      te.yield %1 : i1 loc(#loc8)
+    } loc(#loc8)
+    %cast_1 = te.compute "cast_1" (%i0 < 3) -> i64 {
+      %0 = te.read %cast[%i0] : tensor<3xi1> loc(#loc8)
+      %1 = arith.extui %0 : i1 to i64 loc(#loc8)
+      te.yield %1 : i64 loc(#loc8)
+    } loc(#loc8)
+    return %cast, %cast_1 : tensor<3xi1>, tensor<3xi64> loc(#loc8)
+  } loc(#loc8)
+  func.func private @cumulative(%arg0: tensor<3xi64> loc("nonzero")) -> tensor<3xi64> {
+    %cumulative = te.compute "cumulative" (%i0 < 3) -> i64 {
+      %c0_i64 = arith.constant 0 : i64 loc(#loc8)
+      %0 = te.read %arg0[%i0 - 2] if %i0 >= 2 else %c0_i64 : tensor<3xi64> loc(#loc8)
+      %1 = te.read %arg0[%i0 - 1] if %i0 >= 1 else %c0_i64 : tensor<3xi64> loc(#loc8)
+      %2 = arith.addi %0, %1 : i64 loc(#loc8)
+      %3 = te.read %arg0[%i0] : tensor<3xi64> loc(#loc8)
+      %4 = arith.addi %2, %3 : i64 loc(#loc8)
+      te.yield %4 : i64 loc(#loc8)
+    } loc(#loc8)
+    return %cumulative : tensor<3xi64> loc(#loc8)
+  } loc(#loc8)
+  func.func private @sub_slice_reshape_where_add(%arg0: tensor<3xi64> loc("nonzero"), %arg1: tensor<3xi1> loc("nonzero")) -> (tensor<3xi64>, tensor<i64>) {
+    %sub = te.compute "sub" (%i0 < 3) -> i64 {
+      %0 = te.read %arg0[%i0] : tensor<3xi64> loc(#loc8)
+      %c1_i64 = arith.constant 1 : i64 loc(#loc8)
+      %1 = arith.subi %0, %c1_i64 : i64 loc(#loc8)
+      te.yield %1 : i64 loc(#loc8)
+    } loc(#loc8)
+    %slice = te.compute "slice" (%i0 < 1) -> i64 {
+      %0 = te.read %sub[%i0 + 2] : tensor<3xi64> loc(#loc8)
+      te.yield %0 : i64 loc(#loc8)
+    } loc(#loc8)
+    %reshape = te.compute "reshape" () -> i64 {
+      %0 = te.read %slice[0] : tensor<1xi64> loc(#loc8)
+      te.yield %0 : i64 loc(#loc8)
+    } loc(#loc8)
+    %where = te.compute "where" (%i0 < 3) -> i64 {
+      %0 = te.read %arg1[%i0] : tensor<3xi1> loc(#loc8)
+      %1 = te.read %sub[%i0] : tensor<3xi64> loc(#loc8)
+      %c-1_i64 = arith.constant -1 : i64 loc(#loc8)
+      %2 = arith.select %0, %1, %c-1_i64 : i64 loc(#loc8)
+      te.yield %2 : i64 loc(#loc8)
+    } loc(#loc8)
+    %add = te.compute "add" () -> i64 {
+      %0 = te.read %reshape[] : tensor<i64> loc(#loc8)
+      %c1_i64 = arith.constant 1 : i64 loc(#loc8)
+      %1 = arith.addi %0, %c1_i64 : i64 loc(#loc8)
+      te.yield %1 : i64 loc(#loc8)
+    } loc(#loc8)
+    return %where, %add : tensor<3xi64>, tensor<i64> loc(#loc8)
+  } loc(#loc8)
+  func.func private @scatter(%arg0: tensor<3xi64> loc("nonzero"), %arg1: tensor<3xi64> loc("nonzero")) -> tensor<3xi64> {
+    %scatter_operand = te.compute "scatter_operand" (%i0 < 3) -> i64 {
+      %c0_i64 = arith.constant 0 : i64 loc(#loc8)
+      te.yield %c0_i64 : i64 loc(#loc8)
+    } loc(#loc8)
+    %0 = te.scatter %scatter_operand, %arg0, %arg1 {reduction = "add"} : tensor<3xi64>, tensor<3xi64>, tensor<3xi64> -> tensor<3xi64> loc(#loc8)
+    return %0 : tensor<3xi64> loc(#loc8)
+  } loc(#loc8)
+  func.func private @div_mod(%arg0: tensor<3xi64> loc("nonzero")) -> tensor<1x3xi64> {
+    %div = te.compute "div" (%i0 < 1, %i1 < 3) -> i64 {
+      %0 = te.read %arg0[%i1] : tensor<3xi64> loc(#loc8)
+      %c1_i64 = arith.constant 1 : i64 loc(#loc8)
+      %1 = arith.divsi %0, %c1_i64 : i64 loc(#loc8)
+      te.yield %1 : i64 loc(#loc8)
+    } loc(#loc8)
+    %mod = te.compute "mod" (%i0 < 1, %i1 < 3) -> i64 {
+      %0 = te.read %div[%i0, %i1] : tensor<1x3xi64> loc(#loc8)
+      %c3_i64 = arith.constant 3 : i64 loc(#loc8)
+      %1 = arith.remsi %0, %c3_i64 : i64 loc(#loc8)
+      %2 = arith.xori %1, %c3_i64 : i64 loc(#loc8)
+      %c0_i64 = arith.constant 0 : i64 loc(#loc8)
+      %3 = arith.cmpi slt, %2, %c0_i64 : i64 loc(#loc8)
+      %c0_i64_0 = arith.constant 0 : i64 loc(#loc8)
+      %4 = arith.cmpi ne, %1, %c0_i64_0 : i64 loc(#loc8)
+      %5 = arith.andi %3, %4 : i1 loc(#loc8)
+      %6 = arith.addi %1, %c3_i64 : i64 loc(#loc8)
+      %7 = arith.select %5, %6, %1 : i64 loc(#loc8)
+      te.yield %7 : i64 loc(#loc8)
+    } loc(#loc8)
+    return %mod : tensor<1x3xi64> loc(#loc8)
+  } loc(#loc8)
+  func.func @main(%arg0: tensor<1x2x4x4xf32> {npuc.name = "image"} loc(unknown), %arg1: tensor<3xi64> {npuc.name = "index"} loc(unknown), %arg2: tensor<5xf32> {npuc.default = dense<[-0.094752632, -0.509615481, 0.301719576, -2.62628174, 0.210593447]> : tensor<5xf32>, npuc.name = "bias"} loc(unknown)) -> (tensor<1x3xf32> {npuc.name = "chosen"}, tensor<1x3xi64> {npuc.name = "places", npuc.sizes = ["", "size_0"]}, tensor<i64> {npuc.size = "size_0"}, tensor<ui64> {npuc.check = "node 'gather': its index must be from -5 to 4"}) {
+    %cst = arith.constant dense_resource<folded_0> : tensor<1x3x3x2x4xf32> loc(#loc1)
+    %0 = call @conv_relu(%arg0, %cst) : (tensor<1x2x4x4xf32>, tensor<1x3x3x2x4xf32>) -> tensor<1x4x4x4xf32> loc(#loc9)
+    %1 = call @reduce_mean(%0) : (tensor<1x4x4x4xf32>) -> tensor<1x4x1x1xf32> loc(#loc3)
+    %cst_0 = arith.constant dense<[[[0.104533672, -0.286262155, 0.0878630951, -0.207963511], [0.0773135424, -0.176971018, 0.268684417, 0.149778411], [-0.0711780638, 0.180211723, 0.182563722, -0.208970129], [0.104824848, 0.231110483, 0.236516282, -0.479544163]], [[0.336173147, 0.000000e+00, 0.000000e+00, 0.000000e+00], [0.0707318187, 0.000000e+00, 0.000000e+00, 0.000000e+00], [0.0766055435, 0.000000e+00, 0.000000e+00, 0.000000e+00], [0.032398358, 0.000000e+00, 0.000000e+00, 0.000000e+00]]]> : tensor<2x4x4xf32> loc(#loc5)
+    %2 = call @reshape_matmul_add(%1, %cst_0, %arg2) : (tensor<1x4x1x1xf32>, tensor<2x4x4xf32>, tensor<5xf32>) -> tensor<1x5xf32> loc(#loc10)
+    %3 = call @softmax(%2) : (tensor<1x5xf32>) -> tensor<1x5xf32> loc(#loc6)
+    %4 = call @gather(%3, %arg1) : (tensor<1x5xf32>, tensor<3xi64>) -> tensor<1x3xf32> loc(#loc7)
+    %5 = call @check(%arg1) : (tensor<3xi64>) -> tensor<ui64> loc(#loc7)
+    %cst_1 = arith.constant dense<[0, 1, 2]> : tensor<3xi64> loc(#loc8)
+    %6:2 = call @cast_cast(%arg1) : (tensor<3xi64>) -> (tensor<3xi1>, tensor<3xi64>) loc(#loc8)
+    %7 = call @cumulative(%6#1) : (tensor<3xi64>) -> tensor<3xi64> loc(#loc8)
+    %8:2 = call @sub_slice_reshape_where_add(%7, %6#0) : (tensor<3xi64>, tensor<3xi1>) -> (tensor<3xi64>, tensor<i64>) loc(#loc8)
+    %9 = call @scatter(%8#0, %cst_1) : (tensor<3xi64>, tensor<3xi64>) -> tensor<3xi64> loc(#loc8)
+    %10 = call @div_mod(%9) : (tensor<3xi64>) -> tensor<1x3xi64> loc(#loc8)
+    return %4, %10, %8#1, %5 : tensor<1x3xf32>, tensor<1x3xi64>, tensor<i64>, tensor<ui64> loc(#loc)
+  } loc(#loc)
+} loc(#loc)
+
+{-#
+  dialect_resources: {
+    builtin: {
+      folded_0: "0x040000005D176ABFDBCA84BE14DF3B3F7D2B87BF9D1ACF3F735ECEBFB8BA0B3F10FA4E3F1EA5B0BFC24F853E268E623E158F873F70B13EBF434F9F3FB6FBC93E9C86B5BF131D95BF5A6402BF7BA374BF92FDAC3F22B2BC3F2BB19EBFE362FBBEF18103BF5ED18B3E8AF20340A43DFA3FB53496BF529DFEBE4BB2DB3F727CC6BE2C504E3F1041FC3EADA789BF5BCBEE3E90F797BF02766D3D4797C6BFE4054ABFA19DFD3D7B4D1CBF330288BE9A2ED23F25ABADBF9321AFBE3A87533FB499973F96DA46BFCE5EE83D6F833F3FF7CCAD3C82EC883E5E48BBBE628615BF905CB7BF18FB89BFE489CD3DA574FEBEF118A63E1BFBE6BE7B2676BFF031B2BEB4D8CDBE65E343BEBA29A7BF5F7ACBBE0843223FCD39573F045313BF650440BF7B3A2C4056860F40"
+    }
+  }
+#-}
