@@ -1,5 +1,7 @@
 #include "ir/ir.h"
 
+#include "support/printable.h"
+
 #include <mlir-c/Diagnostics.h>
 #include <string.h>
 
@@ -7,7 +9,8 @@ bool ir_error(MlirLocation location, const char *format, ...) {
   Arena arena = {0};
   va_list arguments;
   va_start(arguments, format);
-  mlirEmitError(location, arena_vprintf(&arena, format, arguments));
+  // In npu-opt it is MLIR that prints this, as it is.
+  mlirEmitError(location, printable_lines(&arena, arena_vprintf(&arena, format, arguments)));
   va_end(arguments);
   arena_free(&arena);
   return false;

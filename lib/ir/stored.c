@@ -16,8 +16,9 @@ void module_mark_format(MlirOperation module) {
 
 // The quotes of a name that spells this are escaped.
 static bool follows_attribute(const char *start, const char *at) {
-  if (at == start || *--at != '"')
+  if (at == start || at[-1] != '"')
     return false;
+  at--;
   while (at > start && (at[-1] == ' ' || at[-1] == '='))
     at--;
   size_t length = strlen(FORMAT_ATTRIBUTE);

@@ -163,15 +163,18 @@ static void parse_line(Assembler *assembler, Words *words) {
 static NpucError *parse_lines(Assembler *assembler, const char *text, const char *end) {
   NpucError *error = NULL;
   for (long number = 1; !error && text < end; number++) {
-    const char *newline = memchr(text, '\n', (size_t)(end - text));
+    const char *stop = text;
+    while (stop < end && *stop != '\n' && *stop != '\r')
+      stop++;
     Arena arena = {0};
-    Words words = words_split(&arena, text, (size_t)((newline ? newline : end) - text));
+    Words words = words_split(&arena, text, (size_t)(stop - text));
     if (words.mnemonic && !words.error)
       parse_line(assembler, &words);
     if (words.error)
       error = error_new("line %ld: %s", number, words.error);
     arena_free(&arena);
-    text = newline ? newline + 1 : end;
+    stop += end - stop > 1 && stop[0] == '\r' && stop[1] == '\n';
+    text = stop + (stop < end);
   }
   return error;
 }

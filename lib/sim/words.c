@@ -18,7 +18,7 @@ void words_fail(Words *words, const char *format, ...) {
   va_end(arguments);
 }
 
-static bool is_space(char c) { return c == ' ' || c == '\t' || c == '\r'; }
+static bool is_space(char c) { return c == ' ' || c == '\t'; }
 
 // Starts after a backslash.
 static const char *read_escape(Words *words, const char *at, const char *end, Text *text) {

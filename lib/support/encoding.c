@@ -24,7 +24,8 @@ NpucError *file_decode_text(MappedFile *file) {
   bool is_wide = file_starts_with(file, "\xFF\xFE") || file_starts_with(file, "\xFE\xFF");
   if (!is_wide && !file_starts_with(file, UTF8_BYTE_ORDER_MARK))
     return NULL;
-  size_t size = is_wide ? file->size + (file->size / 2) : file->size - strlen(UTF8_BYTE_ORDER_MARK);
+  size_t mark = sizeof UTF8_BYTE_ORDER_MARK - 1;
+  size_t size = is_wide ? file->size + (file->size / 2) : file->size - mark;
   char *text = malloc(size + 1);
   if (!text)
     return error_new("out of memory");
@@ -32,7 +33,7 @@ NpucError *file_decode_text(MappedFile *file) {
   if (is_wide)
     error = from_utf16(file, text, &size);
   else
-    memcpy(text, file->bytes + strlen(UTF8_BYTE_ORDER_MARK), size);
+    memcpy(text, file->bytes + mark, size);
   file_unmap(file);
   *file = (MappedFile){.bytes = (const unsigned char *)text, .size = size};
   return error || size ? error : error_new("the file is empty but for a byte-order mark");

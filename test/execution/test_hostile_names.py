@@ -160,6 +160,8 @@ def test_on_an_npu(npuc, integers):
 def test_in_the_compilers_warnings_and_errors(npuc, floats):
     assert "owned" in say(npuc, "npu-compile", floats, "--target=npu", "--emit=npu", "-o", "out")
     assert "owned" in say(npuc, "npu-compile", floats, "--input-shape=z=1", "-o", "out", status=1)
+    graph = npuc.emit(floats, "graph", "--target=npu", f"--place={name('relu')}=npu")
+    assert r"\x1b]0;x" in say(npuc, "npu-opt", npuc.save(graph), "--lower-to-npu", status=1)
 
 
 def test_in_tuning(npuc, integers):
