@@ -101,7 +101,7 @@ def greeting(value=bytes(32), version=1):
 def job_of(data):
     """One piece, which is the artifact of one subject. All options are zero."""
     blobs = words(1, 1) + digest(data) + words(len(data))
-    return frame(JOB, words(*[0] * 19) + blobs + words(1, 0, 4) + b"main" + words(0, 0))
+    return frame(JOB, words(*[0] * 20) + blobs + words(1, 0, 4) + b"main" + words(0, 0))
 
 
 class Peer:
@@ -336,7 +336,7 @@ def test_malformed_frames_end_only_their_connection(npuc):
             (struct.pack("<II", JOB, 2**32 - 1), b"the most is 16777216"),
             (struct.pack("<II", PIECE, (1 << 20) + 1), b"the most is 1048576"),
             (frame(JOB, b"abc"), b"ends early"),
-            (frame(JOB, words(*[0] * 19, 2**60)), b"longer than the message"),
+            (frame(JOB, words(*[0] * 20, 2**60)), b"longer than the message"),
             (frame(JOB, job_of(b"x")[8:] + b"!"), b"bytes to spare"),
             (frame(PIECE, b"abc"), b"in place of a job"),
         ]:

@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from typing import NamedTuple
 
 TOKENS = re.compile(r" (pop|push)=([a-z,]+)")
-DIRECTIVES = {"machine", "dram", "input", "output", "data", "layer"}
+DIRECTIVES = {"version", "machine", "dram", "input", "output", "data", "layer"}
 
 
 class Token(NamedTuple):
