@@ -1,0 +1,1 @@
+npuc_program(npu-lsp-server npuc_plugin)
