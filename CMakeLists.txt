@@ -1,11 +1,17 @@
 cmake_minimum_required(VERSION 3.25)
-project(npuc VERSION 0.1.0 LANGUAGES C)
 
 option(NPUC_RUNTIME_ONLY "Build only the runtime and npu-run, which need no LLVM" OFF)
+option(NPUC_TESTS "Build the tests and the examples" ON)
 option(NPUC_WERROR "Treat warnings as errors" OFF)
 set(NPUC_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
+include(cmake/Version.cmake)
+include(cmake/Clang.cmake)
+project(npuc VERSION ${version} DESCRIPTION "Deep-learning compiler for CPUs, GPUs and NPUs"
+        LANGUAGES C)
+
 include(cmake/Settings.cmake)
+include(cmake/PublicLibraries.cmake)
 
 add_subdirectory(lib/support)
 add_subdirectory(lib/target)
@@ -16,11 +22,10 @@ add_subdirectory(tools/npu-rpc)
 add_subdirectory(tools/npu-run)
 if(CMAKE_CROSSCOMPILING)
   # A board needs no more, and so no library but C's.
+  include(cmake/Install.cmake)
   return()
 endif()
 add_subdirectory(tools/npu-sim)
-add_subdirectory(examples/embed)
-add_subdirectory(examples/driver)
 
 if(NOT NPUC_RUNTIME_ONLY)
   include(cmake/Mlir.cmake)
@@ -47,13 +52,19 @@ if(NOT NPUC_RUNTIME_ONLY)
   add_subdirectory(lib/tune)
   add_subdirectory(tools/npu-check)
   add_subdirectory(tools/npu-compile)
+  add_subdirectory(tools/npu-lsp-server)
   add_subdirectory(tools/npu-opt)
   add_subdirectory(tools/npu-reference)
   add_subdirectory(tools/npu-tune)
-  add_subdirectory(examples/trace)
-  add_subdirectory(examples/frontend)
-  # Its test builds it as a user does; this puts it under the warnings and the linter.
-  add_library(example_microkernel OBJECT examples/microkernel/gemm.c)
+endif()
+
+include(cmake/Install.cmake)
+if(NOT NPUC_TESTS)
+  return()
+endif()
+
+include(cmake/Examples.cmake)
+if(NOT NPUC_RUNTIME_ONLY)
   # Their tests build them; this gives clang-tidy their compile commands.
   add_library(faulty_driver OBJECT EXCLUDE_FROM_ALL test/execution/faulty_driver.c)
   add_library(wrong_pass OBJECT EXCLUDE_FROM_ALL test/execution/wrong_pass.c)

@@ -54,20 +54,3 @@ function(npuc_embed target header)
   file(CONFIGURE OUTPUT ${header} CONTENT "@rows@" @ONLY)
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
-
-# npuc_shared_library(NAME ARCHIVE...): lib/libNAME.so, which exports the archives' public API.
-function(npuc_shared_library name)
-  set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-  set(source ${CMAKE_CURRENT_BINARY_DIR}/${name}_shared.c)
-  file(CONFIGURE OUTPUT ${source} CONTENT "// All of its code is in the archives.\n")
-  add_library(${name}_shared SHARED ${source})
-  target_link_libraries(${name}_shared PRIVATE ${ARGN})
-  foreach(archive ${ARGN})
-    target_link_options(${name}_shared PRIVATE
-      LINKER:--whole-archive,$<TARGET_FILE:${archive}>,--no-whole-archive)
-  endforeach()
-  target_link_options(${name}_shared PRIVATE
-    LINKER:--version-script=${exports},--undefined-version,-Bsymbolic-functions)
-  set_target_properties(${name}_shared PROPERTIES OUTPUT_NAME ${name} LINK_DEPENDS ${exports}
-                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-endfunction()

@@ -124,16 +124,25 @@ unpack_sshd() {
   ) >&2 || fail "could not download openssh-server"
 }
 
+# floats FILE: the elements of a float32 .npy file of format 1.0, one a line.
+floats() {
+  local header_length
+  header_length=$(od --address-radix=n --skip-bytes=8 --read-bytes=2 --format=u2 "$1")
+  od --address-radix=n --skip-bytes=$((10 + header_length)) --format=f4 --width=4 -v "$1"
+}
+
+# Prints the Python to make environments with: on Debian 12, the one whose packages were installed.
+base_python() { if is_debian_12; then echo /usr/bin/python3; else echo python3; fi; }
+
 # python_environment NAME: prints the Python of an environment that holds requirements/NAME.txt.
 python_environment() {
-  local folder=$root/build/venv-$1 base=python3 wanted
+  local folder=$root/build/venv-$1 wanted
   wanted=$(cat "$root/requirements/common.txt" "$root/requirements/$1.txt" | cksum)
   if [[ $(cat "$folder/installed" 2>/dev/null) != "$wanted" ]] ||
     ! "$folder/bin/python" -c '' 2>/dev/null; then
     require python
-    if is_debian_12; then base=/usr/bin/python3; fi
     say "Installing requirements/$1.txt into $folder"
-    "$base" -m venv --clear "$folder" >&2 || fail "could not create $folder"
+    "$(base_python)" -m venv --clear "$folder" >&2 || fail "could not create $folder"
     "$folder/bin/python" -m pip install --quiet --disable-pip-version-check \
       --requirement "$root/requirements/$1.txt" >&2 || fail "could not install requirements/$1.txt"
     echo "$wanted" >"$folder/installed"

@@ -1,3 +1,11 @@
+cmake_minimum_required(VERSION 3.16)
+project(embed LANGUAGES C)
+
+find_package(npuc REQUIRED COMPONENTS runtime)
+
 add_executable(embed embed.c)
-target_link_libraries(embed PRIVATE npuc_runtime)
-set_target_properties(embed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(embed PRIVATE npuc::runtime)
+
+# This one needs no library of npuc beside it.
+add_executable(embed_static embed.c)
+target_link_libraries(embed_static PRIVATE npuc::runtime_static)

@@ -1,3 +1,7 @@
+cmake_minimum_required(VERSION 3.16)
+project(trace LANGUAGES C)
+
+find_package(npuc REQUIRED COMPONENTS compiler)
+
 add_executable(trace main.c)
-target_link_libraries(trace PRIVATE npuc_compiler)
-set_target_properties(trace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(trace PRIVATE npuc::compiler)

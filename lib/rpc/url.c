@@ -104,13 +104,16 @@ static const char *program_near(Arena *arena, const char *file, const char *fold
   return access(path, X_OK) == 0 ? path : NULL;
 }
 
-// That of this release: beside this program, or in the bin folder beside this shared library's.
+// That of this release: in the bin folder beside this shared library's, or beside this program. The
+// library comes first, since the program may be a Python beside which another release is installed.
 static const char *local_server(Arena *arena) {
-  Dl_info library = {0};
-  dladdr(server_name, &library);
-  const char *path = program_near(arena, "/proc/self/exe", "");
-  if (!path && library.dli_fname && strchr(library.dli_fname, '/'))
-    path = program_near(arena, library.dli_fname, "../bin/");
+  static const char program[] = "/proc/self/exe";
+  Dl_info self = {0};
+  dladdr(server_name, &self);
+  bool is_library = self.dli_fname && strstr(self.dli_fname, "/libnpuc");
+  const char *path = is_library ? program_near(arena, self.dli_fname, "../bin/") : NULL;
+  if (!path)
+    path = program_near(arena, program, "");
   return path ? path : server_name;
 }
 

@@ -1,6 +1,8 @@
 """Compiles and runs models, and writes and schedules kernels. See docs/python.md."""
 
-from npuc import te
+import typing as _typing
+
+from npuc import _native, te
 from npuc._compiler import OpenModel, compile, describe_target, emit
 from npuc._errors import (
     CompileError,
@@ -58,3 +60,12 @@ __all__ = [
     "te",
     "tune",
 ]
+
+if _typing.TYPE_CHECKING:
+    __version__: str
+else:
+    # Importing the package loads no library.
+    def __getattr__(name):
+        if name == "__version__":
+            return _native.decode(_native.runtime().version())
+        raise AttributeError(f"module 'npuc' has no attribute {name!r}")

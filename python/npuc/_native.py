@@ -7,6 +7,7 @@ from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_size_t
 from pathlib import Path
 from typing import Any
 
+from npuc import _installation
 from npuc._errors import Error
 
 ENGINES = ("load", "matrix", "vector", "store")
@@ -127,6 +128,7 @@ _ERROR = _OBJECT = _RESULT = c_void_p
 _ERRORS: _Table = {"error_message": (c_char_p, _ERROR), "error_free": (None, _ERROR)}
 
 _RUNTIME: _Table = {
+    "version": (c_char_p,),
     "model_load": (_ERROR, c_char_p, _RESULT),
     "model_load_remote": (_ERROR, c_char_p, c_char_p, POINTER(RemoteOptions), _RESULT),
     "model_unload": (None, _OBJECT),
@@ -260,28 +262,17 @@ def take_text(pointer: c_void_p) -> str:
         ctypes.CDLL(None).free(pointer)
 
 
-def _find(name: str) -> Path:
-    given = os.environ.get("NPUC_LIBRARY_DIR")
-    folder = Path(given).absolute() if given else Path(__file__).resolve().parents[2] / "build/lib"
-    if not (folder / name).is_file():
-        raise Error(
-            f"there is no {name} in {folder}; "
-            "run scripts/build, or set NPUC_LIBRARY_DIR to the folder that has it"
-        )
-    return folder / name
-
-
 class Library:
     def __init__(self, name: str, table: _Table) -> None:
-        self.path = _find(name)
+        self.path = _installation.find_library(name)
         self.status = self.path.stat()
+        library = _installation.open_library(self.path)
         try:
-            library = ctypes.CDLL(str(self.path))
             for short_name, (result, *arguments) in (_ERRORS | table).items():
                 function = library[f"npuc_{short_name}"]
                 function.restype, function.argtypes = result, arguments
                 setattr(self, short_name, function)
-        except (OSError, AttributeError) as error:
+        except AttributeError as error:
             raise Error(f"cannot use {self.path}: {error}") from None
 
     def __getattr__(self, name: str) -> Any:
@@ -301,10 +292,10 @@ class Library:
 
 @functools.cache
 def runtime() -> Library:
-    return Library("libnpuc_runtime.so", _RUNTIME)
+    return Library(_installation.RUNTIME_LIBRARY, _RUNTIME)
 
 
 @functools.cache
 def compiler() -> Library:
     """Loads LLVM, so only compiling calls it."""
-    return Library("libnpuc.so", _COMPILER)
+    return Library(_installation.COMPILER_LIBRARY, _COMPILER)

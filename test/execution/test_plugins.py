@@ -25,8 +25,8 @@ def run(*command):
 def acme(tmp_path_factory):
     folder = tmp_path_factory.mktemp("outside")
     shutil.copytree(ROOT / "examples/plugin", folder / "plugin")
-    shutil.copytree(ROOT / "include", folder / "include")
-    settings = [f"-DNPUC_INCLUDE_DIR={folder / 'include'}", f"-DMLIR_INCLUDE_DIR={MLIR_INCLUDE}"]
+    run("cmake", "--install", BIN_DIR.parent, "--prefix", folder / "npuc")
+    settings = [f"-DCMAKE_PREFIX_PATH={folder / 'npuc'}"]
     settings += ["-GNinja", "-DCMAKE_C_COMPILER=clang-22"]
     run("cmake", "-S", folder / "plugin", "-B", folder / "build", *settings)
     run("cmake", "--build", folder / "build")

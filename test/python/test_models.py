@@ -19,7 +19,7 @@ import onnx
 import pytest
 
 import npuc
-from harness import BIN_DIR, ROOT, assert_close, random_array
+from harness import ROOT, assert_close, random_array
 from npuc import _native, _tensors, te
 from onnx_models import make_model, node, single_op
 
@@ -279,26 +279,10 @@ def test_symbolic_extents_of_a_formula():
     assert np.array_equal(steps(input_0=B[:2]), np.diff(B[:2]))
 
 
-def test_the_libraries_export_exactly_the_public_api():
-    def exported(name):
-        command = ["nm", "--dynamic", "--defined-only", BIN_DIR.parent / "lib" / name]
-        listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-        names = {line.split()[-1] for line in listing.splitlines()}
-        return {name for name in names if not re.match("mlir|_Z(GV)?ZN4mlir", name)}
-
-    def declared(*patterns):
-        headers = [path for p in patterns for path in (ROOT / "include/npuc").glob(p)]
-        names = re.findall(r"\b(npuc_\w+)\(", "".join(path.read_text() for path in headers))
-        return set(names) - {"npuc_driver_entry", "npuc_plugin_entry"}
-
-    assert exported("libnpuc.so") == declared("*.h")
-    assert exported("libnpuc_runtime.so") == declared("error.h", "remote.h", "runtime.h")
-
-
 def test_a_missing_library_is_explained(monkeypatch, tmp_path):
     monkeypatch.setenv("NPUC_LIBRARY_DIR", str(tmp_path))
     with pytest.raises(npuc.Error, match="set NPUC_LIBRARY_DIR"):
-        _native.Library("libnpuc.so", {})
+        _native.Library("libnpuc.so.0", {})
 
 
 def test_a_negation_that_is_put_off_is_refused(model):

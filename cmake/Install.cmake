@@ -1,0 +1,83 @@
+# What `cmake --install` writes. The components are runtime, compiler, which needs it, and manual.
+
+set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where libraries are installed")
+include(GNUInstallDirs)
+
+set(device_programs npu-rpc npu-run)
+if(TARGET npu-sim)
+  list(APPEND device_programs npu-sim)
+endif()
+set(compiler_programs npu-check npu-compile npu-lsp-server npu-opt npu-tune)
+if(TARGET npuc_shared)
+  # libMLIR is not on the loader's path. None of these links a shared library of ours, so one path
+  # serves in the build and in any prefix.
+  set_property(TARGET npuc_shared ${compiler_programs} APPEND PROPERTY INSTALL_RPATH
+                                                                       ${NPUC_LLVM_ROOT}/lib)
+  set_property(TARGET npuc_shared ${compiler_programs} PROPERTY BUILD_WITH_INSTALL_RPATH ON)
+endif()
+
+if(SKBUILD)
+  # The prefix is the Python package's folder. npu-tune and the library find npu-rpc in its bin.
+  install(TARGETS ${device_programs} DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  install(TARGETS ${compiler_programs} npu-rpc DESTINATION bin)
+  install(TARGETS npuc_shared npuc_runtime_shared LIBRARY DESTINATION lib NAMELINK_SKIP)
+  install(DIRECTORY include/npuc DESTINATION include)
+  return()
+endif()
+
+include(CMakePackageConfigHelpers)
+set(staging ${PROJECT_BINARY_DIR}/install)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/npuc)
+
+# npuc_install_pkg_config(NAME COMPONENT): NAME.pc, whose paths are relative to itself.
+function(npuc_install_pkg_config name component)
+  file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+                                ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  configure_file(cmake/${name}.pc.in ${staging}/${name}.pc @ONLY)
+  install(FILES ${staging}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig
+          COMPONENT ${component})
+endfunction()
+
+add_library(headers INTERFACE)
+set_property(TARGET npuc_runtime_shared PROPERTY EXPORT_NAME runtime)
+set_property(TARGET npuc_runtime_static PROPERTY EXPORT_NAME runtime_static)
+install(TARGETS headers npuc_runtime_shared npuc_runtime_static EXPORT npucRuntime
+        COMPONENT runtime INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS ${device_programs} COMPONENT runtime)
+install(DIRECTORY include/npuc TYPE INCLUDE COMPONENT runtime)
+install(EXPORT npucRuntime NAMESPACE npuc:: DESTINATION ${package_folder} COMPONENT runtime)
+npuc_install_pkg_config(npuc-runtime runtime)
+
+write_basic_package_version_file(${staging}/npucConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+configure_file(cmake/npucConfig.cmake.in ${staging}/npucConfig.cmake @ONLY)
+install(FILES ${staging}/npucConfig.cmake ${staging}/npucConfigVersion.cmake
+        DESTINATION ${package_folder} COMPONENT runtime)
+
+if(TARGET npuc_shared)
+  set_property(TARGET npuc_shared PROPERTY EXPORT_NAME compiler)
+  install(TARGETS npuc_shared EXPORT npucCompiler
+          COMPONENT compiler INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(TARGETS ${compiler_programs} COMPONENT compiler)
+  install(EXPORT npucCompiler NAMESPACE npuc:: DESTINATION ${package_folder} COMPONENT compiler)
+  npuc_install_pkg_config(npuc compiler)
+
+  # The programs have the targets and intrinsics built in: these copies are for reading. The
+  # ResNet example works only in a checkout.
+  install(DIRECTORY examples intrinsics targets DESTINATION ${CMAKE_INSTALL_DATADIR}/npuc
+          USE_SOURCE_PERMISSIONS COMPONENT manual
+          PATTERN __pycache__ EXCLUDE PATTERN build EXCLUDE PATTERN resnet18 EXCLUDE)
+  install(DIRECTORY docs TYPE DOC COMPONENT manual)
+  install(FILES README.md TYPE DOC COMPONENT manual)
+  # The manual's links expect these beside it.
+  foreach(folder ${CMAKE_INSTALL_FULL_DATADIR}/npuc/examples ${CMAKE_INSTALL_FULL_DATADIR}/npuc/targets
+                 ${CMAKE_INSTALL_FULL_DATADIR}/npuc/intrinsics ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+    cmake_path(GET folder FILENAME name)
+    file(RELATIVE_PATH destination ${CMAKE_INSTALL_FULL_DOCDIR} ${folder})
+    file(CREATE_LINK ${destination} ${staging}/${name} SYMBOLIC)
+    install(FILES ${staging}/${name} TYPE DOC COMPONENT manual)
+  endforeach()
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Debian.cmake)
+endif()
