@@ -18,7 +18,7 @@ def _become(name: str) -> None:
         # Python ignores these, and the program would inherit that.
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
-        os.execv(program, [program, *sys.argv[1:]])
+        os.execv(program, [str(program), *sys.argv[1:]])
     except (Error, OSError) as error:
         sys.exit(f"{name}: error: {error}")
 
