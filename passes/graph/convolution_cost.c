@@ -6,9 +6,10 @@
 
 #include <math.h>
 
-// A network's weights outgrow the caches, so each run streams them from memory. Prefetching hides
-// most of the shorter of that and the arithmetic.
-static const double memory_bytes_per_cycle = 6, exposed_share = 0.3;
+// Each run streams the weights, some from the cache behind L2 and the rest from memory. Prefetching
+// hides most of the shorter of that and the arithmetic.
+static const double cache_bytes_per_cycle = 12, memory_bytes_per_cycle = 4.5, exposed_share = 0.3;
+static const double l2s_of_cached_weights = 16, usual_cached_share = 0.4;
 
 // What a transform spends on one vector of one point: two passes, and the trip through L2.
 static const double input_cycles_per_point = 5, output_cycles_per_point = 5;
@@ -20,8 +21,18 @@ static const double least_speedup = 1.15, least_cycles_saved = 20000;
 ConvolutionSize convolution_size(Arena *arena, MlirOperation conv) {
   Node node = node_of(arena, conv);
   Shape weight = node_shape(&node, 1);
-  return (ConvolutionSize){node_shape(&node, 0).dims[0], weight.dims[1], weight.dims[0],
-                           sliding_window(&node, weight.dims + 2)};
+  return (ConvolutionSize){.batch = node_shape(&node, 0).dims[0],
+                           .inputs = weight.dims[1],
+                           .outputs = weight.dims[0],
+                           .window = sliding_window(&node, weight.dims + 2)};
+}
+
+double cached_share_of_weights(const Target *target, MlirOperation function) {
+  double bytes = 1;
+  FOR_EACH_OP (op, op_body(function))
+    if (op_is(op, "arith.constant") && mlirTypeIsARankedTensor(value_type(op_result(op, 0))))
+      bytes += (double)shaped_type_bytes(value_type(op_result(op, 0)));
+  return fmin(l2s_of_cached_weights * (double)target->cache.l2_bytes / bytes, 1);
 }
 
 ConvolutionSize without_strides(const ConvolutionSize *size) {
@@ -51,7 +62,9 @@ static double product_cycles(const Target *target, const ConvolutionSize *size, 
                              double weights) {
   double pairs = (double)size->inputs * vectors(target, size->outputs);
   double arithmetic = products * pairs / (double)target->vector.fma_units;
-  double traffic = weights * pairs * (double)target->vector.bytes / memory_bytes_per_cycle;
+  double cached = size->cached_share > 0 ? size->cached_share : usual_cached_share;
+  double traffic = weights * pairs * (double)target->vector.bytes *
+                   ((cached / cache_bytes_per_cycle) + ((1 - cached) / memory_bytes_per_cycle));
   return fmax(arithmetic, traffic) + (exposed_share * fmin(arithmetic, traffic));
 }
 

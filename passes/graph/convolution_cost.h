@@ -8,6 +8,7 @@
 typedef struct {
   int64_t batch, inputs, outputs; // the last two are channels
   Window window;
+  double cached_share; // of the network's weights; 0 if it is not known
 } ConvolutionSize;
 
 typedef struct {
@@ -16,6 +17,8 @@ typedef struct {
 } WinogradChoice;
 
 ConvolutionSize convolution_size(Arena *arena, MlirOperation conv);
+// How much of its weights stays in the cache behind L2 from one run to the next.
+double cached_share_of_weights(const Target *target, MlirOperation function);
 // The same convolution without strides: each phase of the input becomes channels of its own, and
 // the window is filled up with zeros to whole strides.
 ConvolutionSize without_strides(const ConvolutionSize *size);

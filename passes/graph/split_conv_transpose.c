@@ -100,8 +100,10 @@ static MlirValue interleave(Builder *b, MlirValue phases, const Window *whole, S
 static void split(Builder *b, const Target *target, MlirOperation op, bool may_use_winograd) {
   Node node = node_of(b->arena, op);
   Shape weight = node_shape(&node, 1), shape = value_shape(op_result(op, 0));
-  ConvolutionSize whole = {shape.dims[0], weight.dims[0], weight.dims[1],
-                           transposed_window(&node, weight.dims + 2)};
+  ConvolutionSize whole = {.batch = shape.dims[0],
+                           .inputs = weight.dims[0],
+                           .outputs = weight.dims[1],
+                           .window = transposed_window(&node, weight.dims + 2)};
   for (int i = 0; i < whole.window.rank; i++)
     if (whole.window.axes[i].dilation != 1)
       return;

@@ -154,8 +154,10 @@ static void rewrite_function(Builder *b, MlirOperation function, const Target *t
   FOR_EACH_OP (op, op_body(function))
     if (is_candidate(op, &constants))
       VEC_PUSH(b->arena, &candidates, op);
+  double cached_share = cached_share_of_weights(target, function);
   for (int i = 0; i < candidates.count; i++) {
     ConvolutionSize size = convolution_size(b->arena, candidates.items[i]);
+    size.cached_share = cached_share;
     // A strided one copies its input anyway.
     bool is_strided = without_strides(&size).inputs > size.inputs;
     if (!is_strided && !has_channels_last(value_type(op_operand(candidates.items[i], 0))))

@@ -9,7 +9,7 @@
 
 #include "support/integer.h"
 
-enum { LEAST_LINES = 8, LEAST_TERMS_IN_A_LINE = 16 };
+enum { LEAST_LINES = 8, LEAST_TERMS_IN_A_LINE = 16, VECTORS_AT_ONCE = 4 };
 
 static bool is_large_column_reduction(const StageFacts *facts) {
   int rank = facts->domain.spatial_count, count = facts->domain.axes.count;
@@ -52,7 +52,7 @@ void factor_column_reduction(StageFacts *facts) {
   VEC_PUSH(facts->arena, &order, loops[lane]);
   record(recorder, "reorder", (Step){.handles = order});
   // The totals stay in L1: passes over a few columns at a time would upset the prefetcher.
-  int64_t lanes = min_i64(interleaved_lanes(facts, 2), axis_extent(facts, lane));
+  int64_t lanes = min_i64(interleaved_lanes(facts, VECTORS_AT_ONCE), axis_extent(facts, lane));
   mark_loop(facts, "vectorize", split_loop(facts, loops[lane], lanes).items[1]);
   finish_in_tile(&partial, spread_over_threads(facts, spread));
   *facts = stage_facts(recorder, facts->target,

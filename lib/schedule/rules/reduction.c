@@ -30,6 +30,7 @@ enum {
   FEWEST_LANES = 4,
   SIZES_TRIED = 64,
   LEAST_TERMS_IN_A_PASS = 64,
+  FEW_TERMS = 32,
   LEAST_TASKS = 16, // enough for threads to even out
 };
 
@@ -187,18 +188,9 @@ static int64_t block_size(const StageFacts *facts, int axis) {
   return 0;
 }
 
-static NameList split_by(const StageFacts *facts, const char *loop, int64_t factor) {
-  return record(facts->recorder, "split",
-                (Step){.handles = NAMES(loop), .numbers = NUMBERS(factor)});
-}
-
 static void mark(const StageFacts *facts, const char *primitive, const char *loop) {
   if (loop)
     record(facts->recorder, primitive, (Step){.handles = NAMES(loop)});
-}
-
-static int64_t extent_of(const StageFacts *facts, const char *loop) {
-  return loop_extent(schedule_find_loop(&facts->recorder->schedule, loop));
 }
 
 // Orders the reduced loops so that the vector loads walk forward through memory.
@@ -225,7 +217,7 @@ static void order_reduced_loops(const StageFacts *facts, Plan *plan) {
     placed[widest] = true;
     const char *loop = facts->loops.items[widest];
     if (block_size(facts, widest)) {
-      NameList parts = split_by(facts, loop, block_size(facts, widest));
+      NameList parts = split_loop(facts, loop, block_size(facts, widest));
       VEC_PUSH(facts->arena, &plan->reduced, parts.items[0]);
       loop = parts.items[1];
     }
@@ -238,7 +230,7 @@ static void order_reduced_loops(const StageFacts *facts, Plan *plan) {
 static int64_t sliding_window(const StageFacts *facts, const Plan *plan) {
   if (plan->is_contraction || !plan->reduced.count || plan->row < 0)
     return 0;
-  int64_t length = extent_of(facts, plan->reduced.items[plan->reduced.count - 1]);
+  int64_t length = named_extent(facts, plan->reduced.items[plan->reduced.count - 1]);
   return length <= LONGEST_UNROLLED_WINDOW ? length : 0;
 }
 
@@ -256,6 +248,13 @@ static int64_t column_operand_bytes(const StageFacts *facts, const Plan *plan,
     most = max_i64(most, elements);
   }
   return min_i64(most, MAX_ELEMENTS) * facts->element_bytes;
+}
+
+static int64_t reduced_terms(const StageFacts *facts) {
+  int64_t terms = 1;
+  for (int axis = facts->domain.spatial_count; axis < facts->domain.axes.count; axis++)
+    terms *= axis_extent(facts, axis);
+  return terms;
 }
 
 static RegisterTile choose_tile(const StageFacts *facts, const Plan *plan) {
@@ -277,6 +276,9 @@ static RegisterTile choose_tile(const StageFacts *facts, const Plan *plan) {
   // A last vector that is not full has a broadcast of its own.
   if (plan->is_contraction && axis_extent(facts, plan->lane) % facts->lanes)
     problem.reserved_registers = 1;
+  // After few terms the epilogue counts, and it would spill a tile that fills all registers.
+  if (plan->is_contraction && reduced_terms(facts) <= FEW_TERMS)
+    problem.reserved_registers = 2;
   // With a load for each multiply-add, LLVM keeps more of them in flight.
   if (plan->is_contraction && problem.vectors == 1)
     problem.reserved_registers = facts->target->vector.registers / 4;
@@ -312,7 +314,7 @@ typedef struct {
 // Splits `loop` into equal blocks, each of at most `most` steps.
 static void add_blocked(const StageFacts *facts, OuterLoops *outer, const char *what,
                         const char *loop, int64_t most) {
-  int64_t extent = extent_of(facts, loop);
+  int64_t extent = named_extent(facts, loop);
   int64_t blocks = ceil_div(extent, min_i64(max_i64(most, 1), INT32_MAX));
   // A somewhat smaller size that leaves no tail saves its tests.
   int64_t even = ceil_div(extent, blocks), size = even;
@@ -324,7 +326,7 @@ static void add_blocked(const StageFacts *facts, OuterLoops *outer, const char *
     VEC_PUSH(facts->arena, &outer->spread, loop);
     return;
   }
-  NameList parts = split_by(facts, loop, size);
+  NameList parts = split_loop(facts, loop, size);
   VEC_PUSH(facts->arena, &outer->spread, parts.items[0]);
   VEC_PUSH(facts->arena, &outer->block, parts.items[1]);
 }
@@ -352,7 +354,7 @@ static int64_t panels_in_a_block(const StageFacts *facts, const Plan *plan) {
 
 static bool iterates(const StageFacts *facts, NameList loops) {
   for (int i = 0; i < loops.count; i++)
-    if (extent_of(facts, loops.items[i]) > 1)
+    if (named_extent(facts, loops.items[i]) > 1)
       return true;
   return false;
 }
@@ -394,22 +396,22 @@ static OuterLoops arrange_contraction(const StageFacts *facts, const Plan *plan,
   if (plan->column >= 0) {
     int64_t panels = panels_in_a_block(facts, plan);
     if (streams_columns)
-      panels = min_i64(panels, extent_of(facts, others[plan->column]) / LEAST_TASKS);
+      panels = min_i64(panels, named_extent(facts, others[plan->column]) / LEAST_TASKS);
     add_blocked(facts, &columns, "column_block", others[plan->column], panels);
   }
-  int64_t tasks = plan->column >= 0 ? extent_of(facts, columns.spread.items[0]) : 1;
+  int64_t tasks = plan->column >= 0 ? named_extent(facts, columns.spread.items[0]) : 1;
   for (int axis = 0; axis < count; axis++) {
     if (!others[axis] || axis == plan->column)
       continue;
     if (axis == blocked) {
       int64_t step = bytes_per_step(facts, plan, axis) * (axis == plan->row ? plan->tile.rows : 1);
-      int64_t shared = ceil_div(extent_of(facts, others[axis]), ceil_div(LEAST_TASKS, tasks));
+      int64_t shared = ceil_div(named_extent(facts, others[axis]), ceil_div(LEAST_TASKS, tasks));
       add_blocked(facts, &outer, "row_block", others[axis], min_i64(budget / step, shared));
     } else if (blocked >= 0 && axis > blocked) {
       VEC_PUSH(facts->arena, &outer.block, others[axis]);
     } else {
       VEC_PUSH(facts->arena, &outer.spread, others[axis]);
-      tasks *= extent_of(facts, others[axis]);
+      tasks *= named_extent(facts, others[axis]);
     }
   }
   return (OuterLoops){sample_order(facts, "tasks_by_column", outer.spread, columns.spread),
@@ -453,7 +455,7 @@ static OuterLoops arrange_in_memory_order(const StageFacts *facts, const char *c
       continue;
     NameList *loops = tasks < enough ? &outer.spread : &outer.block;
     VEC_PUSH(facts->arena, loops, others[axis]);
-    tasks *= extent_of(facts, others[axis]);
+    tasks *= named_extent(facts, others[axis]);
   }
   return outer;
 }
@@ -508,19 +510,16 @@ static const char *sample_passes(const StageFacts *facts, Plan *plan, NameList b
   if (!is_sampling(facts->recorder) || !plan->is_contraction || !iterates(facts, block))
     return NULL;
   int first = 0;
-  while (first < plan->reduced.count && extent_of(facts, plan->reduced.items[first]) == 1)
+  while (first < plan->reduced.count && named_extent(facts, plan->reduced.items[first]) == 1)
     first++;
-  int64_t terms = 1;
-  for (int axis = facts->domain.spatial_count; axis < facts->domain.axes.count; axis++)
-    terms *= axis_extent(facts, axis);
   if (first == plan->reduced.count)
     return NULL;
-  int64_t extent = extent_of(facts, plan->reduced.items[first]);
+  int64_t extent = named_extent(facts, plan->reduced.items[first]);
   int64_t passes = sample_size(facts->recorder, facts->domain.name, "passes", 1, extent,
-                               terms / LEAST_TERMS_IN_A_PASS);
+                               reduced_terms(facts) / LEAST_TERMS_IN_A_PASS);
   if (passes == 1)
     return NULL;
-  NameList parts = split_by(facts, plan->reduced.items[first], ceil_div(extent, passes));
+  NameList parts = split_loop(facts, plan->reduced.items[first], ceil_div(extent, passes));
   plan->reduced.items[first] = parts.items[1];
   return parts.items[0];
 }
@@ -572,12 +571,12 @@ void schedule_reduction(const StageFacts *facts) {
     vector = parts.items[1];
     lane = parts.items[2];
   } else if (plan.column >= 0) {
-    NameList parts = split_by(facts, others[plan.column], plan.tile.vectors);
+    NameList parts = split_loop(facts, others[plan.column], plan.tile.vectors);
     others[plan.column] = parts.items[0];
     vector = parts.items[1];
   }
   if (plan.row >= 0) {
-    NameList parts = split_by(facts, fuse_axes(facts, plan.first_row, plan.row), plan.tile.rows);
+    NameList parts = split_loop(facts, fuse_axes(facts, plan.first_row, plan.row), plan.tile.rows);
     for (int axis = plan.first_row; axis < plan.row; axis++)
       others[axis] = NULL;
     others[plan.row] = parts.items[0];
@@ -587,14 +586,14 @@ void schedule_reduction(const StageFacts *facts) {
     window = plan.reduced.items[--plan.reduced.count];
   } else if (plan.reduced.count) {
     const char **innermost = &plan.reduced.items[plan.reduced.count - 1];
-    int64_t extent = extent_of(facts, *innermost);
+    int64_t extent = named_extent(facts, *innermost);
     int64_t usual =
         extent <= LONGEST_UNROLLED_REDUCTION ? extent : gcd_i64(extent, REDUCTION_UNROLLING);
     int64_t unrolled = sample_unrolling(recorder, facts->domain.name, usual, extent);
     if (unrolled == extent) {
       steps = plan.reduced.items[--plan.reduced.count];
     } else if (unrolled > 1) {
-      NameList parts = split_by(facts, *innermost, unrolled);
+      NameList parts = split_loop(facts, *innermost, unrolled);
       *innermost = parts.items[0];
       steps = parts.items[1];
     }

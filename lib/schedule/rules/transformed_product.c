@@ -320,7 +320,7 @@ static void schedule_chain(Plan *plan) {
       split(plan, apply(plan, "fuse", NAMES(image[0], down[0], across[0])).items[0],
             NUMBERS(plan->block_tiles));
   apply(plan, "reorder", NAMES(channels[0], tiles[1]));
-  if (sample_flag(recorder, chain->stages[OUTPUT], "unroll_lines", false))
+  if (sample_flag(recorder, chain->stages[OUTPUT], "unroll_lines", true))
     apply(plan, "unroll", NAMES(down[1]));
   apply(plan, "unroll", NAMES(across[1]));
   apply(plan, "vectorize", NAMES(channels[2]));

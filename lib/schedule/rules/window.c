@@ -25,6 +25,9 @@ enum {
   LEAST_LINES_TO_HALVE = 12,
   LINES_FOR_AN_OVERLAP = 12,
   PRODUCT_UNROLLING = 4,
+  LEAST_STREAMED_LINES = 4,
+  STREAMED_POSITIONS = 2,
+  MOST_UNROLLED_LINES = 3,
 };
 
 // Axes of the stage. `line` is -1 when the window has one dimension.
@@ -218,12 +221,21 @@ static int64_t even_part(int64_t extent, int64_t most) {
   return ceil_div(extent, ceil_div(extent, max_i64(most, 1)));
 }
 
+// A pool with a stride shares few loads and has no weights to keep in registers. It waits for
+// memory, which it had best read in order.
+static bool is_streamed(const StageFacts *facts, const Window *window) {
+  return facts->addresses.count == 1 && window->step > 1 && window->line >= 0 &&
+         axis_extent(facts, window->line) >= LEAST_STREAMED_LINES;
+}
+
 // Besides the totals, registers hold the taps' weights and the elements under the window.
 static int64_t positions_in_a_tile(const StageFacts *facts, const Window *window) {
   int64_t registers = facts->target->vector.registers;
   int64_t operands = min_i64(2 * axis_extent(facts, window->tap) - 1, registers / 2 + 1);
   int64_t positions = axis_extent(facts, window->position);
   int64_t most = min_i64(registers - operands, MOST_POSITIONS);
+  if (is_streamed(facts, window))
+    return STREAMED_POSITIONS;
   // A short last tile waits for its own sums, and is more code.
   for (int64_t size = most; size > most / 2; size--)
     if (positions % size == 0)
@@ -251,6 +263,8 @@ static Task choose_task(const StageFacts *facts, const Window *window, bool has_
       most = min_i64(most, ceil_div(lines, 2));
     return (Task){even_part(lines, most), vectors};
   }
+  if (is_streamed(facts, window))
+    return (Task){ceil_div(lines, LEAST_TASKS), vectors};
   int64_t in_line = max_i64(target->cache.line_bytes / target->vector.bytes, 1);
   int64_t most =
       target->cache.l1_bytes / line_bytes / (max_i64(axis_extent(facts, window->tap), 1) + 1);
@@ -324,7 +338,8 @@ void schedule_window(StageFacts *facts) {
   int outer_tap = window.tap - 1;
   if (outer_tap >= facts->domain.spatial_count && axis_extent(facts, outer_tap) > 1 &&
       axis_extent(facts, outer_tap) <= MOST_TAPS &&
-      sample_flag(recorder, name, "unroll_lines", false))
+      sample_flag(recorder, name, "unroll_lines",
+                  !source.product && axis_extent(facts, outer_tap) <= MOST_UNROLLED_LINES))
     mark_loop(facts, "unroll", loops[outer_tap]);
   mark_tile(facts, tile);
 
