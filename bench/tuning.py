@@ -19,7 +19,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +28,6 @@ from onnx import helper, numpy_helper
 
 from benchmark import BENCH_DIR, SUITES, Table, checked_error, load_case
 from contenders import Array, BenchmarkError, Npuc, execute, processor
-from quantize import quantize
 
 ROUNDS = 7
 ROUND_SECONDS = 0.3
@@ -55,21 +53,12 @@ def layer(op: str, shape: Sequence[int], filters: Sequence[int], **attributes: A
     return bytes(model.SerializeToString())
 
 
-@dataclass(frozen=True)
-class SearchCase:
-    """One kernel with a large space. On an NPU it is quantised."""
-
-    op: str
-    shape: list[int]
-    filters: list[int]
-    machine: str | None = None
-
-
-SEARCH_CASES = {
-    "npu-conv": SearchCase("Conv", [1, 96, 30, 30], [160, 96, 3, 3], "small"),
-    "npu-pointwise": SearchCase("Conv", [1, 192, 28, 28], [96, 192, 1, 1], "distant"),
-    "cpu-conv": SearchCase("Conv", [1, 48, 30, 30], [80, 48, 3, 3]),
-    "cpu-matmul": SearchCase("MatMul", [200, 360], [360, 520]),
+# Kernels with large spaces: the rules' for a convolution, and a template's. An NPU's rule searches
+# by itself, so there random trials find nothing to reach.
+SEARCH_CASES: dict[str, Callable[[], bytes | Path]] = {
+    "convolution": lambda: layer("Conv", [1, 48, 30, 30], [80, 48, 3, 3]),
+    "triangles": lambda: BENCH_DIR / "kernels" / "triangles.mlir",
+    "matmul template": lambda: BENCH_DIR.parent / "examples" / "tuning" / "matmul.mlir",
 }
 
 
@@ -202,22 +191,19 @@ class Bench:
         self.each(self.options.machines, measure)
         table.print()
 
-    def save_case(self, name: str) -> tuple[Path, list[str]]:
-        case, model = SEARCH_CASES[name], self.folder / f"{name}.onnx"
-        model.write_bytes(layer(case.op, case.shape, case.filters))
-        if not case.machine:
-            # No algorithm then changes the kernel.
-            return model, ["--strict-math"]
-        sample = np.random.default_rng(1).normal(size=case.shape).astype(np.float32)
-        np.savez(model.with_suffix(".inputs.npz"), x=sample)
-        quantize(model, self.folder / "int8")
-        return self.folder / "int8" / model.name, ["--target", self.machine(case.machine)]
+    def save_case(self, name: str) -> Path:
+        case, model = SEARCH_CASES[name](), self.folder / f"{name}.onnx"
+        if isinstance(case, Path):
+            return case
+        model.write_bytes(case)
+        return model
 
     def searches(self, model: Path, flags: Sequence[str], strategy: str) -> list[list[Any]]:
         """The trials of each seed, in order, for the kernel that costs most."""
         runs = []
+        trials = self.options.trials // (1 if strategy == "random" else 2)
         for seed in range(1, self.options.seeds + 1):
-            own = "--strategy", strategy, "--seed", str(seed), "--trials", str(self.options.trials)
+            own = "--strategy", strategy, "--seed", str(seed), "--trials", str(trials)
             name = f"{model.stem}-{strategy}-{seed}"
             database, summary = self.tune(model, name, *flags, *own)
             key = summary["tasks"][0]["key"]
@@ -251,19 +237,18 @@ class Bench:
         )
 
         def measure(name: str) -> None:
-            model, flags = self.save_case(name)
+            # No algorithm then changes the kernel.
+            model, flags = self.save_case(name), ["--strict-math"]
             random, learnt = (self.searches(model, flags, s) for s in ("random", "model"))
             length = 1 + max(map(len, random))
             third = max(length // 3, 1)
             bar = statistics.median(best_so_far(trials, length)[-1] for trials in random)
-            curves = [best_so_far(trials, length) for trials in learnt]
+            curves = [best_so_far(trials, max(length // 2, 1)) for trials in learnt]
             median = [statistics.median(column) for column in zip(*curves, strict=True)]
-            afresh = "exact"
-            if not SEARCH_CASES[name].machine:
-                runs = [*random, *(trials[: third - 1] for trials in learnt)]
-                ratios = self.measure_again(model, flags, runs)
-                halves = ratios[: len(random)], ratios[len(random) :]
-                afresh = ", ".join(f"{statistics.median(half):.3f}" for half in halves)
+            runs = [*random, *(trials[: third - 1] for trials in learnt)]
+            ratios = self.measure_again(model, flags, runs)
+            halves = ratios[: len(random)], ratios[len(random) :]
+            afresh = ", ".join(f"{statistics.median(half):.3f}" for half in halves)
             reached = trials_to_reach(median, bar) if bar < 1 else "no gain, so no evidence"
             seeds = ", ".join(trials_to_reach(curve, bar) for curve in curves)
             figures = f"{bar:.4f}", f"{median[third - 1]:.4f}"
@@ -286,7 +271,7 @@ def parse_options() -> argparse.Namespace:
     add("--machines", nargs="+", choices=MACHINES, default=list(MACHINES), help="default: all")
     add("--cases", nargs="+", choices=SEARCH_CASES, default=list(SEARCH_CASES), help="default: all")
     add("--budget", type=float, metavar="SECONDS", help="default: 300, and 60 for a kernel")
-    add("--trials", type=int, default=500, help="of each search (default: %(default)s)")
+    add("--trials", type=int, default=500, help="at random; the model gets half (default: 500)")
     add("--seeds", type=int, default=5, help="default: %(default)s")
     add("--threads", type=int, default=1, help="default: %(default)s")
     add("--exporter", choices=["legacy", "dynamo"], default="legacy", help="default: %(default)s")

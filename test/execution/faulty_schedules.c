@@ -1,5 +1,5 @@
 // A plugin that spoils a kernel by the extent of its loop "inner": 3 crashes the compiler, 5 hangs
-// it, 7 gives a wrong answer, 9 crashes the code, and 11 is refused.
+// it, 7 gives a wrong answer, 9 crashes the code, 11 is refused, and with 13 the code never ends.
 #include <npuc/plugin.h>
 
 #include <mlir-c/AffineMap.h>
@@ -8,7 +8,17 @@
 #include <string.h>
 #include <unistd.h>
 
-#define TRAP_ATTRIBUTE "test.trap"
+static const struct {
+  int64_t extent;
+  const char *attribute, *op;
+} faults[] = {
+    {9, "test.trap", "llvm.intr.trap"},
+    {13, "test.spin",
+     "scf.while : () -> () { %t = arith.constant true scf.condition(%t) } "
+     "do { llvm.fence seq_cst scf.yield }"},
+};
+
+enum { FAULTS = sizeof faults / sizeof *faults };
 
 static MlirStringRef text(const char *string) { return mlirStringRefCreateFromCString(string); }
 
@@ -51,29 +61,34 @@ static NpucError *spoil_loops(NpucPassRun *pass, void *data) {
       sleep(3600);
     if (extent == 7)
       mlirOperationWalk(op, double_one_operand, NULL, MlirWalkPostOrder);
-    if (extent == 9)
-      mlirOperationSetAttributeByName(module, text(TRAP_ATTRIBUTE),
-                                      mlirOperationGetAttributeByName(op, text("sym_name")));
+    for (int i = 0; i < FAULTS; i++)
+      if (extent == faults[i].extent)
+        mlirOperationSetAttributeByName(module, text(faults[i].attribute),
+                                        mlirOperationGetAttributeByName(op, text("sym_name")));
     if (extent == 11)
       return npuc_error_create("eleven is refused");
   }
   return NULL;
 }
 
-static NpucError *add_trap(NpucPassRun *pass, void *data) {
-  (void)data;
-  MlirOperation module = npuc_pass_module(pass);
-  MlirAttribute kernel = mlirOperationGetAttributeByName(module, text(TRAP_ATTRIBUTE));
+static void add_fault(MlirOperation module, MlirAttribute kernel, const char *fault) {
   for (MlirOperation op = mlirBlockGetFirstOperation(body_of(module)); kernel.ptr && op.ptr;
        op = mlirOperationGetNextInBlock(op)) {
     MlirAttribute name = mlirOperationGetAttributeByName(op, text("sym_name"));
-    if (!is(op, "func.func") ||
-        !strstr(mlirStringAttrGetValue(name).data, mlirStringAttrGetValue(kernel).data))
-      continue;
-    MlirOperationState state =
-        mlirOperationStateGet(text("llvm.intr.trap"), mlirOperationGetLocation(op));
-    mlirBlockInsertOwnedOperation(body_of(op), 0, mlirOperationCreate(&state));
+    if (is(op, "func.func") &&
+        strstr(mlirStringAttrGetValue(name).data, mlirStringAttrGetValue(kernel).data))
+      mlirBlockInsertOwnedOperation(
+          body_of(op), 0,
+          mlirOperationCreateParse(mlirOperationGetContext(op), text(fault), text("fault")));
   }
+}
+
+static NpucError *add_trap(NpucPassRun *pass, void *data) {
+  (void)data;
+  MlirOperation module = npuc_pass_module(pass);
+  for (int i = 0; i < FAULTS; i++)
+    add_fault(module, mlirOperationGetAttributeByName(module, text(faults[i].attribute)),
+              faults[i].op);
   return NULL;
 }
 

@@ -76,6 +76,7 @@ def test_fewer_cycles_and_the_same_answer(npuc):
 
     again = tune(npuc, model, "a.jsonl", *NPU, "--trials", 2)
     assert again["earlier_trials"] == 16
+    npuc.succeed("npu-check", model, *NPU, "--tuning", "a.jsonl")
     assert again["cost"] == cycles(npuc, model, "--tuning", "a.jsonl")[0] <= after
     assert len({(r["kernel"], r["script"]) for r in records(npuc, "a.jsonl")}) == 18
 
@@ -98,9 +99,9 @@ def test_faulty_candidates_are_recorded_as_failures(npuc):
     source = ROOT / "test/execution/faulty_schedules.c"
     command = [LLVM_ROOT / "bin/clang", "-shared", "-fPIC", *includes, source, "-o", plugin]
     subprocess.run(command, check=True)
-    model = vector_add([8, 3, 5, 7, 9, 11, 4, 16])
+    model = vector_add([8, 3, 5, 7, 9, 11, 13, 4, 16])
     result = tune(npuc, model, "a.jsonl", "--trials", 50, "--plugin", plugin)
-    assert (result["ended"], result["trials"], result["failed_trials"]) == ("exhausted", 7, 5)
+    assert (result["ended"], result["trials"], result["failed_trials"]) == ("exhausted", 8, 6)
     failures = {r["decisions"]["size"]: r.get("failure") for r in records(npuc, "a.jsonl")}
     assert failures[4] is failures[16] is None
     assert "the compiler crashed" in failures[3]
@@ -108,6 +109,7 @@ def test_faulty_candidates_are_recorded_as_failures(npuc):
     assert "a wrong answer" in failures[7]
     assert "signal" in failures[9] or "exit" in failures[9]
     assert "eleven is refused" in failures[11]
+    assert "time limit" in failures[13]
     assert {r["decisions"]["size"] for r in records(npuc, "a.jsonl", "winner")} <= {4, 16}
 
 

@@ -143,6 +143,11 @@ def test_a_network_through_sshd(npuc):
         assert sent[1] < sent[0] / 4, "the second session has the weights already"
         assert (home / "log").read_text().count(f"Accepted publickey for {USER}") == 2
 
+        flags = "-o", "a.jsonl", "--trials", 1, "--remote", url, "--json"
+        template = ROOT / "examples/tuning/matmul.mlir"
+        tuned = json.loads(npuc.succeed("npu-tune", template, *flags, env=ssh_environment(home)))
+        assert tuned["devices"] == [{"url": url, "trials": 1, "lost": None}]
+
         stranger = ssh_environment(home, "-o", "HostKeyAlias=stranger")
         result = npuc.call("npu-run", artifact, "--random-inputs", "--remote", url, env=stranger)
         assert_refused(result, "Host key verification failed")
