@@ -4,6 +4,7 @@ The server has its keys, its configuration and its one account in a temporary fo
 loopback. It never runs as root, where it would need the system's user and folder for sshd.
 """
 
+import json
 import os
 import shlex
 import shutil
