@@ -25,6 +25,9 @@ typedef enum {
   NPUC_EMIT_ASM = 5,    // assembly, without the weights
   NPUC_EMIT_NPU = 6,    // MLIR text of an accelerator's instructions, with addresses and tokens
   NPUC_EMIT_SOURCE = 7, // a GPU's kernels in OpenCL C, CUDA C or Metal
+  // These two also write STEM.h and STEM_sample.c beside the output. See docs/embedding.md.
+  NPUC_EMIT_STATIC = 8, // a static library, which a program links with the runtime
+  NPUC_EMIT_C = 9,      // freestanding C99, with the weights
 } NpucEmit;
 
 // The defaults, which make an artifact for this machine. Never NULL.
@@ -46,8 +49,12 @@ void npuc_compile_options_set_warning_handler(NpucCompileOptions *options,
 
 // --emit
 void npuc_compile_options_set_emit(NpucCompileOptions *options, NpucEmit emit);
+// --name: what the symbols of NPUC_EMIT_STATIC and NPUC_EMIT_C begin with. With NULL, the default,
+// it comes from the output's name.
+void npuc_compile_options_set_name(NpucCompileOptions *options, const char *name);
 // --target: "host", a built-in name or the path of a JSON description. With NULL, the default, an
-// MLIR module keeps the target that it names, and any other model is compiled for the host.
+// MLIR module keeps the target that it names, and any other model is compiled for the host or, with
+// NPUC_EMIT_C, for "portable".
 void npuc_compile_options_set_target(NpucCompileOptions *options, const char *target);
 // --set: "KEY=VALUE"
 void npuc_compile_options_add_target_setting(NpucCompileOptions *options, const char *setting);

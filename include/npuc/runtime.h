@@ -31,6 +31,14 @@ typedef struct NpucInstance NpucInstance;
 // deleted, or replaced by a rename, but must not be written to.
 NPUC_MUST_USE NpucError *npuc_model_load(const char *path, NpucModel **model);
 
+// An artifact that is part of the program. A library from `npu-compile --emit static` defines one,
+// and its header declares it.
+typedef struct NpucLinkedArtifact NpucLinkedArtifact;
+
+// As npuc_model_load. It opens no file, and copies neither code nor weights.
+NPUC_MUST_USE NpucError *npuc_model_load_linked(const NpucLinkedArtifact *artifact,
+                                                NpucModel **model);
+
 // Gives up the caller's hold on the model. The model, and all that it has returned, lives on until
 // its last instance is destroyed. Accepts NULL.
 void npuc_model_unload(NpucModel *model);

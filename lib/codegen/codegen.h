@@ -16,7 +16,7 @@ typedef enum { CODE_OBJECTS, CODE_LLVM_IR, CODE_ASSEMBLY } CodeKind;
 // One or more relocatable objects, or one text.
 typedef VEC(MlirStringRef) CodePieces;
 
-// Whether LLVM can compile for the target.
+// Whether LLVM knows the processor that the target names, if it names one.
 bool codegen_check_target(MlirContext context, const Target *target);
 
 // For a target that has passed that check. `feature` is LLVM's name, without a sign.
@@ -40,3 +40,7 @@ const char *codegen_compile_for_cuda(Arena *arena, MlirOperation module, const T
 // object at `path`.
 bool codegen_link(MlirOperation module, CodePieces objects, const char *const *files,
                   int file_count, const char *path);
+
+// Joins the objects and the user's files into one relocatable object, which lives in the arena.
+bool codegen_link_relocatable(Arena *arena, MlirContext context, CodePieces objects,
+                              const char *const *files, int file_count, Text *object);

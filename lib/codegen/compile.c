@@ -6,6 +6,7 @@
 #include "codegen/machine.h"
 #include "codegen/partition.h"
 #include "support/cpu.h"
+#include "target/portable.h"
 
 #include <llvm-c/Core.h>
 #include <llvm-c/Transforms/PassBuilder.h>
@@ -185,6 +186,9 @@ bool backend_compile(Arena *arena, const Backend *backend, MlirOperation module,
 bool codegen_compile(Arena *arena, MlirOperation module, const Target *target, CodeKind kind,
                      CodePieces *code) {
   *code = (CodePieces){0};
+  if (target_is_portable(target))
+    return ir_error(mlirLocationUnknownGet(op_context(module)),
+                    "target '%s' names no processor, so it serves only for --emit c", target->name);
   return codegen_check_target(op_context(module), target) &&
          backend_compile(arena, &processor, module, target, kind, code);
 }

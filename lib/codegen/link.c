@@ -18,27 +18,25 @@
 // Tried in order. A bare name is looked for on PATH.
 static const char *const linkers[] = {NPUC_LLVM_ROOT "/bin/ld.lld", "ld.lld-22", "ld.lld"};
 
-static const char *const flags[] = {
-    "-shared",
-    "--no-undefined",
-    "-Bsymbolic",
-    "-znoexecstack",
-    "--build-id=none",
-    "--hash-style=gnu",
-    "--color-diagnostics=never",
-    "--threads=1",
-};
+static const char *const common_flags[] = {"--build-id=none", "--color-diagnostics=never",
+                                           "--threads=1", NULL};
+static const char *const shared_flags[] = {"-shared",       "--no-undefined",   "-Bsymbolic",
+                                           "-znoexecstack", "--hash-style=gnu", NULL};
+// A group of sections would be merged with another model's, whose symbols have other names.
+static const char *const relocatable_flags[] = {"--relocatable", "--force-group-allocation", NULL};
 
 typedef struct {
   Arena arena;
   MlirLocation location;
+  const char *const *flags;
+  VEC(int) descriptors;
   VEC(int) inputs;
   VEC(const char *) files; // the user's
-  int log;                 // takes what the linker prints
+  int output, log;         // take the linker's standard output and standard error
 } Link;
 
 // -1 after an error has been reported.
-static int open_scratch_file(const Link *link) {
+static int open_scratch_file(Link *link) {
   int descriptor = open(temporary_root(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
   if (descriptor < 0)
     descriptor = memfd_create("npuc", MFD_CLOEXEC);
@@ -50,6 +48,8 @@ static int open_scratch_file(const Link *link) {
   }
   if (descriptor < 0)
     ir_error(link->location, "cannot create a temporary file: %s", strerror(errno));
+  else
+    VEC_PUSH(&link->arena, &link->descriptors, descriptor);
   return descriptor;
 }
 
@@ -60,13 +60,9 @@ static int add_input(Link *link) {
   return descriptor;
 }
 
-static bool write_inputs(Link *link, MlirOperation module, CodePieces objects) {
-  // The weights go first, so that code stays within reach of its own constants.
-  int descriptor = add_input(link);
-  if (descriptor < 0 || !weights_write_placeholder(module, objects.items[0], descriptor))
-    return false;
+static bool add_objects(Link *link, CodePieces objects) {
   for (int i = 0; i < objects.count; i++) {
-    descriptor = add_input(link);
+    int descriptor = add_input(link);
     if (descriptor < 0)
       return false;
     int code = descriptor_write(descriptor, objects.items[i].data, objects.items[i].length);
@@ -120,8 +116,10 @@ static int spawn_linker(Link *link, const char *path, pid_t *child) {
   code = hide_folder(arena, &actions, &path);
   VEC(const char *) arguments = {0};
   VEC_PUSH(arena, &arguments, "ld.lld");
-  for (int i = 0; i < COUNT_OF(flags); i++)
-    VEC_PUSH(arena, &arguments, flags[i]);
+  for (const char *const *flag = link->flags; *flag; flag++)
+    VEC_PUSH(arena, &arguments, *flag);
+  for (const char *const *flag = common_flags; *flag; flag++)
+    VEC_PUSH(arena, &arguments, *flag);
   VEC_PUSH(arena, &arguments, arena_printf(arena, "--output=%s", path));
   for (int i = 0; !code && i < link->inputs.count; i++) {
     int descriptor = link->inputs.items[i];
@@ -133,7 +131,8 @@ static int spawn_linker(Link *link, const char *path, pid_t *child) {
     VEC_PUSH(arena, &arguments, link->files.items[i]);
   VEC_PUSH(arena, &arguments, NULL);
   for (int stream = STDOUT_FILENO; !code && stream <= STDERR_FILENO; stream++)
-    code = posix_spawn_file_actions_adddup2(&actions, link->log, stream);
+    code = posix_spawn_file_actions_adddup2(
+        &actions, stream == STDOUT_FILENO ? link->output : link->log, stream);
   for (int i = 0; i < COUNT_OF(linkers) && code == (i ? ENOENT : 0); i++)
     code = posix_spawnp(child, linkers[i], &actions, NULL, (char *const *)arguments.items, environ);
   posix_spawn_file_actions_destroy(&actions);
@@ -190,20 +189,52 @@ static bool run_linker(Link *link, const char *path) {
   return false;
 }
 
+static bool open_link(Link *link, const char *const *files, int file_count) {
+  link->output = link->log = open_scratch_file(link);
+  bool succeeded = link->log >= 0;
+  for (int i = 0; succeeded && i < file_count; i++)
+    succeeded = add_file(link, files[i]);
+  return succeeded;
+}
+
+static void close_link(Link *link) {
+  for (int i = 0; i < link->descriptors.count; i++)
+    close(link->descriptors.items[i]);
+  arena_free(&link->arena);
+}
+
 bool codegen_link(MlirOperation module, CodePieces objects, const char *const *files,
                   int file_count, const char *path) {
-  Link link = {.location = mlirLocationUnknownGet(op_context(module))};
-  link.log = open_scratch_file(&link);
-  if (link.log < 0)
+  Link link = {.location = mlirLocationUnknownGet(op_context(module)), .flags = shared_flags};
+  // The weights go first, so that code stays within reach of its own constants.
+  int room = open_link(&link, files, file_count) ? add_input(&link) : -1;
+  bool succeeded = room >= 0 && weights_write_placeholder(module, objects.items[0], room) &&
+                   add_objects(&link, objects) && run_linker(&link, path) &&
+                   weights_fill(module, path);
+  close_link(&link);
+  return succeeded;
+}
+
+static bool read_output(const Link *link, Text *object) {
+  MappedFile file;
+  NpucError *error = file_map_descriptor(link->output, "the linker's output", &file);
+  if (error) {
+    ir_error(link->location, "%s", npuc_error_message(error));
+    npuc_error_free(error);
     return false;
-  bool succeeded = true;
-  for (int i = 0; succeeded && i < file_count; i++)
-    succeeded = add_file(&link, files[i]);
-  succeeded = succeeded && write_inputs(&link, module, objects) && run_linker(&link, path) &&
-              weights_fill(module, path);
-  close(link.log);
-  for (int i = 0; i < link.inputs.count; i++)
-    close(link.inputs.items[i]);
-  arena_free(&link.arena);
+  }
+  text_append(object, file.bytes, file.size);
+  file_unmap(&file);
+  return true;
+}
+
+bool codegen_link_relocatable(Arena *arena, MlirContext context, CodePieces objects,
+                              const char *const *files, int file_count, Text *object) {
+  *object = (Text){.arena = arena};
+  Link link = {.location = mlirLocationUnknownGet(context), .flags = relocatable_flags};
+  bool succeeded = open_link(&link, files, file_count) &&
+                   (link.output = open_scratch_file(&link)) >= 0 && add_objects(&link, objects) &&
+                   run_linker(&link, "-") && read_output(&link, object);
+  close_link(&link);
   return succeeded;
 }

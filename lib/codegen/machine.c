@@ -6,6 +6,7 @@
 #include "codegen/truncation.h"
 #include "support/cpu.h"
 #include "support/parse.h"
+#include "target/portable.h"
 
 #include <llvm-c/Core.h>
 #include <pthread.h>
@@ -55,6 +56,8 @@ static const char *tune_processor(Arena *arena, const Target *target) {
 
 static const char *target_problem(Arena *arena, const Target *target) {
   const char *triple = target->llvm.triple, *cpu = target->llvm.cpu;
+  if (target_is_portable(target))
+    return NULL;
   if (!is_supported_triple(triple))
     return arena_printf(
         arena, "llvm.triple is '%s'; it must be Linux on x86_64, aarch64 or riscv64", triple);

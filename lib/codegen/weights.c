@@ -7,6 +7,7 @@
 #include "support/file.h"
 #include "support/integer.h"
 
+#include <assert.h>
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -14,38 +15,38 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { SECTION_WEIGHTS = 1, SECTION_SYMBOLS, SECTION_NAMES, SECTION_COUNT };
+enum { SECTION_WEIGHTS = 1, SECTION_SYMBOLS, SECTION_NAMES, SECTION_STACK, SECTION_COUNT };
 enum { SPLAT_BLOCK_BYTES = 1 << 14 };
 
-// The one string table, and where each string starts in it.
-#define NAMES "\0.rodata\0.symtab\0.strtab\0" ARTIFACT_WEIGHTS_SYMBOL
-enum { NAME_RODATA = 1, NAME_SYMTAB = 9, NAME_STRTAB = 17, NAME_WEIGHTS = 25 };
+// The one string table, and where each string starts in it. The symbol's name follows.
+#define NAMES "\0.rodata\0.symtab\0.strtab\0.note.GNU-stack"
+enum { NAME_RODATA = 1, NAME_SYMTAB = 9, NAME_STRTAB = 17, NAME_STACK = 25 };
 
-// The whole object.
+// An object, up to where its weights begin.
 typedef struct {
   alignas(ARTIFACT_ALIGNMENT) Elf64_Ehdr header;
   Elf64_Shdr sections[SECTION_COUNT];
   Elf64_Sym symbols[2];
-  char names[sizeof NAMES];
-} Placeholder;
+  char names[sizeof NAMES + LONGEST_WEIGHTS_SYMBOL + 1];
+} ObjectHead;
 
-static void fill_object(Placeholder *object, MlirStringRef sibling, uint64_t weight_bytes) {
+static void fill_head(ObjectHead *object, MlirStringRef sibling, const char *symbol,
+                      uint64_t weight_bytes) {
+  assert(strlen(symbol) <= LONGEST_WEIGHTS_SYMBOL);
   memset(object, 0, sizeof *object);
   memcpy(&object->header, sibling.data, sizeof object->header);
-  object->header.e_shoff = offsetof(Placeholder, sections);
+  object->header.e_shoff = offsetof(ObjectHead, sections);
   object->header.e_shnum = SECTION_COUNT;
   object->header.e_shstrndx = SECTION_NAMES;
-  // One byte more, so that the symbol lies within its segment even when there are no weights. The
-  // manifest is in a section of the same name, so the linker gives both of them bytes in the file.
   object->sections[SECTION_WEIGHTS] = (Elf64_Shdr){.sh_name = NAME_RODATA,
-                                                   .sh_type = SHT_NOBITS,
+                                                   .sh_type = SHT_PROGBITS,
                                                    .sh_flags = SHF_ALLOC,
                                                    .sh_offset = sizeof *object,
-                                                   .sh_size = weight_bytes + 1,
+                                                   .sh_size = weight_bytes,
                                                    .sh_addralign = ARTIFACT_ALIGNMENT};
   object->sections[SECTION_SYMBOLS] = (Elf64_Shdr){.sh_name = NAME_SYMTAB,
                                                    .sh_type = SHT_SYMTAB,
-                                                   .sh_offset = offsetof(Placeholder, symbols),
+                                                   .sh_offset = offsetof(ObjectHead, symbols),
                                                    .sh_size = sizeof object->symbols,
                                                    .sh_link = SECTION_NAMES,
                                                    .sh_info = 1,
@@ -53,26 +54,24 @@ static void fill_object(Placeholder *object, MlirStringRef sibling, uint64_t wei
                                                    .sh_entsize = sizeof(Elf64_Sym)};
   object->sections[SECTION_NAMES] = (Elf64_Shdr){.sh_name = NAME_STRTAB,
                                                  .sh_type = SHT_STRTAB,
-                                                 .sh_offset = offsetof(Placeholder, names),
-                                                 .sh_size = sizeof NAMES,
+                                                 .sh_offset = offsetof(ObjectHead, names),
+                                                 .sh_size = sizeof object->names,
                                                  .sh_addralign = 1};
-  object->symbols[1] = (Elf64_Sym){.st_name = NAME_WEIGHTS,
+  // Without it, GNU's linker makes the program's stack executable.
+  object->sections[SECTION_STACK] = (Elf64_Shdr){.sh_name = NAME_STACK,
+                                                 .sh_type = SHT_PROGBITS,
+                                                 .sh_offset = sizeof *object,
+                                                 .sh_addralign = 1};
+  object->symbols[1] = (Elf64_Sym){.st_name = sizeof NAMES,
                                    .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_OBJECT),
                                    .st_shndx = SECTION_WEIGHTS,
                                    .st_size = weight_bytes};
   memcpy(object->names, NAMES, sizeof NAMES);
+  memcpy(object->names + sizeof NAMES, symbol, strlen(symbol) + 1);
 }
 
-// Gaps that are never written read as zeros.
-static bool write_at(MlirLocation location, int descriptor, int64_t offset, const void *bytes,
-                     size_t size) {
-  int code =
-      lseek(descriptor, offset, SEEK_SET) < 0 ? errno : descriptor_write(descriptor, bytes, size);
-  return !code || ir_error(location, "cannot write the weights: %s", strerror(code));
-}
-
-static bool write_tensor(MlirLocation location, int descriptor, int64_t offset,
-                         MlirAttribute elements) {
+static bool write_tensor(MlirLocation location, MlirAttribute elements, MlirStringCallback write,
+                         void *sink) {
   Arena arena = {0};
   MlirStringRef bytes;
   bool succeeded = constant_bytes(&arena, elements, location, &bytes);
@@ -84,8 +83,7 @@ static bool write_tensor(MlirLocation location, int descriptor, int64_t offset,
   }
   int64_t size = shaped_type_bytes(mlirAttributeGetType(elements));
   for (int64_t at = 0; succeeded && at < size; at += (int64_t)bytes.length)
-    succeeded = write_at(location, descriptor, offset + at, bytes.data,
-                         (size_t)min_i64(size - at, (int64_t)bytes.length));
+    write(mlirStringRefCreate(bytes.data, (size_t)min_i64(size - at, (int64_t)bytes.length)), sink);
   arena_free(&arena);
   return succeeded;
 }
@@ -103,36 +101,62 @@ static bool read_entry(MlirAttribute entry, int64_t *offset, MlirAttribute *elem
   return *offset <= INT64_MAX / 2;
 }
 
-static int entry_count(MlirAttribute entries) {
-  return entries.ptr ? (int)mlirArrayAttrGetNumElements(entries) : 0;
-}
-
-// Checks the module's list, and gives the end of its last tensor.
-static bool measure_weights(MlirOperation module, int64_t *end) {
-  MlirLocation location = op_location(module);
+bool weights_of(Arena *arena, MlirOperation module, Weights *weights) {
+  *weights = (Weights){.location = op_location(module)};
   MlirAttribute entries = op_attribute(module, WEIGHTS_ATTRIBUTE);
-  *end = 0;
   if (entries.ptr && !mlirAttributeIsAArray(entries))
-    return ir_error(location, "'" WEIGHTS_ATTRIBUTE "' must be an array");
-  for (int i = 0; i < entry_count(entries); i++) {
-    int64_t offset;
-    MlirAttribute elements;
-    if (!read_entry(mlirArrayAttrGetElement(entries, i), &offset, &elements) || offset < *end)
-      return ir_error(location,
+    return ir_error(weights->location, "'" WEIGHTS_ATTRIBUTE "' must be an array");
+  for (int i = 0; entries.ptr && i < mlirArrayAttrGetNumElements(entries); i++) {
+    Weight weight;
+    if (!read_entry(mlirArrayAttrGetElement(entries, i), &weight.offset, &weight.elements) ||
+        weight.offset < weights->bytes)
+      return ir_error(weights->location,
                       "entry %d of '" WEIGHTS_ATTRIBUTE "' must have a tensor as its 'value', and "
                       "an i64 'offset' that lies after the entry before it",
                       i);
-    *end = offset + shaped_type_bytes(mlirAttributeGetType(elements));
+    weights->bytes = weight.offset + shaped_type_bytes(mlirAttributeGetType(weight.elements));
+    VEC_PUSH(arena, &weights->tensors, weight);
+  }
+  return true;
+}
+
+int64_t weights_object_bytes(const Weights *weights) {
+  return (int64_t)sizeof(ObjectHead) + weights->bytes;
+}
+
+bool weights_write_object(const Weights *weights, MlirStringRef sibling, const char *symbol,
+                          MlirStringCallback write, void *sink) {
+  static const char zeros[ARTIFACT_ALIGNMENT] = {0};
+  ObjectHead head;
+  fill_head(&head, sibling, symbol, (uint64_t)weights->bytes);
+  head.symbols[1].st_other = STV_HIDDEN;
+  write(mlirStringRefCreate((const char *)&head, sizeof head), sink);
+  int64_t at = 0;
+  for (int i = 0; i < weights->tensors.count; i++) {
+    Weight weight = weights->tensors.items[i];
+    for (; at < weight.offset; at += ARTIFACT_ALIGNMENT)
+      write(mlirStringRefCreate(zeros, (size_t)min_i64(weight.offset - at, ARTIFACT_ALIGNMENT)),
+            sink);
+    if (!write_tensor(weights->location, weight.elements, write, sink))
+      return false;
+    at = weight.offset + shaped_type_bytes(mlirAttributeGetType(weight.elements));
   }
   return true;
 }
 
 bool weights_write_placeholder(MlirOperation module, MlirStringRef sibling, int descriptor) {
-  int64_t bytes;
-  if (!measure_weights(module, &bytes))
+  Arena arena = {0};
+  Weights weights;
+  bool is_valid = weights_of(&arena, module, &weights);
+  arena_free(&arena);
+  if (!is_valid)
     return false;
-  Placeholder object;
-  fill_object(&object, sibling, (uint64_t)bytes);
+  ObjectHead object;
+  fill_head(&object, sibling, ARTIFACT_WEIGHTS_SYMBOL, (uint64_t)weights.bytes);
+  // One byte more, so that the symbol lies within its segment even when there are no weights. The
+  // manifest is in a section of the same name, so the linker gives both of them bytes in the file.
+  object.sections[SECTION_WEIGHTS].sh_type = SHT_NOBITS;
+  object.sections[SECTION_WEIGHTS].sh_size++;
   int code = descriptor_write(descriptor, &object, sizeof object);
   return !code || ir_error(op_location(module), "cannot write a temporary file in $TMPDIR: %s",
                            strerror(code));
@@ -155,31 +179,44 @@ static int64_t find_room(int descriptor, int64_t bytes) {
   return start;
 }
 
-static bool fill_room(MlirOperation module, int descriptor) {
-  MlirLocation location = op_location(module);
-  int64_t bytes;
-  if (!measure_weights(module, &bytes))
-    return false;
-  int64_t start = bytes ? find_room(descriptor, bytes) : 0;
+typedef struct {
+  int descriptor;
+  int failure; // the errno value of the first call that failed
+} Room;
+
+static void write_into_room(MlirStringRef piece, void *data) {
+  Room *room = data;
+  if (!room->failure)
+    room->failure = descriptor_write(room->descriptor, piece.data, piece.length);
+}
+
+// Gaps that are never written read as zeros.
+static bool fill_room(const Weights *weights, Room *room) {
+  int64_t start = weights->bytes ? find_room(room->descriptor, weights->bytes) : 0;
   if (start < 0)
-    return ir_error(location, "the linker has left no room for the weights; it must be lld 22");
-  MlirAttribute entries = op_attribute(module, WEIGHTS_ATTRIBUTE);
-  bool succeeded = true;
-  for (int i = 0; succeeded && i < entry_count(entries); i++) {
-    int64_t offset;
-    MlirAttribute elements;
-    succeeded = read_entry(mlirArrayAttrGetElement(entries, i), &offset, &elements) &&
-                write_tensor(location, descriptor, start + offset, elements);
+    return ir_error(weights->location,
+                    "the linker has left no room for the weights; it must be lld 22");
+  for (int i = 0; !room->failure && i < weights->tensors.count; i++) {
+    Weight weight = weights->tensors.items[i];
+    if (lseek(room->descriptor, start + weight.offset, SEEK_SET) < 0)
+      room->failure = errno;
+    else if (!write_tensor(weights->location, weight.elements, write_into_room, room))
+      return false;
   }
-  return succeeded;
+  return true;
 }
 
 bool weights_fill(MlirOperation module, const char *path) {
-  int descriptor = open(path, O_RDWR | O_CLOEXEC);
-  if (descriptor < 0)
+  Room room = {.descriptor = open(path, O_RDWR | O_CLOEXEC)};
+  if (room.descriptor < 0)
     return ir_error(op_location(module), "cannot write the weights: %s", strerror(errno));
-  bool succeeded = fill_room(module, descriptor);
-  if (close(descriptor) != 0 && succeeded)
-    return ir_error(op_location(module), "cannot write the weights: %s", strerror(errno));
-  return succeeded;
+  Arena arena = {0};
+  Weights weights;
+  bool succeeded = weights_of(&arena, module, &weights) && fill_room(&weights, &room);
+  arena_free(&arena);
+  if (close(room.descriptor) != 0 && !room.failure)
+    room.failure = errno;
+  return succeeded &&
+         (!room.failure ||
+          ir_error(op_location(module), "cannot write the weights: %s", strerror(room.failure)));
 }

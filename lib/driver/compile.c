@@ -6,6 +6,7 @@
 #include "dialects/loop/dispatch.h"
 #include "driver/compile.h"
 #include "driver/disabled_passes.h"
+#include "driver/embedding.h"
 #include "driver/npu_warnings.h"
 #include "driver/output.h"
 #include "driver/reporting.h"
@@ -17,6 +18,7 @@
 #include "passes/pipelines.h"
 #include "passes/tuning.h"
 #include "schedule/intrinsics/library.h"
+#include "target/portable.h"
 
 #include <string.h>
 
@@ -30,6 +32,7 @@ static const struct {
     [NPUC_EMIT_TE] = {.level = LEVEL_TE},          [NPUC_EMIT_LOOP] = {.level = LEVEL_LOOP},
     [NPUC_EMIT_LLVM] = {LEVEL_LLVM, CODE_LLVM_IR}, [NPUC_EMIT_ASM] = {LEVEL_LLVM, CODE_ASSEMBLY},
     [NPUC_EMIT_NPU] = {.level = LEVEL_NPU},        [NPUC_EMIT_SOURCE] = {.level = LEVEL_GPU},
+    [NPUC_EMIT_STATIC] = {.level = LEVEL_LLVM},    [NPUC_EMIT_C] = {.level = LEVEL_GPU},
 };
 
 static bool is_option_input(const char *path, const NpucCompileOptions *options) {
@@ -62,6 +65,20 @@ static NpucError *check_file(const char *model_path, const char *path,
   return error;
 }
 
+static NpucError *check_embedding(const char *model_path, const char *path,
+                                  const NpucCompileOptions *options) {
+  if (!emit_is_embedding(options->emit))
+    return options->name ? error_new("--name applies only to --emit static and --emit c") : NULL;
+  Arena arena = {0};
+  EmbeddingFiles files;
+  NpucError *error = embedding_files(&arena, path, options, &files);
+  const char *paths[] = {path, files.header, files.sample};
+  for (int i = 0; !error && files.header && i < COUNT_OF(paths); i++)
+    error = check_file(model_path, paths[i], options);
+  arena_free(&arena);
+  return error;
+}
+
 NpucError *compile_check_output(const char *model_path, const char *path,
                                 const NpucCompileOptions *options) {
   if ((unsigned)options->emit >= (unsigned)COUNT_OF(products))
@@ -69,6 +86,8 @@ NpucError *compile_check_output(const char *model_path, const char *path,
   NpucError *error = options->report ? reporting_check_path(options->report, path) : NULL;
   if (!error && options->report)
     error = check_file(model_path, options->report, options);
+  if (!error)
+    error = check_embedding(model_path, path, options);
   if (error)
     return error;
   if (output_is_standard(path))
@@ -95,8 +114,9 @@ NpucError *session_choose_target(Session *session, const NpucCompileOptions *opt
   if (own.ptr && !mlirAttributeIsAString(own))
     return error_new("%s: '" TARGET_ATTRIBUTE "' must be a string", session->model_path);
   const char *spec = own.ptr ? attribute_text(own) : options->target;
-  NpucError *error =
-      target_load(spec ? spec : "host", options->settings.items, options->settings.count, target);
+  if (!spec)
+    spec = options->emit == NPUC_EMIT_C ? "portable" : "host";
+  NpucError *error = target_load(spec, options->settings.items, options->settings.count, target);
   if (error)
     return own.ptr ? error_wrap(error, "%s", session->model_path) : error;
   error = session_result(session, codegen_check_target(session->context, *target));
@@ -196,8 +216,19 @@ NpucError *compile_load_intrinsics(Session *session, const NpucCompileOptions *o
   return NULL;
 }
 
-NpucError *compile_finish(Session *session, const Target *target, Level from, const char *path,
-                          const NpucCompileOptions *options) {
+static NpucError *write_portable_c(Session *session, const Target *target, const char *path,
+                                   const NpucCompileOptions *options) {
+  if (op_collect(&session->arena, mlirModuleGetOperation(session->module), "llvm.mlir.global")
+          .count)
+    return error_new("%s: --emit c needs loops, but this module has reached the llvm level; start "
+                     "from an earlier one",
+                     session->model_path);
+  NpucError *error = session_run_passes(session, "convert-loop-to-manifest");
+  return error ? error : embedding_write(session, target, path, options);
+}
+
+static NpucError *lower_and_write(Session *session, const Target *target, Level from,
+                                  const char *path, const NpucCompileOptions *options) {
   MlirOperation module = mlirModuleGetOperation(session->module);
   if (options->emit == NPUC_EMIT_SOURCE && !target->gpu)
     return error_new("--emit source writes a GPU's kernels, but target '%s' is no GPU; add "
@@ -221,13 +252,33 @@ NpucError *compile_finish(Session *session, const Target *target, Level from, co
   warn_about_placement(session);
   if (level != LEVEL_GRAPH)
     warn_about_precision(session);
-  if (level == LEVEL_GPU)
+  if (options->emit == NPUC_EMIT_C)
+    error = write_portable_c(session, target, path, options);
+  else if (options->emit == NPUC_EMIT_STATIC)
+    error = embedding_write(session, target, path, options);
+  else if (level == LEVEL_GPU)
     error = write_gpu_text(session, target, options->emit, path);
   else if (level == LEVEL_LLVM)
     error = write_code(session, target, products[options->emit].code, options->linked_files, path);
   else
     error = module_write(module, path);
   return error || !report ? error : reporting_write(report, options->report);
+}
+
+NpucError *compile_finish(Session *session, const Target *target, Level from, const char *path,
+                          const NpucCompileOptions *options) {
+  if (options->emit != NPUC_EMIT_C)
+    return lower_and_write(session, target, from, path, options);
+  if (target_has_device(target))
+    return error_new("--emit c writes code for a CPU, but target '%s' is %s; use --emit static, or "
+                     "--target portable",
+                     target->name, target_kind_phrase(target));
+  // Its sizes and layouts guide the schedules. C has none of its instructions.
+  Target portable = *target;
+  portable.llvm.triple = PORTABLE_TRIPLE;
+  portable.llvm.cpu = portable.llvm.tune = "generic";
+  portable.llvm.features = portable.required_features = "";
+  return lower_and_write(session, &portable, from, path, options);
 }
 
 // Reads `bytes` if there are any, and otherwise the file at `model_path`.

@@ -20,6 +20,7 @@ NpucCompileOptions options_copy(Arena *arena, const NpucCompileOptions *options)
   NpucCompileOptions copy = *options;
   copy.arena = (Arena){0};
   copy.target = options->target ? arena_printf(arena, "%s", options->target) : NULL;
+  copy.name = options->name ? arena_printf(arena, "%s", options->name) : NULL;
   copy.report = options->report ? arena_printf(arena, "%s", options->report) : NULL;
   copy.tuning = options->tuning ? arena_printf(arena, "%s", options->tuning) : NULL;
   copy.precision = options->precision ? arena_printf(arena, "%s", options->precision) : NULL;
@@ -56,6 +57,10 @@ void npuc_compile_options_set_emit(NpucCompileOptions *options, NpucEmit emit) {
 
 void npuc_compile_options_set_target(NpucCompileOptions *options, const char *target) {
   options->target = target ? keep(options, target) : NULL;
+}
+
+void npuc_compile_options_set_name(NpucCompileOptions *options, const char *name) {
+  options->name = name ? keep(options, name) : NULL;
 }
 
 void npuc_compile_options_set_report(NpucCompileOptions *options, const char *path) {

@@ -10,6 +10,7 @@ struct NpucCompileOptions {
   Arena arena;
   NpucEmit emit;
   const char *target;
+  const char *name; // of the symbols of an embedded model; NULL takes it from the output's
   const char *report, *tuning;
   const char *precision; // NULL for the module's own
   NpucWarningHandler warn;

@@ -77,6 +77,18 @@ NpucError *output_close(Output *output, NpucError *error) {
   return error;
 }
 
+NpucError *outputs_close(Output *outputs, int count, NpucError *error) {
+  for (int i = 0; !error && i < count; i++) {
+    flush(&outputs[i]);
+    error = outputs[i].error;
+    outputs[i].error = NULL;
+  }
+  // The first holds the signals back.
+  for (int i = count - 1; i >= 0; i--)
+    error = output_close(&outputs[i], error);
+  return error;
+}
+
 NpucError *module_write(MlirOperation module, const char *path) {
   Output output;
   NpucError *error = output_open(path, &output);

@@ -154,3 +154,11 @@ struct ArtifactHost {
 };
 
 typedef void ArtifactKernelFunction(const ArtifactHost *host, void *const *arguments);
+
+// What a static library exports in the place of a shared object's symbols. The manifest stays
+// first in every version.
+struct NpucLinkedArtifact {
+  const ArtifactHeader *manifest;
+  const char *weights;
+  ArtifactKernelFunction *kernels[]; // in the manifest's order; NULL for one that is not on the CPU
+};

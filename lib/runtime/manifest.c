@@ -138,6 +138,16 @@ static const GpuKernel *read_gpu_kernel(Reader *reader, const ArtifactKernel *st
   return kernel;
 }
 
+// NULL if it is missing.
+static ArtifactKernelFunction *find_kernel(const NpucModel *model, size_t index,
+                                           const char *symbol) {
+  if (model->linked)
+    return model->linked->kernels[index];
+  uint64_t bytes;
+  void *code = shared_object_find(&model->object, symbol, PF_X, &bytes);
+  return bytes ? (ArtifactKernelFunction *)code : NULL;
+}
+
 static void read_kernels(Reader *reader) {
   const ArtifactKernel *stored =
       read_table(reader, reader->header->kernels, sizeof *stored, &reader->kernel_count);
@@ -146,6 +156,9 @@ static void read_kernels(Reader *reader) {
   for (size_t i = 0; i < reader->kernel_count; i++) {
     const char *symbol = read_string(reader, stored[i].symbol);
     kernels[i].info = (NpucStepInfo){.kernel = symbol, .flops = stored[i].flops};
+    kernels[i].symbol = symbol;
+    if (reader->model->bare_manifest)
+      continue;
     if (reader->model->gpu) {
       require(reader, stored[i].device == ARTIFACT_DEVICE_GPU, "a kernel is not on its GPU");
       kernels[i].gpu = read_gpu_kernel(reader, &stored[i]);
@@ -155,13 +168,11 @@ static void read_kernels(Reader *reader) {
       read_stream(reader, &stored[i], &kernels[i]);
       continue;
     }
-    uint64_t code_bytes;
-    void *code = shared_object_find(&reader->model->object, symbol, PF_X, &code_bytes);
+    kernels[i].function = find_kernel(reader->model, i, symbol);
     require(reader, stored[i].device == ARTIFACT_DEVICE_CPU, "a kernel has an unknown device");
-    if (!code_bytes)
+    if (!kernels[i].function)
       require(reader, false,
               arena_printf(&reader->model->arena, "the kernel '%s' is missing", symbol));
-    kernels[i].function = (ArtifactKernelFunction *)code;
   }
 }
 
@@ -186,7 +197,8 @@ static void read_port(Reader *reader, const ArtifactTensor *stored, Port *port) 
                               fits(offset, info->bytes, reader->header->weight_bytes) &&
                                   offset % (uint64_t)element_type_bytes(info->type) == 0,
                               "a default value is misplaced among the weights");
-  if (info->has_default)
+  port->default_offset = offset;
+  if (info->has_default && !reader->model->bare_manifest)
     port->default_value = reader->model->weights + offset;
 }
 
@@ -358,10 +370,12 @@ static void find_weights(Reader *reader) {
   // A linker may put an empty section anywhere, or drop it.
   model->weights = (const char *)reader->header;
   model->weight_bytes = reader->header->weight_bytes;
-  if (!reader->header->weight_bytes)
+  if (!reader->header->weight_bytes || model->bare_manifest)
     return;
-  uint64_t available;
-  model->weights = shared_object_find(&model->object, ARTIFACT_WEIGHTS_SYMBOL, PF_R, &available);
+  uint64_t available = UINT64_MAX;
+  model->weights =
+      model->linked ? model->linked->weights
+                    : shared_object_find(&model->object, ARTIFACT_WEIGHTS_SYMBOL, PF_R, &available);
   require(reader, reader->header->weight_bytes <= available, "its weights are incomplete");
   require(reader, !model_is_loaded(model) || (uintptr_t)model->weights % ARTIFACT_ALIGNMENT == 0,
           "its weights are misaligned");
@@ -371,10 +385,16 @@ static NpucError *damaged(const char *fault) {
   return error_new("the artifact is damaged: %s; compile the model again", fault);
 }
 
+static const ArtifactHeader *find_manifest(const NpucModel *model, uint64_t *available) {
+  *available = model->linked ? UINT64_MAX : model->bare_manifest_bytes;
+  if (model->linked || model->bare_manifest)
+    return model->linked ? model->linked->manifest : model->bare_manifest;
+  return shared_object_find(&model->object, ARTIFACT_MANIFEST_SYMBOL, PF_R, available);
+}
+
 NpucError *manifest_read(NpucModel *model) {
   uint64_t available;
-  const ArtifactHeader *header =
-      shared_object_find(&model->object, ARTIFACT_MANIFEST_SYMBOL, PF_R, &available);
+  const ArtifactHeader *header = find_manifest(model, &available);
   if (!header)
     return error_new("not an artifact: it is a shared library without a manifest");
   if ((uintptr_t)header % alignof(ArtifactHeader) || available < sizeof *header ||

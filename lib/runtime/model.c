@@ -7,17 +7,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-NpucError *model_open(const char *path, ObjectOpener *opener, NpucModel **model) {
-  *model = NULL;
-  if (!path)
-    return error_new("the artifact's path is NULL");
-  NpucModel *loaded = calloc(1, sizeof *loaded);
-  if (!loaded)
-    return error_new("out of memory");
-  atomic_init(&loaded->holders, 1);
-  NpucError *error = opener(&loaded->arena, path, &loaded->object);
-  if (!error)
-    error = error_wrap(manifest_read(loaded), "%s", path);
+static NpucModel *model_new(void) {
+  NpucModel *model = calloc(1, sizeof *model);
+  if (model)
+    atomic_init(&model->holders, 1);
+  return model;
+}
+
+// Gives `loaded` to the caller, or frees it after an error.
+static NpucError *hand_over(NpucModel *loaded, NpucError *error, NpucModel **model) {
   if (!error && loaded->gpu)
     loaded->devices = gpu_devices_create(loaded);
   if (error)
@@ -25,6 +23,40 @@ NpucError *model_open(const char *path, ObjectOpener *opener, NpucModel **model)
   else
     *model = loaded;
   return error;
+}
+
+NpucError *model_open(const char *path, ObjectOpener *opener, NpucModel **model) {
+  *model = NULL;
+  if (!path)
+    return error_new("the artifact's path is NULL");
+  NpucModel *loaded = model_new();
+  if (!loaded)
+    return error_new("out of memory");
+  NpucError *error = opener(&loaded->arena, path, &loaded->object);
+  if (!error)
+    error = error_wrap(manifest_read(loaded), "%s", path);
+  return hand_over(loaded, error, model);
+}
+
+NpucError *npuc_model_load_linked(const NpucLinkedArtifact *artifact, NpucModel **model) {
+  *model = NULL;
+  if (!artifact)
+    return error_new("the linked artifact is NULL");
+  NpucModel *loaded = model_new();
+  if (!loaded)
+    return error_new("out of memory");
+  loaded->linked = artifact;
+  return hand_over(loaded, error_wrap(manifest_read(loaded), "the linked model"), model);
+}
+
+NpucError *model_from_manifest(const void *manifest, size_t bytes, NpucModel **model) {
+  *model = NULL;
+  NpucModel *loaded = model_new();
+  if (!loaded)
+    return error_new("out of memory");
+  loaded->bare_manifest = arena_copy(&loaded->arena, manifest, bytes, 1);
+  loaded->bare_manifest_bytes = bytes;
+  return hand_over(loaded, manifest_read(loaded), model);
 }
 
 NpucError *npuc_model_load(const char *path, NpucModel **model) {

@@ -11,6 +11,7 @@
 typedef struct {
   NpucTensorInfo info;
   const void *default_value;
+  uint64_t default_offset;     // of that value, among the weights
   const int64_t *size_offsets; // NULL unless a dimension is bounded; see ArtifactTensor
 } Port;
 
@@ -49,6 +50,7 @@ typedef struct Delegate Delegate;
 
 typedef struct {
   NpucStepInfo info;
+  const char *symbol;               // of its kernel
   ArtifactKernelFunction *function; // on the CPU
   const GpuKernel *gpu;             // on a GPU
   const Stream *stream;             // on the NPU
@@ -73,7 +75,11 @@ struct NpucEntry {
 
 struct NpucModel {
   Arena arena;
+  // It stems from one of these three.
   SharedObject object;
+  const NpucLinkedArtifact *linked;
+  const ArtifactHeader *bare_manifest; // without code or weights
+  size_t bare_manifest_bytes;
   atomic_size_t holders; // the caller and each instance
   const char *producer, *target, *features;
   const Machine *npu;  // NULL if the target has none
@@ -89,10 +95,15 @@ struct NpucModel {
 };
 
 // False if it is only inspected.
-static inline bool model_is_loaded(const NpucModel *model) { return model->object.handle != NULL; }
+static inline bool model_is_loaded(const NpucModel *model) {
+  return model->object.handle || model->linked;
+}
 
 typedef NpucError *ObjectOpener(Arena *arena, const char *path, SharedObject *object);
 NPUC_MUST_USE NpucError *model_open(const char *path, ObjectOpener *opener, NpucModel **model);
 
-// Fills in the model from the manifest of its `object`, trusting none of it.
+// For the compiler: the signatures and steps of a manifest, which is copied.
+NPUC_MUST_USE NpucError *model_from_manifest(const void *manifest, size_t bytes, NpucModel **model);
+
+// Fills in the model from its manifest, trusting none of it.
 NPUC_MUST_USE NpucError *manifest_read(NpucModel *model);

@@ -15,6 +15,7 @@
 #include "passes/passes.h"
 #include "schedule/space.h"
 #include "support/integer.h"
+#include "target/portable.h"
 
 #include <math.h>
 
@@ -149,6 +150,9 @@ static int64_t choose_algorithm(Arena *arena, const Target *target, MlirOperatio
 }
 
 static void rewrite_function(Builder *b, MlirOperation function, const Target *target) {
+  // Transformed weights are up to four times as large, and would have to fit into flash.
+  if (target_is_portable(target))
+    return;
   ConstantSet constants = constant_set_of(b->arena, function);
   OpList candidates = {0};
   FOR_EACH_OP (op, op_body(function))

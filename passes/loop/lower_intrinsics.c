@@ -15,6 +15,7 @@
 #include "passes/module_target.h"
 #include "passes/passes.h"
 #include "schedule/intrinsics/binding.h"
+#include "target/portable.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -330,6 +331,9 @@ static bool check_features(Arena *arena, MlirOperation loop, MlirOperation intri
     at += strlen(feature);
     if (target->gpu && gpu_has_feature(target->gpu, feature))
       continue;
+    if (!target->gpu && target_is_portable(target))
+      return ir_error(op_location(loop), "@%s requires the feature '%s', which portable C lacks",
+                      loop_intrinsic(loop), feature);
     if (target->gpu)
       return ir_error(op_location(loop), "@%s requires the feature '%s', which target '%s' lacks",
                       loop_intrinsic(loop), feature, target->name);

@@ -9,11 +9,14 @@
 #include "ops/math/expand.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
+#include "target/portable.h"
 
 #include <string.h>
 
-// Only on x86 is the instruction optional.
+// Only on x86 is the instruction optional. C has it only in its library.
 static bool target_has_fma(Arena *arena, const Target *target) {
+  if (!target->gpu && target_is_portable(target))
+    return false;
   return target->gpu || strncmp(target->llvm.triple, "x86", strlen("x86")) != 0 ||
          strstr(arena_printf(arena, ",%s,", target->required_features), ",fma,");
 }

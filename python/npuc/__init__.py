@@ -3,7 +3,7 @@
 import typing as _typing
 
 from npuc import _native, te
-from npuc._compiler import OpenModel, compile, describe_target, emit
+from npuc._compiler import OpenModel, compile, describe_target, emit, export
 from npuc._errors import (
     CompileError,
     CompileWarning,
@@ -56,6 +56,7 @@ __all__ = [
     "compile",
     "describe_target",
     "emit",
+    "export",
     "load",
     "te",
     "tune",

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
@@ -253,6 +253,28 @@ def emit(model: ModelSource, level: str, **options: Unpack[CompileOptions]) -> s
     with scratch() as folder:
         output = _compile_into(folder, source, _options.snapshot(options), level)
         return _native.decode(output.read_bytes())
+
+
+def export(
+    model: ModelSource,
+    path: FilePath,
+    *,
+    emit: Literal["so", "static", "c"] = "so",
+    name: str | None = None,
+    **options: Unpack[CompileOptions],
+) -> None:
+    """Writes what npu-compile does with --emit and --name, and loads nothing.
+
+    A static library and portable C get a header and a sample beside them.
+    """
+    if emit not in _options.PRODUCTS:
+        raise ValueError(f"emit must be one of {list(_options.PRODUCTS)}, not {emit!r}")
+    source, output = _options.read_source(model), _native.encode_path(Path(path).absolute())
+    sink, options = _options.Warnings(source), _options.snapshot(options)
+    with scratch() as folder, _options.native_options(options, folder, sink, emit) as handle:
+        if name is not None:
+            _native.compiler().compile_options_set_name(handle, _native.encode(name))
+        sink.check(with_source("compile", source, output, handle))
 
 
 def describe_target(**options: Unpack[CompileOptions]) -> dict[str, Any]:

@@ -164,6 +164,7 @@ _COMPILER: _Table = {
     "compile_options_free": (None, _OBJECT),
     "compile_options_set_warning_handler": (None, _OBJECT, WarningHandler, c_void_p),
     "compile_options_set_emit": (None, _OBJECT, c_int),
+    "compile_options_set_name": (None, _OBJECT, c_char_p),
     "compile_options_set_target": (None, _OBJECT, c_char_p),
     "compile_options_set_precision": (None, _OBJECT, c_char_p),
     "compile_options_set_tuning": (None, _OBJECT, c_char_p),

@@ -70,7 +70,9 @@ class Message(Protocol):
 ModelSource = FilePath | bytes | bytearray | memoryview | Mlir | Message
 
 # NpucEmit
-LEVELS = ("so", "graph", "te", "loop", "llvm", "asm", "npu", "source")
+LEVELS = ("so", "graph", "te", "loop", "llvm", "asm", "npu", "source", "static", "c")
+# These are files for a program to load or to be built with. The rest are text to read.
+PRODUCTS = ("so", "static", "c")
 
 _FILE_LISTS = {"intrinsics": "intrinsics", "link": "link", "plugins": "plugin"}
 
@@ -234,6 +236,8 @@ def native_options(
 
 
 def text_level(level: str) -> str:
-    if level not in LEVELS[1:]:
-        raise ValueError(f"there is no level {level!r}; there are {list(LEVELS[1:])}")
+    levels = [name for name in LEVELS if name not in PRODUCTS]
+    if level not in levels:
+        hint = "; npuc.export writes that" if level in PRODUCTS else ""
+        raise ValueError(f"there is no level {level!r}; there are {levels}{hint}")
     return level

@@ -164,6 +164,15 @@ def assert_all_close(actual, expected, tolerance=TOLERANCE):
         assert_close(one_actual, one_expected, tolerance)
 
 
+def assert_same_bits(actual, expected):
+    """But for the payloads and signs of NaNs."""
+    assert len(actual) == len(expected) > 0
+    for number, pair in enumerate(zip(actual, expected, strict=True)):
+        x, y = (np.where(z != z, z.dtype.type(-7), z) if z.dtype.kind == "f" else z for z in pair)
+        bits = f"u{x.itemsize}"
+        np.testing.assert_array_equal(x.view(bits), y.view(bits), f"output {number}")
+
+
 def random_array(*shape, dtype=np.float32, seed=0):
     """Standard normal floats, or small integers."""
     generator = np.random.default_rng([seed, *shape])

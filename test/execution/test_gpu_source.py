@@ -17,7 +17,7 @@ from source_programs import (
     program_of,
 )
 
-from harness import HANG_SECONDS, ROOT
+from harness import HANG_SECONDS, ROOT, assert_same_bits
 
 WITHOUT_F64 = (*OPENCL, "--set", "features=")
 STRUCTURE = ROOT / "test" / "lit" / "gpu" / "source.mlir"
@@ -28,15 +28,6 @@ WIDENING = {"sin": np.sin, "tan": np.tan, "atan": np.arctan, "sinh": np.sinh, "a
 WIDENING |= {"log10": np.log10, "cbrt": np.cbrt}
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
-
-
-def assert_same_bits(actual, expected):
-    """But for the payloads and signs of NaNs."""
-    assert len(actual) == len(expected) > 0
-    for number, pair in enumerate(zip(actual, expected, strict=True)):
-        x, y = (np.where(z != z, z.dtype.type(-7), z) if z.dtype.kind == "f" else z for z in pair)
-        bits = f"u{x.itemsize}"
-        np.testing.assert_array_equal(x.view(bits), y.view(bits), f"output {number}")
 
 
 def test_opencl_gives_what_a_cpu_does(npuc):

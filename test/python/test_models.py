@@ -347,6 +347,18 @@ def test_a_gather_of_tosa_is_named_in_its_error():
         compiled(x, np.int32([[2], [0]]))
 
 
+def test_export(tmp_path):
+    npuc.export(affine(), tmp_path / "a.c", emit="c", name="dense")
+    npuc.export(affine(), tmp_path / "b.a", emit="static", target="aarch64")
+    npuc.export(affine(), tmp_path / "c.so")
+    assert "int dense_run(" in (tmp_path / "a.h").read_text()
+    assert (tmp_path / "b.a").read_bytes().startswith(b"!<arch>\n")
+    assert (tmp_path / "b_sample.c").exists()
+    assert_close(npuc.load(tmp_path / "c.so")(X, B)[0], X @ W + B)
+    with pytest.raises(ValueError, match=r"npuc\.export writes that"):
+        npuc.emit(affine(), "c")
+
+
 def test_source_for_a_gpu():
     assert 'extern "C" __global__' in npuc.emit(affine(), "source", target="cuda")
     with pytest.raises(npuc.CompileError, match="is no GPU"):

@@ -69,7 +69,7 @@ TEST(a_whole_number_may_have_a_fraction) {
 TEST(bad_descriptions_are_refused) {
   const char *cases[][2] = {
       {"sparc", "unknown target 'sparc'; use one of host, aarch64-dotprod, aarch64, cuda, metal, "
-                "npu, opencl, riscv64-v, riscv64, vta, "
+                "npu, opencl, portable, riscv64-v, riscv64, vta, "
                 "x86-64-v2"},
       {"absent.json", "cannot read 'absent.json'"},
       {"{", "invalid JSON at line 1"},

@@ -10,6 +10,7 @@
 enum {
   OPTION_OUT,
   OPTION_EMIT,
+  OPTION_NAME,
   OPTION_REPORT,
   OPTION_PRINT_TARGET,
 };
@@ -20,9 +21,14 @@ static const CommandOption options[] = {
                     .help = "the file to write; '-' prints text to standard output"},
     [OPTION_EMIT] = {.name = "emit",
                      .value_name = "KIND",
-                     .choices = "so,graph,te,loop,npu,llvm,asm,source",
-                     .help = "what to write: the artifact (so, the default), one level as text, or "
-                             "the source of a GPU's kernels"},
+                     .choices = "so,static,c,graph,te,loop,npu,llvm,asm,source",
+                     .help = "what to write: the artifact (so, the default), a static library or "
+                             "portable C with a header and a sample, one level as text, or the "
+                             "source of a GPU's kernels"},
+    [OPTION_NAME] =
+        {.name = "name",
+         .value_name = "NAME",
+         .help = "what the names in a static library or in C begin with (default: from OUT)"},
     [OPTION_REPORT] = {.name = "report",
                        .value_name = "FILE",
                        .help = "write a .json or .html report: kernels, fusion, layouts, memory, "
@@ -43,6 +49,8 @@ static const Command command = {
     .examples = "npu-compile resnet18.onnx -o resnet18.so\n"
                 "npu-compile model.onnx -o model.so --dim batch=8 --target x86-64-v3\n"
                 "npu-compile int8.onnx -o int8.so --target npu --report int8.html\n"
+                "npu-compile digits.onnx --emit static -o digits.a\n"
+                "npu-compile digits.onnx --emit c -o digits.c\n"
                 "npu-compile kernel.mlir --emit loop -o -\n"
                 "npu-compile model.onnx --target cuda --emit source -o model.cu\n"
                 "npu-compile --print-target --set cache.l2_bytes=524288\n",
@@ -51,7 +59,8 @@ static const Command command = {
 static const char *const emit_names[] = {
     [NPUC_EMIT_SO] = "so",     [NPUC_EMIT_GRAPH] = "graph",   [NPUC_EMIT_TE] = "te",
     [NPUC_EMIT_LOOP] = "loop", [NPUC_EMIT_LLVM] = "llvm",     [NPUC_EMIT_ASM] = "asm",
-    [NPUC_EMIT_NPU] = "npu",   [NPUC_EMIT_SOURCE] = "source",
+    [NPUC_EMIT_NPU] = "npu",   [NPUC_EMIT_SOURCE] = "source", [NPUC_EMIT_STATIC] = "static",
+    [NPUC_EMIT_C] = "c",
 };
 
 static NpucCompileOptions *compile_options(Arena *arena, const CommandLine *line) {
@@ -59,6 +68,7 @@ static NpucCompileOptions *compile_options(Arena *arena, const CommandLine *line
   for (int i = 0; i < COUNT_OF(emit_names); i++)
     if (strcmp(emit_names[i], command_line_string(line, OPTION_EMIT, "so")) == 0)
       npuc_compile_options_set_emit(result, (NpucEmit)i);
+  npuc_compile_options_set_name(result, command_line_string(line, OPTION_NAME, NULL));
   npuc_compile_options_set_report(result, command_line_string(line, OPTION_REPORT, NULL));
   return result;
 }

@@ -43,29 +43,46 @@ static Node *float_operator(const Lane *l) {
   BySize unfused = l->code->language->unfused_product;
   if (symbol == '*' && unfused.narrow)
     return formatted(l, l->type == C_F32 ? unfused.narrow : unfused.wide, BINDS_PRIMARY);
-  return formatted(l, arena_printf(l->code->arena, "$0 %c ^1", symbol),
-                   strchr("+-", symbol) ? BINDS_SUM : BINDS_PRODUCT);
+  Node *result = formatted(l, arena_printf(l->code->arena, "$0 %c ^1", symbol),
+                           strchr("+-", symbol) ? BINDS_SUM : BINDS_PRODUCT);
+  // The assignment rounds it, and keeps a product out of the expression of a sum.
+  result->needs_name |= l->code->language->has_excess_precision;
+  return result;
 }
 
 static Node *negation(const Lane *l) { return formatted(l, "-^0", BINDS_UNARY); }
 
+static const char *library_name(const Lane *l, const char *function) {
+  const Language *language = l->code->language;
+  return arena_printf(l->code->arena, "%s%s%s", language->math_prefix ? language->math_prefix : "",
+                      function, l->type == C_F32 ? language->f32_suffix : "");
+}
+
 static Node *library_call(const Lane *l) {
   static const char *const arguments[] = {"", "#0", "#0, #1", "#0, #1, #2"};
-  const char *suffix = l->type == C_F32 ? l->code->language->f32_suffix : "";
-  return formatted(
-      l, arena_printf(l->code->arena, "%s%s(%s)", l->rule->text, suffix, arguments[l->count]),
-      BINDS_PRIMARY);
+  const char *name = library_name(l, l->rule->text);
+  return formatted(l, arena_printf(l->code->arena, "%s(%s)", name, arguments[l->count]),
+                   BINDS_PRIMARY);
+}
+
+// Where there is no fma, --npuc-expand-math has left only those that may round twice.
+static Node *multiply_add(const Lane *l) {
+  const char *format = l->code->language->multiply_add;
+  if (!format)
+    return library_call(l);
+  Node *result = formatted(l, format, BINDS_SUM);
+  result->needs_name = true;
+  return result;
 }
 
 // Unlike fmax and fmin, these keep a NaN and tell the zeros apart.
-static Node *maximum(const Lane *l) {
-  return c_call_helper(l->code, "maximum", "(a > b || a != a || (a == b && signbit(b))) ? a : b",
-                       l->x[0], l->x[1]);
-}
-
-static Node *minimum(const Lane *l) {
-  return c_call_helper(l->code, "minimum", "(a < b || a != a || (a == b && signbit(a))) ? a : b",
-                       l->x[0], l->x[1]);
+static Node *float_extreme(const Lane *l) {
+  bool greatest = *l->rule->text == '>';
+  const char *sign = l->code->language->math_prefix ? library_name(l, "signbit") : "signbit";
+  const char *result =
+      arena_printf(l->code->arena, "(a %s b || a != a || (a == b && %s(%s))) ? a : b",
+                   l->rule->text, sign, greatest ? "b" : "a");
+  return c_call_helper(l->code, greatest ? "maximum" : "minimum", result, l->x[0], l->x[1]);
 }
 
 static Node *float_comparison(const Lane *l) {
@@ -228,8 +245,8 @@ static const Rule rules[] = {
     {"arith.mulf", float_operator, "*", ON_VECTORS},
     {"arith.divf", float_operator, "/", ON_VECTORS},
     {"arith.negf", negation, ON_VECTORS},
-    {"math.fma", library_call, "fma", ON_VECTORS},
-    {"vector.fma", library_call, "fma", ON_VECTORS},
+    {"math.fma", multiply_add, "fma", ON_VECTORS},
+    {"vector.fma", multiply_add, "fma", ON_VECTORS},
     {"math.sqrt", library_call, "sqrt", ON_VECTORS},
     {"math.absf", library_call, "fabs", ON_VECTORS},
     {"math.floor", library_call, "floor", ON_VECTORS},
@@ -237,8 +254,8 @@ static const Rule rules[] = {
     {"math.roundeven", library_call, "rint", ON_VECTORS},
     {"math.trunc", library_call, "trunc", ON_VECTORS},
     {"math.copysign", library_call, "copysign", ON_VECTORS},
-    {"arith.maximumf", .build = maximum},
-    {"arith.minimumf", .build = minimum},
+    {"arith.maximumf", float_extreme, .text = ">"},
+    {"arith.minimumf", float_extreme, .text = "<"},
     {"arith.cmpf", .build = float_comparison},
     {"arith.extf", .build = float_conversion},
     {"arith.truncf", .build = float_conversion},

@@ -64,6 +64,8 @@ static const char *id_name(MlirOperation grid, int axis) {
 static bool translate_grid(Translator *t, MlirOperation grid) {
   Code *code = &t->code;
   const Language *language = code->language;
+  if (!t->target->gpu)
+    return op_error(grid, "runs only on a GPU; give a GPU target, such as --target opencl");
   if (grid_is_lockstep(grid))
     return op_error(grid, "has no barriers yet; run --loop-insert-barriers first");
   int64_t bytes = grid_shared_bytes(code->arena, grid);
@@ -86,7 +88,8 @@ static bool translate_grid(Translator *t, MlirOperation grid) {
 }
 
 static bool translate_barrier(Translator *t, MlirOperation op) {
-  (void)op;
+  if (!t->code.language->barrier)
+    return refuse_to_write(t, op, "it has no threads");
   CODE(&t->code, NODE_EFFECT, .format = t->code.language->barrier);
   return true;
 }
@@ -292,7 +295,8 @@ static MlirOperation expanded_intrinsic(Translator *t, MlirOperation invoke) {
   VEC_PUSH(arena, &t->copies, copy);
   map_put_string(arena, &t->lowerings, name, copy.ptr);
   Builder b = builder_new(arena, op_context(invoke));
-  return math_expand(&b, copy, (MathUnit){.has_fma = true, .has_f64 = t->has_f64}) ? copy : NO_OP;
+  MathUnit unit = {.has_fma = !t->code.language->multiply_add, .has_f64 = t->has_f64};
+  return math_expand(&b, copy, unit) ? copy : NO_OP;
 }
 
 static bool translate_invoke(Translator *t, MlirOperation invoke) {
@@ -321,12 +325,60 @@ static bool translate_invoke(Translator *t, MlirOperation invoke) {
   return translate_block(t, lowering);
 }
 
+// The function is declared here, and defined in another file of the user's program.
+static bool translate_call(Translator *t, MlirOperation call) {
+  Code *code = &t->code;
+  const char *name = op_string(call, "function");
+  if (t->target->gpu || !is_identifier(name))
+    return refuse_to_write(t, call, t->target->gpu ? "" : "its function has no name of C");
+  Text parameters = {.arena = code->arena}, arguments = {.arena = code->arena};
+  NodeList operands = {0};
+  for (int i = 0; i < op_operand_count(call); i++) {
+    MlirValue argument = op_operand(call, i);
+    CType type = c_type_of(value_type(argument));
+    const char *comma = i ? ", " : "";
+    if (!mlirTypeIsAMemRef(value_type(argument))) {
+      text_printf(&parameters, "%s%s", comma, code->language->types[type]);
+      text_printf(&arguments, "%s#%d", comma, operands.count);
+      VEC_PUSH(code->arena, &operands, c_convert(code, scalar_of(t, argument), type));
+      continue;
+    }
+    // An intrinsic writes only its first operand.
+    const Array *memory = memory_of(t, argument);
+    const char *pointer =
+        arena_printf(code->arena, "%s%s *", mlirBlockArgumentGetArgNumber(argument) ? "const " : "",
+                     code->language->types[type]);
+    text_printf(&parameters, "%s%s", comma, pointer);
+    text_printf(&arguments, "%s%s&#%d", comma,
+                memory->element == type ? "" : arena_printf(code->arena, "(%s)", pointer),
+                operands.count);
+    if (!memory->is_variable)
+      text_printf(&arguments, "[#%d]", operands.count + 1);
+    VEC_PUSH(code->arena, &operands, memory->name);
+    VEC_PUSH(code->arena, &operands, c_index(code, index_from(t, op_operand(call, ++i))));
+  }
+  VEC_PUSH(code->arena, &t->callees, name);
+  CODE(code, NODE_EFFECT, .operands = operands,
+       .format = arena_printf(code->arena, "%s(%s)", name, text_string(&arguments)),
+       .helper = arena_printf(code->arena, "void %s(%s);", name,
+                              parameters.length ? text_string(&parameters) : "void"));
+  return true;
+}
+
 const Translation control_translations[] = {
-    {"loop.for", translate_for},           {"loop.if", translate_if},
-    {"loop.grid", translate_grid},         {"loop.barrier", translate_barrier},
-    {"loop.shuffle", translate_shuffle},   {"loop.invoke", translate_invoke},
-    {"loop.ptx", translate_ptx},           {"scf.if", translate_scf_if},
-    {"scf.for", translate_scf_for},        {"scf.while", translate_scf_while},
-    {"scf.yield", translate_terminator},   {"scf.condition", translate_terminator},
-    {"func.return", translate_terminator}, {0},
+    {"loop.call", translate_call},
+    {"loop.for", translate_for},
+    {"loop.if", translate_if},
+    {"loop.grid", translate_grid},
+    {"loop.barrier", translate_barrier},
+    {"loop.shuffle", translate_shuffle},
+    {"loop.invoke", translate_invoke},
+    {"loop.ptx", translate_ptx},
+    {"scf.if", translate_scf_if},
+    {"scf.for", translate_scf_for},
+    {"scf.while", translate_scf_while},
+    {"scf.yield", translate_terminator},
+    {"scf.condition", translate_terminator},
+    {"func.return", translate_terminator},
+    {0},
 };

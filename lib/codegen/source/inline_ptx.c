@@ -20,7 +20,7 @@ static void append_instructions(Text *format, const char *text) {
 
 bool translate_ptx(Translator *t, MlirOperation op) {
   Code *code = &t->code;
-  if (t->target->gpu->language != GPU_CUDA)
+  if (!t->target->gpu || t->target->gpu->language != GPU_CUDA)
     return refuse_to_write(t, op, "only CUDA has PTX");
   Text format = {.arena = code->arena};
   NodeList operands = {0};

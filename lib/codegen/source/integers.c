@@ -124,7 +124,7 @@ static Node *logical(Code *code, char symbol, Node *x, Node *y) {
   Range any = c_range(C_BOOL);
   if (x->is_literal && !y->is_literal)
     return logical(code, symbol, y, x);
-  if (symbol == '^' && x->is_literal)
+  if (symbol == '^' && (x->is_literal || x == y))
     return c_truth(code, x->bits != y->bits);
   if (symbol == '^' && y->is_literal)
     return y->bits ? operation(code, "!$0", BINDS_UNARY, C_BOOL, any, x, y) : x;
@@ -144,6 +144,11 @@ Node *c_bitwise(Code *code, char symbol, Node *x, Node *y, int bits) {
   CType type = carrier_type(x, y, bits);
   x = promoted(code, x, type);
   y = promoted(code, y, type);
+  if (x->is_literal && y->is_literal)
+    return c_literal(code, type,
+                     symbol == '&'   ? x->bits & y->bits
+                     : symbol == '|' ? x->bits | y->bits
+                                     : x->bits ^ y->bits);
   Range range = c_range(type);
   for (int i = 0; symbol == '&' && i < 2; i++) {
     Range mask = (i ? y : x)->range;
@@ -245,6 +250,8 @@ Node *c_compare(Code *code, Comparison comparison, Node *x, Node *y) {
 }
 
 Node *c_extreme(Code *code, bool greatest, Node *x, Node *y) {
+  if (are_same(code, x, y))
+    return x;
   if (x->range.high <= y->range.low || y->range.high <= x->range.low)
     return (x->range.high <= y->range.low) == greatest ? y : x;
   int64_t (*pick)(int64_t, int64_t) = greatest ? max_i64 : min_i64;

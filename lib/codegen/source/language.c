@@ -113,6 +113,26 @@ static const Language metal = {
     .max = "max(#0, #1)",
 };
 
+const Language c99_language = {
+    .name = "C99",
+    .types = {"bool", "int8_t", "uint8_t", "int16_t", "uint16_t", "int32_t", "uint32_t", "int64_t",
+              "uint64_t", "float", "double"},
+    .long_suffix = "LL",
+    .has_excess_precision = true,
+    .helper = "static",
+    .vectors = {.most_lanes = 1},
+    .math_prefix = "npuc_",
+    .f32_suffix = "f",
+    .multiply_add = "@0 * @1 + @2",
+    .float_to_bits = {"npuc_to_bitsf(#0)", "npuc_to_bits(#0)"},
+    .bits_to_float = {"npuc_from_bitsf(#0)", "npuc_from_bits(#0)"},
+    .leading_zeros = {"npuc_leading_zeros32(#0)", "npuc_leading_zeros64(#0)"},
+    .count_ones = {"npuc_count_ones32(#0)", "npuc_count_ones64(#0)"},
+    .high_product = "npuc_high_product(#0, #1)",
+    .min = "(@0 < @1 ? @0 : @1)",
+    .max = "(@0 > @1 ? @0 : @1)",
+};
+
 const Language *language_of(GpuLanguage language) {
   static const Language *const languages[] = {
       [GPU_OPENCL] = &opencl, [GPU_CUDA] = &cuda, [GPU_METAL] = &metal};

@@ -29,6 +29,9 @@ typedef struct {
   const char *types[C_TYPE_COUNT]; // NULL for one that it lacks
   const char *long_suffix;         // of a literal
   const char *infinity;            // an f32; NULL where it must be given by its bits
+  // It may compute floats with more digits than their type has, until they are assigned. That goes
+  // for decimal literals too.
+  bool has_excess_precision;
 
   const char *function;         // {name}, and of threads {x}, {y}, {z} and {threads}
   const char *helper;           // what stands before any other function
@@ -56,8 +59,9 @@ typedef struct {
     int widest_unaligned_element; // in bytes
   } vectors;
 
-  const char *f32_suffix; // of a function of the math library
-  BySize unfused_product; // NULL where the preamble sees to that
+  const char *math_prefix, *f32_suffix; // of a function of the math library; the first may be NULL
+  const char *multiply_add; // a format, where there is no fma; the compiler then may fuse it
+  BySize unfused_product;   // NULL where the preamble sees to that
   BySize float_to_bits, bits_to_float;
   // Of unsigned integers.
   BySize leading_zeros, count_ones;
@@ -66,6 +70,8 @@ typedef struct {
 } Language;
 
 const Language *language_of(GpuLanguage language);
+// For a CPU. It has no threads and no vectors, and its library is in c99_library.c.
+extern const Language c99_language;
 
 // fill(arena, "{a} + {b}", "a", "x", "b", "y", NULL). Other braces stay.
 const char *fill_template(Arena *arena, const char *text, ...) __attribute__((sentinel));

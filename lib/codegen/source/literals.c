@@ -47,8 +47,7 @@ Node *c_integer(Code *code, int64_t value) {
   return c_literal(code, value >= INT32_MIN && value <= INT32_MAX ? C_I32 : C_I64, (uint64_t)value);
 }
 
-// The fewest digits that give the value back.
-static const char *decimal_text(Arena *arena, double value, bool is_f32) {
+const char *c_decimal_text(Arena *arena, double value, bool is_f32) {
   // The host program's locale may have a decimal comma.
   locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), earlier = uselocale(plain);
   const char *text = NULL;
@@ -63,6 +62,20 @@ static const char *decimal_text(Arena *arena, double value, bool is_f32) {
   return arena_printf(arena, "%s%s%s", text, strpbrk(text, ".e") ? "" : ".0", is_f32 ? "f" : "");
 }
 
+void c_append_hexadecimal(Text *text, double value, bool is_f32) {
+  int exponent, digits = (DBL_MANT_DIG - 1) / 4;
+  uint64_t fraction = (uint64_t)ldexp(frexp(fabs(value), &exponent), DBL_MANT_DIG);
+  for (; digits && fraction % 16 == 0; digits--)
+    fraction /= 16;
+  uint64_t whole = fraction >> (4 * digits);
+  text_printf(text, "%s0x%d%s%.*llxp%d%s", signbit(value) ? "-" : "", (int)whole, digits ? "." : "",
+              digits, (unsigned long long)(fraction - (whole << (4 * digits))),
+              whole ? exponent - 1 : 0, is_f32 ? "f" : "");
+}
+
+// Such as 6 or 0.125, whose shortest decimal is its very value.
+static bool is_round(double value) { return fabs(value) < 1000 && floor(value * 8) == value * 8; }
+
 Node *c_float(Code *code, CType type, uint64_t bits) {
   const Language *language = code->language;
   bool is_f32 = type == C_F32;
@@ -75,8 +88,12 @@ Node *c_float(Code *code, CType type, uint64_t bits) {
   const char *text;
   if (isinf(value) && is_f32 && language->infinity) {
     text = arena_printf(code->arena, "%s%s", value < 0 ? "-" : "", language->infinity);
+  } else if (language->has_excess_precision && isfinite(value) && !is_round(value)) {
+    Text exact = {.arena = code->arena};
+    c_append_hexadecimal(&exact, value, is_f32);
+    text = text_string(&exact);
   } else if (value == 0 || (is_f32 ? isnormal(narrow) : isnormal(value))) {
-    text = decimal_text(code->arena, value, is_f32);
+    text = c_decimal_text(code->arena, value, is_f32);
   } else {
     return c_from_bits(code, c_literal(code, is_f32 ? C_U32 : C_U64, bits), type);
   }

@@ -7,6 +7,8 @@
 
 // No GPU moves more for one thread at once. Shared memory starts at a multiple of it.
 enum { WIDEST_VECTOR_BYTES = 16 };
+// A microcontroller's whole stack is a few KiB.
+enum { LARGEST_STACK_ARRAY_BYTES = 128 };
 
 typedef struct {
   Code *code;
@@ -260,19 +262,36 @@ static void declare_private(Translator *t, MlirOperation alloc, Array *memory, c
   const char *format = memory->is_variable
                            ? arena_printf(t->code.arena, "%s $_", type)
                            : arena_printf(t->code.arena, "%s $_[%lld]", type, (long long)elements);
+  // A lane that is not needed may be read before it is written, which C does not allow.
+  if (!t->target->gpu)
+    format = arena_printf(t->code.arena, "%s = %s", format, memory->is_variable ? "0" : "{0}");
   memory->name = CODE(&t->code, NODE_DECLARATION, .format = format, .binding = BINDS_PRIMARY,
                       .name = name ? name : "own");
+}
+
+static void declare_scratch(Translator *t, MlirOperation alloc, Array *memory, const char *name) {
+  Scratch *scratch = &t->scratch;
+  CType type = memory->element;
+  const char *format = arena_printf(t->code.arena, "%s *$_ = &#0[%lld]",
+                                    t->code.language->types[type], (long long)scratch->used[type]);
+  memory->name = CODE(&t->code, NODE_DECLARATION, .format = format, .binding = BINDS_PRIMARY,
+                      .name = name ? name : "own", .is_shared = true, NODES(scratch->arrays[type]));
+  scratch->used[type] += shape_elements(value_shape(op_result(alloc, 0)));
+  scratch->most[type] = max_i64(scratch->most[type], scratch->used[type]);
 }
 
 static bool translate_alloc(Translator *t, MlirOperation alloc) {
   MlirValue buffer = op_result(alloc, 0);
   Array memory = {.kind = MEMORY_PRIVATE, .element = c_type_of(value_type(buffer))};
   const char *name = op_string(alloc, "name");
-  if (!op_enclosing(alloc, "loop.grid").ptr)
+  bool is_on_gpu = t->target->gpu;
+  if (is_on_gpu && !op_enclosing(alloc, "loop.grid").ptr)
     return refuse_to_write(t, alloc, "it is in no grid");
   if (!check_type(t, alloc, value_type(buffer)))
     return false;
-  if (!buffer_is_shared(buffer))
+  if (!is_on_gpu && shaped_type_bytes(value_type(buffer)) > LARGEST_STACK_ARRAY_BYTES)
+    declare_scratch(t, alloc, &memory, name);
+  else if (!is_on_gpu || !buffer_is_shared(buffer))
     declare_private(t, alloc, &memory, name);
   else if (!declare_shared(t, alloc, &memory, name))
     return false;

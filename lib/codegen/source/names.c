@@ -1,10 +1,11 @@
 #include "codegen/source/names.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 // A stem leaves room for its number, so that a name that has been given can be taken as it is.
 enum { LONGEST_STEM = 64, LONGEST_NAME = 80, COMMENT_COLUMNS = 100 };
+// With every byte escaped, it still fits into C99's line of 4095 characters.
+enum { LONGEST_STRING = 960 };
 
 #define DIGITS "0123456789"
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
@@ -63,8 +64,11 @@ static bool is_reserved(Arena *arena, const char *name) {
          (is_sized && is_listed(arena, reserved_stems, name, stem));
 }
 
-// Letters and digits, with single underscores between them. It begins with a letter.
-static const char *plain_name(Arena *arena, const char *wanted, size_t longest) {
+bool is_identifier(const char *text) {
+  return *text && !strchr(DIGITS, *text) && !text[strspn(text, DIGITS LOWER_CASE UPPER_CASE "_")];
+}
+
+const char *plain_name(Arena *arena, const char *wanted, size_t longest) {
   Text name = {.arena = arena};
   bool has_gap = false;
   for (const char *at = wanted; *at && name.length < longest; at++) {
@@ -115,6 +119,19 @@ const char *names_take_numbered(Names *names, const char *stem) {
 
 void names_release(Names *names, const char *name) {
   map_put_string(names->arena, &names->taken, name, NULL);
+}
+
+const char *string_literal(Arena *arena, const char *words) {
+  Text text = {.arena = arena};
+  size_t length = strnlen(words, LONGEST_STRING);
+  for (size_t i = 0; i < length; i++) {
+    unsigned char byte = (unsigned char)words[i];
+    if (byte < ' ' || byte > '~')
+      text_printf(&text, "\\%03o", byte);
+    else
+      text_printf(&text, "%s%c", strchr("\"\\?", byte) ? "\\" : "", byte);
+  }
+  return arena_printf(arena, "\"%s%s\"", text_string(&text), words[length] ? "..." : "");
 }
 
 void append_comment(Text *text, const char *words) {

@@ -20,6 +20,10 @@ Node *c_literal(Code *code, CType type, uint64_t bits);
 Node *c_integer(Code *code, int64_t value);
 static inline Node *c_truth(Code *code, bool value) { return c_literal(code, C_BOOL, value); }
 Node *c_float(Code *code, CType type, uint64_t bits);
+// These give a finite float's text in any locale. The first has the fewest digits that give it
+// back.
+const char *c_decimal_text(Arena *arena, double value, bool is_f32);
+void c_append_hexadecimal(Text *text, double value, bool is_f32);
 
 //===--- Integers (integers.c) ---===//
 

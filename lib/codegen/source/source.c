@@ -149,8 +149,7 @@ const char *gpu_source(Arena *arena, MlirOperation device_module, const Target *
                     .target = target,
                     .has_f64 = language->types[C_F64] && gpu_has_feature(target->gpu, "f64")};
     bool written = write_function(&file, &t, functions.items[i]);
-    for (int k = 0; k < t.copies.count; k++)
-      mlirOperationDestroy(t.copies.items[k]);
+    translator_close(&t);
     arena_free(&own);
     if (!written)
       return NULL;

@@ -5,6 +5,11 @@
 #include <assert.h>
 #include <string.h>
 
+void translator_close(Translator *t) {
+  for (int i = 0; i < t->copies.count; i++)
+    mlirOperationDestroy(t->copies.items[i]);
+}
+
 CType c_type_of(MlirType type) {
   MlirType lane = mlirTypeIsAShaped(type) ? element_of(type) : type;
   if (mlirTypeIsAF32(lane) || mlirTypeIsAF64(lane))
@@ -183,11 +188,13 @@ static bool translate_op(Translator *t, MlirOperation op) {
 }
 
 bool translate_block(Translator *t, MlirBlock block) {
+  Scratch outer = t->scratch;
   FOR_EACH_OP (op, block) {
     if (!translate_op(t, op))
       return false;
     if (t->code.indices.overflowed)
       return op_error(op, "its indices overflow");
   }
+  memcpy(t->scratch.used, outer.used, sizeof outer.used);
   return true;
 }

@@ -15,16 +15,24 @@ typedef struct {
   bool is_punned;   // memory of another type overlaps it
 } Array;
 
+// On a CPU, the buffers that are too large for the stack. Each type has an array of its own.
+typedef struct {
+  Node *arrays[C_TYPE_COUNT];
+  int64_t used[C_TYPE_COUNT], most[C_TYPE_COUNT]; // elements: by those in scope, and ever
+} Scratch;
+
 typedef struct {
   Code code;
   const Target *target;
   bool has_f64, uses_f64;
   Node *shared_memory;
+  Scratch scratch;
   Map values;       // -> NodeList
   Map memories;     // -> Array
   Map applications; // the result of an affine.apply -> Index
   Map lowerings;    // an intrinsic's name -> its copy, whose arithmetic is expanded
   OpList copies;
+  VEC(const char *) callees; // the user's functions, which no variable may hide
 } Translator;
 
 typedef struct {
@@ -34,6 +42,9 @@ typedef struct {
 } Translation;
 
 extern const Translation control_translations[], memory_translations[], vector_translations[];
+
+// Frees the copies. The arena is the caller's.
+void translator_close(Translator *t);
 
 bool translate_block(Translator *t, MlirBlock block);
 // Always false.
