@@ -7,7 +7,7 @@
 #include "runtime/feed.h"
 #include "runtime/model.h"
 #include "support/printable.h"
-#include "support/temporary.h"
+#include "support/signals.h"
 
 #include <dirent.h>
 #include <string.h>
@@ -202,7 +202,7 @@ NpucError *check_model(const CheckRequest *request, Text *report, bool *agrees) 
   Checker checker = {.request = request, .arena = report->arena, .report = &findings};
   NpucError *error = check_reproducer_directory(request->reproducer);
   if (!error)
-    error = temporary_directory_create(checker.arena, "npu-check", &checker.directory);
+    error = scratch_directory_create(checker.arena, "npu-check", &checker.directory);
   if (error)
     return error;
   NpucCompileOptions *options = flags_to_options(request->flags, false);
@@ -222,6 +222,6 @@ NpucError *check_model(const CheckRequest *request, Text *report, bool *agrees) 
   session_close(&checker.session);
   npuc_compile_options_free(checker.for_parts);
   npuc_compile_options_free(options);
-  temporary_directory_remove(checker.directory);
+  scratch_directory_remove(checker.directory);
   return error;
 }

@@ -9,8 +9,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -36,6 +38,7 @@ Tensor tensor_view(InterpTensor tensor) {
 typedef NpucError *ChildTask(const void *data, int descriptor);
 
 static _Noreturn void be_child(ChildTask *job, const void *data, int descriptor) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
   setrlimit(RLIMIT_CORE, &(struct rlimit){0});
   NpucError *error = job(data, descriptor);
   if (error)

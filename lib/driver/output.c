@@ -1,36 +1,15 @@
 #include "driver/output.h"
 
 #include "ir/stored.h"
-#include "support/arena.h"
 
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
 
 bool output_is_standard(const char *path) { return strcmp(path, "-") == 0; }
 
-static void hold_signals(Output *output) {
-  sigset_t blocked;
-  pthread_sigmask(SIG_BLOCK, NULL, &blocked);
-  for (int i = 0; i < COUNT_OF(ending_signals); i++)
-    if (!sigismember(&blocked, ending_signals[i]))
-      sigaddset(&output->held, ending_signals[i]);
-  pthread_sigmask(SIG_BLOCK, &output->held, NULL);
-}
-
 NpucError *output_open(const char *path, Output *output) {
   *output = (Output){0};
-  sigemptyset(&output->held);
-  if (output_is_standard(path))
-    return NULL;
-  // Writing to a pipe may wait for ever, and must stay interruptible.
-  struct stat status;
-  if (stat(path, &status) != 0 || S_ISREG(status.st_mode))
-    hold_signals(output);
-  NpucError *error = output_file_open(path, &output->file);
-  return error ? output_close(output, error) : NULL;
+  return output_is_standard(path) ? NULL : output_file_open(path, &output->file);
 }
 
 static void write_through(Output *output, const char *bytes, size_t size) {
@@ -73,7 +52,6 @@ NpucError *output_close(Output *output, NpucError *error) {
     output_file_discard(output->file);
   else if (output->file)
     error = output_file_commit(output->file);
-  pthread_sigmask(SIG_UNBLOCK, &output->held, NULL);
   return error;
 }
 

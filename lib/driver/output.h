@@ -4,14 +4,12 @@
 #include "support/file.h"
 
 #include <mlir-c/IR.h>
-#include <signal.h>
 
 enum { OUTPUT_BUFFER_BYTES = 1 << 16 };
 
 typedef struct {
   OutputFile *file; // NULL for standard output
   NpucError *error; // of the first write that failed
-  sigset_t held;    // the signals that wait until the temporary is gone
   size_t buffered;
   char buffer[OUTPUT_BUFFER_BYTES];
 } Output;

@@ -1,6 +1,7 @@
 #include "rpc/token.h"
 
 #include "support/file.h"
+#include "support/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -55,6 +56,17 @@ NpucError *random_digest(Digest *digest) {
              : error_new("the system gives no random numbers: %s", strerror(errno));
 }
 
+static NpucError *write_new_secret(const char *path, const char *line) {
+  int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (descriptor < 0)
+    return error_new("cannot create '%s': %s", path, strerror(errno));
+  int code = descriptor_write(descriptor, line, strlen(line));
+  close(descriptor);
+  if (code)
+    unlink(path);
+  return code ? error_new("cannot write '%s': %s", path, strerror(code)) : NULL;
+}
+
 NpucError *token_create(Arena *arena, const char *path, const char **token) {
   Digest secret;
   NpucError *error = random_digest(&secret);
@@ -65,13 +77,9 @@ NpucError *token_create(Arena *arena, const char *path, const char **token) {
   *token = hex;
   if (!path)
     return NULL;
-  int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-  if (descriptor < 0)
-    return error_new("cannot create '%s': %s", path, strerror(errno));
-  const char *line = arena_printf(arena, "%s\n", hex);
-  int code = descriptor_write(descriptor, line, strlen(line));
-  close(descriptor);
-  if (code)
-    unlink(path);
-  return code ? error_new("cannot write '%s': %s", path, strerror(code)) : NULL;
+  SignalHold hold;
+  signals_hold(&hold);
+  error = write_new_secret(path, arena_printf(arena, "%s\n", hex));
+  signals_release(&hold);
+  return error;
 }

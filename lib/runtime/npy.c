@@ -204,17 +204,22 @@ static Text header_text(Arena *arena, const Tensor *tensor) {
   return text;
 }
 
-NpucError *npy_write(const char *path, const Tensor *tensor) {
-  OutputFile *output;
-  NpucError *error = output_file_open(path, &output);
+NpucError *npy_prepare(const char *path, const Tensor *tensor, OutputFile **output) {
+  NpucError *error = output_file_open(path, output);
   if (error)
     return error;
   Arena arena = {0};
   Text header = header_text(&arena, tensor);
-  error = output_file_write(output, header.bytes, header.length);
+  error = output_file_write(*output, header.bytes, header.length);
   arena_free(&arena);
   if (!error)
-    error = output_file_write(output, tensor->data, tensor->bytes);
+    error = output_file_write(*output, tensor->data, tensor->bytes);
+  return error ? error : output_file_finish(*output);
+}
+
+NpucError *npy_write(const char *path, const Tensor *tensor) {
+  OutputFile *output;
+  NpucError *error = npy_prepare(path, tensor, &output);
   if (!error)
     return output_file_commit(output);
   output_file_discard(output);

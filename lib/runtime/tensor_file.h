@@ -46,6 +46,8 @@ NPUC_MUST_USE NpucError *tensor_store_convert(TensorStore *store, const char *pl
 
 // NumPy has no bfloat16, so that type is read and written as two raw bytes, as ml_dtypes does.
 NPUC_MUST_USE NpucError *npy_write(const char *path, const Tensor *tensor);
+// All of that but the commit. The caller commits or discards `*output`, after an error too.
+NPUC_MUST_USE NpucError *npy_prepare(const char *path, const Tensor *tensor, OutputFile **output);
 
 // The formats on their own.
 #define NPY_MAGIC "\x93NUMPY"

@@ -1,6 +1,7 @@
 #include "support/file.h"
 
 #include "support/arena.h"
+#include "support/signals.h"
 #include "support/temporary.h"
 
 #include <errno.h>
@@ -121,6 +122,7 @@ struct OutputFile {
   const char *temporary;   // NULL when there is none to remove
   int descriptor;
   int failure; // the errno value of the first write that failed
+  SignalHold hold;
 };
 
 // The part of a path up to and including its last slash.
@@ -189,6 +191,7 @@ NpucError *output_file_open(const char *path, OutputFile **output) {
   if (!file)
     return write_error(path, ENOMEM);
   file->descriptor = -1;
+  signals_hold(&file->hold);
   file->path = arena_string(&file->arena, path, strlen(path));
   int code = find_destination(file);
   if (!code)
@@ -209,22 +212,40 @@ NpucError *output_file_write(OutputFile *output, const void *bytes, size_t size)
   return output->failure ? write_error(output->path, output->failure) : NULL;
 }
 
-static int copy_to_stream(const OutputFile *output) {
-  int source = open(output->temporary, O_RDONLY | O_CLOEXEC);
-  if (source < 0)
-    return errno;
+NpucError *output_file_finish(OutputFile *output) {
+  // A network file system reports a full disk only when the file is closed.
+  if (output->descriptor >= 0 && close(output->descriptor) != 0 && !output->failure)
+    output->failure = errno;
+  output->descriptor = -1;
+  return output->failure ? write_error(output->path, output->failure) : NULL;
+}
+
+static void remove_temporary(OutputFile *output) {
+  if (output->temporary)
+    unlink(output->temporary);
+  output->temporary = NULL;
+}
+
+// Keeps its bytes behind the descriptor.
+static int unname_temporary(OutputFile *output) {
+  output->descriptor = open(output->temporary, O_RDONLY | O_CLOEXEC);
+  int code = output->descriptor < 0 ? errno : 0;
+  remove_temporary(output);
+  return code;
+}
+
+static int copy_to_stream(OutputFile *output) {
+  char *block = arena_alloc(&output->arena, STREAM_BLOCK_BYTES, 1);
   int sink = open(output->path, O_WRONLY | O_APPEND | O_CLOEXEC);
   int code = sink < 0 ? errno : 0;
   while (!code) {
-    char block[STREAM_BLOCK_BYTES];
-    ssize_t count = read(source, block, sizeof block);
+    ssize_t count = read(output->descriptor, block, STREAM_BLOCK_BYTES);
     if (count == 0)
       break;
     code = count < 0 ? errno : descriptor_write(sink, block, (size_t)count);
   }
   if (sink >= 0 && close(sink) != 0 && !code)
     code = errno;
-  close(source);
   return code;
 }
 
@@ -239,27 +260,49 @@ static int replace_destination(OutputFile *output) {
   return 0;
 }
 
-NpucError *output_file_commit(OutputFile *output) {
-  // A network file system reports a full disk only when the file is closed.
-  int code = close(output->descriptor) == 0 ? output->failure : errno;
-  output->descriptor = -1;
-  if (!code)
-    code = output->destination ? replace_destination(output) : copy_to_stream(output);
-  NpucError *error = code ? write_error(output->path, code) : NULL;
-  output_file_discard(output);
+static void release_signals(OutputFile *const *outputs, int count) {
+  for (int i = 0; i < count; i++)
+    if (outputs[i])
+      remove_temporary(outputs[i]);
+  for (int i = 0; i < count; i++)
+    if (outputs[i])
+      signals_release(&outputs[i]->hold);
+}
+
+NpucError *output_files_commit(OutputFile *const *outputs, int count) {
+  NpucError *error = NULL;
+  for (int i = 0; !error && i < count; i++)
+    error = output_file_finish(outputs[i]);
+  for (int i = 0; !error && i < count; i++) {
+    OutputFile *output = outputs[i];
+    int code = output->destination ? replace_destination(output) : unname_temporary(output);
+    error = code ? write_error(output->path, code) : NULL;
+  }
+  // Writing to a pipe may wait for ever, and must stay interruptible.
+  release_signals(outputs, count);
+  for (int i = 0; !error && i < count; i++) {
+    int code = outputs[i]->destination ? 0 : copy_to_stream(outputs[i]);
+    error = code ? write_error(outputs[i]->path, code) : NULL;
+  }
+  output_files_discard(outputs, count);
   return error;
 }
 
-void output_file_discard(OutputFile *output) {
-  if (!output)
-    return;
-  if (output->descriptor >= 0)
-    close(output->descriptor);
-  if (output->temporary)
-    unlink(output->temporary);
-  arena_free(&output->arena);
-  free(output);
+void output_files_discard(OutputFile *const *outputs, int count) {
+  release_signals(outputs, count);
+  for (int i = 0; i < count; i++) {
+    if (!outputs[i])
+      continue;
+    if (outputs[i]->descriptor >= 0)
+      close(outputs[i]->descriptor);
+    arena_free(&outputs[i]->arena);
+    free(outputs[i]);
+  }
 }
+
+NpucError *output_file_commit(OutputFile *output) { return output_files_commit(&output, 1); }
+
+void output_file_discard(OutputFile *output) { output_files_discard(&output, 1); }
 
 NpucError *file_write(const char *path, const void *bytes, size_t size) {
   OutputFile *output;

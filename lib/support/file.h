@@ -30,6 +30,9 @@ void file_unmap(MappedFile *file);
 // An output in the making. Its bytes go to a temporary beside the destination, which a commit
 // renames. A symbolic link is followed and stays a link. A device or a pipe cannot be replaced, so
 // its temporary is in $TMPDIR and a commit copies it.
+//
+// While the temporary exists, the calling thread holds back the signals of support/signals.h. So of
+// several outputs the first to be opened must be the last to end, or all must end in one call.
 typedef struct OutputFile OutputFile;
 
 // Creates the temporary. The caller either commits or discards the result.
@@ -41,11 +44,18 @@ const char *output_file_temporary_path(const OutputFile *output);
 // Appends to the temporary, unbuffered. After a failure the commit fails too.
 NPUC_MUST_USE NpucError *output_file_write(OutputFile *output, const void *bytes, size_t size);
 
+// Ends the writing and gives up the descriptor, so that any number of outputs may await a commit.
+NPUC_MUST_USE NpucError *output_file_finish(OutputFile *output);
+
 // Frees `output`, even on failure; the destination is then as it was.
 NPUC_MUST_USE NpucError *output_file_commit(OutputFile *output);
 
 // Removes the temporary and frees `output`. Accepts NULL.
 void output_file_discard(OutputFile *output);
+
+// The same for outputs that belong together: none is replaced unless all have been written.
+NPUC_MUST_USE NpucError *output_files_commit(OutputFile *const *outputs, int count);
+void output_files_discard(OutputFile *const *outputs, int count);
 
 // Opens, writes and commits.
 NPUC_MUST_USE NpucError *file_write(const char *path, const void *bytes, size_t size);

@@ -2,6 +2,7 @@
 
 #include "support/file.h"
 #include "support/printable.h"
+#include "support/signals.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -38,6 +39,7 @@ static void prepare_signals(void) {
   signal(SIGXFSZ, SIG_IGN);
   // If it were ignored, as a parent may have left it, a child's exit status would be lost.
   signal(SIGCHLD, SIG_DFL);
+  signals_end_tidily();
 }
 
 static int respond(const ProgramDef *program, Invocation *invocation) {

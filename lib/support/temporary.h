@@ -10,5 +10,6 @@ const char *temporary_root(void);
 NPUC_MUST_USE NpucError *temporary_directory_create(Arena *arena, const char *stem,
                                                     const char **path);
 
-// Removes it with the files in it, of which a child that was killed may have left any.
+// Removes it with the files in it, of which a child that was killed may have left any. A signal
+// handler may call it.
 void temporary_directory_remove(const char *path);

@@ -123,7 +123,11 @@ NpucError *tuning_db_append(const char *path, const TuningRecord *records, int c
       record.unix_time = unix_time_now();
     tuning_record_write(&text, &record);
   }
+  off_t end = lseek(descriptor, 0, SEEK_END);
   int code = descriptor_write(descriptor, text.bytes, text.length);
+  // A full disk leaves no torn record. The lock keeps others from having appended since.
+  if (code && end >= 0 && ftruncate(descriptor, end) != 0)
+    code = errno;
   int closing = unlock_and_close(descriptor);
   arena_free(&arena);
   return code || closing ? cannot_write(path, strerror(code ? code : closing)) : NULL;

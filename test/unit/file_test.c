@@ -1,10 +1,14 @@
 #include "testing.h"
 
+#include "support/signals.h"
+
 #include <dirent.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 static void assert_holds(const char *path, const char *text) {
   MappedFile file;
@@ -113,6 +117,55 @@ TEST(running_out_of_room_keeps_the_old_file) {
   assert_int_equal(files_here(), 1);
 }
 
+static void open_both(OutputFile *outputs[2], const char *second_text) {
+  assert_succeeds(output_file_open("first", &outputs[0]));
+  assert_succeeds(output_file_open("second", &outputs[1]));
+  assert_succeeds(output_file_write(outputs[0], "new", 3));
+  npuc_error_free(output_file_write(outputs[1], second_text, strlen(second_text)));
+}
+
+TEST(outputs_that_belong_together_fail_together) {
+  write_text("first", "old");
+  struct rlimit before;
+  getrlimit(RLIMIT_FSIZE, &before);
+  signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &(struct rlimit){4, before.rlim_max});
+  OutputFile *outputs[2];
+  open_both(outputs, "too long");
+  setrlimit(RLIMIT_FSIZE, &before);
+  assert_fails(output_files_commit(outputs, 2), "cannot write 'second'");
+  assert_holds("first", "old");
+  assert_int_equal(files_here(), 1);
+}
+
+static void *interrupt_this_thread(void *unused) {
+  sigset_t none;
+  sigemptyset(&none);
+  pthread_sigmask(SIG_SETMASK, &none, NULL);
+  raise(SIGINT);
+  return unused;
+}
+
+TEST(a_signal_in_any_thread_waits_for_the_outputs) {
+  pid_t child = fork();
+  if (child == 0) {
+    signal(SIGINT, SIG_DFL);
+    signals_end_tidily();
+    OutputFile *outputs[2];
+    open_both(outputs, "new");
+    pthread_t other;
+    pthread_create(&other, NULL, interrupt_this_thread, NULL);
+    pthread_join(other, NULL);
+    npuc_error_free(output_files_commit(outputs, 2));
+    _exit(EXIT_SUCCESS);
+  }
+  int status;
+  assert_int_equal(waitpid(child, &status, 0), child);
+  assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGINT);
+  assert_holds("second", "new");
+  assert_int_equal(files_here(), 2);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       IN_DIRECTORY(unreadable_files_are_explained),
@@ -123,6 +176,8 @@ int main(void) {
       IN_DIRECTORY(links_are_followed),
       IN_DIRECTORY(impossible_destinations_are_explained),
       IN_DIRECTORY(running_out_of_room_keeps_the_old_file),
+      IN_DIRECTORY(outputs_that_belong_together_fail_together),
+      IN_DIRECTORY(a_signal_in_any_thread_waits_for_the_outputs),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -180,13 +180,23 @@ static NpucError *show_devices(const CommandLine *line, const NpucModel *model, 
   return error;
 }
 
+// All or none, so that the outputs of two runs never mix.
+static NpucError *write_outputs(Arena *arena, const char *directory, const Feed *feed) {
+  int count = (int)npuc_entry_output_count(feed->entry);
+  OutputFile **files = ARENA_NEW(arena, OutputFile *, count);
+  NpucError *error = directory_create(directory);
+  for (int i = 0; !error && i < count; i++)
+    error = npy_prepare(arena_printf(arena, "%s/output_%d.npy", directory, i),
+                        &feed->output_tensors[i], &files[i]);
+  if (!error)
+    return output_files_commit(files, count);
+  output_files_discard(files, count);
+  return error;
+}
+
 static NpucError *write_files(Arena *arena, const CommandLine *line, const RunResult *result) {
-  const Feed *feed = result->feed;
   const char *directory = command_line_string(line, OPTION_OUTPUT_DIR, NULL);
-  NpucError *error = directory ? directory_create(directory) : NULL;
-  for (size_t i = 0; directory && !error && i < npuc_entry_output_count(feed->entry); i++)
-    error =
-        npy_write(arena_printf(arena, "%s/output_%zu.npy", directory, i), &feed->output_tensors[i]);
+  NpucError *error = directory ? write_outputs(arena, directory, result->feed) : NULL;
   const char *trace_path = command_line_string(line, OPTION_TRACE, NULL);
   if (error || !trace_path)
     return error;

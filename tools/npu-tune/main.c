@@ -7,6 +7,7 @@
 #include "rpc/client.h"
 #include "support/file.h"
 #include "support/program.h"
+#include "support/signals.h"
 #include "tune/shard.h"
 #include "tuning_db/tuning_db.h"
 
@@ -198,6 +199,8 @@ static NpucError *tune(const CommandLine *line, Display *display, Text *report) 
   NpucError *error = plot ? check_plot(plot, model, database) : NULL;
   if (error)
     return error;
+  signals_handle(interrupt);
+  // These two also where they were ignored, as in a job that a script put in the background.
   struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESTART};
   sigaction(SIGINT, &action, NULL);
   sigaction(SIGTERM, &action, NULL);

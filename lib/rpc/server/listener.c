@@ -10,6 +10,7 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -143,7 +144,7 @@ static const char *admit(Door *door, const Stranger *stranger) {
     return "the client speaks another version of the protocol";
   if (door->session_count == MOST_SESSIONS)
     return "the server has too many clients";
-  pid_t session = fork_dependent();
+  pid_t session = fork_dependent(SIGTERM);
   if (session == 0)
     be_session(door, stranger->socket);
   door->session_count += session > 0;

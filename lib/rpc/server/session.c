@@ -2,7 +2,7 @@
 #include "rpc/server/session.h"
 
 #include "support/clock.h"
-#include "support/temporary.h"
+#include "support/signals.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -27,10 +27,13 @@ NpucError *session_keep_alive(Session *session) {
   return channel_send(&session->channel, (Frame){.type = FRAME_ALIVE});
 }
 
-pid_t fork_dependent(void) {
+pid_t fork_dependent(int death_signal) {
   pid_t parent = getpid(), child = fork();
   if (child == 0) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    // It may have been ignored.
+    signal(death_signal, SIG_DFL);
+    signals_end_tidily();
+    prctl(PR_SET_PDEATHSIG, death_signal);
     if (getppid() != parent)
       _exit(EXIT_FAILURE);
   }
@@ -100,7 +103,7 @@ static NpucError *supervise(Session *session, Arena *arena, const Request *reque
     *failure = system_failure(arena, "create a pipe");
     return NULL;
   }
-  pid_t worker = fork_dependent();
+  pid_t worker = fork_dependent(SIGKILL);
   if (worker == 0) {
     close(session->channel.input);
     if (session->channel.output != session->channel.input)
@@ -150,37 +153,39 @@ static NpucError *send_file(Session *session, int directory, const char *name) {
   return error ? error : channel_send(&session->channel, (Frame){FRAME_FILE, .text = name});
 }
 
-// Sends the files unless there is an `error` already, and removes the folder in any case.
-static NpucError *hand_over_dump(Session *session, const char *path, NpucError *error) {
+static NpucError *hand_over_dump(Session *session, const char *path) {
   DIR *listing = opendir(path);
   if (!listing)
-    return error ? error : error_new("cannot read '%s': %s", path, strerror(errno));
+    return error_new("cannot read '%s': %s", path, strerror(errno));
   int directory = dirfd(listing);
-  for (const struct dirent *entry; directory >= 0 && (entry = readdir(listing));) {
-    if (!error && is_stream_file_name(entry->d_name))
+  NpucError *error = NULL;
+  for (const struct dirent *entry; !error && directory >= 0 && (entry = readdir(listing));)
+    if (is_stream_file_name(entry->d_name))
       error = send_file(session, directory, entry->d_name);
-    unlinkat(directory, entry->d_name, 0);
-  }
   closedir(listing);
-  rmdir(path);
   return error;
-}
-
-static const char *create_dump_directory(Arena *arena) {
-  return mkdtemp(arena_printf(arena, "%s/npu-rpc-XXXXXX", temporary_root()));
 }
 
 static NpucError *run_request(Session *session, Arena *arena, const Request *request,
                               Failure *failure) {
   int answer = memfd_create("npuc-answer", MFD_CLOEXEC);
-  const char *dump = answer >= 0 && request->dumps_streams ? create_dump_directory(arena) : NULL;
+  const char *dump = NULL;
   NpucError *error = NULL;
-  if (answer < 0 || (request->dumps_streams && !dump))
+  NpucError *lack = answer >= 0 && request->dumps_streams
+                        ? scratch_directory_create(arena, "npu-rpc", &dump)
+                        : NULL;
+  if (answer < 0)
     *failure = system_failure(arena, "create a temporary file");
+  else if (lack)
+    *failure =
+        (Failure){RPC_REFUSED, arena_printf(arena, "the server %s", npuc_error_message(lack))};
   else
     error = supervise(session, arena, request, dump, answer, failure);
+  npuc_error_free(lack);
+  if (dump && !error)
+    error = hand_over_dump(session, dump);
   if (dump)
-    error = hand_over_dump(session, dump, error);
+    scratch_directory_remove(dump);
   if (!error && !failure->cause)
     error = send_contents(session, answer);
   if (answer >= 0)
