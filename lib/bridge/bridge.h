@@ -160,7 +160,7 @@ int bridge_opt_main(int argc, char **argv, const BridgeOptTool *tool, MlirDialec
 // The bytes behind a dense_resource attribute; false when the resource has none.
 bool bridge_resource_bytes(MlirAttribute attribute, MlirStringRef *bytes);
 
-// Parses text or bytecode. The module does not refer to `source` afterwards.
+// Parses text or bytecode, and does not verify it. The module keeps no pointer into `source`.
 MlirModule bridge_parse_module(MlirContext context, MlirStringRef source, const char *file_name);
 
 // Whether the op, apart from its regions, may be removed when unused and repeated freely.

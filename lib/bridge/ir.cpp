@@ -22,7 +22,8 @@ MlirModule bridge_parse_module(MlirContext context, MlirStringRef source, const 
   auto sources = std::make_shared<llvm::SourceMgr>();
   sources->AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(unwrap(source), file_name),
                               SMLoc());
-  return wrap(parseSourceFile<ModuleOp>(sources, ParserConfig(unwrap(context))).release());
+  ParserConfig config(unwrap(context), /*verifyAfterParse=*/false);
+  return wrap(parseSourceFile<ModuleOp>(sources, config).release());
 }
 
 bool bridge_op_is_pure(MlirOperation op) { return isMemoryEffectFree(unwrap(op)); }

@@ -70,13 +70,17 @@ void mark_producers(const Dataflow *flow, MlirOperation op, int depth, bool *mar
 }
 
 static void mark_called(Arena *arena, const Map *symbols, MlirOperation function, Map *reached) {
-  if (!function.ptr || map_get(reached, function.ptr))
-    return;
-  map_put(arena, reached, function.ptr, function.ptr);
-  OpList calls = op_collect(arena, function, "func.call");
-  for (int i = 0; i < calls.count; i++)
-    mark_called(arena, symbols, symbols_find(symbols, op_string(calls.items[i], "callee")),
-                reached);
+  OpList pending = {0};
+  VEC_PUSH(arena, &pending, function);
+  while (pending.count) {
+    function = pending.items[--pending.count];
+    if (!function.ptr || map_get(reached, function.ptr))
+      continue;
+    map_put(arena, reached, function.ptr, function.ptr);
+    OpList calls = op_collect(arena, function, "func.call");
+    for (int i = 0; i < calls.count; i++)
+      VEC_PUSH(arena, &pending, symbols_find(symbols, op_string(calls.items[i], "callee")));
+  }
 }
 
 // Erases the functions that the entry point does not reach, and their scripts.

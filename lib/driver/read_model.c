@@ -4,6 +4,7 @@
 #include "driver/input_shapes.h"
 #include "driver/model_kind.h"
 #include "driver/specializations.h"
+#include "ir/module_parse.h"
 #include "ir/stored.h"
 #include "onnx/import.h"
 #include "passes/frontend/foreign.h"
@@ -84,7 +85,7 @@ NpucError *session_parse_mlir(Session *session, const MappedFile *file) {
     return error_wrap(error, "%s", session->model_path);
   session->source = mlirStringRefCreate((const char *)file->bytes, file->size);
   // The parser verifies.
-  session->module = bridge_parse_module(session->context, session->source, session->model_path);
+  session->module = module_parse(session->context, session->source, session->model_path);
   session->source = (MlirStringRef){0};
   return session_result(session, session->module.ptr != NULL);
 }

@@ -1,5 +1,6 @@
 #include "interp/graph_chain.h"
 
+#include "interp/effort.h"
 #include "ops/ops.h"
 
 bool interp_graph_chain(OpList ops, ValueList wanted, InterpTensor *results) {
@@ -11,6 +12,9 @@ bool interp_graph_chain(OpList ops, ValueList wanted, InterpTensor *results) {
   bool succeeded = true;
   for (int i = 0; succeeded && i < ops.count; i++)
     succeeded = lower_graph_op(&lowering, ops.items[i]).ptr != NULL;
+  if (succeeded && !effort_admit_block(&(Effort){.arena = &arena}, scratch))
+    succeeded = ir_error(op_location(ops.items[ops.count - 1]),
+                         "this constant cannot be evaluated: " EFFORT_EXCESS);
   OpList stages = {0};
   FOR_EACH_OP (stage, scratch)
     VEC_PUSH(&arena, &stages, stage);

@@ -4,5 +4,6 @@
 
 #include "interp/interp.h"
 
-// interp_chain for graph operators without layouts. There is at least one.
+// interp_chain for graph operators without layouts. There is at least one. It refuses more work
+// than effort.h allows.
 bool interp_graph_chain(OpList ops, ValueList wanted, InterpTensor *results);

@@ -1,6 +1,8 @@
 #include "ir/access.h"
 
 #include "ir/arith.h"
+#include "ir/index_size.h"
+#include "support/input_limits.h"
 
 static const char *const map_names[] = {"indices", "guard"};
 
@@ -76,9 +78,15 @@ bool access_verify(MlirOperation op) {
     if (map.ptr && (mlirAffineMapGetNumInputs(map) != count || count > op_operand_count(op)))
       return op_error(op, "'%s' must have one input for each index operand", map_names[i]);
   }
-  for (int i = access_leading_operands(op); i < op_operand_count(op); i++)
+  for (int i = access_leading_operands(op); i < op_operand_count(op); i++) {
     if (!mlirTypeIsAIndex(value_type(op_operand(op, i))))
       return op_error(op, "operand %d must be an index", i);
+    if (!index_value_is_small(op_operand(op, i)))
+      return op_error(op,
+                      "has an index that, with each affine.apply written out, passes the limit of "
+                      "%d operators or of %d levels",
+                      MOST_APPLIED_OPERATORS, DEEPEST_INDEX);
+  }
   return true;
 }
 

@@ -113,13 +113,28 @@ static const char *structure_problem(Arena *arena, const OpDef *def, MlirOperati
   return attributes_problem(arena, def, op_attribute_dictionary(arena, op));
 }
 
+// Passes take it that a value is defined before its uses, in the order of the text. MLIR promises
+// that neither among several blocks nor in a module's body.
+static bool verify_surroundings(MlirOperation op) {
+  for (MlirOperation inner = op, outer = op_parent(op); outer.ptr && !bridge_op_data(outer);
+       inner = outer, outer = op_parent(outer)) {
+    MlirRegion region = mlirBlockGetParentRegion(mlirOperationGetBlock(inner));
+    if (mlirBlockGetNextInRegion(mlirRegionGetFirstBlock(region)).ptr)
+      return op_error(outer, "must have one block, since it holds '%s'", op_name(op));
+    if (op_is(inner, "builtin.module") && !op_is(outer, "builtin.module"))
+      return op_error(op, "cannot be in a module that stands inside '%s'", op_name(outer));
+  }
+  return true;
+}
+
 static bool verify(const void *op_data, const void *dialect_data, MlirOperation op) {
   const OpDef *def = op_data;
   const DialectDef *dialect = dialect_data;
   bool (*check)(MlirOperation, Arena *) = def->verify ? def->verify : dialect->verify;
   Arena arena = {0};
   const char *problem = structure_problem(&arena, def, op);
-  bool valid = problem ? op_error(op, "%s", problem) : !check || check(op, &arena);
+  bool valid = problem ? op_error(op, "%s", problem)
+                       : verify_surroundings(op) && (!check || check(op, &arena));
   arena_free(&arena);
   return valid;
 }

@@ -1,5 +1,6 @@
 #include "ir/index.h"
 
+#include "ir/index_size.h"
 #include "ir/types.h"
 #include "support/integer.h"
 
@@ -106,6 +107,10 @@ Index index_of_value(IndexContext *context, MlirValue value) {
       return index_constant(constant);
   }
   if (op_is(definition, "affine.apply") && follows_its_operands(definition)) {
+    if (!index_value_is_small(value)) {
+      context->overflowed = true;
+      return index_constant(0);
+    }
     MlirAffineMap map = mlirAffineMapAttrGetValue(op_attribute(definition, "map"));
     if (affine_map_is_linear(map)) {
       Index *inputs = ARENA_NEW(context->arena, Index, op_operand_count(definition));

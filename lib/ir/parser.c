@@ -1,7 +1,6 @@
 #include "ir/syntax.h"
 
-// Bounds the recursion on parentheses.
-enum { DEEPEST_EXPRESSION = 64 };
+#include "support/input_limits.h"
 
 Parser parser_new(Arena *arena, BridgeParser *bridge) {
   return (Parser){.bridge = bridge,
@@ -177,8 +176,8 @@ static Index parse_sum(Parser *parser, IndexScope *scope, int depth);
 
 static Index parse_primary(Parser *parser, IndexScope *scope, int depth) {
   BridgeOperand name;
-  if (depth > DEEPEST_EXPRESSION)
-    parse_error(parser, "an index may nest at most %d deep", DEEPEST_EXPRESSION);
+  if (depth > DEEPEST_INDEX)
+    parse_error(parser, "an index may nest at most %d deep", DEEPEST_INDEX);
   if (parse_optional_operand(parser, &name))
     return scope_variable(parser, scope, name);
   if (parse_accept(parser, "-"))

@@ -34,9 +34,18 @@ MlirAttribute float32_attribute(const OnnxNode *node, double value) {
 MlirValue emit_constant(OnnxNode *node, MlirType type, const void *data) {
   if (node->failed)
     return NO_VALUE;
+  Importer *importer = node->importer;
+  if (!effort_admit_table(&importer->effort, type)) {
+    importer->excess = arena_printf(
+        node->arena, "node '%s' needs one table too many: " EFFORT_EXCESS, node->label);
+    return onnx_fail(node, "%s", importer->excess);
+  }
   MlirAttribute elements;
   const char *problem = onnx_copied_constant(node->arena, type, data, node->label, &elements);
-  return problem ? onnx_fail(node, "%s", problem) : ir_tensor_constant(&node->b, elements);
+  if (problem)
+    return onnx_fail(node, "%s", problem);
+  effort_note_result(&importer->effort, elements);
+  return ir_tensor_constant(&node->b, elements);
 }
 
 static bool integer_holds(MlirType element, double value) {

@@ -20,8 +20,10 @@ static Argument *argument_of(const Importer *importer, MlirValue value) {
 
 static bool comes_from_scan(MlirValue value) { return op_is(value_owner(value), "graph.scan"); }
 
-// The unknown values that `root` depends on, each after its operands, with `root` last.
-static ValueList unknown_values(const Importer *importer, Arena *arena, MlirValue root) {
+// The unknown values that `root` depends on, each after its operands, with `root` last. It does not
+// look behind those in `ends`.
+static ValueList unknown_values(const Importer *importer, Arena *arena, MlirValue root,
+                                const Map *ends) {
   typedef struct {
     MlirValue value;
     int next_operand;
@@ -34,7 +36,7 @@ static ValueList unknown_values(const Importer *importer, Arena *arena, MlirValu
   while (path.count) {
     Visit *visit = &path.items[path.count - 1];
     MlirOperation op = value_definition(visit->value);
-    if (!op.ptr || visit->next_operand == op_operand_count(op)) {
+    if (!op.ptr || visit->next_operand == op_operand_count(op) || map_get(ends, visit->value.ptr)) {
       VEC_PUSH(arena, &order, visit->value);
       path.count--;
       continue;
@@ -81,11 +83,18 @@ static void evaluate_one(OnnxNode *node, MlirValue value, const char *role) {
   MlirAttribute elements = NO_ATTRIBUTE;
   if (op.ptr) {
     op_remap_operands(op, &importer->evaluated);
+    if (!effort_admit_operator(&importer->effort, op)) {
+      onnx_fail(node, "its %s cannot be evaluated: %s", role, EFFORT_EXCESS);
+      return;
+    }
     InterpTensor result;
     if (interp_graph_chain((OpList){.items = &op, .count = 1},
                            (ValueList){.items = &value, .count = 1}, &result))
       elements = interp_into_attribute(result, "folded");
+    if (elements.ptr)
+      effort_note_result(&importer->effort, elements);
   } else {
+    importer->run_time_values = (Map){0};
     argument_of(importer, value)->is_fixed = true;
     elements = argument_of(importer, value)->default_value;
   }
@@ -115,7 +124,7 @@ static bool refuse_true_sizes(OnnxNode *node, ValueList values, const char *role
 
 static MlirValue evaluate(OnnxNode *node, MlirValue value, const char *role) {
   Arena scratch = {0};
-  ValueList values = unknown_values(node->importer, &scratch, value);
+  ValueList values = unknown_values(node->importer, &scratch, value, &(Map){0});
   if (!refuse_true_sizes(node, values, role))
     refuse_run_time_inputs(node, values, role);
   for (int i = 0; i < values.count && !node->failed; i++)
@@ -167,14 +176,23 @@ MlirValue onnx_input_constant(OnnxNode *node, int position, const char *role) {
   return onnx_constant(node, onnx_input(node, position), role);
 }
 
+// It remembers what is not, so that asking at each node of a chain takes linear time.
 bool onnx_is_known(OnnxNode *node, MlirValue value) {
+  if (!value.ptr)
+    return true;
   Arena scratch = {0};
-  ValueList values = value.ptr ? unknown_values(node->importer, &scratch, value) : (ValueList){0};
-  bool known = true;
-  for (int i = 0; i < values.count; i++)
-    known &= value_definition(values.items[i]).ptr && !comes_from_scan(values.items[i]);
+  Map *run_time = &node->importer->run_time_values;
+  ValueList values = unknown_values(node->importer, &scratch, value, run_time);
+  for (int i = 0; i < values.count; i++) {
+    MlirOperation op = value_definition(values.items[i]);
+    bool varies = !op.ptr || comes_from_scan(values.items[i]);
+    for (int k = 0; !varies && k < op_operand_count(op); k++)
+      varies = map_get(run_time, op_operand(op, k).ptr);
+    if (varies)
+      value_map_put(node->importer->arena, run_time, values.items[i], values.items[i]);
+  }
   arena_free(&scratch);
-  return known;
+  return !map_get(run_time, value.ptr);
 }
 
 IntList onnx_ints_or_input(OnnxNode *node, const char *role, int position) {

@@ -45,6 +45,7 @@ bool calls_function(const OnnxNode *node) { return function_of(node) != NULL; }
 typedef struct {
   OnnxNode *node;
   const FunctionProto *function;
+  size_t label_length;
   Map omitted; // the names of inputs
 } Call;
 
@@ -78,7 +79,8 @@ static AttributeProto *bound_attribute(const Call *call, const AttributeProto *a
 static NodeProto *bound_node(const Call *call, const NodeProto *node) {
   Arena *arena = call->node->arena;
   NodeProto *copy = arena_copy(arena, node, 1, sizeof *node);
-  copy->name = (char *)arena_printf(arena, "%s/%s", call->node->label, node_label(arena, node));
+  if (count_expansion(call->node->importer, 0, call->label_length))
+    copy->name = arena_printf(arena, "%s/%s", call->node->label, node_label(arena, node));
   copy->input = ARENA_NEW(arena, char *, node->n_input);
   for (size_t i = 0; i < node->n_input; i++)
     copy->input[i] = map_get_string(&call->omitted, node->input[i]) ? "" : node->input[i];
@@ -161,7 +163,7 @@ MlirValue import_call(OnnxNode *node) {
   int64_t opset = function_opset(node, function->proto);
   if (node->failed)
     return NO_VALUE;
-  Call call = {node, .function = function->proto};
+  Call call = {node, function->proto, .label_length = strlen(node->label)};
   ValueList arguments = {0};
   GraphProto graph = bound_graph(&call, &arguments);
   // A function sees none of its caller's names.

@@ -31,6 +31,8 @@ static NpucError *build_main(Importer *importer, MlirModule module, const char *
   if (error)
     return error;
   import_nodes(importer);
+  if (importer->excess)
+    return error_new("%s", importer->excess);
   import_outputs(importer);
   if ((error = problems_error(&importer->problems)))
     return error;
@@ -82,6 +84,7 @@ NpucError *onnx_import(MlirContext context, const char *path, MappedFile *bytes,
       .options = options,
       .files = weight_files_open(&arena, options->is_in_memory ? NULL : path, bytes),
       .problems = {.arena = &arena},
+      .effort = {.arena = &arena},
       .builder = builder_new(&arena, context),
   };
   *module = mlirModuleCreateEmpty(mlirLocationUnknownGet(context));

@@ -1,6 +1,7 @@
 // The state of one import, and its steps in the order that they run.
 #pragma once
 
+#include "interp/effort.h"
 #include "ir/builder.h"
 #include "onnx/import.h"
 #include "onnx/problems.h"
@@ -50,9 +51,11 @@ typedef struct {
   VEC(int) order; // of the nodes, each after those that it reads
   int depth;      // of graphs within each other
 
-  Map functions;       // the model's; see functions.c
-  size_t nested_nodes; // how many have been imported in other graphs than the model's own
-  int open_trials;     // see subgraph.h
+  Map functions;   // the model's; see functions.c
+  int open_trials; // see subgraph.h
+
+  size_t nested_nodes, nested_bytes; // imported in other graphs than the model's own
+  const char *excess;                // a limit has been passed, and nothing more is imported
 
   MlirOperation function;
   Builder builder; // at the end of the function
@@ -63,6 +66,8 @@ typedef struct {
   VEC(RunTimeCheck) checks;
   int open_conditions; // above 0, the nodes being imported may never run
   Map evaluated;       // from a value to the constant that will replace it; see value_map_put
+  Map run_time_values; // some of those that are not known; see onnx_is_known
+  Effort effort;       // of evaluating
 } Importer;
 
 //===--- graph_index.c ---===//

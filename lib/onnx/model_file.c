@@ -4,19 +4,23 @@
 #include "onnx/model_file.h"
 
 #include "support/file_kind.h"
+#include "support/input_limits.h"
 #include "support/text.h"
 
 #include <assert.h>
 #include <limits.h>
 #include <string.h>
 
-// The nesting limit is protobuf's own. A length is padded, so that it can be filled in afterwards.
-enum { MAX_NESTING = 100, PADDED_LENGTH_BYTES = 5 };
+// A length is padded, so that it can be filled in afterwards.
+enum { PADDED_LENGTH_BYTES = 5 };
 
 typedef struct {
   const MappedFile *file;
   Text skeleton;
   size_t position;
+  size_t nodes;
+  size_t least_unpacked_bytes; // of the messages
+  size_t packed_bytes;         // of lists of numbers, which are data and not structure
 } Walk;
 
 typedef struct {
@@ -96,14 +100,32 @@ static bool is_comment(const ProtobufCFieldDescriptor *field) {
   return strcmp(field->name, "doc_string") == 0 || strcmp(field->name, "metadata_props") == 0;
 }
 
+static NpucError *too_intricate(void) {
+  return error_new("apart from its weights, the model would take more than %d bytes of memory, "
+                   "which is the limit",
+                   MOST_UNPACKED_BYTES);
+}
+
+static NpucError *count_message(Walk *walk, const ProtobufCMessageDescriptor *message, int depth) {
+  if (depth > DEEPEST_MESSAGE)
+    return error_new("it nests messages more than %d deep, which is protobuf's limit; each graph "
+                     "within a graph takes three",
+                     DEEPEST_MESSAGE);
+  walk->nodes += message == &onnx__node_proto__descriptor;
+  if (walk->nodes > MOST_NODES)
+    return error_new("the model has more than %d nodes, which is the limit", MOST_NODES);
+  walk->least_unpacked_bytes += message->sizeof_message;
+  return walk->least_unpacked_bytes > MOST_UNPACKED_BYTES ? too_intricate() : NULL;
+}
+
 static NpucError *copy_message(Walk *walk, const ProtobufCMessageDescriptor *message, size_t end,
                                int depth) {
-  if (depth > MAX_NESTING)
-    return error_new("the file is corrupt: it nests messages more than %d deep", MAX_NESTING);
+  NpucError *error = count_message(walk, message, depth);
+  if (error)
+    return error;
   while (walk->position < end) {
     FieldHeader header;
-    NpucError *error = read_field_header(walk, end, depth, &header);
-    if (error)
+    if ((error = read_field_header(walk, end, depth, &header)))
       return error;
     FileRange payload = {walk->position, header.payload_size};
     size_t field_end = payload.offset + payload.size;
@@ -130,6 +152,7 @@ static NpucError *copy_message(Walk *walk, const ProtobufCMessageDescriptor *mes
                        payload.offset);
     } else {
       text_append(&walk->skeleton, walk->file->bytes + header.start, field_end - header.start);
+      walk->packed_bytes += field->flags & PROTOBUF_C_FIELD_FLAG_PACKED ? payload.size : 0;
     }
     walk->position = field_end;
   }
@@ -144,7 +167,17 @@ FileRange raw_data_range(const TensorProto *tensor) {
   return range;
 }
 
-static void *allocate_in_arena(void *arena, size_t size) { return arena_alloc(arena, size, 1); }
+typedef struct {
+  Arena *arena;
+  size_t used, allowed;
+} Ration;
+
+// protobuf-c also needs memory for each field, and copies a message each time that it is continued.
+static void *allocate_in_arena(void *data, size_t size) {
+  Ration *ration = data;
+  ration->used += size + sizeof(max_align_t);
+  return ration->used > ration->allowed ? NULL : arena_alloc(ration->arena, size, 1);
+}
 
 static void leave_in_arena(void *arena, void *memory) { (void)arena, (void)memory; }
 
@@ -155,10 +188,14 @@ static NpucError *unpack_skeleton(Arena *arena, const MappedFile *file, const Mo
   if (!error && walk.skeleton.length > INT_MAX)
     error = error_new("the model exceeds protobuf's limit of 2 GB; save it with external data");
   if (!error) {
-    ProtobufCAllocator allocator = {allocate_in_arena, leave_in_arena, arena};
+    // A number of one byte may become an int64.
+    Ration ration = {arena, .allowed = MOST_UNPACKED_BYTES + (walk.packed_bytes * sizeof(int64_t))};
+    ProtobufCAllocator allocator = {allocate_in_arena, leave_in_arena, &ration};
     *model = onnx__model_proto__unpack(&allocator, walk.skeleton.length,
                                        (const uint8_t *)text_string(&walk.skeleton));
-    if (!*model)
+    if (ration.used > ration.allowed)
+      error = too_intricate();
+    else if (!*model)
       error = error_new("the file is corrupt or is not an ONNX model: a field has the wrong type");
   }
   arena_free(&scratch);

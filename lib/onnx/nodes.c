@@ -85,6 +85,6 @@ static void import_node(Importer *importer, const NodeProto *proto) {
 }
 
 void import_nodes(Importer *importer) {
-  for (int i = 0; i < importer->order.count; i++)
+  for (int i = 0; i < importer->order.count && !importer->excess; i++)
     import_node(importer, importer->graph->node[importer->order.items[i]]);
 }

@@ -2,9 +2,7 @@
 
 #include "onnx/bounded.h"
 #include "onnx/narrow.h"
-
-// A small file can describe a vast graph, by functions or loops within each other.
-enum { MAX_GRAPH_DEPTH = 64, MOST_NESTED_NODES = 1 << 18 };
+#include "support/input_limits.h"
 
 // Takes over all that belongs to one graph.
 static void set_scope(Importer *importer, const Importer *source) {
@@ -15,14 +13,25 @@ static void set_scope(Importer *importer, const Importer *source) {
   importer->depth = source->depth;
 }
 
+bool count_expansion(Importer *importer, size_t nodes, size_t bytes) {
+  importer->nested_nodes += nodes;
+  importer->nested_bytes += bytes;
+  bool has_many = importer->model->graph->n_node + importer->nested_nodes > MOST_NODES;
+  if (!importer->excess && (has_many || importer->nested_bytes > MOST_EXPANDED_BYTES))
+    importer->excess = arena_printf(
+        importer->arena,
+        "the model's functions, branches and loops expand to more than %d %s, which is the limit",
+        has_many ? MOST_NODES : MOST_EXPANDED_BYTES, has_many ? "nodes" : "bytes");
+  return !importer->excess;
+}
+
 static void check_limits(OnnxNode *node, const GraphProto *graph) {
   Importer *importer = node->importer;
-  if (importer->depth == MAX_GRAPH_DEPTH)
-    onnx_fail(node, "functions, branches and loops are nested more than %d deep", MAX_GRAPH_DEPTH);
-  importer->nested_nodes += graph->n_node + 1;
-  if (importer->nested_nodes > MOST_NESTED_NODES)
-    onnx_fail(node, "the model's functions, branches and loops expand to more than %d nodes",
-              MOST_NESTED_NODES);
+  if (importer->depth == DEEPEST_CALL)
+    onnx_fail(node, "functions, branches and loops are nested more than %d deep", DEEPEST_CALL);
+  if (importer->excess ||
+      !count_expansion(importer, graph->n_node + 1, onnx__graph_proto__get_packed_size(graph)))
+    onnx_fail(node, "%s", importer->excess);
 }
 
 static void import_in_own_scope(OnnxNode *node, const GraphProto *graph, const char *role,

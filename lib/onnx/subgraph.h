@@ -30,3 +30,7 @@ bool trial_end(OnnxNode *node, Trial trial);
 void index_functions(Importer *importer);
 bool calls_function(const OnnxNode *node);
 MlirValue import_call(OnnxNode *node);
+
+// A small file can describe a vast graph, by functions or loops within each other. False once that
+// has passed a limit; the import then ends, and gives only that reason.
+bool count_expansion(Importer *importer, size_t nodes, size_t bytes);

@@ -2,6 +2,7 @@
 #include "plugin/registry.h"
 
 #include "ir/capture.h"
+#include "ir/module_parse.h"
 #include "passes/registry.h"
 
 static NpucError *add_intrinsics(NpucRegistry *registry, MlirOperation module, const char *text) {
@@ -25,7 +26,7 @@ NpucError *npuc_register_intrinsic(NpucRegistry *registry, const char *text) {
   mlirContextLoadAllAvailableDialects(context);
   Capture capture;
   capture_begin(&capture, &registry->arena, context);
-  MlirModule module = bridge_parse_module(context, string_ref(text), "intrinsic");
+  MlirModule module = module_parse(context, string_ref(text), "intrinsic");
   const char *problem = capture_end(&capture);
   NpucError *error = module.ptr ? add_intrinsics(registry, mlirModuleGetOperation(module), text)
                                 : registry_refuse(registry, "an intrinsic is wrong: %s", problem);

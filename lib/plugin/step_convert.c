@@ -2,6 +2,7 @@
 #include "plugin/step.h"
 
 #include "ir/capture.h"
+#include "ir/module_parse.h"
 
 #include <string.h>
 
@@ -59,7 +60,7 @@ static MlirAttribute parse_text(Schedule *schedule, const char *name, const char
   const char *source = arena_printf(b->arena, "module attributes {npuc.value = %s} {}", text);
   Capture capture;
   capture_begin(&capture, b->arena, b->context);
-  MlirModule module = bridge_parse_module(b->context, string_ref(source), name);
+  MlirModule module = module_parse(b->context, string_ref(source), name);
   const char *problem = capture_end(&capture);
   MlirAttribute value = NO_ATTRIBUTE;
   if (module.ptr) {

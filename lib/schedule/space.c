@@ -2,6 +2,7 @@
 
 #include "ir/capture.h"
 #include "ir/function.h"
+#include "ir/module_parse.h"
 #include "ir/structure.h"
 #include "schedule/rules/default.h"
 #include "target/identity.h"
@@ -138,16 +139,14 @@ static const char *adopt_script(const Builder *builder, MlirOperation kernel,
 const char *space_set_script(const Builder *builder, MlirOperation kernel, const char *text) {
   Capture capture;
   capture_begin(&capture, builder->arena, builder->context);
-  MlirModule parsed = bridge_parse_module(builder->context, string_ref(text), "script");
-  bool is_valid = parsed.ptr && mlirOperationVerify(mlirModuleGetOperation(parsed));
+  MlirModule parsed = module_parse(builder->context, string_ref(text), "script");
   const char *problem = capture_end(&capture);
-  if (is_valid) {
+  if (parsed.ptr) {
     MlirOperation script = block_only_op(mlirModuleGetBody(parsed));
     problem = op_is(script, "schedule.script") ? adopt_script(builder, kernel, script)
                                                : "the text is not one 'schedule.script'";
-  }
-  if (parsed.ptr)
     mlirModuleDestroy(parsed);
+  }
   return problem;
 }
 

@@ -16,6 +16,7 @@
 #include "passes/module_target.h"
 #include "passes/passes.h"
 #include "runtime/artifact_format.h"
+#include "support/input_limits.h"
 #include "support/integer.h"
 
 #include <ctype.h>
@@ -35,7 +36,7 @@ typedef struct {
   Map weight_offsets; // attribute -> int64_t
   ConstantPool pool;
   VEC(MlirAttribute) weights;
-  int64_t weight_bytes;
+  int64_t weight_bytes, repeated_bytes;
   bool is_for_gpu, has_dispatches;
 } Writer;
 
@@ -62,6 +63,7 @@ static int64_t weight_offset(Writer *w, MlirAttribute value) {
     return *known;
   int64_t offset = round_up(w->weight_bytes, ARTIFACT_ALIGNMENT);
   w->weight_bytes = offset + shaped_type_bytes(mlirAttributeGetType(value));
+  w->repeated_bytes += constant_is_splat(value) ? w->weight_bytes - offset : 0;
   map_put(w->b.arena, &w->weight_offsets, value.ptr,
           arena_copy(w->b.arena, &offset, 1, sizeof offset));
   MlirAttribute record = dictionary_with(w->b.context, NO_ATTRIBUTE, "value", value);
@@ -367,6 +369,11 @@ static bool write_manifest(Writer *w, MlirOperation module, OpList entries, OpLi
   for (int i = 0; i < entries.count; i++)
     if (!write_entry(w, entries.items[i], &records[i]))
       return false;
+  if (w->repeated_bytes > MOST_REPEATED_BYTES)
+    return ir_error(op_location(module),
+                    "the constants that repeat one value would take %lld bytes in the artifact, "
+                    "and the limit is %lld",
+                    (long long)w->repeated_bytes, MOST_REPEATED_BYTES);
   header.entries = write_table(w, records, entries.count, sizeof *records);
   header.manifest_bytes = w->bytes.length;
   header.weight_bytes = (uint64_t)w->weight_bytes;

@@ -359,6 +359,8 @@ static bool convert_kernel(Builder *builder, MlirOperation kernel, void *data) {
     mlirOperationDestroy(kernel);
     return true;
   }
+  if (mlirBlockGetNextInRegion(op_body(kernel)).ptr)
+    return op_error(kernel, "must have one block");
   Builder top = builder_before(builder, kernel);
   MlirType pointer = pointer_type(top.context);
   // The helpers' names begin with the kernel's and a dot, so they clash only with each other.

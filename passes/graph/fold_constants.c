@@ -5,6 +5,7 @@
 //
 // It runs their te formulas, so that a folded operator and a compiled one cannot disagree. MLIR
 // never frees an attribute, so only the ends of a chain become attributes.
+#include "interp/effort.h"
 #include "interp/graph_chain.h"
 #include "ir/constant.h"
 #include "ops/ops.h"
@@ -20,6 +21,7 @@ typedef struct {
   int64_t max_elements;
   Map sources; // for each value of the chain, the int64_t count of the elements that it stems from
   OpList chain;
+  Effort effort;
 } Folder;
 
 // -1 for a value that is not constant.
@@ -44,7 +46,8 @@ static bool admit(Folder *folder, MlirOperation op) {
   MlirValue result = op_result(op, 0);
   int64_t elements = shape_elements(value_shape(result));
   if (type_has_layout(value_type(result)) || elements > folder->max_elements ||
-      elements > (MAX_GROWTH * sources) + FREE_ELEMENTS)
+      elements > (MAX_GROWTH * sources) + FREE_ELEMENTS ||
+      !effort_admit_operator(&folder->effort, op))
     return false;
   sources = min_i64(sources, elements);
   map_put(folder->arena, &folder->sources, result.ptr,
@@ -80,7 +83,8 @@ static bool is_chain_end(const Folder *folder, MlirValue value) {
 
 static bool fold_function(Builder *builder, MlirOperation function, void *max_elements) {
   Arena *arena = builder->arena;
-  Folder folder = {.arena = arena, .max_elements = *(int64_t *)max_elements};
+  Folder folder = {
+      .arena = arena, .max_elements = *(int64_t *)max_elements, .effort = {.arena = arena}};
   FOR_EACH_OP (op, op_body(function))
     extend_chain(&folder, builder, op);
   if (!folder.chain.count)

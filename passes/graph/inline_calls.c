@@ -4,6 +4,7 @@
 #include "ir/function.h"
 #include "passes/frontend/foreign.h"
 #include "passes/te/pinned.h"
+#include "support/input_limits.h"
 
 typedef struct Function Function;
 
@@ -75,7 +76,7 @@ static void push_if_inlined(Arena *arena, StepList *steps, const Map *functions,
     VEC_PUSH(arena, steps, (Step){op, callee_of(functions, op)});
 }
 
-static bool inline_into(PassRun *run, Function *root, const Map *functions) {
+static bool inline_into(PassRun *run, Function *root, const Map *functions, int *inlined_ops) {
   StepList steps = {0};
   VEC_PUSH(run->arena, &steps, (Step){.function = root});
   root->is_open = true;
@@ -91,10 +92,17 @@ static bool inline_into(PassRun *run, Function *root, const Map *functions) {
     if (!step.call.ptr)
       continue;
     VEC_PUSH(run->arena, &steps, (Step){.function = step.function});
+    Arena scratch = {0};
+    *inlined_ops += op_collect(&scratch, callee, NULL).count;
+    arena_free(&scratch);
+    if (*inlined_ops > MOST_INLINED_OPS)
+      return op_error(root->op, "has calls that expand to more than %d ops, which is the limit",
+                      MOST_INLINED_OPS);
     Builder b = builder_before(&run->builder, step.call);
+    b.arena = &scratch;
     Map values = {0};
     for (int i = 0; i < op_operand_count(step.call); i++)
-      value_map_put(run->arena, &values, op_argument(callee, i), op_operand(step.call, i));
+      value_map_put(&scratch, &values, op_argument(callee, i), op_operand(step.call, i));
     MlirOperation end = op_terminator(callee);
     FOR_EACH_OP (op, op_body(callee))
       if (!op_same(op, end))
@@ -103,6 +111,7 @@ static bool inline_into(PassRun *run, Function *root, const Map *functions) {
       mlirValueReplaceAllUsesOfWith(op_result(step.call, i),
                                     value_map_get(&values, op_operand(end, i)));
     mlirOperationDestroy(step.call);
+    arena_free(&scratch);
   }
   return true;
 }
@@ -122,8 +131,9 @@ bool inline_graph_functions(PassRun *run) {
     VEC_PUSH(arena, &all, function);
   }
   survey(arena, run->module, all, &functions);
+  int inlined_ops = 0;
   for (int i = 0; i < all.count; i++)
-    if (!is_erased(all.items[i]) && !inline_into(run, all.items[i], &functions))
+    if (!is_erased(all.items[i]) && !inline_into(run, all.items[i], &functions, &inlined_ops))
       return false;
   for (int i = 0; i < all.count; i++)
     if (is_erased(all.items[i]))

@@ -8,10 +8,14 @@
 #include "passes/module_target.h"
 #include "passes/passes.h"
 
+enum { MOST_TRANSPOSES = 8 };
+
 static bool is_widened(MlirValue x) {
   MlirOperation op = value_definition(x);
-  if (op_is(op, "graph.transpose"))
-    return is_widened(op_operand(op, 0));
+  for (int i = 0; i < MOST_TRANSPOSES && op_is(op, "graph.transpose"); i++) {
+    x = op_operand(op, 0);
+    op = value_definition(x);
+  }
   return op_is(op, "graph.cast") && mlirTypeIsAF16(value_scalar_type(op_operand(op, 0))) &&
          mlirTypeIsAF32(value_scalar_type(x));
 }

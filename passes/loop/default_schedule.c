@@ -12,6 +12,7 @@
 #include "passes/passes.h"
 #include "schedule/rules/default.h"
 #include "schedule/space.h"
+#include "support/input_limits.h"
 
 #include <string.h>
 
@@ -24,6 +25,11 @@ typedef struct {
 static bool write_script(Builder *b, MlirOperation kernel, void *data) {
   const Context *context = data;
   Recorder recorder;
+  int stages = stages_within(b->arena, kernel).count;
+  if (stages > MOST_STAGES)
+    return ir_error(op_location(kernel),
+                    "@%s has %d stages, and the limit is %d; divide it into several functions",
+                    function_name(kernel), stages, MOST_STAGES);
   if (map_get_string(&context->scripted, function_name(kernel)) ||
       !space_exists(b->arena, kernel) || !recorder_open(&recorder, b, kernel))
     return true;

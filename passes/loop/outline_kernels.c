@@ -11,10 +11,9 @@
 #include "ir/arith.h"
 #include "ir/function.h"
 #include "passes/passes.h"
+#include "support/input_limits.h"
 
 #include <string.h>
-
-enum { DEEPEST_LAUNCH = 64, MOST_INLINED_OPS = 1 << 22 };
 
 typedef struct {
   Builder b;
@@ -108,8 +107,8 @@ static bool flatten_launches(Outliner *o, MlirOperation function, int depth) {
       continue;
     map_put(o->b.arena, &o->launchers, function.ptr, function.ptr);
     MlirOperation callee = symbols_find(&o->symbols, op_string(op, "kernel"));
-    if (depth == DEEPEST_LAUNCH)
-      return op_error(op, "is recursive, or nested more than %d deep", DEEPEST_LAUNCH);
+    if (depth == DEEPEST_CALL)
+      return op_error(op, "is recursive, or nested more than %d deep", DEEPEST_CALL);
     if (!check_launch(o->b.arena, op, callee) || !flatten_launches(o, callee, depth + 1))
       return false;
     if ((map_get(&o->launchers, callee.ptr) || function_is_public(callee)) &&

@@ -16,6 +16,7 @@
 #include "ir/arith.h"
 #include "passes/gpu/convergence.h"
 #include "passes/passes.h"
+#include "support/input_limits.h"
 #include "support/integer.h"
 
 enum {
@@ -24,7 +25,6 @@ enum {
   VERSIONING_BUDGET = 40000,
   // A few copies of a body this large, each with its own versions, would use that up.
   LARGE_BODY = VERSIONING_BUDGET / 16,
-  MOST_OPS = 400000,
 };
 
 // The kernel is rebuilt in front of the old ops, which are then erased.
@@ -90,14 +90,15 @@ static bool is_known_here(Builder *b, Atom *atom, MlirOperation old_loop) {
   return true;
 }
 
-// The ops within `op` once its loops are unrolled, up to MOST_OPS.
+// The ops within `op` once its loops are unrolled, up to MOST_UNROLLED_OPS.
 static int64_t unrolled_size(MlirOperation op) {
   int64_t size = 1;
   for (int i = 0; i < mlirOperationGetNumRegions(op); i++)
     FOR_EACH_OP (inner, op_block(op, i))
-      size = min_i64(size + unrolled_size(inner), MOST_OPS);
+      size = min_i64(size + unrolled_size(inner), MOST_UNROLLED_OPS);
   bool unrolls = op_is(op, "loop.for") && loop_kind(op) == LOOP_UNROLLED;
-  return min_i64(size * (unrolls ? min_i64(loop_extent(op), MOST_OPS) : 1), MOST_OPS);
+  return min_i64(size * (unrolls ? min_i64(loop_extent(op), MOST_UNROLLED_OPS) : 1),
+                 MOST_UNROLLED_OPS);
 }
 
 // Whether to leave an atom to the inner loop that knows it, rather than to peel `old_loop`.
@@ -268,7 +269,7 @@ static void emit_loop(Rebuild *r, Builder *b, MlirOperation loop) {
   LoopKind kind = loop_kind(loop);
   int64_t extent = kind == LOOP_VECTORIZED ? live_lanes(r, b, loop) : loop_extent(loop);
   if (kind == LOOP_UNROLLED || extent <= 1) {
-    for (int64_t i = 0; i < extent && r->emitted++ <= MOST_OPS; i++) {
+    for (int64_t i = 0; i < extent && r->emitted++ <= MOST_UNROLLED_OPS; i++) {
       substitution_set(b->indices, &r->variables, loop_variable(loop), index_constant(i));
       emit_block(r, b, op_body(loop));
     }
@@ -472,8 +473,8 @@ static bool visit(Builder *builder, MlirOperation function, void *data) {
   for (int i = old.count - 1; i >= 0; i--)
     mlirOperationDestroy(old.items[i]);
   op_erase_dead_code(function);
-  return r.emitted <= MOST_OPS ||
-         op_error(function, "unrolls to more than %d ops; unroll fewer loops", MOST_OPS);
+  return r.emitted <= MOST_UNROLLED_OPS ||
+         op_error(function, "unrolls to more than %d ops; unroll fewer loops", MOST_UNROLLED_OPS);
 }
 
 static bool run(PassRun *run) { return pass_each_function(run, visit, NULL); }

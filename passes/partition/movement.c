@@ -60,11 +60,17 @@ static void run_on_host(Legalizer *l, MlirOperation op, const char *reason) {
 }
 
 static bool only_the_host_uses(const Legalizer *l, MlirValue tensor) {
-  OpList users = value_users(l->arena, tensor);
-  for (int i = 0; i < users.count; i++)
-    if (op_is_on_npu(users.items[i]) && (op_role(users.items[i]) < ROLE_RESHAPE ||
-                                         !only_the_host_uses(l, op_result(users.items[i], 0))))
+  OpList pending = value_users(l->arena, tensor);
+  while (pending.count) {
+    MlirOperation user = pending.items[--pending.count];
+    if (!op_is_on_npu(user))
+      continue;
+    if (op_role(user) < ROLE_RESHAPE)
       return false;
+    OpList further = value_users(l->arena, op_result(user, 0));
+    for (int i = 0; i < further.count; i++)
+      VEC_PUSH(l->arena, &pending, further.items[i]);
+  }
   return true;
 }
 

@@ -9,6 +9,7 @@
 #include "ir/function.h"
 #include "passes/frontend/foreign.h"
 #include "passes/passes.h"
+#include "support/input_limits.h"
 #include "support/parse.h"
 
 #include <inttypes.h>
@@ -202,7 +203,6 @@ static bool fix_scope(Fixer *f, MlirOperation scope, int depth) {
 }
 
 static bool fix_function(Fixer *f, MlirOperation function, int depth) {
-  enum { DEEPEST_CALL = 64 };
   if (map_get(&f->visited, function.ptr))
     return true;
   if (depth > DEEPEST_CALL || !op_is(op_terminator(function), "func.return"))

@@ -6,6 +6,7 @@
 //   %2 = call @conv(%x, %1)               %2 = call @conv(%x, %1)
 //
 // MLIR never frees an attribute, so only the ends of a chain become attributes.
+#include "interp/effort.h"
 #include "interp/interp.h"
 #include "ir/constant.h"
 #include "ir/constant_pool.h"
@@ -30,6 +31,7 @@ typedef struct {
   OpList folded_kernels;
   ConstantPool pool;
   int constant_count;
+  Effort effort; // in the function that is being folded
 } Folder;
 
 // -1 for a value that is not constant.
@@ -78,16 +80,19 @@ static int64_t foldable_sources(Folder *folder, Arena *arena, MlirOperation op) 
     sources = min_i64(sources + count, MAX_ELEMENTS);
   }
   if (!is_call)
-    return stage_is_affordable(arena, op, sources) ? sources : -1;
+    return stage_is_affordable(arena, op, sources) && effort_admit_stage(&folder->effort, op)
+               ? sources
+               : -1;
   FOR_EACH_OP (stage, op_body(callee_of(folder, op)))
     if (op_is(stage, "te.compute") && !stage_is_affordable(arena, stage, sources))
       return -1;
-  return sources;
+  return effort_admit_call(&folder->effort, op, callee_of(folder, op)) ? sources : -1;
 }
 
 static OpList find_chain(Folder *folder, Arena *arena, MlirOperation function) {
   OpList chain = {0};
   folder->sources = (Map){0};
+  folder->effort = (Effort){.arena = arena};
   FOR_EACH_OP (op, op_body(function)) {
     int64_t sources = foldable_sources(folder, arena, op);
     if (sources < 0)

@@ -12,6 +12,12 @@ def pytest_addoption(parser):
         metavar="FIRST:END",
         help="the random graphs that test_random_graphs.py tries (default: %(default)s)",
     )
+    parser.addoption(
+        "--chain-length",
+        type=int,
+        default=5000,
+        help="the nodes in the chain of test_limits.py (default: %(default)s)",
+    )
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 // npu-opt: mlir-opt with npuc's dialects, passes and pipelines.
 #include "driver/model_kind.h"
 #include "driver/output.h"
+#include "ir/module_parse.h"
 #include "ir/stored.h"
 #include "passes/registry.h"
 #include "plugin/plugins.h"
@@ -9,6 +10,7 @@
 #include "support/shell.h"
 
 #include <mlir-c/RegisterEverything.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,6 +56,9 @@ static bool check_input(const char *path, MlirStringRef content) {
                       "npu-compile %s --emit graph -o model.mlir",
                       shell_path(&arena, path));
   error = error_wrap(error ? error : stored_ir_check_version(&file), "%s", path);
+  TextExcess excess = error ? (TextExcess){0} : find_text_excess(&arena, content);
+  if (excess.problem)
+    error = error_new("%s:%d:%d: %s", path, excess.line, excess.column, excess.problem);
   arena_free(&arena);
   return report(error);
 }

@@ -5,11 +5,12 @@
 #include "onnx/operators.h"
 #include "onnx/subgraph.h"
 #include "onnx/tensor_data.h"
+#include "support/input_limits.h"
 
 #include <inttypes.h>
 
 // A greater trip count than a scan's stands for none, as in a `while` loop.
-enum { MOST_UNROLLED_STEPS = 1024, MOST_SCANNED_STEPS = 1 << 24 };
+enum { MOST_SCANNED_STEPS = 1 << 24 };
 
 // Unlike ANY_NUMBER, this lets the first ones be omitted.
 enum { MOST_INPUTS = ANY_NUMBER - 1 };

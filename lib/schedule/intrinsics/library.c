@@ -1,6 +1,7 @@
 #include "schedule/intrinsics/library.h"
 
 #include "ir/function.h"
+#include "ir/module_parse.h"
 #include "ir/stored.h"
 #include "ir/structure.h"
 #include "schedule/intrinsics/machine.h"
@@ -50,8 +51,8 @@ bool intrinsics_load_file(MlirOperation module, const char *path) {
   if (error)
     ir_error(mlirLocationUnknownGet(op_context(module)), "%s", npuc_error_message(error));
   else
-    source = bridge_parse_module(op_context(module),
-                                 mlirStringRefCreate((const char *)file.bytes, file.size), path);
+    source = module_parse(op_context(module),
+                          mlirStringRefCreate((const char *)file.bytes, file.size), path);
   npuc_error_free(error);
   file_unmap(&file);
   if (!source.ptr)
@@ -85,7 +86,7 @@ MlirOperation intrinsic_builtin(Arena *arena, MlirOperation module, const char *
       strcmp(name, MATRIX_INTRINSIC) == 0
           ? matrix_intrinsic_text(arena, module)
           : intrinsic_source(dialect_in(context, &schedule_dialect)->extension, name);
-  MlirModule source = text ? bridge_parse_module(context, string_ref(text), name) : (MlirModule){0};
+  MlirModule source = text ? module_parse(context, string_ref(text), name) : (MlirModule){0};
   if (!source.ptr)
     return NO_OP;
   MlirOperation copy = mlirOperationClone(intrinsic_lookup(mlirModuleGetOperation(source), name));

@@ -458,7 +458,7 @@ func.func @f(%x: f32) {
 func.func @f(%A: tensor<8xf32>) {
   %B = te.compute "B" (%i < 8) -> f32 {
     %x = affine.apply affine_map<(d0) -> (d0 + 1)>(%x)
-    // expected-error @below {{index 0 has no known bounds}}
+    // expected-error @below {{with each affine.apply written out, passes the limit}}
     %a = te.read %A[%x] : tensor<8xf32>
     te.yield %a : f32
   }
