@@ -6,7 +6,7 @@
 #include "tuning_db/tuning_db.h"
 
 // How each warning of --loop-apply-tuning begins.
-#define TUNING_WARNING "skipped a stale tuning record"
+#define TUNING_WARNING "skipped "
 
 // Keeps the winners for the target in the module, and gives it their decisions about algorithms.
 NPUC_MUST_USE NpucError *module_load_tuning(Arena *arena, MlirOperation module, const char *path,

@@ -74,6 +74,10 @@ static OpList scripts_of(Arena *arena, MlirOperation kernel) {
   return scripts;
 }
 
+bool kernel_has_script(Arena *arena, MlirOperation kernel) {
+  return scripts_of(arena, kernel).count > 0;
+}
+
 bool kernel_has_closed_script(Arena *arena, MlirOperation kernel) {
   OpList scripts = scripts_of(arena, kernel);
   for (int i = 0; i < scripts.count; i++)

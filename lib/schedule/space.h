@@ -31,6 +31,7 @@ void candidate_free(Candidate *candidate);
 // Makes a candidate's text the kernel's script, in place of any that it has. Returns NULL, or why
 // the text does not apply to the kernel, and then changes nothing. It emits no diagnostic.
 const char *space_set_script(const Builder *builder, MlirOperation kernel, const char *text);
+bool kernel_has_script(Arena *arena, MlirOperation kernel);
 // Whether the kernel has a script that leaves nothing to decide.
 bool kernel_has_closed_script(Arena *arena, MlirOperation kernel);
 

@@ -76,6 +76,7 @@ static Standing resume(Tuner *tuner, const AlgorithmPoint *point) {
   for (int i = 0; i < records.count; i++) {
     AlgorithmChoice choice = read_choice(&standing, &records.items[i]);
     TuningStatus status = records.items[i].status;
+    tuner->earlier_algorithm_trials += status == TUNING_TRIAL;
     if (status == TUNING_TRIAL)
       consider(&standing, choice);
     else if (status == TUNING_WINNER)

@@ -73,7 +73,7 @@ NpucError *devices_open(Devices *devices, const char *const *urls, int url_count
     if (error && !devices->count && i == wanted - 1)
       return error;
     if (error) {
-      warn(devices, arena_printf(&devices->arena, "%s; tuning goes on without that device",
+      warn(devices, arena_printf(&devices->arena, "tuning goes on without a device: %s",
                                  npuc_error_message(error)));
       npuc_error_free(error);
       continue;
@@ -163,7 +163,7 @@ static void join_threads(Devices *devices) {
       pthread_join(device->thread, NULL);
     device->has_thread = false;
     if (device->loss && !device->is_missed)
-      warn(devices, arena_printf(&devices->arena, "%s; it will be tried again",
+      warn(devices, arena_printf(&devices->arena, "a device is lost, and will be tried again: %s",
                                  npuc_error_message(device->loss)));
     device->is_missed = device->loss != NULL;
   }

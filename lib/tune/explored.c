@@ -62,8 +62,11 @@ static Draw *keep(Explored *explored, Arena *scratch, const Candidate *candidate
   draw->proposal.decisions = departures(arena, draw->points);
   draw->proposal.is_default = !explored->all.count;
   VEC_PUSH(arena, &explored->all, draw);
-  if (!candidate->script)
+  if (!candidate->script) {
+    if (!explored->refusals.count++)
+      explored->refusals.first = arena_printf(arena, "%s", candidate->refusal);
     return draw;
+  }
   const Draw *first = map_get_string(&explored->by_script, candidate->script);
   if (first) {
     draw->proposal.script = first->proposal.script;

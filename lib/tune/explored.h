@@ -23,6 +23,7 @@ typedef struct {
   Draws fresh; // each new script, until the search takes it from here
   Map by_decisions, by_script;
   Map past_scripts;
+  Refusals refusals;
   int fruitless; // draws since the last new script
   struct {
     int draw, point, value;

@@ -84,6 +84,8 @@ void search_free(Search *search) {
 
 bool search_is_spent(const Search *search) { return search->is_spent; }
 
+Refusals search_refusals(const Search *search) { return search->explored.refusals; }
+
 static bool has_time(const Search *search) {
   return !search->deadline || clock_nanoseconds() < search->deadline;
 }

@@ -39,5 +39,13 @@ void search_free(Search *search);
 Proposals search_propose(Search *search, Arena *arena, int count, uint64_t deadline);
 bool search_is_spent(const Search *search);
 
+typedef struct {
+  int count;
+  const char *first; // its reason
+} Refusals;
+
+// Of the draws so far, those with a step that was refused.
+Refusals search_refusals(const Search *search);
+
 // In any order, and at most once for each. Costs share a unit; lower is better, and 0 is a failure.
 void search_observe(Search *search, const Proposal *proposal, double cost);

@@ -97,7 +97,7 @@ const char *tuner_summary(Tuner *tuner) {
   Tasks tasks = tuner->variant ? tuner->variant->tasks : (Tasks){0};
   if (tasks.count)
     qsort((void *)tasks.items, (size_t)tasks.count, sizeof *tasks.items, compare_tasks);
-  int64_t failures = 0, earlier = 0;
+  int64_t failures = 0, earlier = tuner->earlier_algorithm_trials;
   for (int i = 0; i < tasks.count; i++) {
     failures += tasks.items[i]->failures;
     earlier += tasks.items[i]->earlier_trials;

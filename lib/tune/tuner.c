@@ -127,6 +127,8 @@ static NpucError *open_devices(Tuner *tuner) {
   budget_aim_at(&tuner->budget, options->remote_count ? tuner->budget.seconds : INFINITY);
   NpucError *error =
       devices_open(&tuner->devices, options->remotes, (int)options->remote_count, tuner->is_exact);
+  if (error && budget_is_cut_off(&tuner->budget))
+    error = error_wrap(error, "the budget ran out while connecting");
   budget_aim_at(&tuner->budget, tuner->budget.seconds);
   tuner->threads = target_has_device(tuner->target) ? 1
                    : options->threads               ? options->threads
@@ -184,12 +186,17 @@ static void leave_out_other_shards(Tuner *tuner) {
   Map is_own = {0};
   for (int i = 0; i < usual.count; i++)
     map_put_string(tuner->arena, &is_own, items[i].key, &selected[i]);
+  bool has_task = false;
   for (int i = 0; i < tasks.count; i++) {
     const char *key = tasks.items[i]->key;
     const bool *own = map_get_string(&is_own, key);
     uint64_t by_chance = (hash_bytes(key, strlen(key)) % tuner->options.shard_count) + 1;
     tasks.items[i]->is_left_out = own ? !*own : by_chance != tuner->options.shard;
+    has_task |= !tasks.items[i]->is_left_out;
   }
+  if (!has_task)
+    tuner_warn(tuner, "shard %zu has none of the model's %d kernels", tuner->options.shard,
+               tasks.count);
 }
 
 static NpucError *search_and_confirm(Tuner *tuner) {
@@ -237,12 +244,27 @@ static NpucError *run(Tuner *tuner, const char *model_path) {
   return search_and_confirm(tuner);
 }
 
+// The rules offer combinations that do not apply, but in a template one may be a slip.
+static void warn_about_templates(Tuner *tuner, Tasks tasks) {
+  for (int i = 0; i < tasks.count; i++) {
+    const Task *task = tasks.items[i];
+    Refusals refusals = task->search ? search_refusals(task->search) : (Refusals){0};
+    if (refusals.count && kernel_has_script(tuner->arena, task->kernel))
+      tuner_warn(
+          tuner,
+          "%d of the choices that were drawn from @%s's template are refused, the first with: %s",
+          refusals.count, task->name, refusals.first);
+  }
+}
+
 static void warn_about_outcome(Tuner *tuner) {
   if (budget_is_stopped(&tuner->budget))
     tuner->ending = ENDED_BY_USER;
   if (!tuner->trials && (!tuner->ending || tuner->ending == ENDED_BY_BUDGET))
     tuner_warn(tuner, "the budget left no time for a trial: compiling, profiling and comparing the "
                       "whole model come first");
+  if (tuner->variant)
+    warn_about_templates(tuner, tuner->variant->tasks);
   if (tuner->cost_model && cost_model_failure(tuner->cost_model))
     tuner_warn(tuner, "the search went on at random, since XGBoost failed: %s",
                cost_model_failure(tuner->cost_model));

@@ -108,7 +108,7 @@ typedef struct {
   Contrast result;                    // of the model as the database gives it, against the default
   bool is_compared;                   // with the winners' schedules, in this run
 
-  int64_t proposed, trials;
+  int64_t proposed, trials, earlier_algorithm_trials;
   double seconds_per_trial; // lately, over all tasks
   Ending ending;
   const char *activity;

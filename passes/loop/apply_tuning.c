@@ -14,15 +14,19 @@
 typedef struct {
   PassRun *run;
   TunedList tuned;
+  bool has_match;
 } Context;
 
 static bool tune_kernel(Builder *b, MlirOperation kernel, void *data) {
   Context *context = data;
   Arena *arena = context->run->arena;
-  if (!space_exists(b->arena, kernel) || kernel_has_closed_script(b->arena, kernel))
+  if (!space_exists(b->arena, kernel))
     return true;
   const char *key = kernel_key(b->arena, kernel), *name = function_name(kernel);
   Winners winners = module_winners(b->arena, context->run->module, key);
+  context->has_match |= winners.count > 0;
+  if (kernel_has_closed_script(b->arena, kernel))
+    return true;
   for (int i = 0; i < winners.count; i++) {
     const Winner *winner = &winners.items[i];
     const char *problem = space_set_script(b, kernel, winner->script);
@@ -32,9 +36,10 @@ static bool tune_kernel(Builder *b, MlirOperation kernel, void *data) {
                        winner->speedup});
       break;
     }
-    bridge_emit_warning(
-        op_location(kernel),
-        arena_printf(b->arena, TUNING_WARNING " for @%s at %s: %s", name, winner->source, problem));
+    bridge_emit_warning(op_location(kernel),
+                        arena_printf(b->arena,
+                                     TUNING_WARNING "a stale tuning record for @%s at %s: %s", name,
+                                     winner->source, problem));
   }
   return true;
 }
@@ -46,6 +51,7 @@ static void list_algorithms(Context *context) {
   for (int i = 0; i < points.count; i++) {
     SamplingPoint point = points.items[i].point;
     Winners winners = module_winners(run->arena, run->module, point.name);
+    context->has_match |= winners.count > 0;
     if (winners.count && point.chosen != point.values.items[0])
       VEC_PUSH(run->arena, &context->tuned,
                (Tuned){"algorithm", points.items[i].nodes, point.name, winners.items[0].source,
@@ -59,6 +65,10 @@ static bool run(PassRun *run) {
     list_algorithms(&context);
     if (!pass_each_function(run, tune_kernel, &context))
       return false;
+    if (!context.has_match)
+      bridge_emit_warning(op_location(run->module),
+                          TUNING_WARNING "all tuning records: their winners are for other kernels "
+                                         "than this model's; tune with the same model and options");
     module_set_tuned(run->arena, run->module, context.tuned);
     module_drop_winners(run->module);
   }

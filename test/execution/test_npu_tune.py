@@ -238,6 +238,14 @@ def test_devices_that_are_lost(npuc):
     assert result["failed_trials"] == 0
 
 
+def test_a_slip_in_a_template_is_reported(npuc):
+    case = "schedule.choose \"c\" { schedule.case {} schedule.case { schedule.unroll %i } }\n}"
+    model = npuc.save(vector_add([8]).removesuffix("}") + case)
+    result = npuc.call("npu-tune", model, "-o", "a.jsonl", "--trials", 5)
+    assert result.returncode == 0, describe(result)
+    assert "1 of the choices that were drawn from @main's template are refused" in result.stderr
+
+
 def test_nothing_to_tune(npuc):
     finished = ROOT / "examples/schedules/vector_add.mlir"
     result = npuc.call("npu-tune", finished, "-o", "a.jsonl", "--budget", 900)

@@ -234,6 +234,15 @@ def test_a_winner_replaces_a_template_but_no_finished_script(npuc, task):
         assert ("%by7" in npuc.emit(KERNEL + own, "loop", "--tuning", database)) == wins
 
 
+def test_winners_of_another_model_give_a_warning(npuc, task):
+    database, (kernel, target) = task
+    for key in kernel, "0" * 16:
+        database.write_text(record(key, target, split_by(7)))
+        flags = "--emit=loop", "-o-", "--tuning", database
+        result = npuc.call("npu-compile", npuc.save(KERNEL), *flags)
+        assert ("skipped all tuning records" in result.stderr) == (key != kernel)
+
+
 def test_a_database_decides_an_algorithm(npuc, tmp_path):
     model, database = MODELS["winograd"](), tmp_path / "tuning.jsonl"
     graph = npuc.emit(model, "graph", *SIZES).replace(

@@ -87,7 +87,7 @@ static const Command own_command = {
     .summary =
         "Tries other schedules for the kernels that cost a model most, and records those that "
         "make the whole model faster. 'npu-compile --tuning DATABASE' uses them. Ctrl-C "
-        "loses no trial, and the same command continues.",
+        "loses only the batch under way, and the same command continues.",
     .options = options,
     .option_count = COUNT_OF(options),
     .positional_name = "MODEL",

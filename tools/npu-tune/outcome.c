@@ -65,6 +65,11 @@ void outcome_text(Text *text, const char *summary, const char *database_path) {
               strcmp(ending, "interrupted") == 0 ? "; interrupted, and the same command continues"
               : strcmp(ending, "exhausted") == 0 ? "; no schedule is left to try"
                                                  : "");
+  const json_t *devices = json_object_get(root, "devices");
+  for (size_t i = 0; i < json_array_size(devices); i++)
+    if (string(json_array_get(devices, i), "lost"))
+      text_printf(text, "lost:    %s\n",
+                  printable(text->arena, string(json_array_get(devices, i), "lost")));
   if (number(root, "default_cost") > 0)
     text_printf(text, "default: %s\n", cost_text(text->arena, root, "default_cost"));
   if (number(root, "speedup") > 1)
