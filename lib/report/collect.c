@@ -1,6 +1,5 @@
-#include "report/report.h"
+#include "report/collect.h"
 
-#include "dialects/graph/graph.h"
 #include "dialects/loop/loop.h"
 #include "dialects/npu/npu.h"
 #include "ir/constant.h"
@@ -8,54 +7,6 @@
 #include "support/integer.h"
 
 #include <string.h>
-
-typedef VEC(ReportGroup) Groups;
-
-static const char *plain_type(Arena *arena, MlirType type) {
-  Shape shape = shape_of(type);
-  const char *element = type_text(arena, element_of(type));
-  return shape.rank ? arena_printf(arena, "%sx%s", shape_text(arena, shape), element) : element;
-}
-
-static ReportTensor describe_tensor(Arena *arena, MlirType type) {
-  ReportTensor tensor = {.type = plain_type(arena, type)};
-  if (!type_has_layout(type))
-    return tensor;
-  Text text = {.arena = arena};
-  mlirAttributePrint(mlirRankedTensorTypeGetEncoding(type), text_append_piece, &text);
-  const char *start = text_string(&text) + strcspn(text_string(&text), "(");
-  tensor.layout = arena_string(arena, start, *start ? strlen(start) - strlen(">") : 0);
-  return tensor;
-}
-
-static void note_group(Report *report, MlirOperation op) {
-  Arena *arena = report->arena;
-  OpList members = group_members(arena, op);
-  ReportGroup group = {0};
-  for (int i = 0; i < members.count; i++)
-    VEC_PUSH(arena, &group.operators, graph_op_kind(graph_op(members.items[i])));
-  ValueList inputs = op_captures(arena, op);
-  for (int i = 0; i < inputs.count; i++)
-    VEC_PUSH(arena, &group.inputs, describe_tensor(arena, value_type(inputs.items[i])));
-  for (int i = 0; i < op_result_count(op); i++) {
-    MlirType type = value_type(op_result(op, i));
-    VEC_PUSH(arena, &group.outputs, describe_tensor(arena, type));
-    group.last_storage = shape_of(storage_type(type));
-  }
-  const void *location = group_location(arena, members).ptr;
-  Groups *groups = map_get(&report->groups, location);
-  if (!groups) {
-    groups = ARENA_NEW(arena, Groups, 1);
-    map_put(arena, &report->groups, location, groups);
-  }
-  VEC_PUSH(arena, groups, group);
-}
-
-static void note_groups(Report *report, MlirOperation function) {
-  FOR_EACH_OP (op, op_body(function))
-    if (op_is_group(op) || graph_op(op))
-      note_group(report, op);
-}
 
 static void note_loops(Report *report, MlirOperation function) {
   Arena *arena = report->arena;
@@ -89,24 +40,6 @@ static int64_t operand_bytes(MlirOperation launch) {
   return bytes;
 }
 
-// Groups may share a location, such as a convolution and the packing of its weights, which is
-// folded away. They keep their order, and the shape of the output tells the rest apart.
-static ReportGroup take_group(Report *report, MlirOperation launch) {
-  Groups *groups = map_get(&report->groups, op_location(launch).ptr);
-  int count = op_operand_count(launch);
-  ReportGroup *found = NULL;
-  for (int i = groups && count ? groups->count : 0; i-- > 0;) {
-    ReportGroup *group = &groups->items[i];
-    if (!group->is_launched &&
-        shape_equal(group->last_storage, value_shape(op_operand(launch, count - 1))))
-      found = group;
-  }
-  if (!found)
-    return (ReportGroup){0};
-  found->is_launched = true;
-  return *found;
-}
-
 static void note_tiles(Arena *arena, MlirOperation root, ReportKernel *kernel) {
   OpList allocs = op_collect(arena, root, "loop.alloc");
   for (int i = 0; i < allocs.count; i++) {
@@ -117,9 +50,9 @@ static void note_tiles(Arena *arena, MlirOperation root, ReportKernel *kernel) {
                          : buffer_is_private(buffer) ? "local"
                                                      : buffer_scope(type);
     if (memory)
-      VEC_PUSH(
-          arena, &kernel->tiles,
-          (ReportTile){name ? name : "", memory, plain_type(arena, type), shaped_type_bytes(type)});
+      VEC_PUSH(arena, &kernel->tiles,
+               (ReportTile){name ? name : "", memory, report_type_text(arena, type),
+                            shaped_type_bytes(type)});
   }
 }
 
@@ -134,26 +67,27 @@ static void note_grids(Arena *arena, MlirOperation function, ReportKernel *kerne
   }
 }
 
-static ReportKernel describe_launch(Report *report, MlirOperation launch, MlirOperation function) {
+static ReportKernel describe_launch(Report *report, MlirOperation launch, MlirOperation function,
+                                    int number) {
   Arena *arena = report->arena;
   const ReportLoops *loops = map_get_string(&report->loops, function_name(function));
+  ReportGroup *group = report_take_group(report, launch);
+  if (group)
+    group->kernel = number;
   ReportKernel kernel = {.name = function_name(function),
                          .nodes = location_names(arena, op_location(launch)),
                          .is_on_npu = op_is_on_npu(function) || function_is_stream(function),
                          .is_on_gpu = report->target->gpu,
+                         .is_stream = function_is_stream(function),
                          .flops = op_int(function, FLOPS_ATTRIBUTE, 0),
                          .macs = op_int(launch, MACS_ATTRIBUTE, 0),
                          .bytes = operand_bytes(launch),
-                         .group = take_group(report, launch),
+                         .group = group ? *group : (ReportGroup){0},
                          .loops = loops ? *loops : (ReportLoops){0},
                          .layer = -1};
   if (kernel.is_on_npu)
     note_tiles(arena, function, &kernel);
   return kernel;
-}
-
-static MlirOperation launched_function(const Map *symbols, MlirOperation op) {
-  return op_is(op, "loop.launch") ? symbols_find(symbols, op_string(op, "kernel")) : NO_OP;
 }
 
 static ReportEntry *entry_named(Report *report, const char *name) {
@@ -167,12 +101,22 @@ static ReportEntry *entry_named(Report *report, const char *name) {
   return &report->entries.items[report->entries.count - 1];
 }
 
+static void note_graph(Report *report, MlirOperation function) {
+  ReportNodes graph = report_note_graph(report, function);
+  map_put_string(report->arena, &report->graphs, function_name(function),
+                 arena_copy(report->arena, &graph, 1, sizeof graph));
+}
+
 static void note_launches(Report *report, const Map *symbols, MlirOperation function) {
   ReportEntry *entry = entry_named(report, function_name(function));
+  const ReportNodes *graph = map_get_string(&report->graphs, entry->name);
+  if (graph)
+    entry->graph = *graph;
   FOR_EACH_OP (op, op_body(function)) {
     MlirOperation kernel = launched_function(symbols, op);
+    int number = entry->kernels.count;
     if (kernel.ptr)
-      VEC_PUSH(report->arena, &entry->kernels, describe_launch(report, op, kernel));
+      VEC_PUSH(report->arena, &entry->kernels, describe_launch(report, op, kernel, number));
   }
 }
 
@@ -235,6 +179,7 @@ static void link_layers(ReportEntry *entry) {
 static NpucError *note_steps(Report *report, const Map *symbols, MlirOperation function) {
   ReportEntry *entry = entry_named(report, function_name(function));
   note_memory(report->arena, function, &entry->memory);
+  report_note_arena(report->arena, symbols, function, entry);
   size_t step = 0;
   FOR_EACH_OP (op, op_body(function)) {
     MlirOperation kernel = launched_function(symbols, op);
@@ -270,11 +215,14 @@ NpucError *report_observe(Report *report, MlirOperation module, const char *pass
     MlirOperation function = functions.items[i];
     bool is_entry = function_is_public(function) && function_is_on_buffers(function);
     if (strcmp(pass, "convert-graph-to-te") == 0)
-      note_groups(report, function);
+      note_graph(report, function);
     else if (strcmp(pass, "loop-lower-stages") == 0)
       note_loops(report, function);
     else if (is_entry && strcmp(pass, "loop-inject-virtual-threads") == 0)
       note_launches(report, &symbols, function);
+    else if (is_entry && strcmp(pass, "npu-encode") == 0)
+      report_note_stream_arenas(report->arena, &symbols, function,
+                                entry_named(report, function_name(function)));
     else if (is_entry && report->is_complete)
       error = note_steps(report, &symbols, function);
   }

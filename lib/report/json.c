@@ -84,6 +84,26 @@ static void append_kernel(Text *text, const ReportKernel *kernel) {
   text_printf(text, "}");
 }
 
+static void append_arenas(Text *text, const ReportMemory *memory) {
+  text_printf(text, ", \"arenas\": [");
+  for (int i = 0; i < memory->arenas.count; i++) {
+    const ReportArena *arena = &memory->arenas.items[i];
+    append_string(text, i ? ",\n{\"device\": " : "\n{\"device\": ", arena->device);
+    text_printf(text, ", \"buffers\": [");
+    for (int k = 0; k < arena->buffers.count; k++) {
+      const ReportBuffer *buffer = &arena->buffers.items[k];
+      append_string(text, k ? ",\n{\"type\": " : "\n{\"type\": ", buffer->type);
+      append_count(text, "offset", buffer->offset);
+      append_count(text, "bytes", buffer->bytes);
+      append_count(text, "first_kernel", buffer->first_kernel);
+      append_count(text, "last_kernel", buffer->last_kernel);
+      text_printf(text, "}");
+    }
+    text_printf(text, "]}");
+  }
+  text_printf(text, "]");
+}
+
 static void append_entry(Text *text, const ReportEntry *entry) {
   const ReportMemory *memory = &entry->memory;
   append_string(text, "{\"name\": ", entry->name);
@@ -96,6 +116,7 @@ static void append_entry(Text *text, const ReportEntry *entry) {
     append_count(text, "npu_dram_bytes", memory->npu_dram_bytes);
     append_count(text, "npu_instruction_bytes", memory->npu_instruction_bytes);
   }
+  append_arenas(text, memory);
   text_printf(text, "},\n\"kernels\": [");
   for (int i = 0; i < entry->kernels.count; i++) {
     text_printf(text, "%s\n", i ? "," : "");

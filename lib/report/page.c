@@ -1,4 +1,4 @@
-// The HTML report, but for its sections on an NPU.
+// The HTML report, but for its drawings and its sections on an NPU.
 #include "report/page.h"
 
 #include "support/printable.h"
@@ -227,8 +227,10 @@ static void append_entry(Text *text, const Report *report, int number) {
     page_host_nodes(text, report->placement);
     append_tuning(text, report->tuned);
   }
-  append_kernels(text, entry, number);
+  page_graphs(text, entry, number);
+  page_memory_plan(text, entry, number);
   append_memory(text, entry);
+  append_kernels(text, entry, number);
 }
 
 static void append_machine(Text *text, const Target *target) {

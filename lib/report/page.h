@@ -18,8 +18,14 @@ void page_figure(Text *text, const char *value, const char *label, const char *d
 // Rows of a description list.
 void page_tiles(Text *text, const ReportKernel *kernel);
 
-void page_npu_figures(Text *text, const NpuSummary *npu);
+// The CSS class of a kernel's colour.
+const char *kernel_colour(Text *text, const ReportEntry *entry, int kernel);
+
 // `number` is the entry point's, for the links within the page.
+void page_graphs(Text *text, const ReportEntry *entry, int number);
+void page_memory_plan(Text *text, const ReportEntry *entry, int number);
+
+void page_npu_figures(Text *text, const NpuSummary *npu);
 void page_npu_sections(Text *text, const ReportEntry *entry, int number);
 void page_roofline(Text *text, const NpuSummary *npu, int number);
 void page_host_nodes(Text *text, NodePlacementList placement);

@@ -1,4 +1,4 @@
-// What a compile decided, gathered from the module as it goes down. See docs/npu/running.md.
+// What a compile decided, gathered from the module as it goes down. See docs/report.md.
 #pragma once
 
 #include "dialects/loop/gpu.h"
@@ -21,9 +21,18 @@ typedef VEC(ReportTensor) ReportTensors;
 typedef struct {
   ReportWords operators;
   ReportTensors inputs, outputs;
-  Shape last_storage; // that of its last output
-  bool is_launched;
+  bool is_constant;
+  int kernel; // its number among the entry point's, or -1
 } ReportGroup;
+
+// An operator, an input or an output.
+typedef struct {
+  const char *label, *nodes, *type;
+  const ReportGroup *group; // NULL for an input or an output
+  IntList sources;          // the earlier nodes that it reads
+} ReportNode;
+
+typedef VEC(ReportNode) ReportNodes;
 
 typedef struct {
   const char *name, *kind;
@@ -46,6 +55,7 @@ typedef struct {
 typedef struct {
   const char *name, *nodes;
   bool is_on_npu, is_on_gpu;
+  bool is_stream; // one that the model itself holds
   int64_t flops, macs, bytes;
   ReportGroup group; // empty for a kernel that stems from no graph
   ReportLoops loops; // around its largest stage
@@ -55,13 +65,27 @@ typedef struct {
 } ReportKernel;
 
 typedef struct {
+  const char *type;
+  int64_t offset, bytes;
+  int first_kernel, last_kernel;
+} ReportBuffer;
+
+// The arena of the host or the GPU, or the tensors between the layers of one stream.
+typedef struct {
+  const char *device;
+  VEC(ReportBuffer) buffers; // by their first use; never empty
+} ReportArena;
+
+typedef struct {
   int64_t input_bytes, output_bytes, weight_bytes;
   int64_t arena_bytes, arena_bytes_without_reuse;
   int64_t npu_dram_bytes, npu_instruction_bytes;
+  VEC(ReportArena) arenas;
 } ReportMemory;
 
 typedef struct {
   const char *name;
+  ReportNodes graph;
   VEC(ReportKernel) kernels;
   ReportMemory memory;
   bool is_on_gpu;
@@ -77,7 +101,8 @@ typedef struct {
   NodePlacementList placement;
   TunedList tuned;
   bool is_complete;
-  Map groups; // location -> the groups that have it
+  Map groups; // those that wait for their launch
+  Map graphs; // function's name -> ReportNodes
   Map loops;  // kernel's name -> ReportLoops
 } Report;
 
