@@ -1,4 +1,4 @@
-"""Times each step of docs/tutorial.md beside ONNX Runtime's MatMul, on one thread.
+"""Times each step of docs/guides/schedule.md beside ONNX Runtime's MatMul, on one thread.
 
 The steps and the peer take turns over several rounds, and the least time of each is compared.
 """

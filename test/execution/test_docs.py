@@ -1,15 +1,16 @@
 """The generated reference is current, and the manual's links and examples hold."""
 
-import os
 import re
-import subprocess
-from pathlib import Path
 
 import numpy as np
+import pytest
 
-from harness import BIN_DIR, assert_close, random_array
+from harness import ROOT, assert_close, random_array
+from transcripts import BLOCK, blocks, check_page
 
-ROOT = Path(__file__).resolve().parents[2]
+PAGES = [ROOT / "README.md", ROOT / "bench/README.md"]
+PAGES += [page for folder in ["docs", "examples"] for page in (ROOT / folder).rglob("*.md")]
+TUTORIALS = [*sorted((ROOT / "docs/guides").glob("*.md")), ROOT / "docs/gpu/tutorial.md"]
 
 
 def pages(folder):
@@ -23,14 +24,49 @@ def test_the_reference_is_current(npuc):
     assert pages(ROOT / "docs/reference") == pages(folder), "run npu-reference docs/reference"
 
 
+def prose(page):
+    return BLOCK.sub("", page.read_text(encoding="utf-8"))
+
+
+def links(page):
+    """The file and the anchor of each link within the repository."""
+    for target in re.findall(r"\]\((?!https?:)([^)\s]+)\)", re.sub(r"`[^`]*`", "", prose(page))):
+        file, _, anchor = target.partition("#")
+        yield (page.parent / file).resolve() if file else page, anchor
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 def test_links_lead_somewhere():
-    links = [
-        page.parent / target
-        for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
-        for target in re.findall(r"\]\((?!https?:)([\w./-]+)[#)]", page.read_text(encoding="utf-8"))
+    found = [(page, *link) for page in PAGES for link in links(page)]
+    assert any(anchor for _, _, anchor in found)
+    dead = [
+        f"{page.relative_to(ROOT)}: {file.name}#{anchor}"
+        for page, file, anchor in found
+        if not file.exists() or (anchor and anchor not in anchors(file))
     ]
-    assert links
-    assert [link for link in links if not link.exists()] == []
+    assert dead == []
+
+
+def test_an_index_lists_every_page():
+    listed = {file for page in PAGES if page.name == "README.md" for file, _ in links(page)}
+    assert [page for page in (ROOT / "docs").rglob("*.md") if page not in listed] == []
+
+
+def test_the_pages_that_the_sources_name_exist():
+    folders = ["bench", "dialects", "examples", "include", "lib", "passes", "python", "tools"]
+    named = {
+        name
+        for folder in folders
+        for file in (ROOT / folder).rglob("*")
+        if file.suffix in {".c", ".h", ".md", ".mlir", ".py"}
+        for name in re.findall(r"\bdocs/[\w/]+\.md", file.read_text(encoding="utf-8"))
+    }
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []
 
 
 def test_the_scheduled_matmul(npuc):
@@ -46,23 +82,37 @@ def test_the_function_of_loops(npuc):
     assert_close(result, x * x)
 
 
-def tutorial_blocks(language):
-    text = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+@pytest.mark.parametrize("page", [ROOT / "README.md", *TUTORIALS], ids=lambda page: page.stem)
+def test_the_commands_print_what_the_page_shows(page, tmp_path):
+    check_page(page, tmp_path)
 
 
-def test_the_tutorial_shows_the_files_that_it_runs():
-    folder = ROOT / "examples/tutorial"
-    files = [folder / "matmul.mlir", *sorted(folder.glob("[0-9]*.mlir"))]
-    for shown, file in zip(tutorial_blocks("mlir"), files, strict=True):
-        assert shown in file.read_text(encoding="utf-8")
+def test_excerpts_stand_in_the_examples():
+    files = [file for kind in ["c", "mlir"] for file in (ROOT / "examples").rglob(f"*.{kind}")]
+    examples = "".join(file.read_text(encoding="utf-8") for file in files)
+    excerpts = [
+        text
+        for page in TUTORIALS
+        for language, text, saved_as in blocks(page)
+        if language in {"c", "mlir"} and not saved_as
+    ]
+    assert excerpts
+    assert [text for text in excerpts if text not in examples] == []
 
 
-def test_the_tutorials_commands_run(tmp_path):
-    environment = os.environ | {"PATH": f"{BIN_DIR}:{os.environ['PATH']}", "TMPDIR": str(tmp_path)}
-    command = ["bash", "-euo", "pipefail", "-c", "".join(tutorial_blocks("sh"))]
-    result = subprocess.run(
-        command, cwd=ROOT, env=environment, capture_output=True, text=True, check=False
-    )
-    assert result.returncode == 0, result.stderr
-    assert result.stdout.count("time: ") == len(tutorial_blocks("mlir")) - 1
+@pytest.mark.parametrize(
+    "transcript",
+    [
+        "$ echo 7 at 1.5\n8 at 1.5",
+        "$ echo one; echo two\none",
+        "$ echo one\n...\ntwo",
+        "$ echo warning >&2",
+        "$ false | cat",
+        "$ true\n$ echo $?\n1",
+    ],
+)
+def test_a_wrong_transcript_is_noticed(transcript, tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(f"```console\n{transcript}\n```\n", encoding="utf-8")
+    with pytest.raises(AssertionError, match="but exits"):
+        check_page(page, tmp_path)

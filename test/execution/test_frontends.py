@@ -248,16 +248,12 @@ def test_tosa_with_open_shapes_and_quantised_types(npuc):
     assert_close(y, x.clip(-2, 5).max(0, keepdims=True))
 
 
-def test_the_guides_commands_run(tmp_path):
-    guide = (ROOT / "docs/frontends.md").read_text(encoding="utf-8")
-    environment = os.environ | {"PATH": f"{BIN_DIR}:{os.environ['PATH']}", "TMPDIR": str(tmp_path)}
-    command = ["bash", "-euo", "pipefail", "-c", guide.split("```sh\n")[1].split("```")[0]]
-    result = subprocess.run(
-        command, cwd=ROOT, env=environment, capture_output=True, text=True, check=False
-    )
-    assert result.returncode == 0, result.stderr
+def test_the_pages_commands_run(tmp_path):
+    page = ROOT / "docs/frontends.md"
+    work = check_page(page, tmp_path)
     x, w = random_array(4, 3), np.float32([[1, -1], [2, 0.5], [-3, 4]])
-    assert_close(Npuc(tmp_path).run(tmp_path / "dense.so", [x])[0], np.maximum(x @ w, 0))
+    assert_close(Npuc(work).run(work / "dense.so", [x])[0], np.maximum(x @ w, 0))
+    guide = page.read_text(encoding="utf-8")
     source = (ROOT / "examples/frontend/build_ir.c").read_text(encoding="utf-8")
     assert all(line in source for line in guide.split("```c\n")[1].split("```")[0].splitlines())
 

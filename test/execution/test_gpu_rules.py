@@ -66,29 +66,3 @@ func.func @main(%A: tensor<8x8xf32>, %B: tensor<8x8xf32>) -> tensor<8x8xf32> {
     expected = np.tril(a) @ b
     b[7], expected[7] = np.nan, np.nan
     assert_all_close(run_on_standin(npuc, npuc.compile(kernel, *CUDA), [a, b]), [expected])
-
-
-TUTORIAL = (ROOT / "docs/gpu/tutorial.md").read_text(encoding="utf-8")
-
-
-def test_the_tutorial_shows_the_files_that_it_runs():
-    sections = TUTORIAL.split("\n## ")[1:]
-    files = sorted((ROOT / "examples/gpu").glob("[0-9]*.mlir"))
-    for section, file in zip(sections, files, strict=True):
-        blocks = re.findall(r"^```mlir\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
-        assert blocks
-        assert all(block in file.read_text(encoding="utf-8") for block in blocks)
-        assert f"try {file.stem}\n" in section
-
-
-def test_the_tutorials_commands_give_its_counts(tmp_path):
-    environment = os.environ | {"PATH": f"{BIN_DIR}:{os.environ['PATH']}", "TMPDIR": str(tmp_path)}
-    blocks = re.findall(r"^```sh\n(.*?)^```", TUTORIAL, re.MULTILINE | re.DOTALL)
-    command = ["bash", "-euo", "pipefail", "-c", "".join(blocks)]
-    result = subprocess.run(
-        command, cwd=ROOT, env=environment, capture_output=True, text=True, check=False
-    )
-    assert (result.returncode, result.stderr) == (0, "")
-    table = re.findall(r"^\| \d\..*\| (\d+) \| (\d+) \|$", TUTORIAL.replace(",", ""), re.MULTILINE)
-    assert len(table) == len(blocks) - 1
-    assert re.findall(r"(\d+) - load global \((\d+) bytes\)", result.stdout) == table
