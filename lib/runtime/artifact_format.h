@@ -10,6 +10,7 @@
 
 #define ARTIFACT_MANIFEST_SYMBOL "npuc_manifest"
 #define ARTIFACT_WEIGHTS_SYMBOL "npuc_weights"
+#define ARTIFACT_KERNEL_PREFIX "npuc_kernel_"
 #define ARTIFACT_MAGIC "NPUC-ART" // without the NUL
 
 enum {

@@ -148,6 +148,12 @@ static ArtifactKernelFunction *find_kernel(const NpucModel *model, size_t index,
   return bytes ? (ArtifactKernelFunction *)code : NULL;
 }
 
+// As the report, the tuner and a schedule script call it.
+static const char *kernel_name(const char *symbol) {
+  size_t length = strlen(ARTIFACT_KERNEL_PREFIX);
+  return strncmp(symbol, ARTIFACT_KERNEL_PREFIX, length) == 0 ? symbol + length : symbol;
+}
+
 static void read_kernels(Reader *reader) {
   const ArtifactKernel *stored =
       read_table(reader, reader->header->kernels, sizeof *stored, &reader->kernel_count);
@@ -155,7 +161,7 @@ static void read_kernels(Reader *reader) {
   reader->kernels = kernels;
   for (size_t i = 0; i < reader->kernel_count; i++) {
     const char *symbol = read_string(reader, stored[i].symbol);
-    kernels[i].info = (NpucStepInfo){.kernel = symbol, .flops = stored[i].flops};
+    kernels[i].info = (NpucStepInfo){.kernel = kernel_name(symbol), .flops = stored[i].flops};
     kernels[i].symbol = symbol;
     if (reader->model->bare_manifest)
       continue;

@@ -244,7 +244,7 @@ static int64_t scratch_bytes(Arena *arena, MlirOperation kernel) {
 
 // A user's name may hold any byte, and may be that of a C library function.
 static const char *exported_name(Arena *arena, Map *taken, const char *name) {
-  char *symbol = arena_printf(arena, "npuc_kernel_%.64s", name);
+  char *symbol = arena_printf(arena, ARTIFACT_KERNEL_PREFIX "%.64s", name);
   for (char *at = symbol; *at; at++)
     if (!isascii(*at) || !isalnum((unsigned char)*at))
       *at = '_';

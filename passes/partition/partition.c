@@ -282,6 +282,16 @@ static void find_float_causes(Survey *s, MlirOperation function) {
   }
 }
 
+// The cause starts with the title of the node to blame, which may be this one.
+static const char *float_reason(Arena *arena, MlirOperation op, const char *cause) {
+  NodePlacement own = {.nodes = location_names(arena, op_location(op)),
+                       .kind = graph_op_kind(graph_op(op))};
+  const char *title = node_placement_title(arena, &own);
+  bool is_own = *own.nodes && strncmp(cause, title, strlen(title)) == 0;
+  return arena_printf(arena, "stays in floats, because %s%s", is_own ? "it" : "",
+                      is_own ? cause + strlen(title) : cause);
+}
+
 static void examine(Survey *s, MlirOperation op) {
   Arena *arena = s->examiner.arena;
   Choice *choice = ARENA_NEW(arena, Choice, 1);
@@ -290,7 +300,7 @@ static void examine(Survey *s, MlirOperation op) {
     choice->reason = "is a group that was written by hand";
   } else if (!op_is_in_npu_form(op)) {
     const char *cause = map_get(&s->float_causes, op.ptr);
-    choice->reason = cause ? arena_printf(arena, "stays in floats, because %s", cause)
+    choice->reason = cause ? float_reason(arena, op, cause)
                            : npu_obstacle(&s->examiner, op);
     choice->is_fallback = cause || (choice->reason && operator_is_integer(op));
     op_set_attribute(op, DEVICE_ATTRIBUTE, NO_ATTRIBUTE);

@@ -61,7 +61,7 @@ def pooled_tanh(net, x):
     [
         (prelu, "no table can hold it"),
         (pooled_tanh, "has an operand that the model does not quantise"),
-        (lambda net, x: net.function("Softmax", x), "(softmax) has no integer form"),
+        (lambda net, x: net.function("Softmax", x), "because it has no integer form"),
     ],
 )
 def test_floats_between_integers_are_a_fallback(npuc, layer, cause):
