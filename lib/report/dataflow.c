@@ -96,6 +96,19 @@ static void add_operator(Reader *r, MlirOperation op, ReportGroup *group) {
     last_node_gives(r, op_result(op, i));
 }
 
+static int leader_of(OpList members) {
+  int leader = 0;
+  FusionClass heaviest = FUSION_INJECTIVE;
+  for (int i = 0; i < members.count; i++) {
+    const GraphOp *op = graph_op(members.items[i]);
+    if (op && op->fusion > heaviest) {
+      heaviest = op->fusion;
+      leader = i;
+    }
+  }
+  return leader;
+}
+
 // An op outside any group, a scan or a call too, is a group of its own.
 static void add_group(Reader *r, MlirOperation op, bool is_constant) {
   Arena *arena = r->arena;
@@ -105,7 +118,7 @@ static void add_group(Reader *r, MlirOperation op, bool is_constant) {
   if (!members.count)
     return;
   ReportGroup *group = ARENA_NEW(arena, ReportGroup, 1);
-  *group = (ReportGroup){.is_constant = is_constant, .kernel = -1};
+  *group = (ReportGroup){.leader = leader_of(members), .is_constant = is_constant, .kernel = -1};
   for (int i = 0; i < members.count; i++)
     add_operator(r, members.items[i], group);
   ValueList inputs = op_captures(arena, op);

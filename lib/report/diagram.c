@@ -8,7 +8,7 @@
 #include <limits.h>
 #include <string.h>
 
-enum { CELL_WIDTH = 7, MOST_CELLS = 22, LINE_HEIGHT = 13, PADDING = 4, LAYER_GAP = 16 };
+enum { CELL_WIDTH = 7, LINE_HEIGHT = 13, PADDING = 4, LAYER_GAP = 16 };
 enum { COLUMN_HEIGHT = 760, COLUMN_GAP = 36, MARGIN = 8 };
 
 typedef struct {
@@ -44,10 +44,10 @@ static size_t fitting_bytes(const char *line, int *cells) {
 }
 
 static const char *fitted(Text *text, const char *line) {
-  int cells = MOST_CELLS;
+  int cells = DIAGRAM_LINE_CELLS;
   if (!line[fitting_bytes(line, &cells)])
     return html_escaped(text, line);
-  cells = MOST_CELLS - 1;
+  cells = DIAGRAM_LINE_CELLS - 1;
   const char *start = arena_string(text->arena, line, fitting_bytes(line, &cells));
   return arena_printf(text->arena, "%s&#8230;", html_escaped(text, start));
 }
@@ -56,12 +56,12 @@ static void measure_boxes(Diagram *d) {
   int widest = 0, lines = 1;
   for (int i = 0; i < d->boxes.count; i++)
     for (int k = 0; k < 2 && d->boxes.items[i].lines[k]; k++) {
-      int cells = MOST_CELLS;
+      int cells = DIAGRAM_LINE_CELLS;
       fitting_bytes(d->boxes.items[i].lines[k], &cells);
       widest = (int)max_i64(widest, cells);
       lines = (int)max_i64(lines, k + 1);
     }
-  d->box_width = (widest * CELL_WIDTH) + (2 * PADDING);
+  d->box_width = (int)round_up((widest * CELL_WIDTH) + (2 * PADDING), 2);
   d->box_height = (lines * LINE_HEIGHT) + (2 * PADDING);
 }
 

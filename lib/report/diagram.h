@@ -3,8 +3,10 @@
 
 #include "ir/ir.h"
 
+enum { DIAGRAM_LINE_CELLS = 22 };
+
 typedef struct {
-  const char *lines[2]; // plain text, which is cut to fit; the second may be NULL
+  const char *lines[2]; // plain text, cut to that many characters; the second may be NULL
   const char *tip;      // HTML
   const char *style;    // CSS classes
   const char *link;     // an id in the page, or NULL

@@ -2,6 +2,8 @@
 #include "report/diagram.h"
 #include "report/page.h"
 
+#include <string.h>
+
 enum { MOST_OPERATORS = 2000, MOST_EDGES = 8000, COLOURS = 8 };
 
 typedef struct {
@@ -58,9 +60,14 @@ static DiagramBox kernel_box(const Painter *p, const ReportNode *first) {
   Text operators = {.arena = p->text->arena};
   for (int i = 0; i < group->operators.count; i++)
     text_printf(&operators, "%s%s", i ? "+" : "", group->operators.items[i]);
-  return work_box(p, group, text_string(&operators),
-                  group->kernel < 0 ? first->nodes : p->entry->kernels.items[group->kernel].nodes,
-                  group->outputs.count ? group->outputs.items[0].type : "");
+  DiagramBox box =
+      work_box(p, group, text_string(&operators),
+               group->kernel < 0 ? first->nodes : p->entry->kernels.items[group->kernel].nodes,
+               group->outputs.count ? group->outputs.items[0].type : "");
+  if (strlen(box.lines[0]) > DIAGRAM_LINE_CELLS && group->kernel >= 0 && group->operators.count > 1)
+    box.lines[0] = arena_printf(p->text->arena, "%d %s +%d", group->kernel,
+                                group->operators.items[group->leader], group->operators.count - 1);
+  return box;
 }
 
 static DiagramBox operator_box(const Painter *p, const ReportNode *node) {
@@ -130,7 +137,7 @@ void page_graphs(Text *text, const ReportEntry *entry, int number) {
       "<h2>Graph</h2><p>Operators have the number and the colour of their kernel%s. Weights "
       "are left out. Point at a box or an arrow for its nodes and its type. A long graph "
       "goes on in the next column.</p>\n",
-      entry->npu.machine ? ": blue or green on the NPU, and red or yellow on the host" : "");
+      entry->npu.machine ? ": a cool one on the NPU, and a warm one on the host" : "");
   if (count < entry->graph.count)
     text_printf(text, "<p>Only the first %s of %s operators are drawn.</p>\n",
                 operator_count(text, entry->graph, count),

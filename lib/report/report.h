@@ -20,6 +20,7 @@ typedef VEC(ReportTensor) ReportTensors;
 // The operators that were fused into one kernel.
 typedef struct {
   ReportWords operators;
+  int leader; // the one that does the most work
   ReportTensors inputs, outputs;
   bool is_constant;
   int kernel; // its number among the entry point's, or -1

@@ -300,8 +300,7 @@ static void examine(Survey *s, MlirOperation op) {
     choice->reason = "is a group that was written by hand";
   } else if (!op_is_in_npu_form(op)) {
     const char *cause = map_get(&s->float_causes, op.ptr);
-    choice->reason = cause ? float_reason(arena, op, cause)
-                           : npu_obstacle(&s->examiner, op);
+    choice->reason = cause ? float_reason(arena, op, cause) : npu_obstacle(&s->examiner, op);
     choice->is_fallback = cause || (choice->reason && operator_is_integer(op));
     op_set_attribute(op, DEVICE_ATTRIBUTE, NO_ATTRIBUTE);
   }

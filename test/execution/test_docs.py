@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 import pytest
+from transcripts import BLOCK, blocks, check_page
 
 from harness import ROOT, assert_close, random_array
-from transcripts import BLOCK, blocks, check_page
 
 PAGES = [ROOT / "README.md", ROOT / "bench/README.md"]
 PAGES += [page for folder in ["docs", "examples"] for page in (ROOT / folder).rglob("*.md")]

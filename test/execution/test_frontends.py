@@ -1,13 +1,12 @@
 """linalg and TOSA give upstream MLIR's answers, and the kernels that ONNX gives."""
 
-import os
 import re
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from transcripts import check_page
 
 from harness import BIN_DIR, ROOT, Npuc, assert_close, assert_refused, random_array
 from tosa_models import Function, array

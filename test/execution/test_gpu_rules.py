@@ -1,15 +1,13 @@
 """The default rules for GPUs give the right answers, within any target's limits."""
 
-import os
 import re
-import subprocess
 
 import gpu_models
 import numpy as np
 import pytest
 from gpu_harness import CUDA, OPENCL, run_on_standin
 
-from harness import BIN_DIR, ROOT, assert_all_close, random_array, random_inputs, reference
+from harness import assert_all_close, random_array, random_inputs, reference
 from onnx_models import single_op
 
 NARROW = {

@@ -128,12 +128,16 @@ def graph_of(path, name):
     (svg,) = drawings(path, name)
     boxes = [(box.findtext("text"), corners(box.find("rect"))) for box in svg.iter("g")]
     assert_apart([place for _, place in boxes])
-    assert all(x <= int(svg.get("width")) and y <= int(svg.get("height")) for _, (*_, x, y) in boxes)
+    assert all(
+        x <= int(svg.get("width")) and y <= int(svg.get("height")) for _, (*_, x, y) in boxes
+    )
     tops = {((left + right) / 2, top): label for label, (left, top, right, _) in boxes}
     bottoms = {((left + right) / 2, bottom): label for label, (left, _, right, bottom) in boxes}
     arrows = set()
     for path_element in svg.iterfind("path[title]"):
-        pieces = re.findall(r"M(\d+) (\d+)(?:v16|c0 12 (-?\d+) 2 \S+ 16)(m-3)?", path_element.get("d"))
+        pieces = re.findall(
+            r"M(\d+) (\d+)(?:v16|c0 12 (-?\d+) 2 \S+ 16)(m-3)?", path_element.get("d")
+        )
         (source,) = {bottoms.get((int(x), int(y))) for x, y, _, _ in pieces} - {None}
         arrows |= {
             (source, tops[int(x) + int(shift or 0), int(y) + 16])
@@ -159,7 +163,9 @@ def test_the_graph_is_drawn_before_and_after_fusion(npuc):
 def tangle(count, reach):
     """Each operator adds the one before it to one that is `reach(i)` before."""
     tensor = "tensor<4xf32>"
-    lines = [f"%{i} = graph.add %{i - 1}, %{i - reach(i)} : {tensor}, {tensor}" for i in range(1, count)]
+    lines = [
+        f"%{i} = graph.add %{i - 1}, %{i - reach(i)} : {tensor}, {tensor}" for i in range(1, count)
+    ]
     name = HOSTILE_NAME.replace('"', '\\"')
     return f"""func.func @main(%0: {tensor} {{npuc.name = "{name}"}}) -> {tensor} {{
       {" ".join(lines)}
@@ -174,7 +180,9 @@ def test_long_arrows_are_followed_across_columns(npuc):
     assert first == HOSTILE_NAME[:21] + "\N{HORIZONTAL ELLIPSIS}"
     assert HOSTILE_NAME in Page(npuc.folder / "report.html").text
     nodes = [first, *labels]
-    expected = {(nodes[i - back], nodes[i]) for i in range(1, 70) for back in [1, 1 + i * i % 47 % i]}
+    expected = {
+        (nodes[i - back], nodes[i]) for i in range(1, 70) for back in [1, 1 + i * i % 47 % i]
+    }
     assert arrows == expected | {(nodes[-1], "output_0")}
 
 
@@ -198,7 +206,9 @@ def test_the_memory_plan_is_drawn_as_it_is_stated(npuc, target, devices):
     assert [arena["device"] for arena in arenas] == devices
     ends = [buffer["offset"] + buffer["bytes"] for buffer in arenas[0]["buffers"]]
     assert max(ends) == entry["memory"]["arena_bytes"]
-    for arena, svg in zip(arenas, drawings(npuc.folder / "report.html", "Memory plan"), strict=True):
+    for arena, svg in zip(
+        arenas, drawings(npuc.folder / "report.html", "Memory plan"), strict=True
+    ):
         stated = np.array(
             [
                 [b["first_kernel"], b["offset"] + b["bytes"], b["last_kernel"] + 1, b["offset"]]

@@ -95,7 +95,9 @@ def check_page(page, folder):
     assert steps
     after = [*steps[1:], Command("")]
     for step, following, (printed, status) in zip(steps, after, run(steps, folder), strict=True):
-        problem = f"{page.name}: $ {step.text}shows:\n{step.shown}but exits {status} with:\n{printed}"
+        problem = (
+            f"{page.name}: $ {step.text}shows:\n{step.shown}but exits {status} with:\n{printed}"
+        )
         assert status == 0 or following.text == "echo $?\n", problem
         assert matches(step.shown, printed), problem
     return folder / "work"
