@@ -30,6 +30,7 @@ static KernelRange next_range(const ReportEntry *entry, KernelRange before, Mlir
 static void note_use(Planner *p, MlirValue value, int64_t offset, KernelRange users) {
   const int *known = map_get(&p->positions, value.ptr);
   if (known) {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a known buffer has been pushed.
     p->plan.buffers.items[*known].last_kernel = users.last;
     return;
   }

@@ -36,7 +36,10 @@ static ReportTensor describe_tensor(Arena *arena, MlirType type) {
   return tensor;
 }
 
-static bool is_tensor(MlirValue value) { return mlirTypeIsARankedTensor(value_type(value)); }
+// A function's own types are checked only by a later pass.
+static bool is_tensor(MlirValue value) {
+  return mlirTypeIsARankedTensor(value_type(value)) && !shaped_type_problem(value_type(value));
+}
 
 static const char *kind_of(MlirOperation op) {
   const char *name = op_name(op);

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from transcripts import BLOCK, blocks, check_page
 
-from harness import ROOT, assert_close, random_array
+from harness import BIN_DIR, ROOT, assert_close, random_array
 
 PAGES = [ROOT / "README.md", ROOT / "bench/README.md"]
 PAGES += [page for folder in ["docs", "examples"] for page in (ROOT / folder).rglob("*.md")]
@@ -84,6 +84,9 @@ def test_the_function_of_loops(npuc):
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *TUTORIALS], ids=lambda page: page.stem)
 def test_the_commands_print_what_the_page_shows(page, tmp_path):
+    cache = (BIN_DIR.parent / "CMakeCache.txt").read_text(encoding="utf-8")
+    if page.stem == "embed" and re.search(r"^NPUC_SANITIZE:\w+=.", cache, re.MULTILINE):
+        pytest.skip("a plain cc cannot link a runtime that has sanitizers")
     check_page(page, tmp_path)
 
 

@@ -160,6 +160,14 @@ def test_the_graph_is_drawn_before_and_after_fusion(npuc):
     assert arrows == {*itertools.pairwise(labels), ("0 relu", "2 add")}
 
 
+def test_a_type_that_cannot_be_drawn_is_refused_as_ever(npuc):
+    model = f"""func.func @main(%odd: tensor<{"1x" * 30}f32>, %x: tensor<4xf32>) -> tensor<4xf32> {{
+      %0 = graph.relu %x : tensor<4xf32>
+      return %0 : tensor<4xf32>
+    }}"""
+    npuc.compile_refuses(model, "dimensions", flags=["--report", "report.html"])
+
+
 def tangle(count, reach):
     """Each operator adds the one before it to one that is `reach(i)` before."""
     tensor = "tensor<4xf32>"

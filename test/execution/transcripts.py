@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import BIN_DIR, HANG_SECONDS, ROOT
+from upstream_mlir import LLVM_ROOT
 
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 SAVED_AS = re.compile(r"\bas\s`([\w.-]+)`:\n\n\Z")
@@ -70,7 +71,9 @@ def run(steps, folder):
     (checkout / "build").symlink_to(BIN_DIR.parent)
     for name in ["examples", "include", "scripts"]:
         (checkout / name).symlink_to(ROOT / name)
-    path = os.pathsep.join([str(BIN_DIR), str(Path(sys.executable).parent), os.environ["PATH"]])
+    # For a machine that has no other C compiler.
+    (folder / "cc").symlink_to(LLVM_ROOT / "bin/clang")
+    path = f"{BIN_DIR}:{Path(sys.executable).parent}:{os.environ['PATH']}:{folder}"
     settings = {"PATH": path, "NPUC": str(checkout), "NPUC_BIN_DIR": str(BIN_DIR), "LC_ALL": "C"}
     # The status stays in $? for the next command.
     ending = f"status=$?; printf '{END}%d{END}' $status; (exit $status)\n"
