@@ -4,6 +4,7 @@
 #include "dialects/npu/npu.h"
 #include "ir/constant.h"
 #include "ir/function.h"
+#include "ir/hidden_results.h"
 #include "support/integer.h"
 
 #include <string.h>
@@ -149,8 +150,9 @@ static NpucError *time_stream(Arena *arena, MlirOperation function, size_t step,
 
 static void note_memory(Arena *arena, MlirOperation function, ReportMemory *memory) {
   for (int i = 0; i < op_argument_count(function); i++)
-    *(argument_is_output(function, i) ? &memory->output_bytes : &memory->input_bytes) +=
-        shaped_type_bytes(value_type(op_argument(function, i)));
+    if (!result_is_hidden(function_dictionary(function, "arg_attrs", i)))
+      *(argument_is_output(function, i) ? &memory->output_bytes : &memory->input_bytes) +=
+          shaped_type_bytes(value_type(op_argument(function, i)));
   Map weights = {0};
   FOR_EACH_OP (op, op_body(function)) {
     if (op_is(op, "loop.alloc")) {
