@@ -1,0 +1,202 @@
+"""Compares the public interface with test/interface/public.txt, which has a line for each promise.
+
+It reads the sources and docs/reference, and runs the programs in $NPUC_BIN_DIR or build/bin.
+"""
+
+import argparse
+import importlib
+import inspect
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import typing
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+LISTING = ROOT / "test/interface/public.txt"
+PROGRAMS = [f"npu-{n}" for n in ("check", "compile", "lsp-server", "rpc", "run", "sim", "tune")]
+PYTHON_MODULES = ["npuc", "npuc.onnx_backend", "npuc.te"]
+# One of each kind of description.
+DESCRIBED_TARGETS = ["x86-64-v3", "cuda", "npu", "vta"]
+
+
+def read(path: Path) -> str:
+    return path.read_text(encoding="utf-8")
+
+
+def run(program: str, *arguments: object) -> str:
+    folder = Path(os.environ.get("NPUC_BIN_DIR", ROOT / "build/bin"))
+    command = [str(folder / program), *map(str, arguments)]
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def c_members(kind: str, name: str, body: str) -> Iterator[str]:
+    """A field has its position, so that none can come before it."""
+    if kind == "enum":
+        yield from (f"{name}: {item.strip()}" for item in body.split(",") if item.strip())
+    else:
+        yield from (f"{name}.{i}: {field.strip()}" for i, field in enumerate(body.split(";")[:-1]))
+
+
+def c_declarations(header: str) -> Iterator[str]:
+    text = re.sub(r"//.*", "", header)
+    text = re.sub(r"#ifdef __cplusplus.*?#endif", "", text, flags=re.DOTALL)
+    for name, value in re.findall(r"^#define (\w+) (.+)", text, re.MULTILINE):
+        grows = re.fullmatch(r"NPUC_(VERSION_\w+|\w+_VERSION|MAX_\w+|MUST_USE)", name)
+        yield f"#define {name}" if grows else f"#define {name} {value.strip()}"
+    text = " ".join(re.sub(r"^#.*", "", text, flags=re.MULTILINE).split())
+    text = re.sub(r"NPUC_MUST_USE | ?__attribute__\(\(\w+\([^)]*\)\)\)", "", text)
+    declaration = r"\s*(?:(?:typedef )?(struct|enum) (\w*) ?{(.*?)} ?(\w*)|[^;]+);"
+    for match in re.finditer(declaration, text):
+        if match[1]:
+            yield from c_members(match[1], match[4] or match[2], match[3])
+        else:
+            yield match[0].strip().replace("( ", "(")
+
+
+def headers() -> Iterator[str]:
+    for path in (ROOT / "include/npuc").glob("*.h"):
+        yield from (f"c {path.name} {line}" for line in c_declarations(read(path)))
+
+
+def flags() -> Iterator[str]:
+    for program in PROGRAMS:
+        options = run(program, "--help").split("\nOptions:\n")[1].split("\nExamples:\n")[0]
+        for spellings in re.findall(r"^  (-[\w-]+(?:, --[\w-]+)?)", options, re.MULTILINE):
+            yield from (f"flag {program} {spelling}" for spelling in spellings.split(", "))
+
+
+def variables() -> Iterator[str]:
+    for folder, pattern in ("lib", "*.c"), ("tools", "*.c"), ("python/npuc", "*.py"):
+        for path in (ROOT / folder).rglob(pattern):
+            if re.search(r"getenv\(|os\.environ", text := read(path)):
+                yield from (f"variable {name}" for name in re.findall(r'"(NPUC_[A-Z_]+)"', text))
+
+
+def reference() -> Iterator[str]:
+    """Passes with their options, ops with their attributes, and ONNX's operators."""
+    for page in (ROOT / "docs/reference").glob("*.md"):
+        subject = ""
+        for line in read(page).splitlines():
+            if match := re.fullmatch(r"### `(--[\w-]+)`|## (\w+\.\w+)", line):
+                yield (subject := f"pass {match[1]}" if match[1] else f"op {match[2]}")
+            elif match := re.match(r"\| `([\w-]+)` \|", line):
+                yield f"{subject} {match[1]}"
+            elif page.stem == "onnx" and line.startswith("- "):
+                yield f"onnx {line[2:]}"
+
+
+def keys(value: Any, path: str = "") -> Iterator[str]:
+    """A description within another document has its keys listed on its own."""
+    if isinstance(value, list):
+        for item in value:
+            yield from keys(item, f"{path}[]")
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield (inner := f"{path}.{key}" if path else key)
+            if inner not in ("target", "host"):
+                yield from keys(item, inner)
+
+
+def targets() -> Iterator[str]:
+    yield from (f"target {path.stem}" for path in (ROOT / "targets").glob("*.json"))
+    yield from (f"intrinsic {path.stem}" for path in (ROOT / "intrinsics").glob("*.mlir"))
+    for name in DESCRIBED_TARGETS:
+        description = json.loads(run("npu-compile", "--print-target", "--target", name))
+        yield from (f"target {name} {key}" for key in keys(description))
+
+
+def json_outputs() -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as name:
+        artifact, report, streams = (Path(name, n) for n in ("model.so", "report.json", "streams"))
+        digits, convolution = "examples/digits/digits.onnx", "examples/frontend/int8_conv.mlir"
+        outputs = []
+        for model, target in (digits, "x86-64-v3"), (convolution, "npu"):
+            run("npu-compile", ROOT / model, "-o", artifact, "--target", target, "--report", report)
+            outputs.append(("npu-compile --report", read(report)))
+        ran = run("npu-run", artifact, "--json", "--random-inputs", "--dump-streams", streams)
+        outputs += [
+            ("npu-run", ran),
+            ("npu-run --signature", run("npu-run", artifact, "--json", "--signature")),
+            ("npu-sim", run("npu-sim", "run", streams / "stream_0.bin", "--events")),
+        ]
+    for source, text in outputs:
+        yield from (f"json {source} {key}" for key in keys(json.loads(text)))
+
+
+def python_parameters(name: str, function: Callable[..., Any]) -> Iterator[str]:
+    yield name
+    for position, parameter in enumerate(inspect.signature(function).parameters.values()):
+        if parameter.kind == parameter.KEYWORD_ONLY:
+            yield f"{name}(*, {parameter.name})"
+        elif parameter.kind == parameter.POSITIONAL_OR_KEYWORD and parameter.name != "self":
+            yield f"{name}({position}: {parameter.name})"
+
+
+def python_members(name: str, kind: type) -> Iterator[str]:
+    """The attributes of te's classes are the formula's own representation, and are not promised."""
+    yield name
+    for base in (base for base in kind.__mro__ if base.__module__.startswith("npuc")):
+        for member, value in vars(base).items():
+            function = getattr(value, "__func__", value)
+            if not member.startswith("_") and inspect.isfunction(function):
+                yield from python_parameters(f"{name}.{member}", function)
+            elif not member.startswith("_") and isinstance(value, property):
+                yield f"{name}.{member}"
+        if not name.startswith("npuc.te."):
+            source = "" if typing.is_typeddict(base) else inspect.getsource(base)
+            assigned = re.findall(r"self\.([a-z]\w*)(?:: [^=\n]+)? = ", source)
+            members = [*inspect.get_annotations(base), *assigned]
+            yield from (f"{name}.{member}" for member in members if not member.startswith("_"))
+
+
+def python_names() -> Iterator[str]:
+    sys.path.insert(0, str(ROOT / "python"))
+    for module in map(importlib.import_module, PYTHON_MODULES):
+        for member in module.__all__:
+            name, value = f"python {module.__name__}.{member}", getattr(module, member)
+            if inspect.isclass(value):
+                yield from (f"python {n}" for n in python_members(name.split()[1], value))
+            elif inspect.isfunction(value):
+                yield from python_parameters(name, value)
+            else:
+                yield name
+
+
+def current() -> set[str]:
+    parts = headers, flags, variables, reference, targets, json_outputs, python_names
+    return {line for part in parts for line in part()}
+
+
+def listed() -> set[str]:
+    return set(read(LISTING).splitlines())
+
+
+def faults(promised: set[str], found: set[str]) -> list[str]:
+    return [
+        *(f"promised, but gone: {line}" for line in sorted(promised - found)),
+        *(f"public, but not listed: {line}" for line in sorted(found - promised)),
+    ]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--add", action="store_true", help="list what is new; it removes nothing")
+    arguments = parser.parse_args()
+    found = current()
+    if arguments.add:
+        lines = sorted(listed() | found)
+        LISTING.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    problems = faults(listed(), found)
+    for problem in problems:
+        print(problem, file=sys.stderr)
+    return 1 if problems else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
