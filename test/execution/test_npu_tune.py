@@ -239,7 +239,7 @@ def test_devices_that_are_lost(npuc):
 
 
 def test_a_slip_in_a_template_is_reported(npuc):
-    case = "schedule.choose \"c\" { schedule.case {} schedule.case { schedule.unroll %i } }\n}"
+    case = 'schedule.choose "c" { schedule.case {} schedule.case { schedule.unroll %i } }\n}'
     model = npuc.save(vector_add([8]).removesuffix("}") + case)
     result = npuc.call("npu-tune", model, "-o", "a.jsonl", "--trials", 5)
     assert result.returncode == 0, describe(result)
