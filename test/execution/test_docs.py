@@ -56,6 +56,19 @@ def test_an_index_lists_every_page():
     assert [page for page in (ROOT / "docs").rglob("*.md") if page not in listed] == []
 
 
+def test_the_pages_that_the_sources_name_exist():
+    folders = ["bench", "dialects", "examples", "include", "lib", "passes", "python", "tools"]
+    named = {
+        name
+        for folder in folders
+        for file in (ROOT / folder).rglob("*")
+        if file.suffix in {".c", ".h", ".md", ".mlir", ".py"}
+        for name in re.findall(r"\bdocs/[\w/]+\.md", file.read_text(encoding="utf-8"))
+    }
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
 def test_the_scheduled_matmul(npuc):
     a, b = random_array(500, 256), random_array(256, 300, seed=1)
     (result,) = npuc.evaluate(ROOT / "examples/schedules/matmul.mlir", [a, b], threads=2)
