@@ -272,5 +272,7 @@ bool verify_in_stream(MlirOperation op, Arena *arena) {
     return true;
   if (next.ptr && !op_is(next, "func.return"))
     return op_error(next, "cannot be in a stream, which holds only ops of the npu dialect");
-  return verify_stream(function, arena);
+  // Only now have all of its ops been verified.
+  return op_next(next).ptr ? op_error(next, "must be the last op of its stream")
+                           : verify_stream(function, arena);
 }

@@ -184,8 +184,10 @@ void print_step(Printer *printer, MlirOperation step) {
     print_attribute(printer, op_attribute(step, "text"));
   }
   if (op_attribute(step, "map").ptr) {
-    print_text(printer, " ");
-    print_attribute(printer, op_attribute(step, "map"));
+    // In full, since "%S #map" would be read as a result of %S.
+    Text map = {.arena = printer->arena};
+    mlirAttributePrint(op_attribute(step, "map"), text_append_piece, &map);
+    print_text(printer, " %s", text_string(&map));
   }
   const char *omitted[] = {"numbers", "text", "map",
                            names_are_evident(printer, step) ? "names" : NULL, NULL};

@@ -6,6 +6,7 @@
 #include "support/integer.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <string.h>
 
 static int length(MlirOperation op, const char *list) {
@@ -127,6 +128,25 @@ static bool lists_agree(MlirOperation op) {
   return valid;
 }
 
+// The header prints each as a value's name. Only the generic form can fail this.
+static bool verify_names(MlirOperation op, Arena *arena) {
+  static const char *const lists[] = {"parameters", "axis_names", "memories", "offsets"};
+  Map seen = {0};
+  for (int list = 0; list < COUNT_OF(lists); list++)
+    for (int i = 0; i < length(op, lists[list]); i++) {
+      const char *name = attribute_text(item(op, lists[list], i));
+      bool is_valid = *name && !map_get_string(&seen, name);
+      for (const char *at = name; *at; at++)
+        is_valid &= isdigit((unsigned char)*name)
+                        ? isdigit((unsigned char)*at) != 0
+                        : isalnum((unsigned char)*at) || strchr("$._-", *at);
+      if (!is_valid)
+        return op_error(op, "'%s' is declared twice, or is no name of a value", name);
+      map_put_string(arena, &seen, name, &seen);
+    }
+  return true;
+}
+
 static bool verify_sizes(const Intrinsic *self) {
   for (int i = 0; i < self->parameters.count; i++) {
     Parameter parameter = self->parameters.items[i];
@@ -189,6 +209,8 @@ static bool has_arguments(MlirBlock block, TypeList types) {
 static bool verify_intrinsic(MlirOperation op, Arena *arena) {
   if (!lists_agree(op))
     return op_error(op, "its lists of parameters, axes and operands do not agree");
+  if (!verify_names(op, arena))
+    return false;
   Intrinsic self = intrinsic_of(arena, op);
   if (self.reducer && !reducer_find(self.reducer))
     return op_error(op, "has the unknown reducer '%s'; there are %s", self.reducer,

@@ -68,6 +68,9 @@ const char *attributes_problem(Arena *arena, const OpDef *def, MlirAttribute dic
     } else if (!attribute_kinds[attribute->kind].matches(given.attribute)) {
       return arena_printf(arena, "attribute '%s' must be %s", name,
                           attribute_kinds[attribute->kind].description);
+    } else if ((attribute->kind == ATTRIBUTE_SYMBOL || strcmp(name, "sym_name") == 0) &&
+               !*attribute_text(given.attribute)) {
+      return arena_printf(arena, "attribute '%s' must not be empty", name);
     }
   }
   for (const AttributeDef *attribute = def->attributes; attribute && attribute->name; attribute++)
@@ -127,14 +130,29 @@ static bool verify_surroundings(MlirOperation op) {
   return true;
 }
 
+// MLIR checks this only after all verifiers have run, but ours follow operands to their
+// definitions, which must have been verified and must lead to no cycle.
+static bool verify_dominance(MlirOperation op) {
+  for (int i = 0; i < op_operand_count(op); i++) {
+    MlirValue operand = op_operand(op, i);
+    MlirOperation definition = value_definition(operand);
+    MlirOperation user = op_ancestor_in(op, definition.ptr ? mlirOperationGetBlock(definition)
+                                                           : mlirBlockArgumentGetOwner(operand));
+    if (!user.ptr || (definition.ptr && !mlirOperationIsBeforeInBlock(definition, user)))
+      return ir_error(op_location(op), "operand #%d does not dominate this use", i);
+  }
+  return true;
+}
+
 static bool verify(const void *op_data, const void *dialect_data, MlirOperation op) {
   const OpDef *def = op_data;
   const DialectDef *dialect = dialect_data;
   bool (*check)(MlirOperation, Arena *) = def->verify ? def->verify : dialect->verify;
   Arena arena = {0};
   const char *problem = structure_problem(&arena, def, op);
-  bool valid = problem ? op_error(op, "%s", problem)
-                       : verify_surroundings(op) && (!check || check(op, &arena));
+  bool valid =
+      problem ? op_error(op, "%s", problem)
+              : verify_surroundings(op) && verify_dominance(op) && (!check || check(op, &arena));
   arena_free(&arena);
   return valid;
 }

@@ -2,6 +2,7 @@
 
 #include "bridge/nesting.h"
 #include "support/input_limits.h"
+#include "support/integer.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -16,7 +17,10 @@ typedef struct {
   const char *at, *end;
   Bracket open[DEEPEST_NESTING + 2]; // the first stands for the file
   int depth, operators;
-  bool follows_number; // or the like, so that a '<' compares
+  bool follows_number;               // or the like, so that a '<' compares
+  bool follows_value, awaits_result; // the latter after "%x#" or "%x:"
+  MlirStringRef last_word;
+  const char *fault; // that the parser would not survive
 } Scanner;
 
 static bool is_in_word(char c) { return isalnum((unsigned char)c) || (c && strchr("_$.%", c)); }
@@ -56,17 +60,29 @@ static void close_bracket(Scanner *s) {
   s->depth -= s->depth > 0;
 }
 
+_Static_assert(MOST_RESULTS == 65536, "scan_word states the limit");
+
 static void scan_word(Scanner *s) {
   const char *start = s->at - 1;
-  bool is_number = isdigit((unsigned char)*start);
-  for (; s->at < s->end && is_in_word(*s->at); s->at++)
-    is_number &= isdigit((unsigned char)*s->at) != 0;
+  while (s->at < s->end && is_in_word(*s->at))
+    s->at++;
+  int64_t number = 0;
+  const char *digit = start;
+  for (; digit < s->at && isdigit((unsigned char)*digit); digit++)
+    number = min_i64((10 * number) + (*digit - '0'), INT32_MAX);
+  // The parser makes room for so many before it knows whether there are.
+  if (s->awaits_result && number > MOST_RESULTS)
+    s->fault = "the limit for an op's results is 65536";
   MlirStringRef word = mlirStringRefCreate(start, (size_t)(s->at - start));
+  if (mlirStringRefEqual(word, string_ref("index")) && s->open[s->depth].opener == '<' &&
+      mlirStringRefEqual(s->last_word, string_ref("array")))
+    s->fault = "an 'array' cannot hold 'index'; use i64";
+  s->last_word = word;
   static const char *const operators[] = {"mod", "floordiv", "ceildiv"};
   for (int i = 0; i < COUNT_OF(operators); i++)
     if (mlirStringRefEqual(word, string_ref(operators[i])))
       count_operator(s);
-  s->follows_number = is_number || *start == '%';
+  s->follows_number = digit == s->at || *start == '%';
 }
 
 static void scan_token(Scanner *s) {
@@ -96,6 +112,8 @@ static void scan_token(Scanner *s) {
   } else if (c == '+' || c == '*' || (c == '-' && !take(s, '>'))) {
     count_operator(s);
   }
+  s->awaits_result = s->follows_value && (c == '#' || c == ':');
+  s->follows_value = c == '%';
 }
 
 static const char *too_deep(Arena *arena, const char *things) {
@@ -108,7 +126,7 @@ TextExcess find_text_excess(Arena *arena, MlirStringRef source) {
   if (source.length < strlen(bytecode) || memcmp(source.data, bytecode, strlen(bytecode)) == 0)
     return (TextExcess){0};
   Scanner s = {.at = source.data, .end = source.data + source.length};
-  while (s.depth <= DEEPEST_NESTING && s.operators <= MOST_INDEX_OPERATORS) {
+  while (s.depth <= DEEPEST_NESTING && s.operators <= MOST_INDEX_OPERATORS && !s.fault) {
     if (s.at == s.end)
       return (TextExcess){0};
     scan_token(&s);
@@ -118,11 +136,13 @@ TextExcess find_text_excess(Arena *arena, MlirStringRef source) {
     excess.line += *at == '\n';
     excess.column = *at == '\n' ? 0 : excess.column + 1;
   }
-  excess.problem =
-      s.depth > DEEPEST_NESTING
-          ? too_deep(arena, "brackets")
-          : arena_printf(arena, "an index has more than %d operators, which is the limit",
-                         MOST_INDEX_OPERATORS);
+  if (s.depth > DEEPEST_NESTING)
+    excess.problem = too_deep(arena, "brackets");
+  else if (s.fault)
+    excess.problem = s.fault;
+  else
+    excess.problem = arena_printf(arena, "an index has more than %d operators, which is the limit",
+                                  MOST_INDEX_OPERATORS);
   return excess;
 }
 

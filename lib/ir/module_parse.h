@@ -12,5 +12,5 @@ typedef struct {
   int line, column;
 } TextExcess;
 
-// Where text nests so deeply that MLIR's parser must not see it. Bytecode has no such place.
+// Where text asks so much that MLIR's parser must not see it. Bytecode has no such place.
 TextExcess find_text_excess(Arena *arena, MlirStringRef source);

@@ -2,6 +2,7 @@
 
 #include "support/integer.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -75,6 +76,7 @@ _Static_assert(MAX_RANK == 12, "shaped_type_problem states the limit");
 
 Shape shape_of(MlirType type) {
   Shape shape = {.rank = (int)mlirShapedTypeGetRank(type)};
+  assert(shape.rank <= MAX_RANK);
   for (int i = 0; i < shape.rank; i++)
     shape.dims[i] = mlirShapedTypeGetDimSize(type, i);
   return shape;

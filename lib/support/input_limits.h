@@ -21,6 +21,7 @@ enum {
   DEEPEST_NESTING = 256,          // of brackets, of regions, and of attributes and types
   MOST_ATTRIBUTE_PARTS = 1 << 24, // of one attribute or type, with its aliases written out
   MOST_OPS = 1 << 22,             // in a module
+  MOST_RESULTS = 1 << 16,         // of one op, as its text counts or numbers them
   MOST_INLINED_OPS = 1 << 20,     // that take the place of calls or launches
   MOST_STAGES = 8192,             // in a kernel; scheduling them takes quadratic time
   MOST_UNROLLED_OPS = 400000,     // in a kernel

@@ -30,7 +30,7 @@ ConvolutionSize convolution_size(Arena *arena, MlirOperation conv) {
 double cached_share_of_weights(const Target *target, MlirOperation function) {
   double bytes = 1;
   FOR_EACH_OP (op, op_body(function))
-    if (op_is(op, "arith.constant") && mlirTypeIsARankedTensor(value_type(op_result(op, 0))))
+    if (op_is(op, "arith.constant") && !shaped_type_problem(value_type(op_result(op, 0))))
       bytes += (double)shaped_type_bytes(value_type(op_result(op, 0)));
   return fmin(l2s_of_cached_weights * (double)target->cache.l2_bytes / bytes, 1);
 }

@@ -155,6 +155,7 @@ TEXTS = {
     "arrays": (with_attribute(nested("[", "]")), "256 deep"),
     "types": (with_attribute(nested("tuple <", ">", "i1")), "256 deep"),
     "signs": (with_attribute(f"affine_map<(d) -> ({'-' * 100_000}d)>"), "1024 operators"),
+    "results": ('"test.op"(%x#2147483647) : (i1) -> ()', "an op's results is 65536"),
     "aliases": (aliases(5000, 1), "attributes, types or locations are nested more than 256"),
     "doubling aliases": (aliases(60, 2), "more than 16777216 parts"),
     "doubling calls": (calls(40), "expand to more than 1048576 ops"),

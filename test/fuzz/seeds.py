@@ -151,19 +151,24 @@ def modules():
                     yield passes_of(text), module
 
 
-def syntax_seeds():
+def both_forms():
     """The generic form reaches what no custom parser would build, and a verifier must refuse."""
-    texts = [module for _, module in modules()]
-    yield from (text.encode() for text in texts)
+    passes, texts = zip(*modules(), strict=True)
+    yield from zip(passes, (text.encode() for text in texts), strict=True)
     command = [BIN_DIR / "npu-opt", "--split-input-file", "--mlir-print-op-generic"]
     joined = "\n// -----\n".join(texts).encode()
     result = subprocess.run(command, input=joined, capture_output=True, check=False)
-    yield from result.stdout.split(b"// -----\n")
+    yield from zip(passes, result.stdout.split(b"// -----\n"), strict=True)
+
+
+def syntax_seeds():
+    return (module for _, module in both_forms())
 
 
 def passes_seeds():
-    for passes, module in modules():
-        yield f"// {passes or 'lower-to-llvm{target=x86-64-v3}'}\n{module}".encode()
+    for passes, module in both_forms():
+        if module:
+            yield f"// {passes or 'lower-to-llvm{target=x86-64-v3}'}\n".encode() + module
 
 
 def main():
