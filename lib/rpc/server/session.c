@@ -27,13 +27,13 @@ NpucError *session_keep_alive(Session *session) {
   return channel_send(&session->channel, (Frame){.type = FRAME_ALIVE});
 }
 
-pid_t fork_dependent(int death_signal) {
+pid_t fork_dependent(void) {
   pid_t parent = getpid(), child = fork();
   if (child == 0) {
-    // It may have been ignored.
-    signal(death_signal, SIG_DFL);
+    // It may have been ignored, and see set_death_signal.
+    signal(SIGTERM, SIG_DFL);
     signals_end_tidily();
-    prctl(PR_SET_PDEATHSIG, death_signal);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
       _exit(EXIT_FAILURE);
   }
@@ -103,7 +103,7 @@ static NpucError *supervise(Session *session, Arena *arena, const Request *reque
     *failure = system_failure(arena, "create a pipe");
     return NULL;
   }
-  pid_t worker = fork_dependent(SIGKILL);
+  pid_t worker = fork_dependent();
   if (worker == 0) {
     close(session->channel.input);
     if (session->channel.output != session->channel.input)
@@ -166,9 +166,18 @@ static NpucError *hand_over_dump(Session *session, const char *path) {
   return error;
 }
 
+// SIGKILL ends even a session that is stopped, but SIGTERM lets one remove its scratch directory.
+static void set_death_signal(int number) {
+  int current = 0;
+  if (prctl(PR_GET_PDEATHSIG, &current) == 0 && current)
+    prctl(PR_SET_PDEATHSIG, number);
+}
+
 static NpucError *run_request(Session *session, Arena *arena, const Request *request,
                               Failure *failure) {
   int answer = memfd_create("npuc-answer", MFD_CLOEXEC);
+  if (request->dumps_streams)
+    set_death_signal(SIGTERM);
   const char *dump = NULL;
   NpucError *error = NULL;
   NpucError *lack = answer >= 0 && request->dumps_streams
@@ -186,6 +195,8 @@ static NpucError *run_request(Session *session, Arena *arena, const Request *req
     error = hand_over_dump(session, dump);
   if (dump)
     scratch_directory_remove(dump);
+  if (request->dumps_streams)
+    set_death_signal(SIGKILL);
   if (!error && !failure->cause)
     error = send_contents(session, answer);
   if (answer >= 0)
