@@ -16,6 +16,8 @@ set(CMAKE_C_FLAGS_RELEASE "-O2")
 
 add_compile_definitions(_GNU_SOURCE NPUC_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -ffp-contract=off)
+# Assertions name their files, and what is installed must not depend on where it was built.
+add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/= -fmacro-prefix-map=${PROJECT_BINARY_DIR}/=)
 if(NPUC_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -111,7 +111,8 @@ def test_nothing_names_the_checkout_or_the_build(prefix):
     assert len(files) > 15
     for file in files:
         content = file.read_bytes()
-        assert os.fsencode(f"{BUILD}/") not in content, file
+        for folder in [BUILD, *(ROOT / name for name in ["dialects", "lib", "passes", "tools"])]:
+            assert os.fsencode(f"{folder}/") not in content, file
 
 
 def test_the_manuals_links_lead_to_the_examples_and_headers(prefix):
