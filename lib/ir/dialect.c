@@ -130,6 +130,13 @@ static bool verify_surroundings(MlirOperation op) {
   return true;
 }
 
+// Constant folding builds stages in a block of no op, from which they read a function's values.
+static bool is_in_scratch_block(MlirOperation op) {
+  while (op_parent(op).ptr)
+    op = op_parent(op);
+  return mlirOperationGetBlock(op).ptr != NULL;
+}
+
 // MLIR checks this only after all verifiers have run, but ours follow operands to their
 // definitions, which must have been verified and must lead to no cycle.
 static bool verify_dominance(MlirOperation op) {
@@ -138,7 +145,8 @@ static bool verify_dominance(MlirOperation op) {
     MlirOperation definition = value_definition(operand);
     MlirOperation user = op_ancestor_in(op, definition.ptr ? mlirOperationGetBlock(definition)
                                                            : mlirBlockArgumentGetOwner(operand));
-    if (!user.ptr || (definition.ptr && !mlirOperationIsBeforeInBlock(definition, user)))
+    if (user.ptr ? definition.ptr && !mlirOperationIsBeforeInBlock(definition, user)
+                 : !is_in_scratch_block(op))
       return ir_error(op_location(op), "operand #%d does not dominate this use", i);
   }
   return true;
