@@ -5,6 +5,7 @@
 #include "runtime/instance.h"
 #include "support/map.h"
 #include "support/parse.h"
+#include "support/printable.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -54,11 +55,8 @@ static NpucError *from_server(const RpcClient *client, NpucError *cause) {
   if (!cause)
     return NULL;
   Arena arena = {0};
-  char *message = arena_printf(&arena, "%s: %s", client->name, npuc_error_message(cause));
-  for (char *c = message; *c; c++)
-    if (((unsigned char)*c < ' ' && *c != '\n') || *c == 0x7F)
-      *c = '?';
-  NpucError *error = error_new("%s", message);
+  const char *message = arena_printf(&arena, "%s: %s", client->name, npuc_error_message(cause));
+  NpucError *error = error_new("%s", printable_lines(&arena, message));
   npuc_error_free(cause);
   arena_free(&arena);
   return error;

@@ -1,6 +1,6 @@
 #include "rpc/token.h"
 
-#include "support/file.h"
+#include "support/encoding.h"
 #include "support/signals.h"
 
 #include <errno.h>
@@ -10,7 +10,6 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define SPACE " \t\r\n"
 
 static const char *setting(const char *name) {
@@ -19,8 +18,8 @@ static const char *setting(const char *name) {
 }
 
 static const char *trimmed(Arena *arena, const char *text) {
-  if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-    text += strlen(BYTE_ORDER_MARK);
+  if (strncmp(text, UTF8_BYTE_ORDER_MARK, strlen(UTF8_BYTE_ORDER_MARK)) == 0)
+    text += strlen(UTF8_BYTE_ORDER_MARK);
   text += strspn(text, SPACE);
   size_t length = strlen(text);
   while (length && strchr(SPACE, text[length - 1]))

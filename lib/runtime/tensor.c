@@ -2,6 +2,7 @@
 
 #include "support/element_type.h"
 #include "support/integer.h"
+#include "support/random.h"
 #include "support/text.h"
 
 #include <inttypes.h>
@@ -107,14 +108,6 @@ void tensor_normalise_bools(Tensor *tensor) {
     bytes[i] = bytes[i] != 0;
 }
 
-// SplitMix64.
-static uint64_t next_random(uint64_t *state) {
-  uint64_t z = *state += 0x9E3779B97F4A7C15U;
-  z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9U;
-  z = (z ^ (z >> 27)) * 0x94D049BB133111EBU;
-  return z ^ (z >> 31);
-}
-
 // A multiple of 2^-precision in [-1, 1), which a float with that many significant bits holds.
 static double uniform(uint64_t random, int precision) {
   return ((double)(random >> (63 - precision)) / (double)(UINT64_C(1) << precision)) - 1;
@@ -151,8 +144,9 @@ static Element random_element(NpucElementType type, uint64_t random) {
 
 void tensor_fill_random(Tensor *tensor, uint64_t seed) {
   size_t size = (size_t)element_type_bytes(tensor->type);
+  Random random = {seed};
   for (size_t offset = 0; offset < tensor->bytes; offset += size) {
-    Element element = random_element(tensor->type, next_random(&seed));
+    Element element = random_element(tensor->type, random_next(&random));
     memcpy((char *)tensor->data + offset, &element, size);
   }
 }

@@ -1,6 +1,6 @@
 #include "sim/simulator.h"
 
-#include "sim/random.h"
+#include "support/random.h"
 #include "support/integer.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 // An event simulation of the fetch unit, the engines, the token queues and the DRAM channel.
 #include "sim/timing.h"
 
-#include "sim/random.h"
+#include "support/random.h"
 #include "sim/tally.h"
 #include "support/integer.h"
 

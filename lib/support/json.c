@@ -27,11 +27,12 @@ size_t utf8_character_bytes(const char *bytes, size_t length) {
   return code < smallest[size] || code > 0x10FFFF || surrogate ? 0 : size;
 }
 
-void json_append_bytes(Text *text, const char *bytes, size_t length) {
+void json_append_string(Text *text, const char *string) {
+  size_t length = strlen(string);
   text_append(text, "\"", 1);
   for (size_t i = 0; i < length;) {
-    size_t size = utf8_character_bytes(bytes + i, length - i);
-    unsigned char first = (unsigned char)bytes[i];
+    size_t size = utf8_character_bytes(string + i, length - i);
+    unsigned char first = (unsigned char)string[i];
     if (!size)
       text_printf(text, "\\ufffd");
     else if (first == '"' || first == '\\')
@@ -40,17 +41,13 @@ void json_append_bytes(Text *text, const char *bytes, size_t length) {
       text_printf(text, "\\n");
     else if (first < 0x20 || first == 0x7F)
       text_printf(text, "\\u%04x", first);
-    else if (first == 0xC2 && (unsigned char)bytes[i + 1] < 0xA0) // a terminal obeys these too
-      text_printf(text, "\\u%04x", (unsigned char)bytes[i + 1]);
+    else if (first == 0xC2 && (unsigned char)string[i + 1] < 0xA0) // a terminal obeys these too
+      text_printf(text, "\\u%04x", (unsigned char)string[i + 1]);
     else
-      text_append(text, bytes + i, size);
+      text_append(text, string + i, size);
     i += size ? size : 1;
   }
   text_append(text, "\"", 1);
-}
-
-void json_append_string(Text *text, const char *string) {
-  json_append_bytes(text, string, strlen(string));
 }
 
 void json_append_number(Text *text, double number) {

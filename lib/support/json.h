@@ -7,7 +7,6 @@
 
 // Appends a quoted string. A byte that is not part of valid UTF-8 becomes U+FFFD.
 void json_append_string(Text *text, const char *string);
-void json_append_bytes(Text *text, const char *bytes, size_t length);
 
 // Appends a number that reads back exactly, or `null` for a NaN or an infinity.
 void json_append_number(Text *text, double number);

@@ -8,12 +8,8 @@
 // A point that a draw reveals can get a value only in the next.
 enum { MOST_RANDOM_ROUNDS = 4 };
 
-// SplitMix64.
 int explored_random(Explored *explored, int count) {
-  uint64_t z = explored->random += 0x9E3779B97F4A7C15U;
-  z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9U;
-  z = (z ^ (z >> 27)) * 0x94D049BB133111EBU;
-  return (int)((z ^ (z >> 31)) % (uint64_t)count);
+  return (int)random_below(&explored->random, count);
 }
 
 void explored_note_past(Explored *explored, const char *script) {

@@ -1,6 +1,7 @@
 // The part of a kernel's space that a search has drawn, and the ways to draw more of it.
 #pragma once
 
+#include "support/random.h"
 #include "tune/search.h"
 
 // One set of decisions, and what came of it.
@@ -18,7 +19,7 @@ typedef VEC(Draw *) Draws;
 typedef struct {
   Arena arena;
   SearchOptions options;
-  uint64_t random;
+  Random random;
   Draws all;   // the default first
   Draws fresh; // each new script, until the search takes it from here
   Map by_decisions, by_script;

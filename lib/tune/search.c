@@ -68,7 +68,7 @@ static void copy_past(Search *search, TuningRecords records) {
 Search *search_create(const SearchOptions *options) {
   Arena arena = {0};
   Search *search = ARENA_NEW(&arena, Search, 1);
-  search->explored = (Explored){.arena = arena, .options = *options, .random = options->seed};
+  search->explored = (Explored){.arena = arena, .options = *options, .random = {options->seed}};
   search->explored.options.past = (TuningRecords){0};
   search->task = options->model ? cost_model_add_task(options->model) : 0;
   copy_past(search, options->past);

@@ -361,7 +361,7 @@ def test_a_client_refuses_a_faulty_server(npuc):
         (device + frame(NEED, words(1, 0, 99)), "a piece that does not exist"),
         (device + frame(DATA, bytes(1000)) + frame(DONE), "does not fit"),
         (device + frame(FILE, words(8) + b"stream_0"), "not asked for"),
-        (device + frame(FAILED, words(1, 3) + b"\x1b[H"), ": ?[H"),
+        (device + frame(FAILED, words(1, 3) + b"\x1b[H"), r": \x1b[H"),
     ]:
         (npuc.folder / "answer").write_bytes(answer)
         remote = ["--remote", "exec:cat answer; cat > /dev/null"]

@@ -1,7 +1,7 @@
 // What the fuzz targets share. See docs/fuzzing.md.
 #pragma once
 
-#include "sim/random.h"
+#include "support/random.h"
 #include "support/file.h"
 #include "support/text.h"
 

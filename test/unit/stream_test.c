@@ -3,7 +3,7 @@
 
 #include "sim/assembly.h"
 #include "sim/npu.h"
-#include "sim/random.h"
+#include "support/random.h"
 #include "sim/simulator.h"
 #include "sim/verifier.h"
 #include "support/map.h"

@@ -4,7 +4,7 @@
 #include "npuc/tuner.h"
 #include "outcome.h"
 #include "progress.h"
-#include "rpc/client.h"
+#include "rpc/url.h"
 #include "support/file.h"
 #include "support/program.h"
 #include "support/signals.h"
@@ -172,7 +172,7 @@ static const char *read_options(Arena *arena, const CommandLine *line, NpucTuneO
                               .stop = &is_interrupted};
   const char *complaint = read_limits(arena, line, tuning);
   for (size_t i = 0; !complaint && i < tuning->remote_count; i++)
-    complaint = as_misuse(arena, error_wrap(rpc_check_url(tuning->remotes[i]), "--remote"));
+    complaint = rpc_url_misuse(arena, &own_command, tuning->remotes[i]);
   Shard shard = {1, 1};
   if (!complaint && command_line_has(line, OPTION_SHARD))
     complaint = as_misuse(arena, shard_parse(command_line_string(line, OPTION_SHARD, ""), &shard));
