@@ -115,8 +115,7 @@ static NpucError *refuse_input(Arena *arena, const NpucTensorInfo *info, const F
   const Tensor *tensor = &given->tensor;
   bool same_shape = has_shape_of(tensor, info);
   const char *convert = type_remedy(arena, info, tensor->type);
-  const char *reshape = "give an array of that shape, or compile the model for this one with "
-                        "--dim or --input-shape";
+  const char *reshape = "give an array of the shape that the model was compiled for";
   const char *remedy = same_shape ? convert : reshape;
   if (!same_shape && tensor->type != info->type && !type_converts(tensor->type, info->type))
     remedy = arena_printf(arena, "%s, and %s", convert, reshape);

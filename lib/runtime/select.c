@@ -32,7 +32,7 @@ static NpucError *list_entries(const NpucModel *model, const NpucShape *shapes, 
     text_printf(&text, "%s", i ? ", " : "");
     append_shape(&text, shapes[i]);
   }
-  text_printf(&text, "; compile the model for them with --dim. It has:");
+  text_printf(&text, ". The model was compiled for:");
   for (size_t k = 0; k < model->entry_count; k++) {
     const NpucEntry *entry = &model->entries[k];
     text_printf(&text, "\n  %s:", entry->name);

@@ -140,7 +140,7 @@ def test_random_inputs_repeat_and_stay_in_range(npuc):
 @pytest.mark.parametrize(
     ("inputs", "words"),
     [
-        ([X.T], ["'x'", "expected float32[2,3]", "holds float32[3,2]", "--input-shape"]),
+        ([X.T], ["'x'", "expected float32[2,3]", "holds float32[3,2]", "was compiled for"]),
         ([X.astype(np.int64)], ["'x'", "holds int64[2,3]", "astype('float32')"]),
         ([], ["missing input 'x'", "--random-inputs"]),
         ([X, X], ["too many inputs"]),
@@ -148,7 +148,8 @@ def test_random_inputs_repeat_and_stay_in_range(npuc):
     ],
 )
 def test_inputs_that_do_not_fit(npuc, inputs, words):
-    npuc.run_refuses(SAMPLE, inputs, *words, flags=["--entry=affine", "--output-dir=out"])
+    message = npuc.run_refuses(SAMPLE, inputs, *words, flags=["--entry=affine", "--output-dir=out"])
+    assert "--dim" not in message
     assert not (npuc.folder / "out").exists()
 
 
