@@ -77,7 +77,8 @@ static const char *help_text(Arena *arena, const Command *command) {
   append_wrapped(&text, command->summary, 0);
   text_printf(&text, "\nOptions:\n");
   for (int i = 0; option_at(command, i); i++)
-    append_option_help(&text, option_at(command, i));
+    if (!option_at(command, i)->refusal)
+      append_option_help(&text, option_at(command, i));
   if (command->examples)
     text_printf(&text, "\nExamples:\n");
   for (const char *line = command->examples; line && *line;) {
@@ -103,7 +104,7 @@ static const char *unknown_option(Parser *parser, const char *argument) {
   const char *typed = arena_string(parser->arena, argument, strcspn(argument, "="));
   Suggestion suggestion = {.typed = typed + strspn(typed, "-")};
   for (int i = 0; option_at(parser->command, i); i++)
-    if (option_at(parser->command, i)->name)
+    if (option_at(parser->command, i)->name && !option_at(parser->command, i)->refusal)
       suggestion_offer(&suggestion, option_at(parser->command, i)->name);
   if (access(argument, F_OK) == 0)
     return arena_printf(parser->arena, "unknown option '%s'; for the file, write './%s'", argument,
@@ -175,6 +176,8 @@ static const char *parse_option(Parser *parser, const char *argument) {
   if (index < 0)
     return unknown_option(parser, argument);
   const CommandOption *option = option_at(parser->command, index);
+  if (option->refusal)
+    return option->refusal;
   CommandValues *values = &parser->line.options[index];
   if (!option->value_name) {
     if (value)

@@ -288,8 +288,8 @@ NpucError *npuc_tune(const char *model_path, const char *database_path,
   if (compile_options)
     tuner.compile_options = *compile_options;
   if (tuner.compile_options.tuning)
-    return error_new("--tuning has no use here: tuning continues from the database that it writes, "
-                     "into which 'npu-tune --merge' can bring others");
+    return error_new("the compile options must name no tuning database: a run continues from the "
+                     "one that it writes, into which 'npu-tune --merge' can bring others");
   tuner.compile_options.emit = NPUC_EMIT_SO;
   tuner.compile_options.report = NULL;
   double seconds = options->budget_seconds > 0 ? options->budget_seconds : INFINITY;

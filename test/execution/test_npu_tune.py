@@ -272,7 +272,7 @@ def test_a_budget_that_is_too_short(npuc):
         ("--trials 1 other.onnx", "one model", 2),
         ("--merge --trials 1", "--trials", 2),
         ("--trials 1 --plot a.jsonl", "database", 1),
-        ("--trials 1 --tuning b.jsonl", "--merge", 1),
+        ("--trials 1 --tuning b.jsonl", "--merge", 2),
         ("--trials 1 --remote exec:false", "exec:false", 1),
     ],
 )
@@ -282,6 +282,11 @@ def test_refusals(npuc, flags, word, status):
         npuc.call("npu-tune", model, "-o", "a.jsonl", *flags.split()), word, status=status
     )
     assert not (npuc.folder / "a.jsonl").exists()
+
+
+def test_the_help_has_only_flags_that_work(npuc):
+    text = npuc.succeed("npu-tune", "--help")
+    assert "\n  --target " in text and "\n  --tuning" not in text
 
 
 def test_the_model_is_not_taken_for_the_database(npuc):

@@ -100,6 +100,17 @@ static const Command own_command = {
                 "npu-tune --merge first.jsonl second.jsonl -o tuning.jsonl\n",
 };
 
+static Command with_compile_flags(Arena *arena, const Command *own) {
+  Command whole = command_with_flags(arena, own);
+  CommandOption *rows = arena_copy(arena, whole.options, (size_t)whole.option_count, sizeof *rows);
+  for (int i = own->option_count; i < whole.option_count; i++)
+    if (strcmp(rows[i].name, "tuning") == 0)
+      rows[i].refusal = "--tuning is for npu-compile; a run continues from the database given to "
+                        "-o, into which --merge can bring others";
+  whole.options = rows;
+  return whole;
+}
+
 // A signal handler can reach nothing else.
 static volatile sig_atomic_t is_interrupted;
 
@@ -255,6 +266,6 @@ static NpucError *act(Invocation *call) {
 
 int main(int argc, char **argv) {
   static const ProgramDef program = {
-      .command = &own_command, .extend = command_with_flags, .act = act};
+      .command = &own_command, .extend = with_compile_flags, .act = act};
   return program_main(&program, argc, argv);
 }
