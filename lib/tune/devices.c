@@ -65,7 +65,7 @@ NpucError *devices_open(Devices *devices, const char *const *urls, int url_count
   int local_count = simulates ? (int)fmin(cpu_usable_cores(), MOST_SIMULATORS) : 1;
   int wanted = url_count ? url_count : local_count;
   devices->items = ARENA_NEW(&devices->arena, Device, wanted);
-  RpcOptions options = {.should_stop = should_stop, .context = devices->budget};
+  RpcOptions options = {.token = devices->token, .should_stop = should_stop, .context = devices->budget};
   for (int i = 0; i < wanted; i++) {
     Device *device = &devices->items[devices->count];
     *device = (Device){.owner = devices, .url = url_count ? urls[i] : NULL};

@@ -37,6 +37,7 @@ struct Devices {
   Budget *budget;
   NpucWarningHandler warn;
   void *warn_data;
+  const char *token; // as in RpcOptions
   Device *items;
   int count;
   bool shares_host; // so compiling here would disturb a measurement
@@ -49,7 +50,7 @@ struct Devices {
 
 // Without URLs it starts servers on this machine: one, or one for each core if the costs are a
 // simulator's. A device that cannot be reached is dropped with a warning, unless all are. The
-// caller has set the budget and the handler, and closes the devices after an error too.
+// caller has set the budget, the handler and the token, and closes the devices after an error too.
 NPUC_MUST_USE NpucError *devices_open(Devices *devices, const char *const *urls, int url_count,
                                       bool simulates);
 void devices_close(Devices *devices);

@@ -110,6 +110,7 @@ class TuneOptions(ctypes.Structure):
         ("strategy", c_int),
         ("remotes", POINTER(c_char_p)),
         ("remote_count", c_size_t),
+        ("remote_token", c_char_p),
         ("inputs", POINTER(c_char_p)),
         ("input_count", c_size_t),
         ("device", c_char_p),

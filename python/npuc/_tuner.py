@@ -62,6 +62,7 @@ def tune(
     trials: int | None = None,
     threads: int = 0,
     remotes: Sequence[str] = (),
+    remote_token: str | None = None,
     device: int | str | None = None,
     inputs: Mapping[str, Any] | None = None,
     seed: int = 0,
@@ -76,6 +77,8 @@ def tune(
     """
     if isinstance(remotes, str):
         raise TypeError("remotes takes a list")
+    if remote_token is not None and not remotes:
+        raise ValueError("remote_token needs remotes")
     if strategy not in _STRATEGIES:
         raise ValueError(f"there is no strategy {strategy!r}; there are {list(_STRATEGIES)}")
     if budget is not None and not budget > 0:
@@ -111,6 +114,7 @@ def tune(
             strategy=_STRATEGIES.index(strategy),
             remotes=_texts(remotes),
             remote_count=len(remotes),
+            remote_token=None if remote_token is None else _native.encode(remote_token),
             inputs=_texts(arguments),
             input_count=len(arguments),
             device=None if device is None else _native.encode(str(device)),

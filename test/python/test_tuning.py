@@ -1,4 +1,6 @@
+import os
 import signal
+import subprocess
 import threading
 from pathlib import Path
 
@@ -6,6 +8,7 @@ import numpy as np
 import pytest
 
 import npuc
+from harness import BIN_DIR
 
 pytestmark = pytest.mark.usefixtures("without_preload")
 
@@ -20,6 +23,22 @@ def test_tuning_and_compiling_with_the_result(tmp_path):
     assert (result["ended"], result["trials"]) == ("trials", 2)
     assert (seen[0].trials, seen[-1].trials) == (0, 2)
     assert (np.asarray(npuc.compile(BLUR, tuning=database)(image)) == 9).all()
+
+
+def test_a_token_is_given_in_place_of_the_variable(tmp_path, monkeypatch):
+    token, database = "a token for the tests", tmp_path / "tuning.jsonl"
+    command = [BIN_DIR / "npu-rpc", "--listen", "0", "--cache-size", "0"]
+    monkeypatch.setenv("NPUC_RPC_TOKEN", "another token")
+    settings = os.environ | {"NPUC_RPC_TOKEN": token}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=settings) as server:
+        try:
+            options = {"trials": 1, "remotes": server.stdout.readline().split()[-1:]}
+            with pytest.raises(npuc.TuneError, match="the token is wrong"):
+                npuc.tune(BLUR, database, **options)
+            result = npuc.tune(BLUR, database, remote_token=token, **options)
+        finally:
+            server.kill()
+    assert result["devices"] == [{"url": options["remotes"][0], "trials": 1, "lost": None}]
 
 
 @pytest.fixture
@@ -54,3 +73,5 @@ def test_refusals(tmp_path):
         npuc.tune(BLUR, tmp_path / "tuning.jsonl")
     with pytest.raises(ValueError, match="no strategy"):
         npuc.tune(BLUR, tmp_path / "tuning.jsonl", trials=1, strategy="best")
+    with pytest.raises(ValueError, match="needs remotes"):
+        npuc.tune(BLUR, tmp_path / "tuning.jsonl", trials=1, remote_token="a token")
