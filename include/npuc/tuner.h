@@ -58,8 +58,9 @@ typedef struct {
 // continues from the records that are there. `compile_options` may be NULL; its warning handler
 // gets the tuner's warnings too.
 //
-// `*json` is the object that `npu-tune --json` prints, or NULL after an error. The caller releases
-// it with free(). `json` may be NULL.
+// `*json` is the object that `npu-tune --json` prints. A run that fails once it has opened the
+// devices and the database has one too; after an earlier error it is NULL. The caller releases it
+// with free(). `json` may be NULL.
 NPUC_MUST_USE NpucError *npuc_tune(const char *model_path, const char *database_path,
                                    const NpucCompileOptions *compile_options,
                                    const NpucTuneOptions *options, char **json);

@@ -12,6 +12,11 @@
 
 enum { POLL_MS = 100 };
 
+NpucError *channel_blame(Channel *channel, NpucError *fault) {
+  channel->is_garbled |= fault != NULL;
+  return fault;
+}
+
 // It counts polls and not the clock, so that the time for which this process was suspended is not
 // held against the other side.
 NpucError *channel_wait(Channel *channel, int descriptor, short events) {
@@ -85,12 +90,12 @@ NpucError *channel_receive(Channel *channel, Arena *arena, Frame *frame) {
   FrameHeader header = {0};
   NpucError *error = channel_read(channel, &header, sizeof header);
   if (!error)
-    error = frame_check_header(header);
+    error = channel_blame(channel, frame_check_header(header));
   if (error)
     return error;
   void *payload = arena_alloc(arena, header.bytes, 1);
   error = channel_read(channel, payload, header.bytes);
-  return error ? error : frame_decode(arena, header, payload, frame);
+  return error ? error : channel_blame(channel, frame_decode(arena, header, payload, frame));
 }
 
 void socket_configure(int descriptor) {

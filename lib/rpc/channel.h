@@ -12,7 +12,11 @@ typedef struct {
   void *context;
   uint64_t sent_bytes;
   bool has_ended; // the other side has closed it
+  bool is_garbled; // the other side has broken the protocol
 } Channel;
+
+// Returns `fault`, which may be NULL, and notes that it is a breach of the protocol.
+NPUC_MUST_USE NpucError *channel_blame(Channel *channel, NpucError *fault);
 
 // Waits until the descriptor has one of poll's `events`.
 NPUC_MUST_USE NpucError *channel_wait(Channel *channel, int descriptor, short events);

@@ -165,7 +165,7 @@ static NpucError *send_pieces(Channel *channel, const Exchange *exchange, const 
     PiecePlace place = need->needed[i];
     const Request *request = &exchange->request;
     if (place.blob >= request->blob_count || place.piece >= request->blobs[place.blob].piece_count)
-      return error_new("the server asks for a piece that does not exist");
+      return channel_blame(channel, error_new("the server asks for a piece that does not exist"));
     error = channel_send(
         channel, (Frame){.type = FRAME_PIECE,
                          .data = exchange->contents.items[place.blob][place.piece],
@@ -188,10 +188,10 @@ static NpucError *add_data(Exchange *exchange, const Frame *frame) {
   return NULL;
 }
 
-static NpucError *save_file(Exchange *exchange, const char *name) {
+static NpucError *save_file(Channel *channel, Exchange *exchange, const char *name) {
   const char *directory = exchange->job->options.dump_directory;
   if (!directory)
-    return error_new("the server sends a file that was not asked for");
+    return channel_blame(channel, error_new("the server sends a file that was not asked for"));
   size_t bytes = exchange->data_bytes;
   exchange->data_bytes = 0;
   NpucError *error = directory_create(directory);
@@ -209,7 +209,7 @@ static NpucError *take_frame(Channel *channel, Exchange *exchange, const Frame *
   case FRAME_DATA:
     return add_data(exchange, frame);
   case FRAME_FILE:
-    return save_file(exchange, frame->text);
+    return save_file(channel, exchange, frame->text);
   case FRAME_DONE:
     exchange->outcome = RPC_DONE;
     return NULL;
@@ -217,7 +217,7 @@ static NpucError *take_frame(Channel *channel, Exchange *exchange, const Frame *
     exchange->outcome = frame->outcome;
     return error_new("%s", frame->text);
   default:
-    return error_new("the server is out of step");
+    return channel_blame(channel, error_new("the server is out of step"));
   }
 }
 
@@ -271,7 +271,7 @@ static NpucError *read_answer(Arena *arena, const Exchange *exchange, JobResult 
     NpucError *error = result_decode(arena, &next, &left, &results[i]);
     if (error)
       return error;
-    if (!result_fits(&results[i], entry, &job->options))
+    if (!result_fits(&results[i], entry, &job->options) || results[i].runs != results->runs)
       return error_new("the server's result does not fit '%s'", entry->name);
     for (size_t j = 0; exchange->request.subjects[i].wants_outputs && j < entry->output_count; j++)
       output_bytes += entry->outputs[j].info.bytes;
@@ -304,11 +304,16 @@ static NpucError *run_exchange(RpcClient *client, Arena *arena, Exchange *exchan
     if (!error)
       error = converse(&connection->channel, exchange);
   }
+  // The process that ran the artifact wrote them, and a stray store may have reached them.
   if (!error && (error = read_answer(arena, exchange, results)))
-    exchange->outcome = RPC_LOST;
+    exchange->outcome = RPC_CRASHED;
   for (size_t i = 0; !error && i < exchange->job->subject_count; i++)
     results[i].is_emulated = client->device.is_emulated;
-  return exchange->outcome == RPC_LOST ? connection_close(connection, error) : error;
+  if (exchange->outcome != RPC_LOST)
+    return error;
+  if (connection->channel.is_garbled)
+    exchange->outcome = RPC_GARBLED;
+  return connection_close(connection, error);
 }
 
 NpucError *rpc_run(RpcClient *client, Arena *arena, const Job *job, JobResult *results,

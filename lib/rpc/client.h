@@ -29,9 +29,10 @@ typedef struct {
 typedef enum {
   RPC_DONE = 0,
   RPC_REFUSED = 1,   // an ordinary error, as a local run would give
-  RPC_CRASHED = 2,   // the process that did the job died
+  RPC_CRASHED = 2,   // the process that did the job died, or its results are damaged
   RPC_TIMED_OUT = 3, // it passed the job's `timeout_ms`, and was killed
   RPC_LOST = 4,      // the connection or the server failed, which says nothing of the artifact
+  RPC_GARBLED = 5, // the server broke the protocol, so another attempt is of no use; never sent
 } RpcOutcome;
 
 // `url` is tcp://HOST:PORT, ssh://[USER@]HOST[:PORT][/PROGRAM] or exec:COMMAND. NULL starts a

@@ -95,13 +95,13 @@ static NpucError *read_greeting(Channel *channel, size_t most_skipped, Greeting 
   NpucError *error = channel_read(channel, magic, MAGIC_BYTES);
   for (size_t skipped = 0; !error && memcmp(magic, RPC_MAGIC, MAGIC_BYTES) != 0; skipped++) {
     if (skipped == most_skipped)
-      return greeting_check(greeting, "server");
+      return channel_blame(channel, greeting_check(greeting, "server"));
     memmove(magic, magic + 1, MAGIC_BYTES - 1);
     error = channel_read(channel, magic + MAGIC_BYTES - 1, 1);
   }
   if (!error)
     error = channel_read(channel, (char *)greeting + MAGIC_BYTES, sizeof *greeting - MAGIC_BYTES);
-  return error ? error_wrap(error, "no npu-rpc answers") : greeting_check(greeting, "server");
+  return error ? error_wrap(error, "no npu-rpc answers") : channel_blame(channel, greeting_check(greeting, "server"));
 }
 
 static NpucError *prove(Arena *arena, const char *token, const Digest *challenge, Digest *proof) {
@@ -129,8 +129,10 @@ static NpucError *greet(Connection *connection, Arena *arena, const char *token,
     error = channel_receive(channel, arena, &frame);
   if (error)
     return error;
+  if (frame.type == FRAME_FAILED)
+    return error_new("%s", frame.text);
   if (frame.type != FRAME_DEVICE)
-    return error_new("%s", frame.type == FRAME_FAILED ? frame.text : "the server is out of step");
+    return channel_blame(channel, error_new("the server is out of step"));
   *device = frame.device;
   return NULL;
 }
@@ -138,7 +140,7 @@ static NpucError *greet(Connection *connection, Arena *arena, const char *token,
 NpucError *connection_open(Connection *connection, Arena *arena, const Endpoint *endpoint,
                            const char *token, RpcDevice *device) {
   connection->child = 0;
-  connection->channel.has_ended = false;
+  connection->channel.has_ended = connection->channel.is_garbled = false;
   NpucError *error =
       endpoint->host ? dial(&connection->channel, endpoint) : start_command(connection, endpoint);
   if (error)

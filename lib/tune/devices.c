@@ -17,6 +17,8 @@ static const char *device_name(const Device *device) {
   return device->url ? device->url : "this machine's server";
 }
 
+static bool is_dropped(const Device *device) { return isinf(device->next_call); }
+
 static void warn(Devices *devices, const char *message) {
   if (devices->warn)
     devices->warn(message, devices->warn_data);
@@ -117,6 +119,12 @@ RpcOutcome device_run(Device *device, Arena *arena, const Job *job, JobResult *r
     return RPC_LOST;
   }
   npuc_error_free(device->loss);
+  if (outcome == RPC_GARBLED) {
+    device->loss = error;
+    device->next_call = INFINITY;
+    device->is_missed = false;
+    return RPC_LOST;
+  }
   device->loss = outcome == RPC_LOST ? error : NULL;
   device->losses = outcome == RPC_LOST ? device->losses + 1 : 0;
   if (outcome == RPC_LOST)
@@ -163,7 +171,7 @@ static void join_threads(Devices *devices) {
       pthread_join(device->thread, NULL);
     device->has_thread = false;
     if (device->loss && !device->is_missed)
-      warn(devices, arena_printf(&devices->arena, "a device is lost, and will be tried again: %s",
+      warn(devices, arena_printf(&devices->arena, "a device is %s: %s", is_dropped(device) ? "dropped, since its server breaks the protocol" : "lost, and will be tried again",
                                  npuc_error_message(device->loss)));
     device->is_missed = device->loss != NULL;
   }
@@ -193,11 +201,18 @@ static const Device *last_lost(const Devices *devices) {
   return &devices->items[devices->count - 1];
 }
 
+static bool all_are_dropped(const Devices *devices) {
+  for (int i = 0; i < devices->count; i++)
+    if (!is_dropped(&devices->items[i]))
+      return false;
+  return true;
+}
+
 NpucError *devices_finish(Devices *devices) {
   const Budget *budget = devices->budget;
   join_threads(devices);
   double give_up = budget_now(budget) + patience_seconds;
-  while (has_waiting_work(devices) && !budget_is_cut_off(budget)) {
+  while (has_waiting_work(devices) && !budget_is_cut_off(budget) && !all_are_dropped(devices)) {
     if (last_lost(devices) && budget_now(budget) > give_up)
       break;
     if (!devices_at_hand(devices))
@@ -206,7 +221,8 @@ NpucError *devices_finish(Devices *devices) {
     join_threads(devices);
   }
   const Device *lost = last_lost(devices);
-  if (!lost || lost->losses == 1 || !has_waiting_work(devices) || budget_is_stopped(budget))
+  if (!lost || budget_is_stopped(budget) ||
+      (!all_are_dropped(devices) && (lost->losses == 1 || !has_waiting_work(devices))))
     return NULL;
   return error_new("no device is left: %s; the database has all that was measured, and a new run "
                    "continues from it",

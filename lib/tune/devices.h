@@ -17,7 +17,7 @@ typedef struct {
   bool has_thread;
   NpucError *loss;  // why its connection last failed; NULL while that holds
   bool is_missed;   // the user has been told of the loss
-  double next_call; // when it is tried again
+  double next_call; // when it is tried again; infinite once it is dropped
   int losses;       // in a row
   int64_t trials;
 } Device;
@@ -62,6 +62,6 @@ void devices_start(Devices *devices, DeviceWork *work, void *const *items, int c
 // their connections. The error says that no device is left.
 NPUC_MUST_USE NpucError *devices_finish(Devices *devices);
 
-// For DeviceWork. `*failure` is NULL exactly with RPC_DONE.
+// For DeviceWork. `*failure` is NULL exactly with RPC_DONE. A device whose server breaks the protocol is dropped, and the outcome is RPC_LOST.
 RpcOutcome device_run(Device *device, Arena *arena, const Job *job, JobResult *results,
                       const char **failure);

@@ -93,7 +93,7 @@ static void add_devices(Text *text, const Devices *devices) {
   text_printf(text, "]");
 }
 
-const char *tuner_summary(Tuner *tuner) {
+const char *tuner_summary(Tuner *tuner, const NpucError *error) {
   Tasks tasks = tuner->variant ? tuner->variant->tasks : (Tasks){0};
   if (tasks.count)
     qsort((void *)tasks.items, (size_t)tasks.count, sizeof *tasks.items, compare_tasks);
@@ -107,7 +107,8 @@ const char *tuner_summary(Tuner *tuner) {
   text_printf(&text, "{");
   add_text(&text, "target", tuner->target_key);
   add_count(&text, "threads", (int64_t)tuner->threads);
-  add_text(&text, "ended", endings[tuner->ending]);
+  add_text(&text, "ended", error ? "failed" : endings[tuner->ending]);
+  add_text(&text, "error", error ? npuc_error_message(error) : NULL);
   add_number(&text, "seconds", budget_now(&tuner->budget));
   add_count(&text, "trials", tuner->trials);
   add_count(&text, "failed_trials", failures);

@@ -303,7 +303,10 @@ NpucError *npuc_tune(const char *model_path, const char *database_path,
     warn_about_outcome(&tuner);
     tuner_show_progress(&tuner, "done");
   }
-  if (!error && json && !(*json = strdup(tuner_summary(&tuner))))
+  bool has_begun = tuner.directory != NULL;
+  if (json && (!error || has_begun))
+    *json = strdup(tuner_summary(&tuner, error));
+  if (json && !*json && !error)
     error = error_new("out of memory");
   close_tuner(&tuner);
   return error;

@@ -281,5 +281,5 @@ NPUC_MUST_USE NpucError *search_tasks(Tuner *tuner, double pause);
 NPUC_MUST_USE NpucError *confirm_findings(Tuner *tuner);
 double confirmation_seconds(const Tuner *tuner);
 
-// The object of --json (summary.c).
-const char *tuner_summary(Tuner *tuner);
+// The object of --json (summary.c). `error` is what ended the run, or NULL.
+const char *tuner_summary(Tuner *tuner, const NpucError *error);

@@ -1,3 +1,6 @@
+from typing import Any
+
+
 class Error(Exception):
     """The base of what npuc raises. The message is the compiler's or the runtime's."""
 
@@ -20,6 +23,8 @@ class RunError(Error):
 
 class TuneError(Error):
     """Tuning could not start or go on. The database has all that was measured."""
+
+    summary: dict[str, Any] | None = None  # what npuc.tune returns, if the run had begun
 
 
 class CompileWarning(UserWarning):

@@ -126,8 +126,12 @@ def tune(
         paths = _native.encode_path(path), _native.encode_path(database)
         function = _native.compiler().tune
         error = _wait(lambda: function(*paths, handle, tuning, ctypes.byref(summary)), stop)
+    result = dict(json.loads(_native.take_text(summary))) if summary else {}
+    try:
         sink.check(error, TuneError)
-    result = dict(json.loads(_native.take_text(summary)))
+    except TuneError as failure:
+        failure.summary = result or None
+        raise
     if raised:
         raise raised[0]
     return result

@@ -15,9 +15,11 @@ from gpu_harness import CUDA, standin_environment
 import quantized_models
 from harness import BIN_DIR, HANG_SECONDS, ROOT, assert_refused, describe, random_array
 from onnx_models import make_model, node, single_op
+from rpc_messages import DEVICE, frame, greeting, words
 from upstream_mlir import LLVM_ROOT
 
 NPU = ("--target", "npu", "--set", "dram.latency_cycles=400")
+SERVER = shlex.join([str(BIN_DIR / "npu-rpc"), "--stdio", "--cache-size", "0"])
 
 
 def vector_add(sizes):
@@ -238,6 +240,31 @@ def test_devices_that_are_lost(npuc):
     assert result["failed_trials"] == 0
 
 
+GARBLED = greeting() + frame(DEVICE, words(0, 0, 0, 0, 1, 0)) + frame(77)
+
+
+def test_a_server_that_breaks_the_protocol_is_not_tried_again(npuc):
+    (npuc.folder / "answer").write_bytes(GARBLED)
+    remote = "--remote=exec:echo >> calls; cat answer; cat > /dev/null"
+    result = npuc.call("npu-tune", npuc.save(vector_add([8, 4])), "-oa.jsonl", "--trials=1", remote)
+    message = assert_refused(result, "breaks the protocol", "unknown type 77", "no device is left")
+    assert "tried again" not in message and not result.stdout
+    assert (npuc.folder / "calls").read_text() == "\n"
+
+
+def test_a_run_whose_only_server_dies_has_a_summary(npuc):
+    # What answers in its place spares the run two minutes of waiting.
+    (npuc.folder / "answer").write_bytes(GARBLED)
+    first = f"test ! -e pid && echo $$ > pid && exec {SERVER}"
+    with Run(npuc, f"--remote=exec:{first}; cat answer; cat > /dev/null") as run:
+        run.wait_for_trials()
+        os.kill(int((npuc.folder / "pid").read_text()), signal.SIGKILL)
+        result = json.loads(run.process.communicate(timeout=HANG_SECONDS)[0])
+    assert (run.process.returncode, result["ended"]) == (1, "failed")
+    assert "no device is left" in result["error"] and result["devices"][0]["lost"]
+    assert result["trials"] == len(records(npuc, "a.jsonl")) > 0
+
+
 def test_a_slip_in_a_template_is_reported(npuc):
     case = 'schedule.choose "c" { schedule.case {} schedule.case { schedule.unroll %i } }\n}'
     model = npuc.save(vector_add([8]).removesuffix("}") + case)
@@ -296,6 +323,5 @@ def test_the_model_is_not_taken_for_the_database(npuc):
 
 
 def test_emulated_times_are_not_tuned_for(npuc):
-    server = shlex.join([str(BIN_DIR / "npu-rpc"), "--stdio", "--emulated", "--cache-dir", "cache"])
-    flags = "-o", "a.jsonl", "--trials", 1, "--remote", f"exec:{server}"
+    flags = "-o", "a.jsonl", "--trials", 1, "--remote", f"exec:{SERVER} --emulated"
     assert_refused(npuc.call("npu-tune", npuc.save(vector_add([8, 4])), *flags), "emulator")

@@ -27,10 +27,10 @@ from harness import (
     reference,
 )
 from onnx_models import make_model, node
+from rpc_messages import ALIVE, DATA, DEVICE, DONE, FAILED, FILE, JOB, NEED, PIECE, frame, greeting, words
 
 FAULTY = BIN_DIR.parent / "test" / "unit" / "faulty.so"
 TOKEN = "a token for the tests"
-DEVICE, JOB, NEED, PIECE, ALIVE, DATA, FILE, DONE, FAILED = range(1, 10)
 X, W1, W2 = random_array(2, 128), random_array(128, 256), random_array(256, 64)
 WEIGHT_BYTES = W1.nbytes + W2.nbytes
 
@@ -84,18 +84,6 @@ def assert_serves(npuc, remote):
 
 def digest(data):
     return hashlib.blake2b(data, digest_size=32).digest()
-
-
-def words(*values):
-    return struct.pack(f"<{len(values)}Q", *values)
-
-
-def frame(kind, payload=b""):
-    return struct.pack("<II", kind, len(payload)) + payload
-
-
-def greeting(value=bytes(32), version=1):
-    return b"NPUC-RPC" + struct.pack("<II", version, 0) + value
 
 
 def job_of(data):

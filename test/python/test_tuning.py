@@ -68,9 +68,17 @@ def test_an_exception_in_the_callback_is_raised(tmp_path):
         npuc.tune(BLUR, tmp_path / "tuning.jsonl", budget=900, progress=lambda _: 1 / 0)
 
 
+def test_a_run_that_fails_has_its_summary(tmp_path):
+    with pytest.raises(npuc.TuneError, match="wrong shape") as failure:
+        npuc.tune(BLUR, tmp_path / "a.jsonl", trials=1, inputs={"input_0": np.ones(3, np.float32)})
+    summary = failure.value.summary
+    assert (summary["ended"], summary["error"]) == ("failed", str(failure.value))
+
+
 def test_refusals(tmp_path):
-    with pytest.raises(npuc.TuneError, match="needs a budget"):
+    with pytest.raises(npuc.TuneError, match="needs a budget") as refusal:
         npuc.tune(BLUR, tmp_path / "tuning.jsonl")
+    assert refusal.value.summary is None
     with pytest.raises(ValueError, match="no strategy"):
         npuc.tune(BLUR, tmp_path / "tuning.jsonl", trials=1, strategy="best")
     with pytest.raises(ValueError, match="needs remotes"):

@@ -223,13 +223,14 @@ static NpucError *tune(const CommandLine *line, Display *display, Text *report) 
   error = npuc_tune(model, database, compile_options, &display->options, &summary);
   npuc_compile_options_free(compile_options);
   progress_clear(&display->progress);
-  if (error)
+  if (!summary)
     return error;
   if (command_line_has(line, OPTION_JSON))
     text_printf(report, "%s\n", summary);
   else
     outcome_text(report, summary, database);
-  error = plot ? outcome_plot(summary, database, model, plot) : NULL;
+  if (!error && plot)
+    error = outcome_plot(summary, database, model, plot);
   free(summary);
   return error;
 }

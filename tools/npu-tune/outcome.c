@@ -46,8 +46,11 @@ static void add_tasks(Text *text, const json_t *tasks) {
 
 void outcome_text(Text *text, const char *summary, const char *database_path) {
   json_t *root = json_loads(summary, 0, NULL);
-  if (!root)
+  // The error then says it all.
+  if (!root || (string(root, "error") && number(root, "trials") == 0)) {
+    json_decref(root);
     return;
+  }
   add_tasks(text, json_object_get(root, "tasks"));
   const json_t *algorithms = json_object_get(root, "algorithms");
   for (size_t i = 0; i < json_array_size(algorithms); i++) {
