@@ -96,6 +96,7 @@ typedef struct {
   JobResult result;
   const char *failure;
   bool is_done;
+  bool may_be_the_inputs; // it has failed, but loads
 } Capture;
 
 static bool run_capture(Device *device, void *item) {
@@ -103,7 +104,13 @@ static bool run_capture(Device *device, void *item) {
   Job job = {&capture->subject, 1, tuner_job_options(capture->tuner)};
   capture->is_done =
       device_run(device, &capture->arena, &job, &capture->result, &capture->failure) != RPC_LOST;
-  return capture->is_done;
+  if (!capture->is_done || !capture->failure)
+    return capture->is_done;
+  job.options.only_loads = true;
+  const char *failure;
+  RpcOutcome outcome = device_run(device, &capture->arena, &job, &capture->result, &failure);
+  capture->may_be_the_inputs = outcome == RPC_DONE;
+  return true;
 }
 
 static NpucError *create_kept(Tuner *tuner, Variant *variant, MlirType type, Tensor *tensor) {
@@ -219,9 +226,7 @@ static NpucError *capture_entry(Tuner *tuner, Variant *variant, int index, bool 
   if (!error && capture.is_done && capture.failure)
     error = error_new("%s does not run under the default rules: %s%s", tuner->session.model_path,
                       capture.failure,
-                      tuner->options.input_count ? ""
-                                                 : "; if it cannot take random values, give it "
-                                                   "inputs with --input");
+                      capture.may_be_the_inputs && !tuner->options.input_count ? "; if it cannot take random values, give it inputs with --input" : "");
   if (!error && capture.is_done && variant == &tuner->baseline)
     tuner->run_seconds += capture.result.times.min_ms / 1e3;
   arena_free(&capture.arena);

@@ -136,6 +136,12 @@ def test_kernels_get_valid_indices_and_weights(npuc):
     npuc.check(model, [ids], "--tuning", "a.jsonl")
 
 
+def test_inputs_are_not_blamed_for_another_architecture(npuc):
+    flags = "-o", "a.jsonl", "--trials", 1, "--target", "riscv64"
+    result = npuc.call("npu-tune", npuc.save(vector_add([8, 4])), *flags)
+    assert "--input" not in assert_refused(result, "the file is for RISC-V", "--remote")
+
+
 def test_algorithms_are_tried(npuc):
     model = npuc.save(single_op("Conv", [1, 32, 8, 8], constants=[random_array(32, 32, 3, 3)]))
     tune(npuc, model, "a.jsonl", "--trials", 4, "--threads", 1)
