@@ -20,6 +20,8 @@
 // many times as long between two confirmations, and at least so many seconds.
 static const double pause_factor = 10, least_pause_seconds = 15;
 static const double progress_seconds = 0.2;
+// Of the budget. A run that leaves more of it unused says why.
+static const double notable_share = 0.2;
 // Until a trial has been timed.
 static const double first_trial_seconds = 0.1;
 
@@ -257,12 +259,24 @@ static void warn_about_templates(Tuner *tuner, Tasks tasks) {
   }
 }
 
+static void warn_about_budget(Tuner *tuner) {
+  const Budget *budget = &tuner->budget;
+  if (tuner->variant && budget_left(budget) > notable_share * budget->seconds)
+    tuner_warn(tuner,
+               "the budget left no time for %s trial: %.1f s remain, a trial takes about %.1f s, "
+               "and confirming it in the whole model %.1f s",
+               tuner->trials ? "another" : "a", budget_left(budget), tuner->seconds_per_trial,
+               confirmation_seconds(tuner));
+  else if (!tuner->trials)
+    tuner_warn(tuner, "the budget left no time for a trial: compiling, profiling and comparing the "
+                      "whole model come first");
+}
+
 static void warn_about_outcome(Tuner *tuner) {
   if (budget_is_stopped(&tuner->budget))
     tuner->ending = ENDED_BY_USER;
-  if (!tuner->trials && (!tuner->ending || tuner->ending == ENDED_BY_BUDGET))
-    tuner_warn(tuner, "the budget left no time for a trial: compiling, profiling and comparing the "
-                      "whole model come first");
+  if (!tuner->ending || tuner->ending == ENDED_BY_BUDGET)
+    warn_about_budget(tuner);
   if (tuner->variant)
     warn_about_templates(tuner, tuner->variant->tasks);
   if (tuner->cost_model && cost_model_failure(tuner->cost_model))

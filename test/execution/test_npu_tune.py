@@ -5,6 +5,7 @@ import os
 import shlex
 import signal
 import subprocess
+import sys
 import time
 import xml.etree.ElementTree as ET
 
@@ -15,7 +16,7 @@ from gpu_harness import CUDA, standin_environment
 import quantized_models
 from harness import BIN_DIR, HANG_SECONDS, ROOT, assert_refused, describe, random_array
 from onnx_models import make_model, node, single_op
-from rpc_messages import DEVICE, frame, greeting, words
+from rpc_messages import DEVICE, JOB, frame, greeting, words
 from upstream_mlir import LLVM_ROOT
 
 NPU = ("--target", "npu", "--set", "dram.latency_cycles=400")
@@ -289,8 +290,27 @@ def test_nothing_to_tune(npuc):
 def test_a_budget_that_is_too_short(npuc):
     result = npuc.call("npu-tune", npuc.save(vector_add([8, 4])), "-o", "a.jsonl", "--budget", 1e-9)
     assert result.returncode == 0, describe(result)
-    assert "no time for a trial" in result.stderr
+    assert "no time for a trial" in result.stderr and "the budget has no room" in result.stdout
     assert (npuc.folder / "a.jsonl").read_text() == ""
+
+
+SLOW_LINK = f"""
+import os, sys, time
+while data := os.read(0, 1 << 20):
+    time.sleep(0.5 if data.startswith({frame(JOB)[:4]}) else 0)
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()
+"""
+
+
+def test_a_run_uses_its_budget_or_says_why_not(npuc):
+    remote = f"--remote=exec:{shlex.join([sys.executable, '-c', SLOW_LINK])} | {SERVER}"
+    model = npuc.save(vector_add(range(2, 900)))
+    result = npuc.call("npu-tune", model, "-o", "a.jsonl", "--json", "--budget=2.4", remote)
+    assert result.returncode == 0, describe(result)
+    summary = json.loads(result.stdout)
+    assert summary["ended"] == "budget"
+    assert "confirming it in the whole model" in result.stderr or summary["seconds"] >= 0.8 * 2.4
 
 
 @pytest.mark.parametrize(

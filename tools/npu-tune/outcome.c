@@ -44,6 +44,17 @@ static void add_tasks(Text *text, const json_t *tasks) {
   }
 }
 
+static const char *ending_text(const char *ending) {
+  static const char *const texts[][2] = {
+      {"interrupted", "; interrupted, and the same command continues"},
+      {"exhausted", "; no schedule is left to try"},
+      {"budget", "; the budget has no room to try and confirm more"}};
+  for (int i = 0; i < COUNT_OF(texts); i++)
+    if (strcmp(ending, texts[i][0]) == 0)
+      return texts[i][1];
+  return "";
+}
+
 void outcome_text(Text *text, const char *summary, const char *database_path) {
   json_t *root = json_loads(summary, 0, NULL);
   // The error then says it all.
@@ -63,11 +74,7 @@ void outcome_text(Text *text, const char *summary, const char *database_path) {
               number(root, "seconds"), number(root, "failed_trials"));
   if (number(root, "earlier_trials") > 0)
     text_printf(text, ", after %.0f in earlier runs", number(root, "earlier_trials"));
-  const char *ending = string(root, "ended");
-  text_printf(text, "%s\n",
-              strcmp(ending, "interrupted") == 0 ? "; interrupted, and the same command continues"
-              : strcmp(ending, "exhausted") == 0 ? "; no schedule is left to try"
-                                                 : "");
+  text_printf(text, "%s\n", ending_text(string(root, "ended")));
   const json_t *devices = json_object_get(root, "devices");
   for (size_t i = 0; i < json_array_size(devices); i++)
     if (string(json_array_get(devices, i), "lost"))
