@@ -7,7 +7,6 @@
 #include "runtime/compare.h"
 #include "support/cpu.h"
 #include "support/sized_options.h"
-#include "support/temporary.h"
 #include "tune/shard.h"
 
 #include <errno.h>
@@ -145,8 +144,7 @@ static void close_tuner(Tuner *tuner) {
   variant_free(&tuner->other);
   variant_free(&tuner->baseline);
   cost_model_free(tuner->cost_model);
-  if (tuner->directory)
-    temporary_directory_remove(tuner->directory);
+  workspace_close(&tuner->workspace);
   target_free(tuner->target);
   session_close(&tuner->session);
 }
@@ -232,7 +230,7 @@ static NpucError *run(Tuner *tuner, const char *model_path) {
   if (!error)
     error = open_database(tuner, model_path);
   if (!error)
-    error = temporary_directory_create(tuner->arena, "npu-tune", &tuner->directory);
+    error = workspace_open(tuner->arena, &tuner->workspace);
   if (!error)
     error = profile_default(tuner);
   if (error || !tuner->variant)
@@ -317,7 +315,7 @@ NpucError *npuc_tune(const char *model_path, const char *database_path,
     warn_about_outcome(&tuner);
     tuner_show_progress(&tuner, "done");
   }
-  bool has_begun = tuner.directory != NULL;
+  bool has_begun = tuner.workspace.path != NULL;
   if (json && (!error || has_begun))
     *json = strdup(tuner_summary(&tuner, error));
   if (json && !*json && !error)

@@ -9,6 +9,7 @@
 #include "tune/devices.h"
 #include "tune/samples.h"
 #include "tune/search.h"
+#include "tune/workspace.h"
 
 // A schedule that has given the right answer, in this run or an earlier one.
 typedef struct {
@@ -87,7 +88,8 @@ typedef struct {
   Session session; // its module is the model as it was read
   Arena *arena;
   Target *target;
-  const char *database_path, *target_key, *directory;
+  const char *database_path, *target_key;
+  Workspace workspace; // for the artifacts that children compile
   TuningDb database; // as it was at the start
   Budget budget;
   Devices devices;

@@ -7,6 +7,7 @@ model's order, or a dictionary of arrays by name.
 import itertools
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -111,6 +112,14 @@ class Npuc:
     def run_refuses(self, artifact, inputs, *words, flags=()):
         result = self.call("npu-run", artifact, *self.input_flags(inputs), *flags)
         return assert_refused(result, *words)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + HANG_SECONDS
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return value
 
 
 def describe(result):

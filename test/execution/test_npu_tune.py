@@ -14,7 +14,7 @@ import pytest
 from gpu_harness import CUDA, standin_environment
 
 import quantized_models
-from harness import BIN_DIR, HANG_SECONDS, ROOT, assert_refused, describe, random_array
+from harness import BIN_DIR, HANG_SECONDS, ROOT, assert_refused, describe, random_array, wait_for
 from onnx_models import make_model, node, single_op
 from rpc_messages import DEVICE, JOB, frame, greeting, words
 from upstream_mlir import LLVM_ROOT
@@ -216,6 +216,9 @@ def test_ctrl_c(npuc):
 def test_resuming_after_a_kill(npuc):
     with Run(npuc) as run:
         run.wait_for_trials()
+        assert os.listdir(npuc.folder / "tmp")
+        os.killpg(run.process.pid, signal.SIGKILL)
+    wait_for(lambda: not os.listdir(npuc.folder / "tmp"))
     earlier = records(npuc, "a.jsonl")
     with (npuc.folder / "a.jsonl").open("a") as database:
         database.write(json.dumps(earlier[0], separators=(",", ":"))[:90])

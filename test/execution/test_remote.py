@@ -9,7 +9,6 @@ import signal
 import socket
 import struct
 import subprocess
-import time
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +24,7 @@ from harness import (
     assert_refused,
     random_array,
     reference,
+    wait_for,
 )
 from onnx_models import make_model, node
 from rpc_messages import ALIVE, DATA, DEVICE, DONE, FAILED, FILE, JOB, NEED, PIECE, frame, greeting, words
@@ -119,14 +119,6 @@ class Peer:
     def enter(self):
         assert self.ask(greeting(self.proof()))[0] == DEVICE
         return self
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + HANG_SECONDS
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return value
 
 
 def parent_of(process):
