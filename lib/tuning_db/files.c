@@ -177,6 +177,8 @@ static void merge_record(void *data, const ScannedRecord *scanned) {
 
 // The lock lasts until the new file stands, so that no append goes to the old one and is lost.
 static NpucError *merge_into(const TuningScan *scan, const Merger *merger, const char *output) {
+  struct stat status;
+  bool is_new = lstat(output, &status) != 0;
   int descriptor = -1;
   NpucError *error = open_for_writing(output, &descriptor);
   if (error)
@@ -184,6 +186,8 @@ static NpucError *merge_into(const TuningScan *scan, const Merger *merger, const
   error = tuning_scan(scan, descriptor, output);
   if (!error)
     error = file_write(output, text_string(&merger->lines), merger->lines.length);
+  if (error && is_new && lseek(descriptor, 0, SEEK_END) == 0)
+    unlink(output);
   unlock_and_close(descriptor);
   return error;
 }

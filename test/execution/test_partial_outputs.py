@@ -51,6 +51,7 @@ def test_a_full_disk(npuc):
         ("npu-sim", "assemble", "stream.txt", "-o", "out"),
         ("npu-sim", "run", "stream.txt", "-o", "out"),
         ("npu-tune", "--merge", RECORDS, "-o", "records"),
+        ("npu-tune", "--merge", RECORDS, "-o", "new"),
         ("npu-check", RELU, "--target", "npu"),
     ]:
         assert_changes_nothing(npuc, *command)

@@ -367,6 +367,31 @@ def test_a_server_that_is_killed_in_mid_run(npuc):
         wait_for(lambda: parent_of(worker) is None)
 
 
+def test_a_server_that_is_ended_removes_its_files(npuc, monkeypatch):
+    artifact, scratch = npuc.compile(TWO_LAYERS), npuc.folder / "scratch"
+    scratch.mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+
+    def end_in_mid_run(remote, end):
+        flags = ["--random-inputs", "--threads=1", "--bench=10000000", "--dump-streams=streams"]
+        command = [BIN_DIR / "npu-run", artifact, *flags, *remote]
+        with subprocess.Popen(command, cwd=npuc.folder, stderr=subprocess.DEVNULL) as client:
+            try:
+                wait_for(lambda: list(scratch.glob("npu-rpc-*/*.after")))
+                end()
+                assert client.wait(HANG_SECONDS) == 1
+            finally:
+                client.kill()
+        wait_for(lambda: not os.listdir(scratch))
+
+    end_in_mid_run(
+        piped(before="echo $$ > pid; exec "),
+        lambda: os.kill(int((npuc.folder / "pid").read_text()), signal.SIGTERM),
+    )
+    with listening() as server:
+        end_in_mid_run(server.remote, server.kill)
+
+
 def test_a_server_that_falls_silent(npuc, monkeypatch):
     monkeypatch.setenv("NPUC_RPC_SILENCE", "2")
     with listening() as server, hanging_run(npuc, server) as (client, worker):

@@ -3,6 +3,8 @@
 #include "support/text.h"
 #include "testing.h"
 
+#include <signal.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #define SAMPLE SOURCE_DIR "/tuning/version_1.jsonl"
@@ -96,6 +98,26 @@ TEST(a_record_torn_anywhere_costs_only_itself) {
     assert_string_equal(costs_of(&arena, db.records), "3");
     assert_int_equal(db_of(&arena, arena_printf(&arena, "%.*s", length, whole)).warnings.count, 1);
   }
+  arena_free(&arena);
+}
+
+TEST(an_append_that_fails_is_undone) {
+  static const char before[] = RECORD("1") "\n";
+  Arena arena = {0};
+  write_text("db", before);
+  TuningRecord records[] = {trial(2), trial(3)};
+  records[1].script = arena_printf(&arena, "%9000d", 0);
+  struct rlimit usual;
+  assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
+  signal(SIGXFSZ, SIG_IGN);
+  // There is room for the first and a part of the second.
+  assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){2000, usual.rlim_max}), 0);
+  NpucError *error = tuning_db_append("db", records, COUNT_OF(records));
+  assert_int_equal(setrlimit(RLIMIT_FSIZE, &usual), 0);
+  assert_fails(error, "cannot write 'db'");
+  assert_string_equal(read_text(&arena, "db"), before);
+  assert_succeeds(tuning_db_append("db", records, COUNT_OF(records)));
+  assert_string_equal(costs_of(&arena, read_db(&arena, "db").records), "1 2 3");
   arena_free(&arena);
 }
 
@@ -206,6 +228,7 @@ int main(void) {
       IN_DIRECTORY(version_1_is_read_and_written_as_ever),
       IN_DIRECTORY(editors_and_cat_do_no_harm),
       IN_DIRECTORY(a_record_torn_anywhere_costs_only_itself),
+      IN_DIRECTORY(an_append_that_fails_is_undone),
       IN_DIRECTORY(unusable_records_are_named),
       IN_DIRECTORY(other_files_are_refused_and_left_alone),
       IN_DIRECTORY(merging_keeps_all_but_duplicates_and_torn_lines),
