@@ -9,6 +9,7 @@ import inspect
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -18,21 +19,23 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
+BIN_DIR = Path(os.environ.get("NPUC_BIN_DIR", ROOT / "build/bin")).resolve()
 LISTING = ROOT / "test/interface/public.txt"
 PROGRAMS = [f"npu-{n}" for n in ("check", "compile", "lsp-server", "rpc", "run", "sim", "tune")]
 PYTHON_MODULES = ["npuc", "npuc.onnx_backend", "npuc.te"]
 # One of each kind of description.
 DESCRIBED_TARGETS = ["x86-64-v3", "cuda", "npu", "vta"]
+IDENTITY = "func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> { return %x : tensor<4xf32> }"
 
 
 def read(path: Path) -> str:
     return path.read_text(encoding="utf-8")
 
 
-def run(program: str, *arguments: object) -> str:
-    folder = Path(os.environ.get("NPUC_BIN_DIR", ROOT / "build/bin"))
-    command = [str(folder / program), *map(str, arguments)]
-    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+def run(program: str, *arguments: object, **variables: str) -> str:
+    command = [str(BIN_DIR / program), *map(str, arguments)]
+    settings = os.environ | variables
+    return subprocess.check_output(command, text=True, env=settings)
 
 
 def c_members(kind: str, name: str, body: str) -> Iterator[str]:
@@ -111,22 +114,42 @@ def targets() -> Iterator[str]:
         yield from (f"target {name} {key}" for key in keys(description))
 
 
+def model_outputs(folder: Path) -> Iterator[tuple[str, str]]:
+    artifact, report, streams = (folder / name for name in ("model.so", "report.json", "streams"))
+    digits, convolution = "examples/digits/digits.onnx", "examples/frontend/int8_conv.mlir"
+    for model, target in (digits, "x86-64-v3"), (convolution, "npu"):
+        run("npu-compile", ROOT / model, "-o", artifact, "--target", target, "--report", report)
+        yield "npu-compile --report", read(report)
+    server = shlex.join([str(BIN_DIR / "npu-rpc"), "--stdio", "--cache-size", "0"])
+    flags = "--random-inputs", "--profile", "--dump-streams", streams, "--remote", f"exec:{server}"
+    yield "npu-run", run("npu-run", artifact, "--json", *flags)
+    yield "npu-run --signature", run("npu-run", artifact, "--json", "--signature")
+    yield "npu-sim", run("npu-sim", "run", streams / "stream_0.bin", "--events")
+
+
+def gpu_outputs(folder: Path) -> Iterator[tuple[str, str]]:
+    artifact, model = folder / "gpu.so", folder / "gpu.mlir"
+    model.write_text(IDENTITY, encoding="utf-8")
+    run("npu-compile", model, "-o", artifact, "--target", "cuda")
+    standin = str(BIN_DIR.parent / "test/cuda_standin")
+    for source, flag in ("npu-run", "--random-inputs"), ("npu-run --list-devices", "--list-devices"):
+        yield source, run("npu-run", artifact, "--json", flag, LD_LIBRARY_PATH=standin)
+
+
+def tuner_outputs(folder: Path) -> Iterator[tuple[str, str]]:
+    model, database = ROOT / "examples/tuning/blur.mlir", folder / "tuning.jsonl"
+    yield "npu-tune", run("npu-tune", model, "-o", database, "--json", "--trials", 1)
+    # Whether a run chooses an algorithm depends on the clock.
+    writer = read(ROOT / "lib/tune/summary.c").split("void add_algorithms(")[1].split("\n}")[0]
+    algorithm = dict.fromkeys(re.findall(r'add_\w+\(text, "(\w+)",', writer))
+    yield "npu-tune", json.dumps({"algorithms": [algorithm]})
+
+
 def json_outputs() -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as name:
-        artifact, report, streams = (Path(name, n) for n in ("model.so", "report.json", "streams"))
-        digits, convolution = "examples/digits/digits.onnx", "examples/frontend/int8_conv.mlir"
-        outputs = []
-        for model, target in (digits, "x86-64-v3"), (convolution, "npu"):
-            run("npu-compile", ROOT / model, "-o", artifact, "--target", target, "--report", report)
-            outputs.append(("npu-compile --report", read(report)))
-        ran = run("npu-run", artifact, "--json", "--random-inputs", "--dump-streams", streams)
-        outputs += [
-            ("npu-run", ran),
-            ("npu-run --signature", run("npu-run", artifact, "--json", "--signature")),
-            ("npu-sim", run("npu-sim", "run", streams / "stream_0.bin", "--events")),
-        ]
-    for source, text in outputs:
-        yield from (f"json {source} {key}" for key in keys(json.loads(text)))
+    with tempfile.TemporaryDirectory() as folder:
+        for outputs in model_outputs, gpu_outputs, tuner_outputs:
+            for source, text in outputs(Path(folder)):
+                yield from (f"json {source} {key}" for key in keys(json.loads(text)))
 
 
 def python_parameters(name: str, function: Callable[..., Any]) -> Iterator[str]:
