@@ -273,8 +273,9 @@ static NpucError *execute(const CommandLine *line, Text *report) {
   const char *path = line->positionals.items[0];
   NpucModel *model;
   uint64_t start = clock_nanoseconds();
-  NpucError *error = command_line_has(line, OPTION_REMOTE) ? model_inspect(path, &model)
-                                                           : npuc_model_load(path, &model);
+  bool runs_here =
+      !command_line_has(line, OPTION_REMOTE) && !command_line_has(line, OPTION_SIGNATURE);
+  NpucError *error = runs_here ? npuc_model_load(path, &model) : model_inspect(path, &model);
   double load_ms = (double)(clock_nanoseconds() - start) / 1e6;
   if (error)
     return error;
