@@ -132,7 +132,10 @@ def gpu_outputs(folder: Path) -> Iterator[tuple[str, str]]:
     model.write_text(IDENTITY, encoding="utf-8")
     run("npu-compile", model, "-o", artifact, "--target", "cuda")
     standin = str(BIN_DIR.parent / "test/cuda_standin")
-    for source, flag in ("npu-run", "--random-inputs"), ("npu-run --list-devices", "--list-devices"):
+    for source, flag in (
+        ("npu-run", "--random-inputs"),
+        ("npu-run --list-devices", "--list-devices"),
+    ):
         yield source, run("npu-run", artifact, "--json", flag, LD_LIBRARY_PATH=standin)
 
 

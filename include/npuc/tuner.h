@@ -39,7 +39,7 @@ typedef struct {
   NpucTuneStrategy strategy;
   const char *const *remotes; // --remote
   size_t remote_count;
-  const char *remote_token; // for tcp://; NULL takes $NPUC_RPC_TOKEN or $NPUC_RPC_TOKEN_FILE
+  const char *remote_token;  // for tcp://; NULL takes $NPUC_RPC_TOKEN or $NPUC_RPC_TOKEN_FILE
   const char *const *inputs; // --input: each is "[NAME=]FILE"
   size_t input_count;
   const char *device;        // --device

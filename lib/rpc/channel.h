@@ -11,7 +11,7 @@ typedef struct {
   bool (*should_stop)(void *context); // may be NULL
   void *context;
   uint64_t sent_bytes;
-  bool has_ended; // the other side has closed it
+  bool has_ended;  // the other side has closed it
   bool is_garbled; // the other side has broken the protocol
 } Channel;
 

@@ -32,7 +32,7 @@ typedef enum {
   RPC_CRASHED = 2,   // the process that did the job died, or its results are damaged
   RPC_TIMED_OUT = 3, // it passed the job's `timeout_ms`, and was killed
   RPC_LOST = 4,      // the connection or the server failed, which says nothing of the artifact
-  RPC_GARBLED = 5, // the server broke the protocol, so another attempt is of no use; never sent
+  RPC_GARBLED = 5,   // the server broke the protocol, so another attempt is of no use; never sent
 } RpcOutcome;
 
 // `url` is tcp://HOST:PORT, ssh://[USER@]HOST[:PORT][/PROGRAM] or exec:COMMAND. NULL starts a

@@ -101,7 +101,8 @@ static NpucError *read_greeting(Channel *channel, size_t most_skipped, Greeting 
   }
   if (!error)
     error = channel_read(channel, (char *)greeting + MAGIC_BYTES, sizeof *greeting - MAGIC_BYTES);
-  return error ? error_wrap(error, "no npu-rpc answers") : channel_blame(channel, greeting_check(greeting, "server"));
+  return error ? error_wrap(error, "no npu-rpc answers")
+               : channel_blame(channel, greeting_check(greeting, "server"));
 }
 
 static NpucError *prove(Arena *arena, const char *token, const Digest *challenge, Digest *proof) {

@@ -1,7 +1,7 @@
 #include "sim/simulator.h"
 
-#include "support/random.h"
 #include "support/integer.h"
+#include "support/random.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 // An event simulation of the fetch unit, the engines, the token queues and the DRAM channel.
 #include "sim/timing.h"
 
-#include "support/random.h"
 #include "sim/tally.h"
 #include "support/integer.h"
+#include "support/random.h"
 
 #define NEVER INT64_MAX
 

@@ -33,7 +33,8 @@ NpucError *builds_run(Tuner *tuner, Arena *arena, Build *builds, int count) {
   Order *orders = ARENA_NEW(arena, Order, count);
   Child *children = ARENA_NEW(arena, Child, count);
   for (int i = 0; i < count; i++) {
-    const char *path = arena_printf(arena, "%s/%d.so", tuner->workspace.path, tuner->artifact_serial++);
+    const char *path =
+        arena_printf(arena, "%s/%d.so", tuner->workspace.path, tuner->artifact_serial++);
     orders[i] = (Order){tuner, &builds[i], path};
     children[i] =
         (Child){.work = compile, .data = &orders[i], .limit_seconds = builds[i].limit_seconds};

@@ -67,7 +67,8 @@ NpucError *devices_open(Devices *devices, const char *const *urls, int url_count
   int local_count = simulates ? (int)fmin(cpu_usable_cores(), MOST_SIMULATORS) : 1;
   int wanted = url_count ? url_count : local_count;
   devices->items = ARENA_NEW(&devices->arena, Device, wanted);
-  RpcOptions options = {.token = devices->token, .should_stop = should_stop, .context = devices->budget};
+  RpcOptions options = {
+      .token = devices->token, .should_stop = should_stop, .context = devices->budget};
   for (int i = 0; i < wanted; i++) {
     Device *device = &devices->items[devices->count];
     *device = (Device){.owner = devices, .url = url_count ? urls[i] : NULL};
@@ -171,8 +172,11 @@ static void join_threads(Devices *devices) {
       pthread_join(device->thread, NULL);
     device->has_thread = false;
     if (device->loss && !device->is_missed)
-      warn(devices, arena_printf(&devices->arena, "a device is %s: %s", is_dropped(device) ? "dropped, since its server breaks the protocol" : "lost, and will be tried again",
-                                 npuc_error_message(device->loss)));
+      warn(devices,
+           arena_printf(&devices->arena, "a device is %s: %s",
+                        is_dropped(device) ? "dropped, since its server breaks the protocol"
+                                           : "lost, and will be tried again",
+                        npuc_error_message(device->loss)));
     device->is_missed = device->loss != NULL;
   }
 }

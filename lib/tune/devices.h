@@ -62,6 +62,7 @@ void devices_start(Devices *devices, DeviceWork *work, void *const *items, int c
 // their connections. The error says that no device is left.
 NPUC_MUST_USE NpucError *devices_finish(Devices *devices);
 
-// For DeviceWork. `*failure` is NULL exactly with RPC_DONE. A device whose server breaks the protocol is dropped, and the outcome is RPC_LOST.
+// For DeviceWork. `*failure` is NULL exactly with RPC_DONE. A device whose server breaks the
+// protocol is dropped, and the outcome is RPC_LOST.
 RpcOutcome device_run(Device *device, Arena *arena, const Job *job, JobResult *results,
                       const char **failure);

@@ -226,7 +226,9 @@ static NpucError *capture_entry(Tuner *tuner, Variant *variant, int index, bool 
   if (!error && capture.is_done && capture.failure)
     error = error_new("%s does not run under the default rules: %s%s", tuner->session.model_path,
                       capture.failure,
-                      capture.may_be_the_inputs && !tuner->options.input_count ? "; if it cannot take random values, give it inputs with --input" : "");
+                      capture.may_be_the_inputs && !tuner->options.input_count
+                          ? "; if it cannot take random values, give it inputs with --input"
+                          : "");
   if (!error && capture.is_done && variant == &tuner->baseline)
     tuner->run_seconds += capture.result.times.min_ms / 1e3;
   arena_free(&capture.arena);

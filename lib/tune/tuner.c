@@ -122,8 +122,10 @@ static NpucError *open_database(Tuner *tuner, const char *model_path) {
 
 static NpucError *open_devices(Tuner *tuner) {
   const NpucTuneOptions *options = &tuner->options;
-  tuner->devices = (Devices){
-      .budget = &tuner->budget, .warn = tuner->session.warn, .warn_data = tuner->session.warn_data, .token = options->remote_token};
+  tuner->devices = (Devices){.budget = &tuner->budget,
+                             .warn = tuner->session.warn,
+                             .warn_data = tuner->session.warn_data,
+                             .token = options->remote_token};
   // This machine's server starts at once, and the shortest budget is no fault of its.
   budget_aim_at(&tuner->budget, options->remote_count ? tuner->budget.seconds : INFINITY);
   NpucError *error =
@@ -305,7 +307,8 @@ NpucError *npuc_tune(const char *model_path, const char *database_path,
   tuner.compile_options.emit = NPUC_EMIT_SO;
   tuner.compile_options.report = NULL;
   double seconds = tuner.options.budget_seconds > 0 ? tuner.options.budget_seconds : INFINITY;
-  tuner.budget = (Budget){.start = clock_nanoseconds(), .seconds = seconds, .stop = tuner.options.stop};
+  tuner.budget =
+      (Budget){.start = clock_nanoseconds(), .seconds = seconds, .stop = tuner.options.stop};
   budget_aim_at(&tuner.budget, seconds);
   tuner.arena = &tuner.session.arena;
   error = session_open(&tuner.session, model_path, &tuner.compile_options);

@@ -90,7 +90,7 @@ typedef struct {
   Target *target;
   const char *database_path, *target_key;
   Workspace workspace; // for the artifacts that children compile
-  TuningDb database; // as it was at the start
+  TuningDb database;   // as it was at the start
   Budget budget;
   Devices devices;
   CostModel *cost_model;

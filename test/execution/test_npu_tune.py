@@ -12,11 +12,11 @@ import xml.etree.ElementTree as ET
 import numpy as np
 import pytest
 from gpu_harness import CUDA, standin_environment
+from rpc_messages import DEVICE, JOB, frame, greeting, words
 
 import quantized_models
 from harness import BIN_DIR, HANG_SECONDS, ROOT, assert_refused, describe, random_array, wait_for
 from onnx_models import make_model, node, single_op
-from rpc_messages import DEVICE, JOB, frame, greeting, words
 from upstream_mlir import LLVM_ROOT
 
 NPU = ("--target", "npu", "--set", "dram.latency_cycles=400")

@@ -15,6 +15,20 @@ import numpy as np
 import pytest
 from gpu_harness import CUDA, standin_environment
 from npu_programs import INPUT, PRODUCT, TWO_LAYERS
+from rpc_messages import (
+    ALIVE,
+    DATA,
+    DEVICE,
+    DONE,
+    FAILED,
+    FILE,
+    JOB,
+    NEED,
+    PIECE,
+    frame,
+    greeting,
+    words,
+)
 
 from harness import (
     BIN_DIR,
@@ -27,7 +41,6 @@ from harness import (
     wait_for,
 )
 from onnx_models import make_model, node
-from rpc_messages import ALIVE, DATA, DEVICE, DONE, FAILED, FILE, JOB, NEED, PIECE, frame, greeting, words
 
 FAULTY = BIN_DIR.parent / "test" / "unit" / "faulty.so"
 TOKEN = "a token for the tests"
@@ -247,7 +260,7 @@ def test_the_host_reads_an_artifact_that_it_cannot_load(npuc):
     foreign[18] = 183 if foreign[18] == 243 else 243  # e_machine
     path = npuc.folder / "foreign.so"
     path.write_bytes(foreign)
-    assert "entry affine" in npuc.succeed("npu-run", path, "--signature", *piped())
+    assert "entry affine" in npuc.succeed("npu-run", path, "--signature")
     message = npuc.run_refuses(path, faulty_input(4), "exec:", "the file is for", flags=piped())
     assert "/proc" not in message
     path.write_bytes(foreign[:-100])

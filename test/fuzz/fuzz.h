@@ -1,8 +1,8 @@
 // What the fuzz targets share. See docs/fuzzing.md.
 #pragma once
 
-#include "support/random.h"
 #include "support/file.h"
+#include "support/random.h"
 #include "support/text.h"
 
 #include <stdint.h>

@@ -3,10 +3,10 @@
 
 #include "sim/assembly.h"
 #include "sim/npu.h"
-#include "support/random.h"
 #include "sim/simulator.h"
 #include "sim/verifier.h"
 #include "support/map.h"
+#include "support/random.h"
 #include "target/target.h"
 
 static Machine default_machine(void) {
