@@ -164,6 +164,8 @@ def test_each_transport_gives_the_right_answer(npuc, artifact):
     # Through real pipes, after a login script's chatter, and with nothing cached.
     remote = piped("--cache-size", "0", before="echo Welcome; cat | ")
     assert_all_close(npuc.run(artifact, [X], remote[0], remote[1] + " | cat"), expected)
+    # The filter reads from the socket that the server writes to.
+    assert_all_close(npuc.run(artifact, [X], *remote), expected)
 
 
 def test_the_report_is_the_local_one(npuc, artifact):

@@ -103,7 +103,10 @@ static NpucError *serve_standard_streams(RpcServer *server) {
   dup2(STDERR_FILENO, STDOUT_FILENO);
   if (nothing > STDERR_FILENO)
     close(nothing);
-  fcntl(output, F_SETFL, fcntl(output, F_GETFL) | O_NONBLOCK);
+  // A socket needs no flag, and a filter before the server may be reading from the same one.
+  struct stat status;
+  if (fstat(output, &status) != 0 || !S_ISSOCK(status.st_mode))
+    fcntl(output, F_SETFL, fcntl(output, F_GETFL) | O_NONBLOCK);
   return rpc_serve(server, input, output);
 }
 
