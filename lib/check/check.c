@@ -3,7 +3,6 @@
 
 #include "ir/types.h"
 #include "passes/graph/precision.h"
-#include "passes/module_target.h"
 #include "runtime/feed.h"
 #include "runtime/model.h"
 #include "support/printable.h"
@@ -11,7 +10,6 @@
 
 #include <dirent.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static MlirType type_of_port(MlirContext context, const NpucTensorInfo *info) {
@@ -129,40 +127,36 @@ static NpucError *check_entries(Checker *checker, const char *artifact, const Np
   return error;
 }
 
-// The module names its target from here on, and so does each part of it.
-static NpucError *read_model(Session *session, const NpucCompileOptions *options) {
-  Target *target = NULL;
-  NpucError *error = session_read_model(session, options);
-  if (!error)
-    error = session_choose_target(session, options, &target);
-  if (!error)
-    module_set_target(mlirModuleGetOperation(session->module), target);
-  target_free(target);
-  if (!error)
-    error = session_result(session, construct_streams(session));
-  // The reference is the integer program, which every target must match bit for bit.
-  return error ? error : session_run_passes(session, "graph-lower-quantized");
-}
-
-// From the user's file, as npu-compile would, unless that is a pipe and cannot be read again.
+// From the user's file, as npu-compile would, unless that cannot be read again.
 static NpucError *compile_model(Checker *checker, const NpucCompileOptions *options,
-                                const char *artifact) {
+                                const char *artifact, const char *signature) {
   const char *path = checker->request->model_path;
-  struct stat status;
-  if (!checker->session.reads_standard_input && stat(path, &status) == 0 && S_ISREG(status.st_mode))
-    return compile_apart(path, artifact, options);
-  path = arena_printf(checker->arena, "%s/model.mlir", checker->directory);
-  NpucError *error = module_write(mlirModuleGetOperation(checker->session.module), path);
-  return error ? error : compile_apart(path, artifact, checker->for_parts);
+  NpucError *error = NULL;
+  if (!model_can_be_read_again(checker)) {
+    path = arena_printf(checker->arena, "%s/model.mlir", checker->directory);
+    options = checker->for_parts;
+    error = module_write(mlirModuleGetOperation(checker->session.module), path);
+  }
+  if (!error)
+    error = compile_apart(compiler_of(checker), path, artifact, options);
+  if (error || !checker->is_portable)
+    return error;
+  // C has no manifest, so an artifact for this machine gives the signature and the defaults.
+  NpucCompileOptions for_host = *options;
+  for_host.target = "host";
+  for_host.settings = (OptionValues){0};
+  for_host.tuning = NULL;
+  return compile_apart(npuc_compile, path, signature, &for_host);
 }
 
 static NpucError *compile_and_check(Checker *checker, const NpucCompileOptions *options,
                                     bool *agrees) {
   const char *artifact = arena_printf(checker->arena, "%s/model.so", checker->directory);
+  const char *signature = checker->is_portable ? arena_printf(checker->arena, "%s/signature.so", checker->directory) : artifact;
   NpucModel *model = NULL;
-  NpucError *error = compile_model(checker, options, artifact);
+  NpucError *error = compile_model(checker, options, artifact, signature);
   if (!error)
-    error = checker->remote ? model_inspect(artifact, &model) : npuc_model_load(artifact, &model);
+    error = checker->remote ? model_inspect(signature, &model) : npuc_model_load(signature, &model);
   if (!error && checker->request->device && !model->gpu)
     error = error_new("--device is for a model that is compiled for a GPU; give --target too");
   if (!error)
@@ -207,10 +201,10 @@ NpucError *check_model(const CheckRequest *request, Text *report, bool *agrees) 
     return error;
   NpucCompileOptions *options = flags_to_options(request->flags, false);
   checker.for_parts = flags_to_options(request->flags, true);
-  error = session_open(&checker.session, request->model_path, options);
-  checker.session.warn = request->warn;
-  if (!error)
-    error = read_model(&checker.session, options);
+  error = read_reference(&checker, options);
+  if (!error && checker.is_portable && request->remote)
+    error = error_new("portable C is built and run on this machine; leave out --remote, or give "
+                      "the other machine's --target");
   if (!error && rounds_to_bf16(&checker))
     allow_for_bf16(&checker);
   if (!error && request->remote)

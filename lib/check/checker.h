@@ -16,6 +16,7 @@ typedef struct {
   Text *report;
   const char *directory;         // for temporary files
   NpucCompileOptions *for_parts; // the options that a module which has been read still needs
+  bool is_portable;              // programs are written as C, and then built
   RpcClient *remote;             // NULL when programs run here
   TensorList results;            // the interpreter's, which are freed at the end
 } Checker;
@@ -34,11 +35,21 @@ MlirOperation subject_entry(Checker *checker, const Subject *subject);
 // A view that owns nothing.
 Tensor tensor_view(InterpTensor tensor);
 
+// Opens the checker's session, and reads the model as the interpreter takes it (reference.c). The
+// module names its target, and so will each part of it. The session must be closed after an error too.
+NPUC_MUST_USE NpucError *read_reference(Checker *checker, const NpucCompileOptions *options);
+// False for a pipe.
+bool model_can_be_read_again(const Checker *checker);
+
 //===--- Running (trial.c) ---===//
 
-// npuc_compile in a child process, so that a crash is an error like any other.
-NPUC_MUST_USE NpucError *compile_apart(const char *model_path, const char *artifact_path,
-                                       const NpucCompileOptions *options);
+typedef NpucError *CompileFunction(const char *model_path, const char *artifact_path,
+                                   const NpucCompileOptions *options);
+// The one whose result run_apart takes.
+CompileFunction *compiler_of(const Checker *checker);
+// In a child process, so that a crash is an error like any other.
+NPUC_MUST_USE NpucError *compile_apart(CompileFunction *function, const char *model_path,
+                                       const char *artifact_path, const NpucCompileOptions *options);
 // Runs an artifact in a child process, here or on the remote device. Gives the outputs, or else
 // says in `crash` how it ended.
 NPUC_MUST_USE NpucError *run_apart(Checker *checker, const char *artifact_path,
@@ -90,6 +101,3 @@ NPUC_MUST_USE NpucError *locate_fault(Checker *checker, const Subject *subject);
 void report_first_pass(Checker *checker, const Subject *subject);
 // reproducer.c
 NPUC_MUST_USE NpucError *write_reproducer(Checker *checker, const Subject *subject);
-
-// Runs and removes the scripts that construct streams (streams.c). Reports an error if one fails.
-bool construct_streams(Session *session);

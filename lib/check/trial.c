@@ -1,23 +1,20 @@
 // Runs a subject, compiled or interpreted. Compiled code runs in a child process.
 #include "check/checker.h"
 
+#include "check/child.h"
+#include "check/portable.h"
 #include "ir/function.h"
 #include "ir/types.h"
 #include "npuc/runtime.h"
 #include "runtime/model.h"
 #include "support/file.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-enum { CHILD_REFUSED = 113, POISON_BYTE = 0xA5 };
+// It fills each output before a run, so that an element that is never written is not right by chance.
+enum { POISON_BYTE = 0xA5 };
 
 MlirOperation subject_entry(Checker *checker, const Subject *subject) {
   Map symbols = module_symbols(checker->arena, subject->module);
@@ -34,70 +31,27 @@ Tensor tensor_view(InterpTensor tensor) {
   return view;
 }
 
-// Writes its answer to the descriptor, unless it fails.
-typedef NpucError *ChildTask(const void *data, int descriptor);
-
-static _Noreturn void be_child(ChildTask *job, const void *data, int descriptor) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-  NpucError *error = job(data, descriptor);
-  if (error)
-    descriptor_write(descriptor, npuc_error_message(error), strlen(npuc_error_message(error)));
-  _exit(error ? CHILD_REFUSED : EXIT_SUCCESS);
-}
-
-// `crash` says how the child ended, unless that was by the job's return.
-static NpucError *run_child(ChildTask *job, const void *data, Text *answer, const char **crash) {
-  *crash = NULL;
-  int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0)
-    return error_new("cannot create a pipe: %s", strerror(errno));
-  pid_t child = fork();
-  int code = errno;
-  if (child == 0) {
-    close(ends[0]);
-    be_child(job, data, ends[1]);
-  }
-  close(ends[1]);
-  char piece[1 << 16];
-  for (ssize_t size; (size = read(ends[0], piece, sizeof piece)) != 0;)
-    if (size > 0)
-      text_append(answer, piece, (size_t)size);
-    else if (errno != EINTR)
-      break;
-  close(ends[0]);
-  if (child < 0)
-    return error_new("cannot start a process: %s", strerror(code));
-  int status;
-  while (waitpid(child, &status, 0) < 0)
-    if (errno != EINTR)
-      return error_new("cannot wait for a process: %s", strerror(errno));
-  if (WIFSIGNALED(status))
-    *crash = arena_printf(answer->arena, "signal %d (%s)", WTERMSIG(status),
-                          strsignal(WTERMSIG(status)));
-  else if (WEXITSTATUS(status) == CHILD_REFUSED)
-    return error_new("%s", text_string(answer));
-  else if (WEXITSTATUS(status) != EXIT_SUCCESS)
-    *crash = arena_printf(answer->arena, "exit status %d", WEXITSTATUS(status));
-  return NULL;
+CompileFunction *compiler_of(const Checker *checker) {
+  return checker->is_portable ? portable_compile : npuc_compile;
 }
 
 typedef struct {
   const char *model_path, *artifact_path;
   const NpucCompileOptions *options;
+  CompileFunction *function;
 } CompileJob;
 
 static NpucError *compile(const void *data, int descriptor) {
   (void)descriptor;
   const CompileJob *job = data;
-  return npuc_compile(job->model_path, job->artifact_path, job->options);
+  return job->function(job->model_path, job->artifact_path, job->options);
 }
 
-NpucError *compile_apart(const char *model_path, const char *artifact_path,
+NpucError *compile_apart(CompileFunction *function, const char *model_path, const char *artifact_path,
                          const NpucCompileOptions *options) {
   Arena arena = {0};
   const char *crash;
-  NpucError *error = run_child(compile, &(CompileJob){model_path, artifact_path, options},
+  NpucError *error = run_child(compile, &(CompileJob){model_path, artifact_path, options, function},
                                &(Text){.arena = &arena}, &crash);
   if (crash)
     error = error_new("%s: the compiler ended with %s", model_path, crash);
@@ -127,7 +81,6 @@ static NpucError *describe_run(const RunJob *run, const NpucModel *model, Job *j
         (NpucInput){subject->inputs.items[i].data, tensor_view(subject->inputs.items[i]).bytes};
   for (int i = 0; i < run->outputs.count; i++) {
     Tensor output = tensor_view(run->outputs.items[i]);
-    // So that an element that is never written is not right by chance.
     outputs[i] = (NpucOutput){memset(output.data, POISON_BYTE, output.bytes), output.bytes};
   }
   const CheckRequest *request = run->checker->request;
@@ -138,8 +91,13 @@ static NpucError *describe_run(const RunJob *run, const NpucModel *model, Job *j
   return NULL;
 }
 
-// The process ends right after it, and so frees nothing.
-static NpucError *run(const void *data, int descriptor) {
+static void send_output(int descriptor, NpucOutput output, const int64_t *dims, size_t rank) {
+  if (descriptor_write(descriptor, output.data, output.bytes) != 0 ||
+      descriptor_write(descriptor, dims, rank * sizeof *dims) != 0)
+    _exit(EXIT_FAILURE);
+}
+
+static NpucError *run_artifact(const void *data, int descriptor) {
   const RunJob *wanted = data;
   NpucModel *model;
   Job job = {0};
@@ -149,13 +107,23 @@ static NpucError *run(const void *data, int descriptor) {
     error = describe_run(wanted, model, &job);
   if (!error)
     error = job_run(wanted->checker->arena, &job, &result);
-  for (size_t i = 0; !error && i < result.output_count; i++) {
-    NpucOutput output = job.subjects->outputs[i];
-    const JobShape *shape = &result.shapes[i];
-    if (descriptor_write(descriptor, output.data, output.bytes) != 0 ||
-        descriptor_write(descriptor, shape->dims, shape->rank * sizeof(int64_t)) != 0)
-      _exit(EXIT_FAILURE);
-  }
+  for (size_t i = 0; !error && i < result.output_count; i++)
+    send_output(descriptor, job.subjects->outputs[i], result.shapes[i].dims, result.shapes[i].rank);
+  return error;
+}
+
+static NpucError *run_portable(const void *data, int descriptor) {
+  const RunJob *wanted = data;
+  TensorList inputs = wanted->subject->inputs;
+  int count = inputs.count + wanted->outputs.count;
+  Tensor *tensors = ARENA_NEW(wanted->checker->arena, Tensor, count);
+  for (int i = 0; i < count; i++)
+    tensors[i] = tensor_view(i < inputs.count ? inputs.items[i] : wanted->outputs.items[i - inputs.count]);
+  for (int i = inputs.count; i < count; i++)
+    memset(tensors[i].data, POISON_BYTE, tensors[i].bytes);
+  NpucError *error = portable_call(wanted->artifact_path, wanted->subject->entry, tensors, count);
+  for (int i = inputs.count; !error && i < count; i++)
+    send_output(descriptor, (NpucOutput){tensors[i].data, tensors[i].bytes}, tensors[i].shape, tensors[i].rank);
   return error;
 }
 
@@ -205,7 +173,7 @@ NpucError *run_apart(Checker *checker, const char *artifact_path, const Subject 
   Arena arena = {0};
   Text answer = {.arena = &arena};
   NpucError *error =
-      run_child(run, &(RunJob){checker, artifact_path, subject, *outputs}, &answer, crash);
+      run_child(checker->is_portable ? run_portable : run_artifact, &(RunJob){checker, artifact_path, subject, *outputs}, &answer, crash);
   if (*crash)
     *crash = arena_printf(checker->arena, "%s", *crash);
   else if (!error && answer.length != total)
@@ -260,7 +228,7 @@ Verdict try_subject(Checker *checker, const Subject *subject) {
   const char *crash = NULL;
   NpucError *error = module_write(subject->module, source);
   if (!error)
-    error = compile_apart(source, artifact, checker->for_parts);
+    error = compile_apart(compiler_of(checker), source, artifact, checker->for_parts);
   if (!error)
     error = run_apart(checker, artifact, subject, &outputs, &crash);
   Verdict verdict = TRIAL_REFUSED;

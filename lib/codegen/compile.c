@@ -188,7 +188,9 @@ bool codegen_compile(Arena *arena, MlirOperation module, const Target *target, C
   *code = (CodePieces){0};
   if (target_is_portable(target))
     return ir_error(mlirLocationUnknownGet(op_context(module)),
-                    "target '%s' names no processor, so it serves only for --emit c", target->name);
+                    "target '%s' names no processor, so it serves only for --emit c; "
+                    "for machine code, give a target such as host",
+                    target->name);
   return codegen_check_target(op_context(module), target) &&
          backend_compile(arena, &processor, module, target, kind, code);
 }

@@ -281,6 +281,19 @@ NpucError *compile_finish(Session *session, const Target *target, Level from, co
   return lower_and_write(session, &portable, from, path, options);
 }
 
+NpucError *compile_session(Session *session, const char *path, const NpucCompileOptions *options) {
+  Target *target = NULL;
+  NpucError *error = session_read_model(session, options);
+  if (!error)
+    error = session_choose_target(session, options, &target);
+  if (!error)
+    error = compile_load_intrinsics(session, options);
+  if (!error)
+    error = compile_finish(session, target, LEVEL_GRAPH, path, options);
+  target_free(target);
+  return error;
+}
+
 // Reads `bytes` if there are any, and otherwise the file at `model_path`.
 static NpucError *compile(const char *model_path, MlirStringRef bytes, const char *output_path,
                           const NpucCompileOptions *options) {
@@ -292,16 +305,8 @@ static NpucError *compile(const char *model_path, MlirStringRef bytes, const cha
   error = session_open(&session, model_path, options);
   session.bytes = bytes;
   session.output_path = output_is_standard(output_path) ? NULL : output_path;
-  Target *target = NULL;
   if (!error)
-    error = session_read_model(&session, options);
-  if (!error)
-    error = session_choose_target(&session, options, &target);
-  if (!error)
-    error = compile_load_intrinsics(&session, options);
-  if (!error)
-    error = compile_finish(&session, target, LEVEL_GRAPH, output_path, options);
-  target_free(target);
+    error = compile_session(&session, output_path, options);
   session_close(&session);
   return error;
 }

@@ -1,4 +1,4 @@
-// The parts of a compile that a module of npuc/schedule.h goes through too.
+// The parts of a compile that a module of npuc/schedule.h, or a check, goes through too.
 #pragma once
 
 #include "driver/session.h"
@@ -15,3 +15,7 @@ NPUC_MUST_USE NpucError *compile_load_intrinsics(Session *session,
 // Lowers the module, which has been taken down to `from`, and writes what the options ask for.
 NPUC_MUST_USE NpucError *compile_finish(Session *session, const Target *target, Level from,
                                         const char *path, const NpucCompileOptions *options);
+
+// Reads the model of an open session and compiles it. The module stays as it was last lowered.
+NPUC_MUST_USE NpucError *compile_session(Session *session, const char *path,
+                                         const NpucCompileOptions *options);

@@ -254,6 +254,35 @@ def test_a_wrong_pass_is_found_on_a_remote_device(npuc, plugin):
     assert "--remote" in report
 
 
+def test_portable_c_is_built_and_run(npuc):
+    nodes = [node("Gather", "table ids", "rows", name="look up"), node("NonZero", "mask", "places")]
+    inputs = {"ids": np.int64([0]), "mask": [2, "n"], "table": [3]}
+    model = make_model(nodes, inputs, ["rows", "places"])
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32([5, 6, 7]), "table"))
+    command = ["npu-check", npuc.save(model), "--target=portable", "--dim=n=2,3"]
+    inputs = [np.int64([-1]), np.float32([[0, 1, 0], [1, 0, 0]])]
+    expected = [npuc.save_array(np.float32([7])), npuc.save_array(np.int64([[0, 1], [1, 0]]))]
+    report = npuc.succeed(*command, *npuc.input_flags(inputs), "--expect", *expected)
+    assert report.count("agrees with the expected file") == 2
+    assert_refused(npuc.call(*command, *npuc.input_flags([np.int64([3])])), "node 'look up'")
+    assert_refused(npuc.call(*command, env=os.environ | {"CC": "absent"}), "$CC", "not found")
+    assert_refused(npuc.call(*command, "--remote=exec:false"), "leave out --remote")
+
+
+def test_a_wrong_c_compiler_is_seen(npuc):
+    script = npuc.folder / "wrong_cc"
+    script.write_text("""for word; do
+      case $word in */model.c) sed -i '/^static void/,/^}/s/\\] - /] + /' "$word" ;; esac
+    done
+    exec cc "$@" """)
+    model = npuc.save(make_model([node("Sub", "a b", "y", name="minus")], {"a": [3], "b": [3]}))
+    flags = [model, "--target=aarch64", "--set=llvm.triple=none", "--reproducer=fault"]
+    assert "agrees with the interpreter" in npuc.succeed("npu-check", *flags)
+    result = npuc.call("npu-check", *flags, env=os.environ | {"CC": f"sh {script.name}"})
+    assert result.returncode == 1, describe(result)
+    assert "first wrong node: 'minus' (graph.sub)\nfirst wrong pass: code gen" in result.stdout
+
+
 STREAM_THEN_HOST = """
 !tile = memref<64xi8, "activation">
 !bytes = memref<128xi8>
