@@ -1,6 +1,7 @@
 // A whole check: compile, feed, run, compare.
 #include "check/checker.h"
 
+#include "check/archive.h"
 #include "ir/types.h"
 #include "passes/graph/precision.h"
 #include "runtime/feed.h"
@@ -74,53 +75,66 @@ static bool report_outputs(Checker *checker, const NpucEntry *entry, TensorList 
   return agrees;
 }
 
-static NpucError *check_feed(Checker *checker, const char *artifact, Feed *feed, bool *agrees) {
-  Subject subject = subject_of(checker, feed);
+// `is_faithful`: the compiled program is not to blame for a difference.
+static NpucError *check_outputs(Checker *checker, const char *artifact, Feed *feed,
+                                Subject *subject, bool *agrees, bool *is_faithful) {
   TensorList from_files = {0}, outputs = {0};
   const char *crash = NULL;
   NpucError *error = read_expected(checker, feed, &from_files);
   if (!error)
-    error = run_apart(checker, artifact, &subject, &outputs, &crash);
+    error = run_apart(checker, artifact, subject, &outputs, &crash);
   if (error)
     return error;
   if (crash)
     text_printf(checker->report, "the compiled program crashed: it ended with %s\n", crash);
-  *agrees = !crash && from_files.count &&
-            report_outputs(checker, feed->entry, outputs, from_files, "the expected file");
+  *is_faithful = *agrees =
+      !crash && from_files.count &&
+      report_outputs(checker, feed->entry, outputs, from_files, "the expected file");
   if (*agrees)
     return NULL;
-  const char *problem = interpret(checker, subject.module, &subject, &subject.expected);
+  const char *problem = interpret(checker, subject->module, subject, &subject->expected);
   if (problem)
-    return error_new("the reference interpreter stopped in the model as it is written:\n%s",
-                     problem);
-  if (crash || !report_outputs(checker, feed->entry, outputs, subject.expected, "the interpreter"))
-    return locate_fault(checker, &subject);
-  if (from_files.count)
+    return error_new(INTERPRETER_STOPPED "%s", problem);
+  if (crash || !report_outputs(checker, feed->entry, outputs, subject->expected, "the interpreter"))
+    return locate_fault(checker, subject);
+  if (from_files.count && !checker->request->expected_tensors)
     text_printf(
         checker->report,
         "the interpreter agrees with the compiled program, so the suspects are the expected "
         "files, the inputs that they were made from, and the importer; an input that --input "
-        "does not give is seeded here\n");
+        "does not give is seeded here, and --expect-tensors finds an ONNX model's first node that "
+        "differs\n");
+  *is_faithful = true;
   *agrees = !from_files.count;
   return NULL;
 }
 
+static NpucError *check_feed(Checker *checker, const char *artifact, Feed *feed,
+                             const TensorArchive *archive, bool *agrees) {
+  Subject subject = subject_of(checker, feed);
+  bool is_faithful = false;
+  NpucError *error = check_outputs(checker, artifact, feed, &subject, agrees, &is_faithful);
+  return error || !archive || !is_faithful ? error : archive_compare(archive, &subject, agrees);
+}
+
 static NpucError *check_entries(Checker *checker, const char *artifact, const NpucModel *model,
-                                bool *agrees) {
+                                const TensorArchive *archive, bool *agrees) {
   const CheckRequest *request = checker->request;
-  bool checks_all = !request->entry_name && !request->inputs.count && !request->expected.count;
+  CommandValues inputs =
+      archive && !request->inputs.count ? archive_inputs(archive, model->entries) : request->inputs;
+  bool checks_all = !request->entry_name && !inputs.count && !request->expected.count && !archive;
   size_t count = checks_all ? model->entry_count : 1;
   NpucError *error = NULL;
   *agrees = true;
   for (size_t i = 0; !error && *agrees && i < count; i++) {
-    FeedRequest wanted = {request->inputs.items, request->inputs.count,
+    FeedRequest wanted = {inputs.items, inputs.count,
                           checks_all ? model->entries[i].name : request->entry_name, true};
     Feed feed;
     error = feed_create(model, &wanted, &feed);
     if (!error && model->entry_count > 1)
       text_printf(checker->report, "entry point '%s':\n", feed.entry->name);
     if (!error)
-      error = check_feed(checker, artifact, &feed, agrees);
+      error = check_feed(checker, artifact, &feed, archive, agrees);
     release_results(checker, 0);
     feed_free(&feed);
   }
@@ -152,15 +166,21 @@ static NpucError *compile_model(Checker *checker, const NpucCompileOptions *opti
 static NpucError *compile_and_check(Checker *checker, const NpucCompileOptions *options,
                                     bool *agrees) {
   const char *artifact = arena_printf(checker->arena, "%s/model.so", checker->directory);
-  const char *signature = checker->is_portable ? arena_printf(checker->arena, "%s/signature.so", checker->directory) : artifact;
+  const char *signature = checker->is_portable
+                              ? arena_printf(checker->arena, "%s/signature.so", checker->directory)
+                              : artifact;
   NpucModel *model = NULL;
-  NpucError *error = compile_model(checker, options, artifact, signature);
+  TensorArchive *archive = NULL;
+  NpucError *error = checker->request->expected_tensors ? archive_open(checker, &archive) : NULL;
+  if (!error)
+    error = compile_model(checker, options, artifact, signature);
   if (!error)
     error = checker->remote ? model_inspect(signature, &model) : npuc_model_load(signature, &model);
   if (!error && checker->request->device && !model->gpu)
     error = error_new("--device is for a model that is compiled for a GPU; give --target too");
   if (!error)
-    error = check_entries(checker, artifact, model, agrees);
+    error = check_entries(checker, artifact, model, archive, agrees);
+  archive_close(archive);
   npuc_model_unload(model);
   return error;
 }

@@ -36,7 +36,8 @@ MlirOperation subject_entry(Checker *checker, const Subject *subject);
 Tensor tensor_view(InterpTensor tensor);
 
 // Opens the checker's session, and reads the model as the interpreter takes it (reference.c). The
-// module names its target, and so will each part of it. The session must be closed after an error too.
+// module names its target, and so will each part of it. The session must be closed after an error
+// too.
 NPUC_MUST_USE NpucError *read_reference(Checker *checker, const NpucCompileOptions *options);
 // False for a pipe.
 bool model_can_be_read_again(const Checker *checker);
@@ -49,11 +50,13 @@ typedef NpucError *CompileFunction(const char *model_path, const char *artifact_
 CompileFunction *compiler_of(const Checker *checker);
 // In a child process, so that a crash is an error like any other.
 NPUC_MUST_USE NpucError *compile_apart(CompileFunction *function, const char *model_path,
-                                       const char *artifact_path, const NpucCompileOptions *options);
+                                       const char *artifact_path,
+                                       const NpucCompileOptions *options);
 // Runs an artifact in a child process, here or on the remote device. Gives the outputs, or else
 // says in `crash` how it ended.
 NPUC_MUST_USE NpucError *run_apart(Checker *checker, const char *artifact_path,
                                    const Subject *subject, TensorList *outputs, const char **crash);
+#define INTERPRETER_STOPPED "the reference interpreter stopped in the model as it is written:\n"
 // Runs `module` in the subject's place. NULL on success, and otherwise what it reported.
 const char *interpret(Checker *checker, MlirOperation module, const Subject *subject,
                       TensorList *outputs);

@@ -35,7 +35,8 @@ static void append_caller(Text *text, const EntryPoint *entry) {
 
 static NpucError *write_callers(Session *session, const char *path) {
   Interface interface;
-  if (!interface_open(&session->arena, mlirModuleGetOperation(session->module), PREFIX, "", &interface))
+  if (!interface_open(&session->arena, mlirModuleGetOperation(session->module), PREFIX, "",
+                      &interface))
     return session_result(session, false);
   Text text = {.arena = &session->arena};
   text_printf(&text, "#include \"" PREFIX ".h\"\n");
@@ -52,7 +53,8 @@ static NpucError *become_shell(const void *command, int descriptor) {
 
 static NpucError *build_library(Arena *arena, OptionValues files, const char *path) {
   Text command = {.arena = arena}, messages = {.arena = arena};
-  text_printf(&command, "exec ${CC:-cc} ${CFLAGS--O2} -fPIC -shared -o %s", shell_path(arena, path));
+  text_printf(&command, "exec ${CC:-cc} ${CFLAGS--O2} -fPIC -shared -o %s",
+              shell_path(arena, path));
   for (int i = 0; i < files.count; i++)
     text_printf(&command, " %s", shell_path(arena, files.items[i]));
   const char *failure;
@@ -61,7 +63,8 @@ static NpucError *build_library(Arena *arena, OptionValues files, const char *pa
     return error;
   return error_new("portable C is checked through the C compiler that $CC names, or else cc, and "
                    "that ended with %s%s%.*s",
-                   failure, messages.length ? ":\n" : "", (int)messages.length - 1, text_string(&messages));
+                   failure, messages.length ? ":\n" : "", (int)messages.length - 1,
+                   text_string(&messages));
 }
 
 NpucError *portable_compile(const char *model_path, const char *library_path,

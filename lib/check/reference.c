@@ -48,6 +48,6 @@ NpucError *read_reference(Checker *checker, const NpucCompileOptions *options) {
 
 bool model_can_be_read_again(const Checker *checker) {
   struct stat status;
-  return !checker->session.reads_standard_input && stat(checker->request->model_path, &status) == 0 &&
-         S_ISREG(status.st_mode);
+  return !checker->session.reads_standard_input &&
+         stat(checker->request->model_path, &status) == 0 && S_ISREG(status.st_mode);
 }

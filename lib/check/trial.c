@@ -13,7 +13,8 @@
 #include <string.h>
 #include <unistd.h>
 
-// It fills each output before a run, so that an element that is never written is not right by chance.
+// It fills each output before a run, so that an element that is never written is not right by
+// chance.
 enum { POISON_BYTE = 0xA5 };
 
 MlirOperation subject_entry(Checker *checker, const Subject *subject) {
@@ -47,8 +48,8 @@ static NpucError *compile(const void *data, int descriptor) {
   return job->function(job->model_path, job->artifact_path, job->options);
 }
 
-NpucError *compile_apart(CompileFunction *function, const char *model_path, const char *artifact_path,
-                         const NpucCompileOptions *options) {
+NpucError *compile_apart(CompileFunction *function, const char *model_path,
+                         const char *artifact_path, const NpucCompileOptions *options) {
   Arena arena = {0};
   const char *crash;
   NpucError *error = run_child(compile, &(CompileJob){model_path, artifact_path, options, function},
@@ -118,12 +119,14 @@ static NpucError *run_portable(const void *data, int descriptor) {
   int count = inputs.count + wanted->outputs.count;
   Tensor *tensors = ARENA_NEW(wanted->checker->arena, Tensor, count);
   for (int i = 0; i < count; i++)
-    tensors[i] = tensor_view(i < inputs.count ? inputs.items[i] : wanted->outputs.items[i - inputs.count]);
+    tensors[i] =
+        tensor_view(i < inputs.count ? inputs.items[i] : wanted->outputs.items[i - inputs.count]);
   for (int i = inputs.count; i < count; i++)
     memset(tensors[i].data, POISON_BYTE, tensors[i].bytes);
   NpucError *error = portable_call(wanted->artifact_path, wanted->subject->entry, tensors, count);
   for (int i = inputs.count; !error && i < count; i++)
-    send_output(descriptor, (NpucOutput){tensors[i].data, tensors[i].bytes}, tensors[i].shape, tensors[i].rank);
+    send_output(descriptor, (NpucOutput){tensors[i].data, tensors[i].bytes}, tensors[i].shape,
+                tensors[i].rank);
   return error;
 }
 
@@ -173,7 +176,8 @@ NpucError *run_apart(Checker *checker, const char *artifact_path, const Subject 
   Arena arena = {0};
   Text answer = {.arena = &arena};
   NpucError *error =
-      run_child(checker->is_portable ? run_portable : run_artifact, &(RunJob){checker, artifact_path, subject, *outputs}, &answer, crash);
+      run_child(checker->is_portable ? run_portable : run_artifact,
+                &(RunJob){checker, artifact_path, subject, *outputs}, &answer, crash);
   if (*crash)
     *crash = arena_printf(checker->arena, "%s", *crash);
   else if (!error && answer.length != total)

@@ -443,6 +443,68 @@ def test_expected_files_that_differ_are_the_suspects(npuc):
         assert "the interpreter agrees with the compiled program" in result.stdout
 
 
+def save_tensors(npuc, model, inputs, without=()):
+    """What ONNX Runtime computes for each node."""
+    names = [name for each in model.graph.node for name in each.output if name not in without]
+    exposed = onnx.ModelProto()
+    exposed.CopyFrom(model)
+    del exposed.graph.output[:]
+    exposed.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    path = npuc.fresh_path("tensors", ".npz")
+    np.savez(path, **inputs, **dict(zip(names, reference(exposed, inputs), strict=True)))
+    return f"--expect-tensors={path}"
+
+
+def test_the_first_node_that_differs_from_an_archive_is_named(npuc):
+    theirs, ours = network(), network()
+    ours.graph.node[4].op_type = "Add"
+    ours.graph.node.reverse()
+    whole = save_tensors(npuc, theirs, {"x": X})
+    assert "\n0 of 6 tensors differ" in npuc.succeed("npu-check", npuc.save(theirs), whole)
+
+    def report(*flags):
+        result = npuc.call("npu-check", npuc.save(ours), *flags)
+        assert (result.returncode, result.stderr) == (1, ""), describe(result)
+        return result.stdout
+
+    named = "first node that differs: 'difference' (Add), in its output 'difference'\n"
+    assert re.search(rf"interpreter.*\n{re.escape(named)}  .*\n2 of 6 tensors", report(whole))
+    partial = report(save_tensors(npuc, theirs, {"x": X}, without=["difference"]))
+    assert "differs: 'y' (Conv)" in partial and "lacks its input 'difference'" in partial
+    other_input = report(whole, *npuc.input_flags([-X]))
+    assert "input 'x' differs from the archive's" in other_input and "node" not in other_input
+
+
+def test_an_archive_may_hold_sizes_that_depend_on_data(npuc):
+    nodes = [
+        node("Dropout", "x", "kept mask"),
+        node("NonZero", "kept", "places"),
+        node("Shape", "places", "sizes"),
+        node("Gather", "sizes one", "y"),
+    ]
+    model = make_model(nodes, {"x": ["n"]}, constants={"one": np.int64([1])})
+    command = ["npu-check", npuc.save(model), "--dim=n=2,4"]
+    x = np.float32([0, 3, 0, 4])
+    report = npuc.succeed(*command, save_tensors(npuc, model, {"x": x}))
+    assert "entry point 'main_n_4'" in report and "0 of 4 tensors" in report
+    np.savez(npuc.folder / "other.npz", x=x, kept=x.astype(float), places=[1, 3], stranger=x)
+    result = npuc.call(*command, "--expect-tensors=other.npz")
+    assert_refused(result, "1 of the 4 arrays", "'stranger'")
+    assert "'places'\n  it is int64[1,2] instead of int64[2]\n1 of 2 tensors" in result.stdout
+
+
+def test_an_archive_that_cannot_serve_is_refused(npuc):
+    model = npuc.save(network())
+    np.savez(npuc.folder / "unnamed.npz", X)
+    for flags, words in (
+        ([model, "--expect-tensors=unnamed.npz"], "no array has the name of a node's output"),
+        ([model, "--expect-tensors", npuc.save_array(X)], "no .npz archive"),
+        ([npuc.save(STAGES), "--expect-tensors=unnamed.npz"], "applies to ONNX models"),
+        (["-", "--expect-tensors=unnamed.npz"], "not a pipe"),
+    ):
+        assert_refused(npuc.call("npu-check", *flags, input=STAGES), "--expect-tensors", words)
+
+
 def test_refusals(npuc):
     model, short = npuc.save(STAGES), npuc.save_array(np.zeros(3, np.float32))
     for flags, words in (

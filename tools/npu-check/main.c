@@ -10,6 +10,7 @@
 enum {
   OPTION_INPUT,
   OPTION_EXPECT,
+  OPTION_EXPECT_TENSORS,
   OPTION_ENTRY,
   OPTION_THREADS,
   OPTION_DEVICE,
@@ -31,6 +32,11 @@ static const CommandOption options[] = {
                        .help =
                            "the expected outputs in the model's order, as .npy or ONNX .pb, or by "
                            "name in an .npz"},
+    [OPTION_EXPECT_TENSORS] =
+        {.name = "expect-tensors",
+         .value_name = "FILE",
+         .help = "an .npz of an ONNX model's inputs and inner tensors by name, "
+                 "from another implementation; names the first node that differs"},
     [OPTION_ENTRY] = {.name = "entry",
                       .value_name = "NAME",
                       .help = "the entry point (default: the first that the files fit; without "
@@ -73,6 +79,7 @@ static const Command own_command = {
     .examples = "npu-check kernel.mlir\n"
                 "npu-check model.onnx --dim batch=2 --input image.npy\n"
                 "npu-check model.onnx --input input_0.pb --expect output_0.pb output_1.pb\n"
+                "npu-check model.onnx --expect-tensors onnxruntime.npz\n"
                 "npu-check model.onnx --target opencl --device 1\n"
                 "npu-check model.onnx --target aarch64 --remote ssh://pi@board\n"
                 "npu-check model.onnx --plugin ./my_pass.so --reproducer fault\n",
@@ -98,17 +105,19 @@ static void print_warning(const char *message, void *unused) {
 }
 
 static const char *read_request(Arena *arena, const CommandLine *line, CheckRequest *request) {
-  *request = (CheckRequest){.model_path = line->positionals.items[0],
-                            .flags = flags_given(arena, &own_command, line),
-                            .inputs = line->options[OPTION_INPUT],
-                            .expected = line->options[OPTION_EXPECT],
-                            .entry_name = command_line_string(line, OPTION_ENTRY, NULL),
-                            .threads = command_line_integer(line, OPTION_THREADS, 0),
-                            .device = command_line_string(line, OPTION_DEVICE, NULL),
-                            .remote = command_line_string(line, OPTION_REMOTE, NULL),
-                            .tolerance = {.relative = -1},
-                            .warn = print_warning,
-                            .reproducer = command_line_string(line, OPTION_REPRODUCER, NULL)};
+  *request =
+      (CheckRequest){.model_path = line->positionals.items[0],
+                     .flags = flags_given(arena, &own_command, line),
+                     .inputs = line->options[OPTION_INPUT],
+                     .expected = line->options[OPTION_EXPECT],
+                     .expected_tensors = command_line_string(line, OPTION_EXPECT_TENSORS, NULL),
+                     .entry_name = command_line_string(line, OPTION_ENTRY, NULL),
+                     .threads = command_line_integer(line, OPTION_THREADS, 0),
+                     .device = command_line_string(line, OPTION_DEVICE, NULL),
+                     .remote = command_line_string(line, OPTION_REMOTE, NULL),
+                     .tolerance = {.relative = -1},
+                     .warn = print_warning,
+                     .reproducer = command_line_string(line, OPTION_REPRODUCER, NULL)};
   const char *complaint = rpc_url_misuse(arena, &own_command, request->remote);
   if (!complaint)
     complaint = read_tolerance(arena, line, OPTION_TOLERANCE, &request->tolerance.relative);
