@@ -85,6 +85,17 @@ typedef struct {
   PortableProgram program;
 } Product;
 
+static void warn_if_large(Session *session, size_t bytes) {
+  enum { MEGABYTE = 1000000, LARGE_BYTES = 20 * MEGABYTE };
+  if (bytes >= LARGE_BYTES)
+    session_warn(session,
+                 arena_printf(&session->arena,
+                              "the C has %zu MB, since it spells out each weight, and a C compiler "
+                              "will need much time and memory for it; for Linux, --emit static "
+                              "links the weights as they are, and otherwise quantise the model",
+                              bytes / MEGABYTE));
+}
+
 static NpucError *write_files(Session *session, const Product *product, const char *path,
                               EmbeddingFiles files) {
   enum { MAIN, HEADER, SAMPLE, FILES };
@@ -112,7 +123,10 @@ static NpucError *write_files(Session *session, const Product *product, const ch
         session, product->is_library
                      ? library_write(&product->library, output_append, &outputs[MAIN])
                      : portable_write(&product->program, header, output_append, &outputs[MAIN]));
-  return outputs_close(outputs, opened, error);
+  error = outputs_close(outputs, opened, error);
+  if (!error && !product->is_library)
+    warn_if_large(session, outputs[MAIN].appended);
+  return error;
 }
 
 NpucError *embedding_write(Session *session, const Target *target, const char *path,

@@ -31,6 +31,7 @@ static void flush(Output *output) {
 
 void output_append(MlirStringRef piece, void *data) {
   Output *output = data;
+  output->appended += piece.length;
   if (piece.length > OUTPUT_BUFFER_BYTES - output->buffered)
     flush(output);
   if (piece.length > OUTPUT_BUFFER_BYTES) {

@@ -10,7 +10,7 @@ enum { OUTPUT_BUFFER_BYTES = 1 << 16 };
 typedef struct {
   OutputFile *file; // NULL for standard output
   NpucError *error; // of the first write that failed
-  size_t buffered;
+  size_t appended, buffered;
   char buffer[OUTPUT_BUFFER_BYTES];
 } Output;
 
