@@ -42,30 +42,29 @@ void output_append(MlirStringRef piece, void *data) {
   }
 }
 
-NpucError *output_close(Output *output, NpucError *error) {
-  if (error) {
-    npuc_error_free(output->error);
-  } else {
-    flush(output);
-    error = output->error;
+NpucError *outputs_close(Output *outputs, int count, NpucError *error) {
+  Arena arena = {0};
+  VEC(OutputFile *) files = {0};
+  for (Output *output = outputs; output < outputs + count; output++) {
+    if (error) {
+      npuc_error_free(output->error);
+    } else {
+      flush(output);
+      error = output->error;
+    }
+    if (output->file)
+      VEC_PUSH(&arena, &files, output->file);
   }
   if (error)
-    output_file_discard(output->file);
-  else if (output->file)
-    error = output_file_commit(output->file);
+    output_files_discard(files.items, files.count);
+  else
+    error = output_files_commit(files.items, files.count);
+  arena_free(&arena);
   return error;
 }
 
-NpucError *outputs_close(Output *outputs, int count, NpucError *error) {
-  for (int i = 0; !error && i < count; i++) {
-    flush(&outputs[i]);
-    error = outputs[i].error;
-    outputs[i].error = NULL;
-  }
-  // The first holds the signals back.
-  for (int i = count - 1; i >= 0; i--)
-    error = output_close(&outputs[i], error);
-  return error;
+NpucError *output_close(Output *output, NpucError *error) {
+  return outputs_close(output, 1, error);
 }
 
 NpucError *module_write(MlirOperation module, const char *path) {

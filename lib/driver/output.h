@@ -25,8 +25,7 @@ void output_append(MlirStringRef piece, void *data);
 // Puts the output in place, unless there is an `error`, which it then returns.
 NPUC_MUST_USE NpucError *output_close(Output *output, NpucError *error);
 
-// The same for outputs that belong together, in the order in which they were opened. None is put in
-// place until all are written.
+// The same for outputs that belong together. None is put in place until all are written.
 NPUC_MUST_USE NpucError *outputs_close(Output *outputs, int count, NpucError *error);
 
 // Writes a module as text, with its locations.
