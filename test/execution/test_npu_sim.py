@@ -496,6 +496,8 @@ def test_wrong_usage_and_wrong_files(npuc):
     stream = assembled(npuc, "dram bytes=4")
     for arguments in [[], ["run"], ["walk", stream], ["verify", stream, "--json"]]:
         assert npuc.call("npu-sim", *arguments).returncode == 2
+    assert npuc.call("npu-sim", "run", stream, "-o", "-").returncode == 2
+    assert "dram bytes=4" in npuc.succeed("npu-sim", "disassemble", stream, "-o", "-")
     short, image = npuc.fresh_path("short"), npuc.fresh_path("image")
     short.write_bytes(stream.read_bytes()[:50])
     image.write_bytes(bytes(5))

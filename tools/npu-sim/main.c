@@ -191,6 +191,10 @@ static Action *action_named(const char *name) {
   return NULL;
 }
 
+static bool writes_standard_output(const CommandLine *line) {
+  return strcmp(command_line_string(line, OPTION_OUTPUT, ""), "-") == 0;
+}
+
 // NULL if there is none.
 static const char *find_misuse(Arena *arena, const CommandLine *line) {
   const char *name = line->positionals.items[0];
@@ -206,6 +210,8 @@ static const char *find_misuse(Arena *arena, const CommandLine *line) {
       return command_misuse(arena, &command, "'%s' takes no %s", name,
                             command_option_spelling(arena, &options[option]));
   }
+  if (action == run && writes_standard_output(line))
+    return command_misuse(arena, &command, "'run' prints its counters, so -o must name a file");
   return NULL;
 }
 
@@ -213,7 +219,9 @@ static NpucError *execute(const CommandLine *line, Text *report) {
   Job job = {.arena = report->arena,
              .line = line,
              .path = line->positionals.items[1],
-             .output = command_line_string(line, OPTION_OUTPUT, NULL),
+             .output = writes_standard_output(line)
+                           ? NULL
+                           : command_line_string(line, OPTION_OUTPUT, NULL),
              .report = report};
   if (job.output && file_is_same(job.output, job.path))
     return error_new("%s: the output would replace the stream; name another file", job.output);
