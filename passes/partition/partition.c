@@ -409,9 +409,9 @@ static bool refuse_npu_options(const Partition *p, const Target *target) {
     option = "--no-fallback";
   if (op_attribute(module, VIRTUAL_THREADS_ATTRIBUTE).ptr)
     option = "--virtual-threads";
-  return !option || ir_error(op_location(module),
-                             "%s needs a target with an NPU, such as 'npu'; '%s' is a CPU", option,
-                             target->name);
+  return !option ||
+         ir_error(op_location(module), "%s needs a target with an NPU, such as 'npu'; '%s' is %s",
+                  option, target->name, target_kind_phrase(target));
 }
 
 static bool partition_module(Partition *p) {

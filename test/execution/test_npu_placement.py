@@ -211,6 +211,7 @@ def test_a_pinned_layer_runs_on_the_host_between_two_runs(npuc):
         ("--target vta --no-fallback", ["'requantize6'", "'requantize13'", "'conv_integer16'"]),
         ("--target host --place conv_integer2=host", ["--place needs a target with an NPU"]),
         ("--target host --no-fallback", ["--no-fallback needs a target with an NPU"]),
+        ("--target opencl --no-fallback", ["with an NPU, such as 'npu'; 'opencl' is a GPU"]),
         ("--target host --virtual-threads 2", ["--virtual-threads needs a target with an NPU"]),
         ("--set layouts=[]", ["layouts: an NPU needs one row"]),
     ],
