@@ -59,7 +59,8 @@ static MlirAttribute map_of(MlirContext context, int inputs, MlirAffineExpr a, M
   return mlirAffineMapAttrGet(mlirAffineMapGet(context, inputs, 0, 2, (MlirAffineExpr[]){a, b}));
 }
 
-// te.compute "mirror" (%i < ROWS, %j < COLUMNS) -> f32 { te.yield te.read %y[%i, COLUMNS - 1 - %j]
+// te.compute "mirror" (%i < ROWS, %j < COLUMNS) -> f32 {
+//   te.yield te.read %y[%i, COLUMNS - 1 - %j]
 // }
 static MlirValue mirror(MlirContext context, MlirBlock block, MlirValue y) {
   MlirOperationState stage = begin(context, "te.compute", "mirror");

@@ -76,7 +76,7 @@ AccessPattern instruction_access(const Machine *machine, const Instruction *inst
   return access;
 }
 
-static bool reads_destination(const Instruction *instruction) {
+bool instruction_reads_destination(const Instruction *instruction) {
   if (instruction->opcode == OPCODE_MATMUL)
     return !instruction->matrix.overwrites;
   return instruction->opcode == OPCODE_VECTOR && instruction->vector.op == VECTOR_MAC;
@@ -89,7 +89,7 @@ void instruction_footprint(const Machine *machine, const Instruction *instructio
     AccessPattern access = instruction_access(machine, instruction, i, &storage);
     if (i == 0)
       footprint_write(footprint, access);
-    if (i > 0 || reads_destination(instruction))
+    if (i > 0 || instruction_reads_destination(instruction))
       footprint_read(footprint, access);
   }
 }

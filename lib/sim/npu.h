@@ -13,6 +13,7 @@ const char *instruction_mnemonic(const Instruction *instruction);
 
 // With the destination.
 int instruction_operand_count(const Instruction *instruction);
+bool instruction_reads_destination(const Instruction *instruction);
 
 // With a load's padding. The steps are INT64_MAX on overflow.
 int64_t instruction_padded_extent(const Instruction *instruction, int loop);

@@ -341,7 +341,7 @@ static void define_manifest(Writer *w, MlirOperation module) {
   mlirBlockDetach(no_initializer);
   mlirBlockDestroy(no_initializer);
   if (w->weights.count)
-    op_set_attribute(module, "npuc.weights",
+    op_set_attribute(module, WEIGHTS_ATTRIBUTE,
                      mlirArrayAttrGet(b.context, w->weights.count, w->weights.items));
 }
 

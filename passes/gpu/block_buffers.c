@@ -3,9 +3,9 @@
 // In loops, each iteration around a buffer has its own, and the loops inside its block have one
 // between them. A thread's memory can stand for that when no other thread needs what it writes.
 #include "passes/gpu/block.h"
-#include "support/integer.h"
 
-#include <string.h>
+#include "dialects/te/fragment.h"
+#include "support/integer.h"
 
 typedef struct {
   BlockWork *work;
@@ -160,7 +160,7 @@ static bool settle(Settler *settler, MlirOperation alloc) {
   MlirValue buffer = op_result(alloc, 0);
   const char *scope = buffer_scope(value_type(buffer));
   // Its elements are spread over a warp in a way that only intrinsics know.
-  if (scope && strcmp(scope, "fragment") == 0)
+  if (buffer_is_fragment(buffer))
     return true;
   bool is_common = buffer_has_shared_scope(buffer);
   for (LoopKind kind = LOOP_THREAD_X; kind <= LOOP_THREAD_Z; kind++)

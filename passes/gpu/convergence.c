@@ -6,6 +6,7 @@
 #include "passes/gpu/convergence.h"
 
 #include "ir/arith.h"
+#include "passes/gpu/common.h"
 
 bool index_diverges(Arena *arena, Index index) {
   AtomList variables = {0};
@@ -35,19 +36,9 @@ typedef struct {
   int region;
 } Side;
 
-static bool is_always_in_bounds(IndexContext *context, MlirOperation load) {
-  IndexList indices = access_of(context, load).indices;
-  for (int i = 0; i < indices.count; i++) {
-    Range range = index_range(indices.items[i]);
-    if (range.low < 0 || range.high >= value_shape(accessed_buffer(load)).dims[i])
-      return false;
-  }
-  return true;
-}
-
 static bool is_read_by_other_lanes(const Builder *b, MlirOperation op) {
   if (!op_is(op, "loop.load") || !buffer_is_private(accessed_buffer(op)) ||
-      !is_always_in_bounds(b->indices, op))
+      !access_stays_in_bounds(b->indices, op))
     return false;
   Arena *arena = b->arena;
   for (OpList users = value_users(arena, op_result(op, 0)); users.count == 1;

@@ -8,7 +8,7 @@
 //                                                    loop.if %k < 7 { %r into %s[(%k + 1) mod 2] }}
 #include "analysis/stages.h"
 #include "dialects/loop/gpu.h"
-#include "passes/module_target.h"
+#include "passes/gpu/common.h"
 #include "passes/passes.h"
 #include "support/integer.h"
 
@@ -139,14 +139,7 @@ static bool visit(Builder *b, MlirOperation function, void *gpu) {
   return true;
 }
 
-static bool run(PassRun *run) {
-  if (!module_is_for_gpu(run->module))
-    return true;
-  Target *target = module_target(run->module);
-  bool succeeded = target && pass_each_function(run, visit, (void *)target->gpu);
-  target_free(target);
-  return succeeded;
-}
+static bool run(PassRun *run) { return pass_each_gpu_function(run, visit); }
 
 const PassDef gpu_delay_stores_pass = {
     .name = "gpu-delay-stores",

@@ -6,9 +6,9 @@
 //       loop.stage ... reduce add into %S }}       a tree over %own; thread 0 stores into %S
 #include "analysis/stages.h"
 #include "dialects/loop/requests.h"
+#include "passes/gpu/common.h"
 #include "passes/gpu/thread_tree.h"
 #include "passes/loop/lowering.h"
-#include "passes/module_target.h"
 #include "passes/passes.h"
 #include "support/integer.h"
 
@@ -318,14 +318,7 @@ static bool visit(Builder *b, MlirOperation function, void *gpu) {
   return true;
 }
 
-static bool run(PassRun *run) {
-  if (!module_is_for_gpu(run->module))
-    return true;
-  Target *target = module_target(run->module);
-  bool lowered = target && pass_each_function(run, visit, (void *)target->gpu);
-  target_free(target);
-  return lowered;
-}
+static bool run(PassRun *run) { return pass_each_gpu_function(run, visit); }
 
 const PassDef gpu_lower_reductions_pass = {
     .name = "gpu-lower-reductions",

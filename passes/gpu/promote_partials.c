@@ -9,9 +9,9 @@
 // The tag only says where to look: a buffer for which this cannot be proved right stays as it is.
 #include "analysis/thread_overlap.h"
 #include "ir/arith.h"
+#include "passes/gpu/common.h"
 #include "passes/gpu/convergence.h"
 #include "passes/gpu/partials.h"
-#include "passes/module_target.h"
 #include "passes/passes.h"
 #include "support/integer.h"
 
@@ -172,14 +172,7 @@ static bool visit(Builder *b, MlirOperation function, void *data) {
   return true;
 }
 
-static bool run(PassRun *run) {
-  if (!module_is_for_gpu(run->module))
-    return true;
-  Target *target = module_target(run->module);
-  bool promoted = target && pass_each_function(run, visit, (void *)target->gpu);
-  target_free(target);
-  return promoted;
-}
+static bool run(PassRun *run) { return pass_each_gpu_function(run, visit); }
 
 const PassDef gpu_promote_partials_pass = {
     .name = "gpu-promote-partials",

@@ -12,6 +12,7 @@
 // lane's elements. Tiles that the intrinsic cannot compute get a copy of the nest, spread as above.
 #include "dialects/loop/loop.h"
 #include "dialects/te/fragment.h"
+#include "passes/gpu/common.h"
 #include "passes/loop/intrinsic_tags.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
@@ -214,17 +215,6 @@ static bool is_edge(Builder *b, MlirOperation store, Index condition) {
   return false;
 }
 
-// Without the help of any condition.
-static bool stays_in_bounds(Builder *b, MlirOperation access) {
-  IndexList indices = access_of(b->indices, access).indices;
-  for (int i = 0; i < indices.count; i++) {
-    Range range = index_range(indices.items[i]);
-    if (range.low < 0 || range.high >= value_shape(accessed_buffer(access)).dims[i])
-      return false;
-  }
-  return true;
-}
-
 // A condition, free of the nest's loops, under which this one holds all over the tile.
 static void require_everywhere(Builder *b, Nest *nest, Index condition) {
   Index least = index_constant(condition.constant);
@@ -249,7 +239,7 @@ static void find_whole_tiles(Builder *b, Nest *nest) {
     if (!op_touches_element(op))
       continue;
     store = op_is(op, "loop.store") ? op : store;
-    may_stick_out &= stays_in_bounds(b, op);
+    may_stick_out &= access_stays_in_bounds(b->indices, op);
     IndexList guard = access_of(b->indices, op).guard;
     for (int i = 0; i < guard.count; i++)
       require_everywhere(b, nest, guard.items[i]);

@@ -74,14 +74,8 @@ static bool check_read(Checker *checker, MlirOperation op, const NpuWork *work, 
   return true;
 }
 
-static bool reads_destination(const Instruction *instruction) {
-  return instruction->opcode == OPCODE_MATMUL
-             ? !instruction->matrix.overwrites
-             : instruction->opcode == OPCODE_VECTOR && instruction->vector.op == VECTOR_MAC;
-}
-
 static bool check_work(Checker *checker, MlirOperation op, const NpuWork *work) {
-  for (int i = !reads_destination(&work->instruction); i < MAX_OPERANDS; i++)
+  for (int i = !instruction_reads_destination(&work->instruction); i < MAX_OPERANDS; i++)
     if (!check_read(checker, op, work, i))
       return false;
   AccessStorage storage;

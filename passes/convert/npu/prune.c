@@ -1,6 +1,8 @@
 // Dropping the instructions of an unrolled kernel that change nothing.
 #include "passes/convert/npu/nest.h"
 
+#include "sim/npu.h"
+
 #include <string.h>
 
 // How many loads into one buffer are remembered.
@@ -83,12 +85,9 @@ typedef struct {
 } Resident;
 
 static int64_t load_end(const Instruction *load) {
-  int count = load->loop_count;
-  int64_t end = load->operands[0].address + load->padding.before[count] + load->width +
-                load->padding.after[count];
-  for (int i = 0; i < count; i++)
-    end += load->operands[0].strides[i] *
-           (load->padding.before[i] + load->extents[i] + load->padding.after[i] - 1);
+  int64_t end = load->operands[0].address + instruction_padded_width(load);
+  for (int i = 0; i < load->loop_count; i++)
+    end += load->operands[0].strides[i] * (instruction_padded_extent(load, i) - 1);
   return end;
 }
 

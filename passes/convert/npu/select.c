@@ -23,14 +23,10 @@ typedef struct {
 } Draft;
 
 static void draft_begin(const Selector *s, Opcode opcode, const Box *box, Draft *draft) {
-  static const Engine engines[] = {[OPCODE_LOAD] = ENGINE_LOAD,
-                                   [OPCODE_STORE] = ENGINE_STORE,
-                                   [OPCODE_MATMUL] = ENGINE_MATRIX,
-                                   [OPCODE_VECTOR] = ENGINE_VECTOR};
   *draft =
       (Draft){.work.location = op_location(s->nest->destination.op), .loops.count = box->count};
   draft->work.work.instruction.opcode = opcode;
-  draft->work.work.instruction.engine = engines[opcode];
+  draft->work.work.instruction.engine = opcode_engine(opcode);
   for (int i = 0; i < box->count; i++)
     draft->loops.items[i].extent = box->end[i] - box->low[i];
 }
