@@ -117,7 +117,8 @@ static bool concatenate_in_place(const Converter *c, Assembly *stream, MlirOpera
   Builder b = builder_new(&arena, c->b.context);
   WorkList works = {0};
   bool converted = kernel_instructions(&b, c->target->npu, kernel, &works);
-  const int64_t *offsets = converted ? concatenation_offsets(&arena, kernel, works) : NULL;
+  const int64_t *offsets =
+      converted ? concatenation_offsets(&arena, c->target->npu, kernel, works) : NULL;
   for (int i = 0; offsets && i < buffers.count - 1; i++) {
     Portion portion = {buffers.items[buffers.count - 1], offsets[i]};
     map_put(c->b.arena, &stream->portions, buffers.items[i].ptr,

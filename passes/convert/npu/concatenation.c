@@ -13,6 +13,7 @@ typedef struct {
 
 typedef struct {
   Arena *arena;
+  const Machine *machine;
   Map origins; // an SRAM buffer -> the origin of each of its bytes
   int64_t *offsets, *bytes;
 } Tracer;
@@ -30,7 +31,13 @@ static Origin *origins_of(Tracer *t, MlirValue buffer) {
 
 static bool trace_run(Tracer *t, const NpuWork *work, int64_t to, int64_t from) {
   bool loads = work->instruction.opcode == OPCODE_LOAD;
-  Origin *origins = origins_of(t, work->buffers[loads ? 0 : 1]);
+  MlirValue sram = work->buffers[loads ? 0 : 1];
+  int64_t bytes = shaped_type_bytes(value_type(sram));
+  // The stream's verifier refuses these, but has not seen them yet.
+  if (bytes > t->machine->sram_bytes[buffer_memory(sram)] ||
+      (loads ? to : from) + work->instruction.width > bytes)
+    return false;
+  Origin *origins = origins_of(t, sram);
   int argument = argument_position(work->buffers[loads ? 1 : 0]);
   for (int64_t i = 0; argument >= 0 && i < work->instruction.width; i++) {
     if (loads) {
@@ -69,10 +76,11 @@ bool kernel_only_copies(Arena *arena, MlirOperation kernel) {
   return true;
 }
 
-int64_t *concatenation_offsets(Arena *arena, MlirOperation kernel, WorkList works) {
+int64_t *concatenation_offsets(Arena *arena, const Machine *machine, MlirOperation kernel,
+                               WorkList works) {
   int result = op_argument_count(kernel) - 1;
-  Tracer t = {
-      arena, {0}, ARENA_NEW(arena, int64_t, result + 1), ARENA_NEW(arena, int64_t, result + 1)};
+  Tracer t = {arena, machine, .offsets = ARENA_NEW(arena, int64_t, result + 1),
+              .bytes = ARENA_NEW(arena, int64_t, result + 1)};
   for (int i = 0; i < works.count; i++) {
     const NpuWork *work = &works.items[i].work;
     Opcode opcode = work->instruction.opcode;

@@ -65,4 +65,5 @@ void works_prune(Arena *arena, const Machine *machine, WorkList works, int life_
 // Whether the kernel has no arithmetic, which is quick to see.
 bool kernel_only_copies(Arena *arena, MlirOperation kernel);
 // Where in the last argument each of the others goes, if that is all that the work does; else NULL.
-int64_t *concatenation_offsets(Arena *arena, MlirOperation kernel, WorkList works);
+int64_t *concatenation_offsets(Arena *arena, const Machine *machine, MlirOperation kernel,
+                               WorkList works);

@@ -196,3 +196,27 @@ func.func @main(%X: memref<64xi8>, %Y: memref<64xi8> {npuc.output}) {
   loop.launch @layer(%X, %Y) on npu : memref<64xi8>, memref<64xi8>
   return
 }
+
+// -----
+
+// A copy between layers is followed byte by byte, but not through a buffer that cannot exist.
+!huge = memref<549755813888xi8, "activation">
+func.func private @copy(%X: memref<64xi8>, %Y: memref<64xi8> {npuc.output}) attributes {npuc.device = "npu"} {
+  %a = loop.alloc "a" : !huge
+  loop.for %i < 64 {
+    %x = loop.load %X[%i] : memref<64xi8>
+    loop.store %x, %a[%i] : !huge
+  }
+  loop.for %i < 64 {
+    %x = loop.load %a[%i] : !huge
+    loop.store %x, %Y[%i] : memref<64xi8>
+  }
+  return
+}
+func.func @main(%X: memref<64xi8>, %Y: memref<64xi8> {npuc.output}) {
+  %between = loop.alloc : memref<64xi8>
+  // expected-error @+1 {{needs 549755813888 bytes}}
+  loop.launch @copy(%X, %between) on npu : memref<64xi8>, memref<64xi8>
+  loop.launch @copy(%between, %Y) on npu : memref<64xi8>, memref<64xi8>
+  return
+}
