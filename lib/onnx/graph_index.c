@@ -122,11 +122,9 @@ static NpucError *define_tensors(Importer *importer) {
   for (size_t i = 0; !error && i < graph->n_node; i++)
     error = define_node_outputs(importer, (int)i);
   for (size_t i = 0; !error && i < graph->n_output; i++) {
-    NamedTensor *tensor = find_tensor(importer, graph->output[i]->name);
-    if (!tensor)
+    if (!find_tensor(importer, graph->output[i]->name))
       return error_new("the output '%s' is not defined by any node, input or initializer",
                        proto_string(graph->output[i]->name));
-    tensor->is_read = true;
   }
   note_declarations(importer, graph->value_info, graph->n_value_info);
   note_declarations(importer, graph->output, graph->n_output);
@@ -183,7 +181,6 @@ static NpucError *sort_nodes(Importer *importer) {
         return error_new("node '%s' reads '%s', which is not defined by any node, input or "
                          "initializer",
                          node_label(arena, node), name);
-      tensor->is_read = true;
       if (tensor->producer == NO_NODE || progress[tensor->producer] == PLACED)
         continue;
       if (progress[tensor->producer] == ON_PATH)

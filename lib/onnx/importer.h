@@ -15,7 +15,6 @@ typedef struct {
   int producer; // the position of a node, or NO_NODE
   const TensorProto *initializer;
   bool is_input, is_sparse;
-  bool is_read;                   // by a node, or as an output
   const ValueInfoProto *declared; // what the model says of a node's output, if anything
   MlirValue value;                // null before its first use, or after a problem
   bool is_reported;               // its initializer has a problem

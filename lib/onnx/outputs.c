@@ -40,12 +40,9 @@ static NpucError *unknown_tensor_error(const Importer *importer, const char *nam
 
 NpucError *read_output_flags(Importer *importer) {
   OnnxFlagValues names = importer->options->outputs;
-  for (int i = 0; i < names.count; i++) {
-    NamedTensor *tensor = find_tensor(importer, names.items[i]);
-    if (!tensor)
+  for (int i = 0; i < names.count; i++)
+    if (!find_tensor(importer, names.items[i]))
       return unknown_tensor_error(importer, names.items[i]);
-    tensor->is_read = true;
-  }
   return NULL;
 }
 
