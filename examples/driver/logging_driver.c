@@ -44,7 +44,7 @@ static const char *allocate(void *handle, uint64_t bytes, uint64_t *address) {
 static void release(void *handle, uint64_t address) {
   Device *device = handle;
   fprintf(stderr, "free 0x%" PRIx64 "\n", address);
-  device->simulator->free(device->simulated, address);
+  device->simulator->release(device->simulated, address);
 }
 
 // Copy, then flush the CPU's caches.
@@ -91,7 +91,7 @@ const NpucDriver *npuc_driver_entry(void) {
                                     .open = open_device,
                                     .close = close_device,
                                     .allocate = allocate,
-                                    .free = release,
+                                    .release = release,
                                     .copy_in = copy_in,
                                     .copy_out = copy_out,
                                     .submit = submit,

@@ -97,7 +97,7 @@ struct NpucDriver {
 
   // Contiguous memory of the device, with any contents. `bytes` is not 0.
   const char *(*allocate)(void *device, uint64_t bytes, uint64_t *address);
-  void (*free)(void *device, uint64_t address);
+  void (*release)(void *device, uint64_t address);
   // The range lies within one allocation and is not empty, and no job is running.
   const char *(*copy_in)(void *device, uint64_t address, const void *source, size_t bytes);
   const char *(*copy_out)(void *device, void *destination, uint64_t address, size_t bytes);

@@ -17,7 +17,7 @@ NpucError *driver_check(const NpucDriver *driver) {
   } members[] = {
       {"name", driver->name != NULL},         {"open", driver->open != NULL},
       {"close", driver->close != NULL},       {"allocate", driver->allocate != NULL},
-      {"free", driver->free != NULL},         {"copy_in", driver->copy_in != NULL},
+      {"release", driver->release != NULL},   {"copy_in", driver->copy_in != NULL},
       {"copy_out", driver->copy_out != NULL}, {"submit", driver->submit != NULL},
       {"wait", driver->wait != NULL},         {"counters", driver->counters != NULL},
   };

@@ -151,7 +151,7 @@ void npu_device_close(NpuDevice *device) {
     return;
   for (size_t i = 0; !device->is_lost && i < device->entry->step_count; i++)
     if (device->images[i].is_allocated)
-      device->driver->free(device->handle, device->images[i].job.address);
+      device->driver->release(device->handle, device->images[i].job.address);
   if (device->is_open)
     device->driver->close(device->handle);
   arena_free(&device->arena);

@@ -185,7 +185,7 @@ const NpucDriver *npuc_simulator_driver(void) {
                                     .open = open_device,
                                     .close = close_device,
                                     .allocate = allocate,
-                                    .free = release,
+                                    .release = release,
                                     .copy_in = copy_in,
                                     .copy_out = copy_out,
                                     .submit = submit,

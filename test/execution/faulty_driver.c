@@ -46,7 +46,7 @@ static const char *allocate(void *handle, uint64_t bytes, uint64_t *address) {
 
 static void release(void *handle, uint64_t address) {
   Device *device = handle;
-  device->simulator->free(device->simulated, address);
+  device->simulator->release(device->simulated, address);
   fputs("freed\n", stderr);
 }
 
@@ -76,7 +76,7 @@ const NpucDriver *npuc_driver_entry(void) {
                         .open = open_device,
                         .close = close_device,
                         .allocate = allocate,
-                        .free = release,
+                        .release = release,
                         .copy_in = copy_in,
                         .copy_out = copy_out,
                         .submit = has_fault("incomplete") ? NULL : submit,
