@@ -71,8 +71,10 @@ void bridge_dismantle(MlirOperation root) {
     for (Region &region : ops[next]->getRegions())
       for (Operation &inner : region.getOps())
         ops.push_back(&inner);
-  for (Operation *op : llvm::reverse(ops)) {
-    op->dropAllUses();
+  // An op that does not verify may use a value that goes before it does.
+  for (Operation *op : ops)
+    for (OpOperand &operand : op->getOpOperands())
+      operand.drop();
+  for (Operation *op : llvm::reverse(ops))
     op->erase();
-  }
 }

@@ -1,4 +1,5 @@
 #include "bridge/bridge.h"
+#include "bridge/opt_context.h"
 
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/ConvertUTF.h>
@@ -45,6 +46,14 @@ static LogicalResult transform(const BridgeOptTool &tool, const std::string &inp
   llvm::raw_string_ostream stream(result);
   return success(succeeded(MlirOptMain(stream, std::move(source), registry, config)) &&
                  tool.write_output(output.c_str(), wrap(StringRef(result))));
+}
+
+MlirContext bridge_opt_context_create(MlirDialectRegistry registry) {
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  MlirContext context = mlirContextCreateWithRegistry(registry, false);
+  unwrap(context)->allowUnregisteredDialects(config.shouldAllowUnregisteredDialects() ||
+                                             !config.getIrdlFile().empty());
+  return context;
 }
 
 int bridge_opt_main(int argc, char **argv, const BridgeOptTool *tool,

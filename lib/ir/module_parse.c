@@ -1,177 +1,25 @@
 #include "ir/module_parse.h"
 
 #include "bridge/nesting.h"
-#include "support/input_limits.h"
-#include "support/integer.h"
+#include "ir/bytecode.h"
+#include "ir/excess.h"
 
-#include <ctype.h>
-#include <string.h>
+// It describes the process, not one compilation.
+static bool distrusts_bytecode;
 
-typedef struct {
-  char opener;
-  int operators; // of an index expression, since the last comma
-} Bracket;
-
-// It knows just enough of the syntax to follow the parser's recursion.
-typedef struct {
-  const char *at, *end;
-  Bracket open[DEEPEST_NESTING + 2]; // the first stands for the file
-  int depth, operators;
-  bool follows_number;               // or the like, so that a '<' compares
-  bool follows_value, awaits_result; // the latter after "%x#" or "%x:"
-  MlirStringRef last_word;
-  const char *fault; // that the parser would not survive
-} Scanner;
-
-static bool is_in_word(char c) { return isalnum((unsigned char)c) || (c && strchr("_$.%", c)); }
-
-static bool take(Scanner *s, char c) {
-  bool matches = s->at < s->end && *s->at == c;
-  s->at += matches;
-  return matches;
-}
-
-static void skip_string(Scanner *s) {
-  while (s->at < s->end && !take(s, '"') && *s->at != '\n')
-    s->at += *s->at == '\\' && s->at + 1 < s->end ? 2 : 1;
-}
-
-static void skip_comment(Scanner *s) {
-  while (s->at < s->end && *s->at != '\n' && *s->at != '\r')
-    s->at++;
-}
-
-static void count_operator(Scanner *s) {
-  Bracket *inner = &s->open[s->depth];
-  // Elsewhere, these are the signs of numbers in one op after another.
-  if (inner->opener == '(' || inner->opener == '[') {
-    inner->operators++;
-    s->operators++;
-  }
-}
-
-static void end_expression(Scanner *s) {
-  s->operators -= s->open[s->depth].operators;
-  s->open[s->depth].operators = 0;
-}
-
-static void close_bracket(Scanner *s) {
-  end_expression(s);
-  s->depth -= s->depth > 0;
-}
-
-_Static_assert(MOST_RESULTS == 65536, "scan_word states the limit");
-
-static void scan_word(Scanner *s) {
-  const char *start = s->at - 1;
-  while (s->at < s->end && is_in_word(*s->at))
-    s->at++;
-  int64_t number = 0;
-  const char *digit = start;
-  for (; digit < s->at && isdigit((unsigned char)*digit); digit++)
-    number = min_i64((10 * number) + (*digit - '0'), INT32_MAX);
-  // The parser makes room for so many before it knows whether there are.
-  if (s->awaits_result && number > MOST_RESULTS)
-    s->fault = "the limit for an op's results is 65536";
-  MlirStringRef word = mlirStringRefCreate(start, (size_t)(s->at - start));
-  if (mlirStringRefEqual(word, string_ref("index")) && s->open[s->depth].opener == '<' &&
-      mlirStringRefEqual(s->last_word, string_ref("array")))
-    s->fault = "an 'array' cannot hold 'index'; use i64";
-  s->last_word = word;
-  static const char *const operators[] = {"mod", "floordiv", "ceildiv"};
-  for (int i = 0; i < COUNT_OF(operators); i++)
-    if (mlirStringRefEqual(word, string_ref(operators[i])))
-      count_operator(s);
-  s->follows_number = digit == s->at || *start == '%';
-}
-
-static void scan_token(Scanner *s) {
-  char c = *s->at++;
-  if (isspace((unsigned char)c) || !c)
-    return;
-  if (c == '/' && take(s, '/')) {
-    skip_comment(s);
-    return;
-  }
-  bool compares = s->follows_number;
-  s->follows_number = c == ')';
-  if (is_in_word(c)) {
-    scan_word(s);
-  } else if (c == '"') {
-    skip_string(s);
-  } else if (c == '(' || c == '[' || c == '{' || (c == '<' && !compares)) {
-    s->open[++s->depth] = (Bracket){.opener = c};
-  } else if (c == ')' || c == ']' || c == '}') {
-    while (s->open[s->depth].opener == '<')
-      close_bracket(s);
-    close_bracket(s);
-  } else if (c == '>' && s->open[s->depth].opener == '<') {
-    close_bracket(s);
-  } else if (c == ',') {
-    end_expression(s);
-  } else if (c == '+' || c == '*' || (c == '-' && !take(s, '>'))) {
-    count_operator(s);
-  }
-  s->awaits_result = s->follows_value && (c == '#' || c == ':');
-  s->follows_value = c == '%';
-}
-
-static const char *too_deep(Arena *arena, const char *things) {
-  return arena_printf(arena, "%s are nested more than %d deep, which is the limit", things,
-                      DEEPEST_NESTING);
-}
-
-TextExcess find_text_excess(Arena *arena, MlirStringRef source) {
-  static const char bytecode[] = "ML\xEFR";
-  if (source.length < strlen(bytecode) || memcmp(source.data, bytecode, strlen(bytecode)) == 0)
-    return (TextExcess){0};
-  Scanner s = {.at = source.data, .end = source.data + source.length};
-  while (s.depth <= DEEPEST_NESTING && s.operators <= MOST_INDEX_OPERATORS && !s.fault) {
-    if (s.at == s.end)
-      return (TextExcess){0};
-    scan_token(&s);
-  }
-  TextExcess excess = {.line = 1};
-  for (const char *at = source.data; at < s.at; at++) {
-    excess.line += *at == '\n';
-    excess.column = *at == '\n' ? 0 : excess.column + 1;
-  }
-  if (s.depth > DEEPEST_NESTING)
-    excess.problem = too_deep(arena, "brackets");
-  else if (s.fault)
-    excess.problem = s.fault;
-  else
-    excess.problem = arena_printf(arena, "an index has more than %d operators, which is the limit",
-                                  MOST_INDEX_OPERATORS);
-  return excess;
-}
-
-// What bytecode or aliases can build without a bracket. NULL if the module is within the limits.
-static const char *module_excess(Arena *arena, MlirOperation module) {
-  switch (bridge_measure(module, (BridgeBounds){DEEPEST_NESTING, MOST_ATTRIBUTE_PARTS, MOST_OPS})) {
-  case BRIDGE_DEEP_REGIONS:
-    return too_deep(arena, "regions");
-  case BRIDGE_DEEP_ATTRIBUTE:
-    return too_deep(arena, "attributes, types or locations");
-  case BRIDGE_LARGE_ATTRIBUTE:
-    return arena_printf(arena,
-                        "an attribute, a type or a location has more than %d parts once its "
-                        "aliases are written out, which is the limit",
-                        MOST_ATTRIBUTE_PARTS);
-  case BRIDGE_MANY_OPS:
-    return arena_printf(arena, "the module has more than %d ops, which is the limit", MOST_OPS);
-  default:
-    return NULL;
-  }
-}
+void module_parse_distrust_bytecode(void) { distrusts_bytecode = true; }
 
 MlirModule module_parse(MlirContext context, MlirStringRef source, const char *file_name) {
   Arena arena = {0};
-  TextExcess excess = find_text_excess(&arena, source);
+  TextExcess excess = {0};
+  if (!source_is_bytecode(source))
+    excess = find_text_excess(&arena, source);
+  else if (distrusts_bytecode)
+    excess.problem = bytecode_rehearse(&arena, context, source);
   MlirModule module =
       excess.problem ? (MlirModule){NULL} : bridge_parse_module(context, source, file_name);
   if (module.ptr)
-    excess.problem = module_excess(&arena, mlirModuleGetOperation(module));
+    excess.problem = find_module_excess(&arena, mlirModuleGetOperation(module));
   if (excess.problem)
     ir_error(mlirLocationFileLineColGet(context, string_ref(file_name), (unsigned)excess.line,
                                         (unsigned)excess.column),

@@ -7,10 +7,6 @@
 // refer to `source` afterwards.
 MlirModule module_parse(MlirContext context, MlirStringRef source, const char *file_name);
 
-typedef struct {
-  const char *problem; // NULL if there is none
-  int line, column;
-} TextExcess;
-
-// Where text asks so much that MLIR's parser must not see it. Bytecode has no such place.
-TextExcess find_text_excess(Arena *arena, MlirStringRef source);
+// From now on, module_parse reads only bytecode that has passed bytecode_rehearse. That forks, so
+// it is for a program's main function to decide.
+void module_parse_distrust_bytecode(void);

@@ -1,5 +1,6 @@
 #include "ir/stored.h"
 
+#include "ir/bytecode.h"
 #include "support/parse.h"
 
 #include <inttypes.h>
@@ -28,7 +29,7 @@ static bool follows_attribute(const char *start, const char *at) {
 // In bytecode a node's name may look like the mark, so the earliest version that is named counts.
 static int64_t version_of(const MappedFile *file) {
   const char *start = (const char *)file->bytes, *end = start + file->size, *at = start;
-  bool is_bytecode = file_starts_with(file, "ML\xEFR");
+  bool is_bytecode = source_is_bytecode(mlirStringRefCreate(start, file->size));
   if (!file->size || !memmem(start, file->size, FORMAT_ATTRIBUTE, strlen(FORMAT_ATTRIBUTE)))
     return 1;
   int64_t earliest = 0, version;

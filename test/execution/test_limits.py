@@ -114,9 +114,9 @@ def with_attribute(attribute, before=""):
     return f"{before}module attributes {{test.a = {attribute}}} {{}}"
 
 
-def aliases(count, uses):
+def aliases(count, uses, last_uses=1):
     lines = [f"#a{i + 1} = [{', '.join([f'#a{i}'] * uses)}]\n" for i in range(count)]
-    return with_attribute(f"#a{count}", "#a0 = 1\n" + "".join(lines))
+    return with_attribute(f"[{', '.join([f'#a{count}'] * last_uses)}]", "#a0 = 1\n" + "".join(lines))
 
 
 def calls(depth):
@@ -156,8 +156,10 @@ TEXTS = {
     "types": (with_attribute(nested("tuple <", ">", "i1")), "256 deep"),
     "signs": (with_attribute(f"affine_map<(d) -> ({'-' * 100_000}d)>"), "1024 operators"),
     "results": ('"test.op"(%x#2147483647) : (i1) -> ()', "an op's results is 65536"),
-    "aliases": (aliases(5000, 1), "attributes, types or locations are nested more than 256"),
-    "doubling aliases": (aliases(60, 2), "more than 16777216 parts"),
+    "aliases": (aliases(300, 1), "attributes, types or locations are nested more than 256"),
+    "doubling aliases": (aliases(22, 2, last_uses=4), "more than 16777216 parts"),
+    "far more aliases": (aliases(5000, 1), ":1026:", "locations are nested more than 256"),
+    "far more doubling": (aliases(60, 2), ":26:", "more than 16777216 parts"),
     "doubling calls": (calls(40), "expand to more than 1048576 ops"),
     "stages": (stages(8193), "8193 stages, and the limit is 8192"),
     "doubling indices": (applies(60), "limit of 16384 operators"),
@@ -173,11 +175,30 @@ def test_npu_opt_refuses_deep_text(npuc):
     refuses(npuc, *TEXTS["regions"], ":1:2056:", program="npu-opt")
 
 
-def test_deep_bytecode(npuc):
-    text = nested("module {", "}", depth=300).encode()
-    command = [LLVM_ROOT / "bin/mlir-opt", "--emit-bytecode"]
-    bytecode = subprocess.run(command, input=text, capture_output=True, check=True).stdout
-    refuses(npuc, bytecode, "regions are nested more than 256 deep")
+def test_npu_opt_refuses_long_chains_of_aliases(npuc):
+    refuses(npuc, *TEXTS["far more aliases"], program="npu-opt")
+
+
+def test_a_module_is_no_part_of_the_alias_before_it(npuc):
+    lines = (f"#a{i + 1} = [#a{i}]\n{with_attribute(nested('[', ']', f'#a{i}', 200))}\n" for i in range(9))
+    npuc.succeed("npu-opt", npuc.save("#a0 = 1\n" + "".join(lines)))
+
+
+def bytecode_of(text):
+    command = [LLVM_ROOT / "bin/mlir-opt", "--emit-bytecode", "--allow-unregistered-dialect"]
+    return subprocess.run(command, input=text.encode(), capture_output=True, check=True).stdout
+
+
+@pytest.mark.parametrize("program", ["npu-compile", "npu-opt"])
+def test_deep_bytecode(npuc, program):
+    bytecode = bytecode_of(nested("module {", "}", depth=300))
+    refuses(npuc, bytecode, "regions are nested more than 256 deep", program=program)
+
+
+def test_bytecode_of_an_unknown_dialect(npuc):
+    bytecode = bytecode_of('"acme.op"() : () -> ()')
+    refuses(npuc, bytecode, "the bytecode cannot be read", "'acme'", program="npu-opt")
+    assert "acme.op" in npuc.succeed("npu-opt", "model", "--allow-unregistered-dialect")
 
 
 def test_brackets_in_strings_comments_and_comparisons_do_not_count(npuc):

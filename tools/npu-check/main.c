@@ -1,5 +1,6 @@
 // npu-check: compares a compiled model with the reference interpreter, or with expected outputs.
 #include "check/check.h"
+#include "ir/module_parse.h"
 #include "npuc/runtime.h"
 #include "rpc/url.h"
 #include "support/program.h"
@@ -138,5 +139,6 @@ static NpucError *act(Invocation *call) {
 int main(int argc, char **argv) {
   static const ProgramDef program = {
       .command = &own_command, .extend = command_with_flags, .act = act};
+  module_parse_distrust_bytecode();
   return program_main(&program, argc, argv);
 }

@@ -2,6 +2,7 @@
 #include "npuc/compiler.h"
 
 #include "driver/flags.h"
+#include "ir/module_parse.h"
 #include "support/program.h"
 
 #include <stdlib.h>
@@ -112,5 +113,6 @@ static NpucError *act(Invocation *call) {
 
 int main(int argc, char **argv) {
   static const ProgramDef program = {.command = &command, .extend = command_with_flags, .act = act};
+  module_parse_distrust_bytecode();
   return program_main(&program, argc, argv);
 }

@@ -1,7 +1,9 @@
 // npu-opt: mlir-opt with npuc's dialects, passes and pipelines.
+#include "bridge/opt_context.h"
 #include "driver/model_kind.h"
 #include "driver/output.h"
-#include "ir/module_parse.h"
+#include "ir/bytecode.h"
+#include "ir/excess.h"
 #include "ir/stored.h"
 #include "passes/registry.h"
 #include "plugin/plugins.h"
@@ -46,6 +48,23 @@ static NpucError *take_plugins(Arena *arena, Plugins *plugins, int *argc, char *
 
 static bool report(NpucError *error) { return program_succeeded("npu-opt", error); }
 
+// A callback can reach nothing else.
+static MlirDialectRegistry registry;
+
+static NpucError *check_bytecode(Arena *arena, const char *path, MlirStringRef content) {
+  MlirContext context = bridge_opt_context_create(registry);
+  const char *problem = bytecode_rehearse(arena, context, content);
+  mlirContextDestroy(context);
+  return problem ? error_new("%s: %s", path, problem) : NULL;
+}
+
+static NpucError *check_text(Arena *arena, const char *path, MlirStringRef content) {
+  TextExcess excess = find_text_excess(arena, content);
+  return excess.problem
+             ? error_new("%s:%d:%d: %s", path, excess.line, excess.column, excess.problem)
+             : NULL;
+}
+
 // MLIR's parser would quote a line of the binary file.
 static bool check_input(const char *path, MlirStringRef content) {
   MappedFile file = {.bytes = (const unsigned char *)content.data, .size = content.length};
@@ -56,9 +75,9 @@ static bool check_input(const char *path, MlirStringRef content) {
                       "npu-compile %s --emit graph -o model.mlir",
                       shell_path(&arena, path));
   error = error_wrap(error ? error : stored_ir_check_version(&file), "%s", path);
-  TextExcess excess = error ? (TextExcess){0} : find_text_excess(&arena, content);
-  if (excess.problem)
-    error = error_new("%s:%d:%d: %s", path, excess.line, excess.column, excess.problem);
+  if (!error)
+    error = source_is_bytecode(content) ? check_bytecode(&arena, path, content)
+                                        : check_text(&arena, path, content);
   arena_free(&arena);
   return report(error);
 }
@@ -76,7 +95,7 @@ static bool write_output(const char *path, MlirStringRef content) {
 static const BridgeOptTool tool = {title, "npu-opt " NPUC_VERSION, check_input, write_output};
 
 static int run(Arena *arena, const Plugins *plugins, int argc, char **argv) {
-  MlirDialectRegistry registry = mlirDialectRegistryCreate();
+  registry = mlirDialectRegistryCreate();
   mlirRegisterAllDialects(registry);
   plugins_add_dialects(plugins, registry);
   registry_add_passes();

@@ -1,5 +1,6 @@
 // npu-tune: searches for a model's fastest schedules within a budget, and merges databases.
 #include "driver/flags.h"
+#include "ir/module_parse.h"
 #include "npuc/runtime.h"
 #include "npuc/tuner.h"
 #include "outcome.h"
@@ -268,5 +269,6 @@ static NpucError *act(Invocation *call) {
 int main(int argc, char **argv) {
   static const ProgramDef program = {
       .command = &own_command, .extend = with_compile_flags, .act = act};
+  module_parse_distrust_bytecode();
   return program_main(&program, argc, argv);
 }
