@@ -89,6 +89,45 @@ def test_a_plugin_adds_its_ops(npuc):
     assert_refused(npuc.call("npu-lsp-server", "--plugin", "absent.so", input=""), "absent.so")
 
 
+def test_deep_text_is_an_error_and_the_session_goes_on(npuc):
+    brackets = "\n" + "module {" * 100_000
+    aliases = "#a0 = 1\n" + "".join(f"#a{i + 1} = [#a{i}]\n" for i in range(2000))
+
+    def change(version, text):
+        params = {
+            "textDocument": DOCUMENT | {"version": version},
+            "contentChanges": [{"text": text}],
+        }
+        return {"method": "textDocument/didChange", "params": params}
+
+    answers = converse(npuc, [opening(brackets), change(2, aliases), change(3, KERNEL)])
+    latest = {answer["params"]["version"]: answer["params"]["diagnostics"] for answer in answers}
+    [first], [second] = latest[1], latest[2]
+    assert "brackets are nested more than 256 deep" in first["message"]
+    assert first["range"]["start"] == {"line": 1, "character": 2055}
+    assert "types or locations are nested more than 256 deep" in second["message"]
+    assert latest[3] == []
+
+
+def test_a_deep_message_is_ignored(npuc):
+    deep = "Content-Length: 200000\r\n\r\n" + "[" * 100_000 + "]" * 100_000
+    result = npuc.call("npu-lsp-server", input=framed([START]) + deep + framed(END))
+    assert result.returncode == 0 and "a message is ignored" in result.stderr
+
+
+def test_bytecode_is_shown_unless_it_is_damaged(npuc):
+    whole, damaged = npuc.folder / "a kernel.mlirbc", npuc.folder / "damaged.mlirbc"
+    npuc.succeed("npu-opt", "--emit-bytecode", "-o", whole, input=KERNEL)
+    damaged.write_bytes(whole.read_bytes()[:-9])
+    questions = [
+        {"id": i, "method": "mlir/convertFromBytecode", "params": {"uri": path.as_uri()}}
+        for i, path in enumerate([damaged, whole])
+    ]
+    refused, shown = converse(npuc, questions)
+    assert refused["id"] == 0 and "the bytecode cannot be read" in refused["error"]["message"]
+    assert "te.compute" in shown["result"]["output"]
+
+
 def test_an_editor_that_goes_away_is_no_crash(npuc):
     assert_refused(npuc.call("npu-lsp-server", input=framed([START])), "'shutdown'")
     reader, writer = os.pipe()

@@ -1,6 +1,7 @@
 // npu-lsp-server: MLIR's language server with npuc's dialects.
 #include "bridge/language_server.h"
 #include "plugin/plugins.h"
+#include "screen.h"
 #include "support/program.h"
 
 #include <mlir-c/RegisterEverything.h>
@@ -42,10 +43,12 @@ static NpucError *act(Invocation *call) {
   MlirDialectRegistry registry = mlirDialectRegistryCreate();
   mlirRegisterAllDialects(registry);
   plugins_add_dialects(&plugins, registry);
-  bool served =
-      bridge_serve_language(registry, command_line_string(&call->line, OPTION_LOG, "error"));
+  NpucError *error = screen_standard_input(registry);
+  const char *log = command_line_string(&call->line, OPTION_LOG, "error");
+  if (!error && !bridge_serve_language(registry, log))
+    error = error_new("the session ended without the editor's 'shutdown' and 'exit'");
   mlirDialectRegistryDestroy(registry);
-  return served ? NULL : error_new("the session ended without the editor's 'shutdown' and 'exit'");
+  return error;
 }
 
 int main(int argc, char **argv) {
