@@ -89,7 +89,15 @@ static void print_reducer(Printer *printer, MlirOperation reducer) {
   print_region(printer, reducer, 0);
 }
 
+static bool verify_word(MlirOperation reducer, const char *name) {
+  MlirAttribute word = op_attribute(reducer, name);
+  return !word.ptr || mlirAttributeIsAUnit(word) ||
+         op_error(reducer, "'%s' takes no value; write it after the name, or leave it out", name);
+}
+
 static bool verify_reducer(MlirOperation reducer, Arena *arena) {
+  if (!verify_word(reducer, "ordered") || !verify_word(reducer, "trusted"))
+    return false;
   TypeList types = argument_types(arena, op_attribute(reducer, "identity"));
   bool fits = types.count && types.count == op_argument_count(reducer);
   for (int i = 0; fits && i < types.count; i++)

@@ -167,3 +167,10 @@ func.func @f() {
   %e = te.compute "e" (%i < 4) reduce add (%k < %i + 1) -> f32 {
   }
 }
+
+// -----
+
+// expected-error @below {{'trusted' takes no value}}
+te.reducer @doubted (%a, %b) identity [0.0 : f32] attributes {trusted = false} {
+  te.yield %a : f32
+}
