@@ -14,17 +14,18 @@ static bool check_constant(OnnxNode *node, MlirValue values, int64_t min, int64_
   if (!constant_of(values).ptr ||
       shape_elements(value_shape(values)) > MOST_ELEMENTS_CHECKED_AT_ONCE)
     return false;
-  IntList list = constant_ints(node, values);
   if (type_is_unsigned(value_element(values)) && min < 0)
     min = 0;
-  for (int i = 0; i < list.count; i++) {
-    if (list.items[i] >= min && list.items[i] <= max)
-      continue;
-    if (!node->importer->open_conditions)
-      onnx_fail(node, "%s, but is %" PRId64, rule, list.items[i]);
-    return node->failed;
-  }
-  return true;
+  // Any number of nodes may check one large constant.
+  Arena scratch = {0};
+  IntList list = constant_ints_in(&scratch, node, values);
+  int at = 0;
+  while (at < list.count && list.items[at] >= min && list.items[at] <= max)
+    at++;
+  if (at < list.count && !node->importer->open_conditions)
+    onnx_fail(node, "%s, but is %" PRId64, rule, list.items[at]);
+  arena_free(&scratch);
+  return at == list.count || node->failed;
 }
 
 static void add_check(OnnxNode *node, MlirValue status, const char *rule) {

@@ -133,11 +133,11 @@ static MlirValue evaluate(OnnxNode *node, MlirValue value, const char *role) {
   return value_map_get(&node->importer->evaluated, value);
 }
 
-IntList constant_ints(OnnxNode *node, MlirValue constant) {
+IntList constant_ints_in(Arena *arena, OnnxNode *node, MlirValue constant) {
   MlirAttribute elements = constant_of(constant);
   MlirStringRef bytes;
   IntList values = {0};
-  if (!constant_bytes(node->arena, elements, node->b.location, &bytes)) {
+  if (!constant_bytes(arena, elements, node->b.location, &bytes)) {
     onnx_fail(node, "a constant cannot be read");
     return values;
   }
@@ -148,9 +148,13 @@ IntList constant_ints(OnnxNode *node, MlirValue constant) {
   for (int64_t i = 0; i < count; i++) {
     uint64_t bits = 0;
     memcpy(&bits, bytes.data + ((size_t)i * stride), width);
-    VEC_PUSH(node->arena, &values, (int64_t)((bits ^ sign) - sign));
+    VEC_PUSH(arena, &values, (int64_t)((bits ^ sign) - sign));
   }
   return values;
+}
+
+IntList constant_ints(OnnxNode *node, MlirValue constant) {
+  return constant_ints_in(node->arena, node, constant);
 }
 
 IntList onnx_input_ints(OnnxNode *node, int position, const char *role) {

@@ -88,3 +88,4 @@ bool onnx_is_known(OnnxNode *node, MlirValue value);
 IntList onnx_ints_or_input(OnnxNode *node, const char *role, int position);
 // The elements of an integer tensor that an arith.constant defines.
 IntList constant_ints(OnnxNode *node, MlirValue constant);
+IntList constant_ints_in(Arena *arena, OnnxNode *node, MlirValue constant);

@@ -299,6 +299,9 @@ static int64_t taps_inside(Raiser *r, int64_t size, int axis, int64_t place) {
   return (end < size ? end : size) - (first > 0 ? first : 0);
 }
 
+// Of integers. Each has a divisor of its own, in a table.
+enum { MOST_PADDED_WINDOWS = 1 << 24 };
+
 static MlirValue average_pool(Raiser *r) {
   MlirValue x = raised_operand(r, 0), zero = scalar_operand(r, 1);
   MlirType i32 = integer_type(r, 32), element = value_element(x);
@@ -313,6 +316,9 @@ static MlirValue average_pool(Raiser *r) {
   for (int i = 0; i < pads.count; i++)
     if (pads.items[i])
       shape = (Shape){3, {value_shape(sums).dims[1], value_shape(sums).dims[2], 1}};
+  if (shape_elements(shape) > MOST_PADDED_WINDOWS)
+    return raise_error(r, "has pads and more than %d windows, which is the limit",
+                       MOST_PADDED_WINDOWS);
   for (int64_t i = 0, width = shape.rank ? shape.dims[1] : 1; i < shape_elements(shape); i++) {
     int64_t rows = taps_inside(r, input.dims[1], 0, i / width);
     int64_t columns = taps_inside(r, input.dims[2], 1, i % width);

@@ -106,6 +106,29 @@ def test_a_constant_that_would_fill_the_disk(npuc):
     refuses(npuc, model_of([ONES, node("Identity", "ones", "y")], VAST), "limit is 2147483648")
 
 
+def test_a_long_cycle_of_tree_nodes(npuc):
+    count = 50_000
+    trees = node(
+        "TreeEnsemble",
+        "table",
+        "y",
+        domain="ai.onnx.ml",
+        tree_roots=list(range(count)),
+        nodes_modes=onnx.numpy_helper.from_array(np.zeros(count, np.uint8)),
+        nodes_splits=onnx.numpy_helper.from_array(np.zeros(count, np.float32)),
+        nodes_featureids=[0] * count,
+        nodes_truenodeids=[*range(1, count), 0],
+        nodes_trueleafs=[0] * count,
+        nodes_falsenodeids=[0] * count,
+        nodes_falseleafs=[1] * count,
+        leaf_targetids=[0],
+        leaf_weights=onnx.numpy_helper.from_array(np.float32([1])),
+    )
+    model = model_of([trees], {"table": np.float32([[1]])})
+    model.opset_import.append(helper.make_opsetid("ai.onnx.ml", 5))
+    refuses(npuc, model, "its trees have a cycle")
+
+
 def nested(opening, closing, inner="", depth=100_000):
     return opening * depth + inner + closing * depth
 
@@ -150,6 +173,16 @@ def stages(count):
     )
 
 
+VAST_POOL = """
+func.func @main(%x: tensor<1x99999x99999x1xi8>) -> tensor<1x100000x100000x1xi8> {
+  %z = "tosa.const"() {values = dense<0> : tensor<1xi8>} : () -> tensor<1xi8>
+  %y = tosa.avg_pool2d %x, %z, %z {acc_type = i32, kernel = array<i64: 2, 2>,
+    pad = array<i64: 1, 1, 1, 1>, stride = array<i64: 1, 1>}
+    : (tensor<1x99999x99999x1xi8>, tensor<1xi8>, tensor<1xi8>) -> tensor<1x100000x100000x1xi8>
+  return %y : tensor<1x100000x100000x1xi8>
+}
+"""
+
 TEXTS = {
     "regions": (nested("module {", "}"), "brackets are nested more than 256 deep"),
     "arrays": (with_attribute(nested("[", "]")), "256 deep"),
@@ -161,6 +194,7 @@ TEXTS = {
     "far more aliases": (aliases(5000, 1), ":1026:", "locations are nested more than 256"),
     "far more doubling": (aliases(60, 2), ":26:", "more than 16777216 parts"),
     "doubling calls": (calls(40), "expand to more than 1048576 ops"),
+    "windows": (VAST_POOL, "more than 16777216 windows"),
     "stages": (stages(8193), "8193 stages, and the limit is 8192"),
     "doubling indices": (applies(60), "limit of 16384 operators"),
 }

@@ -179,23 +179,38 @@ static Forest read_forest(OnnxNode *node) {
   return forest;
 }
 
-// The most decisions on a path from a root.
-static int64_t forest_depth(OnnxNode *node, const Forest *forest) {
-  IntList level = forest->roots;
-  int64_t depth = 0, *last_seen = ARENA_NEW(node->arena, int64_t, forest->nodes);
-  while (level.count && !node->failed) {
-    if (++depth > forest->nodes)
-      onnx_fail(node, "its trees have a cycle");
-    IntList below = {0};
-    for (int i = 0; i < 2 * level.count; i++) {
-      int64_t place = forest->next.items[(2 * level.items[i / 2]) + (i % 2)];
-      if (place < forest->nodes && last_seen[place] != depth) {
-        last_seen[place] = depth;
-        VEC_PUSH(node->arena, &below, place);
-      }
-    }
-    level = below;
+// For each node, the branches and roots that lead to it from the trees' roots.
+static int *count_ways_in(Arena *arena, const Forest *forest) {
+  int *ways = ARENA_NEW(arena, int, forest->nodes);
+  IntList ends = {0};
+  for (int i = 0; i < forest->roots.count; i++)
+    VEC_PUSH(arena, &ends, forest->roots.items[i]);
+  while (ends.count) {
+    int64_t place = ends.items[--ends.count];
+    if (place < forest->nodes && ways[place]++ == 0)
+      for (int side = 0; side < 2; side++)
+        VEC_PUSH(arena, &ends, forest->next.items[(2 * place) + side]);
   }
+  return ways;
+}
+
+// The most decisions on a path from a root. A node is passed once all ways to it have been taken.
+static int64_t forest_depth(OnnxNode *node, const Forest *forest) {
+  if (node->failed)
+    return 0;
+  int *ways = count_ways_in(node->arena, forest);
+  int64_t depth = 0;
+  for (IntList ends = forest->roots; ends.count; depth += ends.count > 0) {
+    IntList below = {0};
+    for (int i = 0; i < ends.count; i++)
+      if (ends.items[i] < forest->nodes && --ways[ends.items[i]] == 0)
+        for (int side = 0; side < 2; side++)
+          VEC_PUSH(node->arena, &below, forest->next.items[(2 * ends.items[i]) + side]);
+    ends = below;
+  }
+  for (int i = 0; i < forest->nodes && !node->failed; i++)
+    if (ways[i])
+      onnx_fail(node, "its trees have a cycle");
   return depth;
 }
 
