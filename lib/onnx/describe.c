@@ -39,31 +39,10 @@ static void describe_inputs(Text *json, const GraphProto *graph) {
   }
 }
 
-// By the format's own tables, so that no place where a tensor may stand is missed.
-static void describe_files(Text *json, const WeightFiles *files, Map *seen,
-                           const ProtobufCMessage *message) {
-  const char *path = message->descriptor == &onnx__tensor_proto__descriptor
-                         ? weight_files_path(files, (const TensorProto *)message)
-                         : NULL;
-  if (path && !map_get_string(seen, path)) {
-    text_printf(json, "%s", seen->count ? ", " : "");
-    json_append_string(json, path);
-    map_put_string(json->arena, seen, path, (void *)path);
-  }
-  for (unsigned i = 0; i < message->descriptor->n_fields; i++) {
-    const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
-    // Only types and sizes are alternatives.
-    if (field->type != PROTOBUF_C_TYPE_MESSAGE || field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF)
-      continue;
-    const char *base = (const char *)message;
-    ProtobufCMessage *const *parts = (ProtobufCMessage *const *)(base + field->offset);
-    size_t count = *parts != NULL;
-    if (field->label == PROTOBUF_C_LABEL_REPEATED) {
-      parts = *(ProtobufCMessage *const *const *)(base + field->offset);
-      count = *(const size_t *)(base + field->quantifier_offset);
-    }
-    for (size_t k = 0; k < count; k++)
-      describe_files(json, files, seen, parts[k]);
+static void describe_files(Text *json, PathList paths) {
+  for (int i = 0; i < paths.count; i++) {
+    text_printf(json, "%s", i ? ", " : "");
+    json_append_string(json, paths.items[i]);
   }
 }
 
@@ -75,7 +54,7 @@ NpucError *onnx_describe(const char *path, MappedFile *bytes, Text *json) {
     text_printf(json, "{\"inputs\": [");
     describe_inputs(json, model->graph);
     text_printf(json, "], \"files\": [");
-    describe_files(json, &files, &(Map){0}, &model->base);
+    describe_files(json, weight_files_list(&files, model));
     text_printf(json, "]}");
   }
   weight_files_close(&files);

@@ -169,54 +169,52 @@ const char *weight_files_find_external(WeightFiles *files, const TensorProto *te
   return NULL;
 }
 
-const char *weight_files_path(const WeightFiles *files, const TensorProto *tensor) {
-  const char *location = tensor ? external_entry(tensor, "location") : NULL, *side = NULL;
-  return location && !locate_side_file(files, location, &side) ? side : NULL;
+typedef struct {
+  const WeightFiles *files;
+  Map seen;
+  PathList paths;
+} Listing;
+
+static void list_tensor(Listing *listing, const TensorProto *tensor) {
+  const char *location = external_entry(tensor, "location"), *path = NULL;
+  if (!location || locate_side_file(listing->files, location, &path) ||
+      map_get_string(&listing->seen, path))
+    return;
+  map_put_string(listing->files->arena, &listing->seen, path, listing);
+  VEC_PUSH(listing->files->arena, &listing->paths, path);
 }
 
-static bool is_stored_in(const WeightFiles *files, const TensorProto *tensor, const char *path) {
-  const char *side = weight_files_path(files, tensor);
-  return side && file_is_same(side, path);
+// By the format's own tables, so that no place where a tensor may stand is missed.
+static void list_message(Listing *listing, const ProtobufCMessage *message) {
+  if (message->descriptor == &onnx__tensor_proto__descriptor)
+    list_tensor(listing, (const TensorProto *)message);
+  for (unsigned i = 0; i < message->descriptor->n_fields; i++) {
+    const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
+    // Only types and sizes are alternatives.
+    if (field->type != PROTOBUF_C_TYPE_MESSAGE || field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF)
+      continue;
+    const char *base = (const char *)message;
+    ProtobufCMessage *const *parts = (ProtobufCMessage *const *)(base + field->offset);
+    size_t count = *parts != NULL;
+    if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+      parts = *(ProtobufCMessage *const *const *)(base + field->offset);
+      count = *(const size_t *)(base + field->quantifier_offset);
+    }
+    for (size_t k = 0; k < count; k++)
+      list_message(listing, parts[k]);
+  }
 }
 
-static bool graph_is_stored_in(const WeightFiles *files, const GraphProto *graph, const char *path);
-
-static bool attributes_are_stored_in(const WeightFiles *files, AttributeProto *const *attributes,
-                                     size_t count, const char *path) {
-  for (size_t i = 0; i < count; i++)
-    if (is_stored_in(files, attributes[i]->t, path) ||
-        (attributes[i]->g && graph_is_stored_in(files, attributes[i]->g, path)))
-      return true;
-  return false;
-}
-
-static bool nodes_are_stored_in(const WeightFiles *files, NodeProto *const *nodes, size_t count,
-                                const char *path) {
-  for (size_t i = 0; i < count; i++)
-    if (attributes_are_stored_in(files, nodes[i]->attribute, nodes[i]->n_attribute, path))
-      return true;
-  return false;
-}
-
-static bool graph_is_stored_in(const WeightFiles *files, const GraphProto *graph,
-                               const char *path) {
-  for (size_t i = 0; i < graph->n_initializer; i++)
-    if (is_stored_in(files, graph->initializer[i], path))
-      return true;
-  for (size_t i = 0; i < graph->n_sparse_initializer; i++)
-    if (is_stored_in(files, graph->sparse_initializer[i]->values, path) ||
-        is_stored_in(files, graph->sparse_initializer[i]->indices, path))
-      return true;
-  return nodes_are_stored_in(files, graph->node, graph->n_node, path);
+PathList weight_files_list(const WeightFiles *files, const ModelProto *model) {
+  Listing listing = {.files = files};
+  list_message(&listing, &model->base);
+  return listing.paths;
 }
 
 bool weight_files_include(const WeightFiles *files, const ModelProto *model, const char *path) {
-  for (size_t i = 0; i < model->n_functions; i++) {
-    const Onnx__FunctionProto *function = model->functions[i];
-    if (nodes_are_stored_in(files, function->node, function->n_node, path) ||
-        attributes_are_stored_in(files, function->attribute_proto, function->n_attribute_proto,
-                                 path))
+  PathList paths = weight_files_list(files, model);
+  for (int i = 0; i < paths.count; i++)
+    if (file_is_same(paths.items[i], path))
       return true;
-  }
-  return graph_is_stored_in(files, model->graph, path);
+  return false;
 }

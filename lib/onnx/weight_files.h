@@ -31,8 +31,11 @@ void weight_files_close(WeightFiles *files);
 const char *weight_files_find_external(WeightFiles *files, const TensorProto *tensor, size_t size,
                                        SharedFile **file, size_t *offset);
 
-// The side file that holds a tensor's data. NULL if it has none, or that file may not be read.
-const char *weight_files_path(const WeightFiles *files, const TensorProto *tensor);
+typedef VEC(const char *) PathList;
 
-// Whether any tensor of the model, used or not, keeps its data in the file at `path`.
+// The side files of all of the model's tensors, used or not, each once. Those that may not be read
+// are left out.
+PathList weight_files_list(const WeightFiles *files, const ModelProto *model);
+
+// Whether the file at `path` is one of them.
 bool weight_files_include(const WeightFiles *files, const ModelProto *model, const char *path);
