@@ -51,10 +51,7 @@ void print_graph_terminator(Printer *printer, MlirOperation yield) {
   print_text(printer, " ");
   print_operands(printer, yield, 0, op_operand_count(yield));
   print_extra_attributes(printer, yield, false);
-  for (int i = 0; i < op_operand_count(yield); i++) {
-    print_text(printer, "%s", i ? ", " : " : ");
-    print_type(printer, value_type(op_operand(yield, i)));
-  }
+  print_operand_types(printer, yield, 0, op_operand_count(yield));
 }
 
 bool verify_graph_placement(MlirOperation op) {

@@ -56,10 +56,7 @@ static void print_invoke(Printer *printer, MlirOperation invoke) {
         printer, (IndexList){.items = indices.items + buffers, .count = indices.count - buffers});
   }
   print_extra_attributes(printer, invoke, false);
-  for (int i = 0; i < buffers; i++) {
-    print_text(printer, "%s", i ? ", " : " : ");
-    print_type(printer, value_type(op_operand(invoke, i)));
-  }
+  print_operand_types(printer, invoke, 0, buffers);
 }
 
 // The intrinsic is looked up when its lowering is put in this op's place.

@@ -1,5 +1,6 @@
 #include "dialects/loop/marks.h"
 
+#include "dialects/loop/gpu.h"
 #include "dialects/loop/loop.h"
 
 #include <stdlib.h>
@@ -29,9 +30,7 @@ static void collect_touches(IndexContext *context, MlirOperation loop, MlirOpera
       collect_touches(context, loop, op, touches);
     if (!op_is(op, "loop.load") && !op_is(op, "loop.store") && !op_is(op, "loop.stage"))
       continue;
-    MlirValue buffer = accessed_buffer(op);
-    while (op_is(value_owner(buffer), "loop.view"))
-      buffer = op_operand(value_owner(buffer), 0);
+    MlirValue buffer = viewed_buffer(accessed_buffer(op));
     Access access = access_of(context, op);
     access.indices.count = value_shape(accessed_buffer(op)).rank;
     if (!op_is_within(value_owner(buffer), loop) &&

@@ -1,7 +1,8 @@
 // The ops that leave parts of a script open, and so make it a template for the tuner.
 #include "dialects/schedule/schedule.h"
 
-#include <ctype.h>
+#include "dialects/schedule/named_results.h"
+
 #include <inttypes.h>
 
 bool verify_in_script(MlirOperation op) {
@@ -18,21 +19,6 @@ static const char *result_name(MlirOperation op, int position) {
   return name ? name : op_string(op, "text");
 }
 
-// They only keep a template readable, so those that are numbers are left out.
-static void add_named_results(Parser *parser, MlirType type) {
-  int count = bridge_parser_named_results(parser->bridge);
-  const char **names = ARENA_NEW(parser->arena, const char *, count);
-  for (int i = 0; i < count; i++) {
-    MlirStringRef name = bridge_parser_result_name(parser->bridge, i);
-    bool is_word = name.length && !isdigit((unsigned char)name.data[0]);
-    names[i] = arena_string(parser->arena, name.data, is_word ? name.length : 0);
-    parser_add_result(parser, type);
-  }
-  MlirAttribute given = bridge_parser_attributes(parser->bridge);
-  if (count && !mlirDictionaryAttrGetElementByName(given, string_ref("names")).ptr)
-    parser_add_attribute(parser, "names", strings_attribute(parser->context, names, count));
-}
-
 //===--- Numbers ---===//
 
 static void parse_sample(Parser *parser) {
@@ -44,7 +30,7 @@ static void parse_sample(Parser *parser) {
   parser_add_attribute(parser, "numbers",
                        ints_attribute(parser->context, numbers.items, numbers.count));
   parse_attribute_dictionary(parser);
-  add_named_results(parser, mlirIndexTypeGet(parser->context));
+  parser_add_named_results(parser, mlirIndexTypeGet(parser->context));
 }
 
 static void parse_sample_tile(Parser *parser) {
@@ -109,7 +95,7 @@ static bool verify_sample_tile(MlirOperation op, Arena *arena) {
 static void parse_choose(Parser *parser) {
   parser_add_attribute(parser, "text", parse_string(parser, "the point's name in quotes"));
   parse_attributes_clause(parser);
-  add_named_results(parser, handle_type(parser->context, HANDLE_LOOP));
+  parser_add_named_results(parser, handle_type(parser->context, HANDLE_LOOP));
   parse_region(parser, (OperandList){0});
 }
 

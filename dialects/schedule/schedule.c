@@ -1,6 +1,7 @@
 #include "dialects/schedule/schedule.h"
 
-#include <ctype.h>
+#include "dialects/schedule/named_results.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -105,20 +106,6 @@ static void parse_numbers(Parser *parser) {
                        mlirArrayAttrGet(parser->context, numbers.count, numbers.items));
 }
 
-static void add_results(Parser *parser, const StepDef *def) {
-  int count = def->op.results ? bridge_parser_named_results(parser->bridge) : 0;
-  const char **names = ARENA_NEW(parser->arena, const char *, count);
-  for (int i = 0; i < count; i++) {
-    MlirStringRef name = bridge_parser_result_name(parser->bridge, i);
-    bool is_word = name.length && !isdigit((unsigned char)name.data[0]);
-    names[i] = arena_string(parser->arena, name.data, is_word ? name.length : 0);
-    parser_add_result(parser, handle_type(parser->context, def->result_kind));
-  }
-  MlirAttribute given = bridge_parser_attributes(parser->bridge);
-  if (count && !mlirDictionaryAttrGetElementByName(given, string_ref("names")).ptr)
-    parser_add_attribute(parser, "names", strings_attribute(parser->context, names, count));
-}
-
 void parse_step(Parser *parser) {
   const StepDef *def = parser->row;
   OperandList handles = fixed_handles(def) ? parse_operands(parser) : (OperandList){0};
@@ -146,7 +133,8 @@ void parse_step(Parser *parser) {
     else if (strcmp(attribute->name, "map") == 0)
       parser_add_attribute(parser, "map", parse_attribute(parser));
   parse_attribute_dictionary(parser);
-  add_results(parser, def);
+  if (def->op.results)
+    parser_add_named_results(parser, handle_type(parser->context, def->result_kind));
 }
 
 // Whether parsing will get the names back from the results. MLIR renames a result whose name is

@@ -1,5 +1,5 @@
 // Tensors of narrow types between the nodes of a graph.
-#include "onnx/compose.h"
+#include "onnx/indices.h"
 #include "onnx/narrow.h"
 #include "onnx/operators.h"
 #include "onnx/subgraph.h"
@@ -36,17 +36,13 @@ static MlirValue binade(OnnxNode *node, MlirValue x, double least) {
                           reinterpreted(node, bits, mlirF32TypeGet(node->b.context)), least);
 }
 
-static MlirValue clamped(OnnxNode *node, MlirValue x, double low, double high) {
-  return emit_with_number(node, "graph.min", emit_with_number(node, "graph.max", x, low), high);
-}
-
 static MlirValue nan_where(OnnxNode *node, MlirValue condition, MlirValue x) {
   return emit_select(node, condition, emit_number(node, x, NAN), x);
 }
 
 static MlirValue to_power_of_two(OnnxNode *node, MlirValue x, const NarrowType *type) {
   double least = 1 / type->largest;
-  MlirValue inside = clamped(node, x, least, type->largest), y = binade(node, inside, least);
+  MlirValue inside = emit_clamp(node, x, least, type->largest), y = binade(node, inside, least);
   MlirValue ratio = emit_div(node, inside, y);
   if (!onnx_string_is(node, "round_mode", "down")) {
     MlirValue rises = onnx_string_is(node, "round_mode", "nearest")
@@ -62,7 +58,7 @@ static MlirValue to_power_of_two(OnnxNode *node, MlirValue x, const NarrowType *
 static MlirValue to_small_float(OnnxNode *node, MlirValue x, const NarrowType *type) {
   bool saturates = onnx_int(node, "saturate", 1) || type->kind == NARROW_FINITE;
   double limit = (saturates ? 1 : 2) * type->largest;
-  MlirValue y = clamped(node, x, -limit, limit);
+  MlirValue y = emit_clamp(node, x, -limit, limit);
   MlirValue step =
       emit_scale(node, binade(node, y, ldexp(1, 1 - type->bias)), ldexp(1, -type->mantissa_bits));
   y = emit_mul(node, emit_unary(node, "graph.roundeven", emit_div(node, y, step)), step);

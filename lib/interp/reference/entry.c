@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEEPEST_CALL = 256 };
+enum { DEEPEST_RUNNING_CALL = 256 };
 
 static bool takes_buffers(MlirOperation function) {
   return op_argument_count(function) && function_is_on_buffers(function);
@@ -54,8 +54,8 @@ static bool is_runnable(MlirOperation function) {
 MlirOperation find_callee(const Interpreter *interpreter, MlirOperation op, const char *attribute) {
   const char *name = op_string(op, attribute);
   MlirOperation callee = symbols_find(&interpreter->symbols, name);
-  if (interpreter->depth >= DEEPEST_CALL) {
-    op_error(op, "is recursive, or nested more than %d deep", DEEPEST_CALL);
+  if (interpreter->depth >= DEEPEST_RUNNING_CALL) {
+    op_error(op, "is recursive, or nested more than %d deep", DEEPEST_RUNNING_CALL);
     return NO_OP;
   }
   if (callee.ptr && !is_runnable(callee))

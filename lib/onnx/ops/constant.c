@@ -1,7 +1,7 @@
 // Operators whose results do not depend on any tensor's elements at run time.
 #include "ir/constant.h"
 #include "onnx/bounded.h"
-#include "onnx/compose.h"
+#include "onnx/indices.h"
 #include "onnx/narrow.h"
 #include "onnx/operators.h"
 #include "onnx/tensor_data.h"
@@ -12,10 +12,6 @@ static MlirValue tensor_attribute(OnnxNode *node, const char *name) {
   const char *problem = onnx_tensor_constant(&node->importer->files, node->b.context,
                                              onnx_attribute(node, name)->t, node->label, &elements);
   return problem ? onnx_fail(node, "%s", problem) : ir_tensor_constant(&node->b, elements);
-}
-
-static MlirValue int64_constant(OnnxNode *node, Shape shape, const int64_t *values) {
-  return emit_constant(node, tensor_type(shape, mlirIntegerTypeGet(node->b.context, 64)), values);
 }
 
 static MlirValue float32_constant(OnnxNode *node, Shape shape, const float *values) {
@@ -32,9 +28,9 @@ static MlirValue import_constant(OnnxNode *node) {
   case ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOATS:
     return float32_constant(node, (Shape){1, {(int64_t)value->n_floats}}, value->floats);
   case ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INT:
-    return int64_constant(node, (Shape){0}, &value->i);
+    return emit_int_table(node, (Shape){0}, &value->i);
   case ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INTS:
-    return int64_constant(node, (Shape){1, {(int64_t)value->n_ints}}, value->ints);
+    return emit_int_table(node, (Shape){1, {(int64_t)value->n_ints}}, value->ints);
   default:
     return with_narrow_type(node->importer, &node->b, tensor_attribute(node, "value"),
                             narrow_type(value->t->data_type));
@@ -80,7 +76,7 @@ static MlirValue import_size(OnnxNode *node) {
   Bounds bounds = bounds_of(node->importer, onnx_input(node, 0));
   for (int d = 0; d < shape.rank; d++)
     shape.dims[d] = bounds.sizes[d] ? 1 : shape.dims[d];
-  MlirValue count = int64_constant(node, (Shape){0}, &(int64_t){shape_elements(shape)});
+  MlirValue count = emit_int_table(node, (Shape){0}, &(int64_t){shape_elements(shape)});
   for (int d = 0; d < shape.rank; d++)
     count = bounds.sizes[d] ? emit_mul(node, count, bounds.sizes[d]->count) : count;
   return count;

@@ -16,12 +16,8 @@ static MlirValue float_input(OnnxNode *node) {
                    onnx_type_text(node->arena, value_type(x)));
 }
 
-static MlirValue select_where(OnnxNode *node, MlirValue condition, MlirValue a, MlirValue b) {
-  return EMIT(node, "graph.where", OPERANDS(condition, a, b));
-}
-
 static MlirValue where_negative(OnnxNode *node, MlirValue x, MlirValue replacement) {
-  return select_where(node, emit_with_number(node, "graph.less", x, 0), replacement, x);
+  return emit_select(node, emit_with_number(node, "graph.less", x, 0), replacement, x);
 }
 
 //===--- Arithmetic ---===//
@@ -48,10 +44,10 @@ static MlirValue import_mod(OnnxNode *node) {
   MlirValue signs_differ =
       emit_binary(node, "graph.xor", is_negative, emit_with_number(node, "graph.less", rest, 0));
   MlirValue floored =
-      select_where(node, signs_differ, emit_binary(node, "graph.add", rest, b), rest);
+      emit_select(node, signs_differ, emit_binary(node, "graph.add", rest, b), rest);
   MlirValue minus_zero = emit_number(node, b, -0.0);
-  MlirValue zero = select_where(node, is_negative, minus_zero, emit_number(node, b, 0));
-  return select_where(node, emit_with_number(node, "graph.equal", rest, 0), zero, floored);
+  MlirValue zero = emit_select(node, is_negative, minus_zero, emit_number(node, b, 0));
+  return emit_select(node, emit_with_number(node, "graph.equal", rest, 0), zero, floored);
 }
 
 static MlirValue import_reciprocal(OnnxNode *node) {
@@ -65,7 +61,7 @@ static MlirValue import_sign(OnnxNode *node) {
   MlirValue rest =
       type_is_unsigned(value_element(x)) ? x : where_negative(node, x, emit_number(node, x, -1));
   MlirValue one = emit_number(node, x, 1);
-  return select_where(node, emit_with_number(node, "graph.greater", x, 0), one, rest);
+  return emit_select(node, emit_with_number(node, "graph.greater", x, 0), one, rest);
 }
 
 static MlirValue import_is_nan(OnnxNode *node) {
@@ -190,7 +186,7 @@ static MlirValue import_celu(OnnxNode *node) {
 // Written so that NaN stays NaN.
 MlirValue emit_thresholded_relu(OnnxNode *node, MlirValue x, double alpha) {
   MlirValue is_low = emit_with_number(node, "graph.less_or_equal", x, alpha);
-  return select_where(node, is_low, emit_number(node, x, 0), x);
+  return emit_select(node, is_low, emit_number(node, x, 0), x);
 }
 
 static MlirValue import_thresholded_relu(OnnxNode *node) {
@@ -237,7 +233,7 @@ static MlirValue import_gelu(OnnxNode *node) {
 }
 
 #define ALPHA {"alpha", .kind = ONNX_FLOAT}
-// These two concern only the 8-bit floats, which are refused.
+// These two concern only casts to the 8-bit floats.
 #define FLOAT8_RULES                                                                               \
   {"saturate", .kind = ONNX_INT}, {"round_mode", ONNX_STRING, .choices = "up,down,nearest"}
 

@@ -1,7 +1,7 @@
 // Range, whose inputs decide its shape, so that its result is a constant, or one plus its start.
 #include "ir/constant.h"
 #include "onnx/checks.h"
-#include "onnx/compose.h"
+#include "onnx/indices.h"
 #include "onnx/offsets.h"
 #include "onnx/operators.h"
 #include "onnx/tensor_data.h"
@@ -11,12 +11,11 @@
 enum { START, LIMIT, DELTA, BOUND_COUNT };
 
 // The elements are held in memory while the model is compiled.
-enum { MAX_RANGE_LENGTH = 1 << 26 };
 
 static MlirValue refuse_zero_delta(OnnxNode *node) { return onnx_fail(node, "its delta is 0"); }
 
 static MlirValue refuse_length(OnnxNode *node) {
-  return onnx_fail(node, "it must have a finite length of at most %d elements", MAX_RANGE_LENGTH);
+  return onnx_fail(node, "it must have a finite length of at most %d elements", MAX_TABLE_LENGTH);
 }
 
 // `values` are 64-bit numbers of the type `wide`.
@@ -35,7 +34,7 @@ static MlirValue range_of_numbers(OnnxNode *node, const int64_t *numbers) {
     length = ((limit - start - 1) / delta) + 1;
   else if (numbers[DELTA] < 0 && numbers[START] > numbers[LIMIT])
     length = ((start - limit - 1) / -delta) + 1;
-  if (length > MAX_RANGE_LENGTH)
+  if (length > MAX_TABLE_LENGTH)
     return refuse_length(node);
   uint64_t *values = ARENA_NEW(node->arena, uint64_t, length);
   for (uint64_t i = 0; i < length; i++)
@@ -80,7 +79,7 @@ static MlirValue float_range(OnnxNode *node, const MlirValue *bounds) {
   if (delta == 0)
     return refuse_zero_delta(node);
   double length = ceil((float_of(bounds[LIMIT]) - start) / delta);
-  if (isnan(length) || length > MAX_RANGE_LENGTH)
+  if (isnan(length) || length > MAX_TABLE_LENGTH)
     return refuse_length(node);
   int64_t count = length > 0 ? (int64_t)length : 0;
   double *values = ARENA_NEW(node->arena, double, count);

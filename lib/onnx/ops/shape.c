@@ -8,7 +8,6 @@
 
 static MlirValue import_identity(OnnxNode *node) { return onnx_input(node, 0); }
 
-// Outside training it drops nothing, whatever its ratio and seed.
 // Training drops nothing when the ratio is 0.
 static void refuse_random_drops(OnnxNode *node) {
   MlirValue ratio = onnx_input(node, 1), drops = onnx_input(node, 2);
@@ -27,6 +26,7 @@ static void refuse_random_drops(OnnxNode *node) {
     onnx_fail(node, "training_mode is not supported; export the model in eval mode");
 }
 
+// Outside training it drops nothing, whatever its ratio and seed.
 static MlirValue import_dropout(OnnxNode *node) {
   MlirValue x = onnx_input(node, 0);
   refuse_random_drops(node);

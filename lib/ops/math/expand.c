@@ -1,5 +1,6 @@
 #include "ops/math/expand.h"
 
+#include "ir/dialect.h"
 #include "ops/math/floats.h"
 #include "ops/math/halves.h"
 
@@ -22,21 +23,17 @@ static const Expansion *find_expansion(MlirOperation op) {
   return NULL;
 }
 
-static bool has_prefix(MlirOperation op, const char *prefix) {
-  return strncmp(op_name(op), prefix, strlen(prefix)) == 0;
-}
-
 static bool is_instruction(MlirOperation op, bool has_fma) {
   for (int i = 0; i < COUNT_OF(instructions); i++)
     if (op_is(op, instructions[i]))
       return true;
-  return has_prefix(op, "arith.") || (has_fma && op_is(op, "math.fma"));
+  return op_in_dialect(op, "arith") || (has_fma && op_is(op, "math.fma"));
 }
 
 static bool is_arithmetic(MlirOperation op) {
   if (op_is(op, "te.requantize"))
     return true;
-  if ((!has_prefix(op, "arith.") && !has_prefix(op, "math.")) || !op_operand_count(op))
+  if ((!op_in_dialect(op, "arith") && !op_in_dialect(op, "math")) || !op_operand_count(op))
     return false;
   MlirType type = value_type(op_result(op, 0));
   if (mlirTypeIsAVector(type))
