@@ -5,13 +5,16 @@
 
 // The attribute `places` has these for each operand, and then its strides.
 enum { PLACE_KIND, PLACE_BROADCAST, PLACE_OFFSET, PLACE_STRIDES };
+_Static_assert(OPERAND_I8 == 1 && OPERAND_I32 == 2 && OPERAND_IMMEDIATE == 3,
+               "stored IR holds these numbers");
 enum { PADDED_SIDES = 2 * (MAX_DMA_LOOPS + 1) };
 
 #define LOOP_DEFS                                                                                  \
   {"loops", ATTRIBUTE_ANY, false, "The steps of each loop, outermost first."},                     \
       {"places", ATTRIBUTE_ANY, false,                                                             \
-       "For each operand: its kind, whether it is broadcast, its offset or value, and its "        \
-       "stride in each loop. Offsets and strides count bytes."}
+       "For each operand: its kind (1 for i8, 2 for i32, 3 for an immediate), whether it is "      \
+       "broadcast, its offset or value, and its stride in each loop. Offsets and strides count "   \
+       "bytes."}
 #define WORK_SYNTAX .verify = verify_work, .parse = parse_work, .print = print_work
 
 // In the order of their opcodes.
