@@ -5,6 +5,7 @@
 #include "onnx/subgraph.h"
 #include "onnx/tensor_data.h"
 #include "ops/ops.h"
+#include "support/input_limits.h"
 #include "support/parse.h"
 
 #include <inttypes.h>
@@ -178,6 +179,12 @@ static void check_outputs(OnnxNode *node) {
     }
 }
 
+static void check_width(OnnxNode *node, size_t count, const char *tensors) {
+  if (count > WIDEST_OPERATOR)
+    onnx_fail(node, "it has %zu %s, and the limit is %d; divide them among several nodes", count,
+              tensors, WIDEST_OPERATOR);
+}
+
 void match_operator(OnnxNode *node) {
   const char *domain = is_default_domain(node->proto->domain) ? "" : node->proto->domain;
   // A plugin's operator takes the place of a function that stands in for it.
@@ -186,7 +193,9 @@ void match_operator(OnnxNode *node) {
     node->op = &call;
     return;
   }
-  if (!*domain)
+  check_width(node, node->proto->n_input, "inputs");
+  check_width(node, node->proto->n_output, "outputs");
+  if (!*domain && !node->failed)
     leave_old_opset(node);
   if (node->failed)
     return;

@@ -16,6 +16,9 @@ enum {
 // Functions, branches and loops within each other, in ONNX; calls and launches, in MLIR.
 enum { DEEPEST_CALL = 64 };
 
+// Inputs or outputs of one operator, in ONNX and in MLIR. Its kernel takes quadratic time.
+enum { WIDEST_OPERATOR = 4096 };
+
 // MLIR. Its parser, its printer and our passes all recurse on what is nested.
 enum {
   DEEPEST_NESTING = 256,          // of brackets, of regions, and of attributes and types

@@ -77,6 +77,25 @@ def test_a_long_name_in_every_node_of_a_function(npuc):
     refuses(npuc, model_of([call], functions=[function]), "more than 268435456 bytes")
 
 
+WIDE = " ".join(f"t{i}" for i in range(4097))
+
+
+@pytest.mark.parametrize("operator", ["Concat", "Sum", "Max"])
+def test_too_many_inputs(npuc, operator):
+    model = model_of([node(operator, "x " * 4097, "y")])
+    refuses(npuc, model, operator, "4097 inputs, and the limit is 4096")
+
+
+def test_too_many_outputs(npuc):
+    nodes = [node("Split", "x", WIDE, num_outputs=4097), node("Neg", "t0", "y")]
+    refuses(npuc, model_of(nodes), "4097 outputs, and the limit is 4096")
+
+
+def test_the_widest_node_is_read_from_onnx_and_from_mlir(npuc):
+    text = npuc.emit(model_of([node("Concat", "x " * 4096, "y", axis=0)]), "graph")
+    assert "tensor<4096xf32>" in npuc.emit(text, "graph")
+
+
 VAST = {"size": np.int64([2**20, 2**19])}
 ONES = node("ConstantOfShape", "size", "ones", value=onnx.numpy_helper.from_array(np.int64([1])))
 SUM = [ONES, node("ReduceMax", "ones", "largest", keepdims=0)]
@@ -139,7 +158,9 @@ def with_attribute(attribute, before=""):
 
 def aliases(count, uses, last_uses=1):
     lines = [f"#a{i + 1} = [{', '.join([f'#a{i}'] * uses)}]\n" for i in range(count)]
-    return with_attribute(f"[{', '.join([f'#a{count}'] * last_uses)}]", "#a0 = 1\n" + "".join(lines))
+    return with_attribute(
+        f"[{', '.join([f'#a{count}'] * last_uses)}]", "#a0 = 1\n" + "".join(lines)
+    )
 
 
 def calls(depth):
@@ -173,6 +194,16 @@ def stages(count):
     )
 
 
+def concat(count):
+    operands, types = ", ".join(["%x"] * count), ", ".join([TENSOR] * count)
+    result = f"tensor<{8 * count}xf32>"
+    return (
+        f"func.func @main(%x: {TENSOR}) -> {result} {{\n"
+        f'%y = "graph.concat"({operands}) {{axis = 0}} : ({types}) -> {result}\n'
+        f"return %y : {result} }}"
+    )
+
+
 VAST_POOL = """
 func.func @main(%x: tensor<1x99999x99999x1xi8>) -> tensor<1x100000x100000x1xi8> {
   %z = "tosa.const"() {values = dense<0> : tensor<1xi8>} : () -> tensor<1xi8>
@@ -194,6 +225,7 @@ TEXTS = {
     "far more aliases": (aliases(5000, 1), ":1026:", "locations are nested more than 256"),
     "far more doubling": (aliases(60, 2), ":26:", "more than 16777216 parts"),
     "doubling calls": (calls(40), "expand to more than 1048576 ops"),
+    "operands": (concat(4097), "4097 operands, and the limit is 4096"),
     "windows": (VAST_POOL, "more than 16777216 windows"),
     "stages": (stages(8193), "8193 stages, and the limit is 8192"),
     "doubling indices": (applies(60), "limit of 16384 operators"),
@@ -214,7 +246,10 @@ def test_npu_opt_refuses_long_chains_of_aliases(npuc):
 
 
 def test_a_module_is_no_part_of_the_alias_before_it(npuc):
-    lines = (f"#a{i + 1} = [#a{i}]\n{with_attribute(nested('[', ']', f'#a{i}', 200))}\n" for i in range(9))
+    lines = (
+        f"#a{i + 1} = [#a{i}]\n{with_attribute(nested('[', ']', f'#a{i}', 200))}\n"
+        for i in range(9)
+    )
     npuc.succeed("npu-opt", npuc.save("#a0 = 1\n" + "".join(lines)))
 
 
