@@ -2,6 +2,7 @@
 // the grid against the limits of the target. Buffers that are never live at once may overlap.
 //
 //   %s = loop.alloc : memref<64xf32, "shared">   ->   %s = loop.alloc in shared at 256 : ...
+#include "analysis/packing.h"
 #include "dialects/loop/gpu.h"
 #include "passes/module_target.h"
 #include "passes/passes.h"
@@ -87,19 +88,6 @@ static bool live_together(const Buffer *a, const Buffer *b) {
   return max_i64(a->live.first, b->live.first) <= min_i64(a->live.last, b->live.last);
 }
 
-static int64_t lowest_free_offset(BufferList buffers, const Buffer *buffer) {
-  int64_t offset = 0;
-  for (int i = 0; i < buffers.count; i++) {
-    const Buffer *other = &buffers.items[i];
-    if (other->offset >= 0 && live_together(buffer, other) &&
-        offset < other->offset + other->bytes && other->offset < offset + buffer->bytes) {
-      offset = round_up(other->offset + other->bytes, SHARED_ALIGNMENT);
-      i = -1;
-    }
-  }
-  return offset;
-}
-
 static int largest_first(const void *first, const void *second) {
   const Buffer *a = first, *b = second;
   if (a->bytes != b->bytes)
@@ -112,27 +100,25 @@ static void sort_by_size(BufferList buffers) {
     qsort(buffers.items, (size_t)buffers.count, sizeof(Buffer), largest_first);
 }
 
-// Returns the end of the last. Buffers of up to `largest_apart` bytes overlap no other.
-static int64_t choose_offsets(BufferList buffers, int64_t largest_apart) {
-  int64_t end = 0;
+// Buffers of up to `largest_apart` bytes overlap no other.
+static LiveBlocks blocks_of(Arena *arena, BufferList buffers, int64_t largest_apart) {
+  LiveBlocks blocks = {0};
   for (int i = 0; i < buffers.count; i++) {
-    Buffer *buffer = &buffers.items[i];
-    if (buffer->bytes <= largest_apart)
-      buffer->live = (Lifetime){0, INT_MAX};
-    if (buffer->offset < 0)
-      buffer->offset = lowest_free_offset(buffers, buffer);
-    end = max_i64(end, buffer->offset + buffer->bytes);
+    const Buffer *buffer = &buffers.items[i];
+    Lifetime live = buffer->bytes <= largest_apart ? (Lifetime){0, INT_MAX} : buffer->live;
+    VEC_PUSH(arena, &blocks, (LiveBlock){buffer->bytes, live.first, live.last, buffer->offset});
   }
-  return end;
+  return blocks;
 }
 
 static void place(Arena *arena, BufferList buffers, int64_t limit) {
-  BufferList plan = buffers;
-  plan.items = arena_copy(arena, buffers.items, (size_t)buffers.count, sizeof(Buffer));
-  if (choose_offsets(plan, NOT_WORTH_A_BARRIER) > limit)
-    choose_offsets(plan = buffers, 0);
+  LiveBlocks plan = blocks_of(arena, buffers, NOT_WORTH_A_BARRIER);
+  if (pack_blocks(arena, plan, SHARED_ALIGNMENT, INT_MAX) > limit) {
+    plan = blocks_of(arena, buffers, 0);
+    pack_blocks(arena, plan, SHARED_ALIGNMENT, INT_MAX);
+  }
   for (int i = 0; i < plan.count; i++) {
-    MlirOperation alloc = plan.items[i].alloc;
+    MlirOperation alloc = buffers.items[i].alloc;
     op_set_attribute(alloc, "space", string_attribute(op_context(alloc), SPACE_SHARED));
     op_set_attribute(alloc, "offset", int_attribute(op_context(alloc), plan.items[i].offset));
   }

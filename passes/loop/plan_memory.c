@@ -2,18 +2,17 @@
 //
 // In a kernel, a small buffer goes on the stack and a larger one in a parallel loop into the
 // thread's scratch. Any other becomes an argument, as do constants. In an entry point, each buffer
-// gets the lowest offset in the arena that is free from its first launch to its last.
+// gets a place in the arena that is free from its first launch to its last.
 //
 //   %a = loop.alloc : memref<64xf32>   ->   %a = loop.alloc in arena at 0 : memref<64xf32>
+#include "analysis/packing.h"
 #include "dialects/loop/loop.h"
 #include "ir/function.h"
 #include "passes/passes.h"
 #include "runtime/artifact_format.h"
 #include "support/integer.h"
 
-#include <string.h>
-
-enum { LARGEST_STACK_BUFFER = 4096, MOST_STACK_BYTES = 32768 };
+enum { LARGEST_STACK_BUFFER = 4096, MOST_STACK_BYTES = 32768, STEPS_SORTED_TOGETHER = 1024 };
 
 static int64_t reserved_bytes(MlirOperation alloc) {
   return round_up(shaped_type_bytes(value_type(op_result(alloc, 0))), ARTIFACT_ALIGNMENT);
@@ -83,51 +82,42 @@ static void supply_hoisted(const Builder *builder, MlirOperation launch, const K
   mlirOperationSetOperands(launch, arguments.count, arguments.items);
 }
 
-typedef struct {
-  int64_t offset, bytes;
-  MlirOperation last_user;
-} Occupant;
-
-typedef VEC(Occupant) Occupants; // by offset
-
-static int64_t occupy(Arena *arena, Occupants *live, int64_t bytes, MlirOperation last_user) {
-  int64_t offset = 0;
-  int at = 0;
-  for (; at < live->count && live->items[at].offset - offset < bytes; at++)
-    offset = live->items[at].offset + live->items[at].bytes;
-  VEC_PUSH(arena, live, (Occupant){0});
-  memmove(&live->items[at + 1], &live->items[at],
-          (size_t)(live->count - 1 - at) * sizeof(Occupant));
-  live->items[at] = (Occupant){offset, bytes, last_user};
-  return offset;
+// Neither order is always the better. Short of a huge model, the second is simply largest first.
+static LiveBlocks tightest_packing(Arena *arena, LiveBlocks in_time) {
+  LiveBlocks by_size = in_time;
+  by_size.items = arena_copy(arena, in_time.items, (size_t)in_time.count, sizeof(LiveBlock));
+  int64_t end = pack_blocks(arena, in_time, ARTIFACT_ALIGNMENT, 1);
+  return pack_blocks(arena, by_size, ARTIFACT_ALIGNMENT, STEPS_SORTED_TOGETHER) < end ? by_size
+                                                                                      : in_time;
 }
 
 static void plan_arena(Arena *arena, MlirOperation entry) {
-  Map last_users = {0};
-  FOR_EACH_OP (op, op_body(entry)) {
-    if (op_is(op, "loop.alloc"))
-      place(op, NULL, -1);
-    ValueList used = op_captures(arena, op);
-    for (int i = 0; i < used.count; i++)
-      map_put(arena, &last_users, used.items[i].ptr, op.ptr);
-  }
-  Occupants live = {0};
+  OpList allocs = {0};
+  LiveBlocks blocks = {0};
+  Map numbers = {0};
+  int position = 0;
   FOR_EACH_OP (op, op_body(entry)) {
     if (op_is(op, "loop.alloc") && !op_is_used(op))
       place(op, SPACE_ARENA, 0);
     ValueList used = op_captures(arena, op);
     for (int i = 0; i < used.count; i++) {
       MlirOperation alloc = value_definition(used.items[i]);
-      MlirOperation last_user = {map_get(&last_users, used.items[i].ptr)};
-      if (op_is(alloc, "loop.alloc") && !op_string(alloc, "space"))
-        place(alloc, SPACE_ARENA, occupy(arena, &live, reserved_bytes(alloc), last_user));
+      if (!op_is(alloc, "loop.alloc"))
+        continue;
+      int *number = map_get(&numbers, alloc.ptr);
+      if (!number) {
+        number = arena_copy(arena, &allocs.count, 1, sizeof *number);
+        map_put(arena, &numbers, alloc.ptr, number);
+        VEC_PUSH(arena, &allocs, alloc);
+        VEC_PUSH(arena, &blocks, (LiveBlock){reserved_bytes(alloc), position, .offset = -1});
+      }
+      blocks.items[*number].last = position;
     }
-    int kept = 0;
-    for (int i = 0; i < live.count; i++)
-      if (!op_same(live.items[i].last_user, op))
-        live.items[kept++] = live.items[i];
-    live.count = kept;
+    position += used.count > 0;
   }
+  blocks = tightest_packing(arena, blocks);
+  for (int i = 0; i < allocs.count; i++)
+    place(allocs.items[i], SPACE_ARENA, blocks.items[i].offset);
 }
 
 static bool run(PassRun *run) {

@@ -70,6 +70,7 @@ if(NOT NPUC_RUNTIME_ONLY)
   target_sources(tuning_display_test PRIVATE ${PROJECT_SOURCE_DIR}/tools/npu-tune/plot.c
                                              ${PROJECT_SOURCE_DIR}/tools/npu-tune/progress.c)
   npuc_unit_test(index npuc_analysis)
+  npuc_unit_test(packing npuc_analysis)
   npuc_unit_test(integer_system npuc_analysis)
 endif()
 

@@ -56,3 +56,24 @@ func.func private @unrolled() {
   }
   return
 }
+
+func.func private @grow(%A: memref<16xf32>, %B: memref<16xf32> {npuc.output}) {
+  return
+}
+func.func private @widen(%A: memref<16xf32>, %B: memref<32xf32> {npuc.output}) {
+  return
+}
+
+// In order of time, "c" would not fit in the hole that "a" leaves.
+// CHECK-LABEL: func.func {{.*}}@largest_first(
+// CHECK-NEXT: "a" in arena at 0
+// CHECK-NEXT: "b" in arena at 128
+// CHECK-NEXT: "c" in arena at 0
+func.func @largest_first() {
+  %a = loop.alloc "a" : memref<16xf32>
+  %b = loop.alloc "b" : memref<16xf32>
+  %c = loop.alloc "c" : memref<32xf32>
+  loop.launch @grow(%a, %b) on cpu : memref<16xf32>, memref<16xf32>
+  loop.launch @widen(%b, %c) on cpu : memref<16xf32>, memref<32xf32>
+  return
+}
