@@ -16,10 +16,13 @@ enum {
   BREEDING_PART = 8,    // of the time allowed, for each generation, where draws are slow
   MOST_POOLED = 1024,   // so that scoring stays cheap
   EXPLORING_PERIOD = 8, // one proposal in so many ignores the model
+  ROAMING_PERIOD = 3,   // and one in so many is drawn at random, where the default is poor
   MOST_REPLAYED = 96,   // past records, each of which costs a draw
   MOST_FRUITLESS = 512, // draws in a row without a new script, after which a space counts as spent
   PATIENCE = 16,        // attempts in a row without one, after which the walk takes over
 };
+
+static const double slowdown_of_a_poor_default = 1.5;
 
 typedef struct {
   Decisions decisions;
@@ -233,6 +236,27 @@ static Draw *take(Search *search, int at) {
   return draw;
 }
 
+// Breeding stays near the default, but where that is poor the best may be of quite another kind.
+static bool has_poor_default(const Search *search) {
+  return search->explored.options.model && search->measured.count &&
+         search->explored.all.items[0]->cost >
+             slowdown_of_a_poor_default * search->measured.items[0]->cost;
+}
+
+// The position in the pool of the next proposal.
+static int choose(Search *search) {
+  Explored *explored = &search->explored;
+  if (search->proposed % ROAMING_PERIOD == 0 && has_poor_default(search) && has_time(search)) {
+    explored_draw_random(explored);
+    bool is_new = explored->fresh.count > 0;
+    pool_fresh(search);
+    if (is_new)
+      return search->pool.count - 1;
+  }
+  bool explores = !search->is_ranked || search->proposed % EXPLORING_PERIOD == 0;
+  return explores ? explored_random(explored, search->pool.count) : 0;
+}
+
 Proposals search_propose(Search *search, Arena *arena, int count, uint64_t deadline) {
   Explored *explored = &search->explored;
   Proposals proposals = {0};
@@ -255,9 +279,7 @@ Proposals search_propose(Search *search, Arena *arena, int count, uint64_t deadl
       refill_pool(search);
     if (!search->pool.count)
       break;
-    bool explores = !search->is_ranked || search->proposed % EXPLORING_PERIOD == 0;
-    int at = explores ? explored_random(explored, search->pool.count) : 0;
-    VEC_PUSH(arena, &proposals, &take(search, at)->proposal);
+    VEC_PUSH(arena, &proposals, &take(search, choose(search))->proposal);
   }
   return proposals;
 }
