@@ -53,6 +53,9 @@ int64_t float_lanes(const Target *target) {
   return max_i64(target->vector.bytes / (int64_t)sizeof(float), 1);
 }
 
+// The figures above are for vectors of up to 32 bytes. Cores with wider ones have wider caches too.
+static double wideness(const Target *target) { return fmax((double)target->vector.bytes / 32, 1); }
+
 static double vectors(const Target *target, int64_t channels) {
   return (double)ceil_div(channels, float_lanes(target));
 }
@@ -64,7 +67,8 @@ static double product_cycles(const Target *target, const ConvolutionSize *size, 
   double arithmetic = products * pairs / (double)target->vector.fma_units;
   double cached = size->cached_share > 0 ? size->cached_share : usual_cached_share;
   double traffic = weights * pairs * (double)target->vector.bytes *
-                   ((cached / cache_bytes_per_cycle) + ((1 - cached) / memory_bytes_per_cycle));
+                   ((cached / (cache_bytes_per_cycle * wideness(target))) +
+                    ((1 - cached) / memory_bytes_per_cycle));
   return fmax(arithmetic, traffic) + (exposed_share * fmin(arithmetic, traffic));
 }
 
@@ -142,7 +146,8 @@ WinogradChoice best_winograd(const Target *target, const ConvolutionSize *size) 
     return best;
   if (without_strides(size).inputs > size->inputs)
     best.cycles += copying_cycles(target, size);
-  if ((best.cycles * least_speedup) + least_cycles_saved >= direct_cycles(target, size))
+  if ((best.cycles * least_speedup) + (least_cycles_saved / wideness(target)) >=
+      direct_cycles(target, size))
     best.cycles = INFINITY;
   return best;
 }

@@ -33,6 +33,16 @@ def test_the_hot_loop_does_not_touch_the_stack(npuc, model, target, register):
     assert [line for line in block.splitlines() if "%rsp" in line and register in line] == []
 
 
+@pytest.mark.parametrize("channels", [24, 40])
+def test_a_last_vector_that_is_not_full_causes_no_spills(npuc, channels):
+    model = single_op(
+        "Conv", random_array(1, 96, 28, 28), constants=[random_array(channels, 96, 1, 1)]
+    )
+    block = hottest_block(npuc.emit(model, "asm", "--target", "x86-64-v4"))
+    assert block.count("vfmadd") >= 10
+    assert [line for line in block.splitlines() if "%rsp" in line and "mm" in line] == []
+
+
 @pytest.mark.parametrize("model", [matmul, convolution])
 def test_the_schedules_for_wide_vectors_give_the_answer(npuc, model):
     npuc.check(model(), None, "--set", "vector.bytes=64", "--set", "vector.registers=32")

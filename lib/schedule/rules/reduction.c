@@ -24,6 +24,7 @@ enum {
   REDUCTION_UNROLLING = 2, // with more, LLVM loads so far ahead that it spills
   FEW_ROWS = 16,           // so few that a last tile which is not full costs much
   MOST_STREAMS = 4,        // from beyond L2, more panels at once arrive more slowly
+  MOST_STREAMS_IN_A_TALL_TILE = 3,
   FEWEST_LANES = 4,
   FEW_TERMS = 32,
 };
@@ -207,6 +208,10 @@ static int64_t sliding_window(const StageFacts *facts, const ReductionPlan *plan
   return length <= LONGEST_UNROLLED_WINDOW ? length : 0;
 }
 
+static bool ends_in_a_short_vector(const StageFacts *facts, const ReductionPlan *plan) {
+  return plan->is_contraction && axis_extent(facts, plan->lane) % facts->lanes;
+}
+
 static RegisterTile choose_tile(const StageFacts *facts, const ReductionPlan *plan) {
   TileProblem problem = {.rows = plan->rows, .vectors = 1, .outputs = facts->outputs};
   if (plan->column >= 0)
@@ -224,7 +229,7 @@ static RegisterTile choose_tile(const StageFacts *facts, const ReductionPlan *pl
     problem.loads[uses_axis(facts, address, plan->row)][by_column]++;
   }
   // A last vector that is not full has a broadcast of its own.
-  if (plan->is_contraction && axis_extent(facts, plan->lane) % facts->lanes)
+  if (ends_in_a_short_vector(facts, plan))
     problem.reserved_registers = 1;
   // After few terms the epilogue counts, and it would spill a tile that fills all registers.
   if (plan->is_contraction && reduced_terms(facts) <= FEW_TERMS)
@@ -237,9 +242,13 @@ static RegisterTile choose_tile(const StageFacts *facts, const ReductionPlan *pl
     problem.vectors = 1;
     problem.reserved_registers = min_i64(2 * window, facts->target->vector.registers / 2);
   }
+  bool streams_columns = plan->is_contraction &&
+                         column_operand_bytes(facts, plan, false) > facts->target->cache.l2_bytes;
+  // A tall tile does more with each vector that comes from afar.
+  if (streams_columns && plan->rows >= FEW_ROWS)
+    problem.most_vectors = MOST_STREAMS_IN_A_TALL_TILE;
   RegisterTile tile = choose_register_tile(facts->target, problem);
-  if (plan->is_contraction && plan->row < 0 &&
-      column_operand_bytes(facts, plan, false) > facts->target->cache.l2_bytes)
+  if (streams_columns && plan->row < 0)
     tile.vectors = min_i64(tile.vectors, MOST_STREAMS);
   return sample_register_tile(facts->recorder, facts->domain.name, facts->target, problem, tile);
 }
@@ -293,6 +302,9 @@ void schedule_reduction(const StageFacts *facts) {
     int64_t extent = named_extent(facts, *innermost);
     int64_t usual =
         extent <= LONGEST_UNROLLED_REDUCTION ? extent : gcd_i64(extent, REDUCTION_UNROLLING);
+    // Over several steps LLVM takes the short vectors after all the full ones, and so spills.
+    if (ends_in_a_short_vector(facts, &plan) && plan.tile.vectors > 1)
+      usual = 1;
     int64_t unrolled = sample_unrolling(recorder, facts->domain.name, usual, extent);
     if (unrolled == extent) {
       steps = plan.reduced.items[--plan.reduced.count];

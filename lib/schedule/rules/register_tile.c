@@ -42,7 +42,8 @@ RegisterTile choose_register_tile(const Target *target, TileProblem problem) {
   int64_t registers = target->vector.registers - problem.reserved_registers;
   RegisterTile best = {1, 1};
   double least = INFINITY;
-  for (int64_t vectors = 1; vectors <= min_i64(problem.vectors, registers); vectors++) {
+  int64_t most_vectors = problem.most_vectors ? problem.most_vectors : registers;
+  for (int64_t vectors = 1; vectors <= min_i64(problem.vectors, most_vectors); vectors++) {
     // What all rows share stays in registers while they use it; one more holds a row's own load.
     int64_t operands = (problem.loads[0][1] * vectors) + 1;
     for (int64_t rows = 1;

@@ -11,6 +11,7 @@ typedef struct {
   int outputs;                // each has its own accumulators
   int loads[2][2];            // how many loads vary with [the row][the column]
   int64_t reserved_registers; // needed for something else
+  int64_t most_vectors;       // in a block; 0 for no limit
 } TileProblem;
 
 typedef struct {

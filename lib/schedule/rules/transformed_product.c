@@ -17,7 +17,7 @@
 
 enum { AXIS_I, AXIS_J, AXIS_TILE, AXIS_CHANNEL, AXES };
 enum { INPUT_COLUMNS, INPUT, PRODUCTS, OUTPUT_COLUMNS, OUTPUT, STAGES };
-enum { REDUCTION_UNROLLING = 4, MOST_POINTS = 8, LEAST_TASKS = 4, PANELS_AHEAD = 2 };
+enum { REDUCTION_UNROLLING = 4, MOST_POINTS = 8, LEAST_TASKS = 4 };
 
 typedef struct {
   const char *stages[STAGES];
@@ -297,7 +297,9 @@ static void schedule_products(const Plan *plan, const char *store, const char *b
     use_dot_product(plan->recorder, plan->dot, steps[1], columns[1]);
   else
     apply(plan, "vectorize", NAMES(columns[1]));
-  int64_t ahead = sample(plan->recorder, name, "prefetch", PANELS_AHEAD, NUMBERS(0, 1, 3, 4, 8));
+  // A panel of wide vectors is as much to fetch as two of narrow ones.
+  int64_t ahead = sample(plan->recorder, name, "prefetch", plan->target->vector.bytes > 32 ? 1 : 2,
+                         NUMBERS(0, 1, 2, 3, 4, 8));
   if (ahead)
     recorder_try(plan->recorder, "prefetch",
                  &(Step){.handles = NAMES(name, panels), .numbers = NUMBERS(1, ahead, 1)});
