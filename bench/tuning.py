@@ -58,6 +58,7 @@ def layer(op: str, shape: Sequence[int], filters: Sequence[int], **attributes: A
 SEARCH_CASES: dict[str, Callable[[], bytes | Path]] = {
     "convolution": lambda: layer("Conv", [1, 48, 30, 30], [80, 48, 3, 3]),
     "triangles": lambda: BENCH_DIR / "kernels" / "triangles.mlir",
+    "mttkrp": lambda: BENCH_DIR / "kernels" / "mttkrp.mlir",
     "matmul template": lambda: BENCH_DIR.parent / "examples" / "tuning" / "matmul.mlir",
 }
 
