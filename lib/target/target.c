@@ -157,6 +157,8 @@ static void take_dot_products(Target *target) {
   for (int i = COUNT_OF(features) - 1; i >= first; i--)
     if (!cpu_missing_features(&target->arena, features[i] + 1))
       target->llvm.features = features[i];
+  if (first == 0 && !cpu_missing_features(&target->arena, "avx512vnni,avx512bf16"))
+    target->llvm.features = "+avx512vnni,+avx512bf16";
 }
 
 static NpucError *apply_this_cpu(Loader loader) {
