@@ -9,6 +9,7 @@
 #include "driver/embedding.h"
 #include "driver/npu_warnings.h"
 #include "driver/output.h"
+#include "driver/output_name.h"
 #include "driver/reporting.h"
 #include "driver/session.h"
 #include "ir/dialect.h"
@@ -59,8 +60,11 @@ static NpucError *check_file(const char *model_path, const char *path,
     return error_new("cannot write '%s': it is the model itself", path);
   if (is_option_input(path, options))
     return error_new("cannot write '%s': it is an input of this compile", path);
+  NpucError *error = output_spare_model(path);
+  if (error)
+    return error;
   OutputFile *trial;
-  NpucError *error = output_file_open(path, &trial);
+  error = output_file_open(path, &trial);
   output_file_discard(trial);
   return error;
 }
@@ -94,7 +98,8 @@ NpucError *compile_check_output(const char *model_path, const char *path,
     return options->emit != NPUC_EMIT_SO
                ? NULL
                : error_new("standard output takes only text; name a file for the artifact");
-  return check_file(model_path, path, options);
+  error = check_file(model_path, path, options);
+  return error ? error : output_spare_source(path, options->emit);
 }
 
 static NpucError *load_tuning(Session *session, const char *path, const Target *target) {
@@ -262,6 +267,8 @@ static NpucError *lower_and_write(Session *session, const Target *target, Level 
     error = write_code(session, target, products[options->emit].code, options->linked_files, path);
   else
     error = module_write(module, path);
+  if (!error && options->emit == NPUC_EMIT_SO)
+    warn_about_artifact_name(session, path);
   return error || !report ? error : reporting_write(report, options->report);
 }
 

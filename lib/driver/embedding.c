@@ -5,24 +5,13 @@
 #include "codegen/embed/portable.h"
 #include "codegen/embed/sample.h"
 #include "driver/output.h"
+#include "driver/output_name.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 static const char *base_name(const char *path) {
   const char *slash = strrchr(path, '/');
   return slash ? slash + 1 : path;
-}
-
-static bool is_stream(const char *path) {
-  static const char *const descriptors[] = {"/dev/stdout", "/dev/stderr", "/dev/fd/",
-                                            "/proc/self/fd/"};
-  for (int i = 0; i < COUNT_OF(descriptors); i++)
-    if (strncmp(path, descriptors[i], strlen(descriptors[i])) == 0)
-      return true;
-  struct stat status;
-  return output_is_standard(path) ||
-         (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
 }
 
 // C has no way to escape anything in the name of a header.
@@ -39,17 +28,12 @@ static NpucError *check_beside(const char *path, const char *output_path) {
     return error_new("cannot write '%s': its header or its sample is to be '%s', which is the same "
                      "file; let the name end in .a for --emit static, and in .c for --emit c",
                      output_path, path);
-  struct stat status;
-  if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size)
-    return NULL;
-  MappedFile file;
-  NpucError *error = file_map(path, &file);
-  if (!error && !file_starts_with(&file, EMBEDDING_MARK))
-    error = error_new("cannot write '%s' beside '%s': a file that npuc has not written is there; "
-                      "move it, or give the output another name",
-                      path, output_path);
-  file_unmap(&file);
-  return error;
+  static const char *const mark = EMBEDDING_MARK;
+  return file_is_foreign(path, &mark, 1)
+             ? error_new("cannot write '%s' beside '%s': a file that npuc has not written is "
+                         "there; move it, or give the output another name",
+                         path, output_path)
+             : NULL;
 }
 
 NpucError *embedding_files(Arena *arena, const char *path, const NpucCompileOptions *options,
@@ -58,7 +42,7 @@ NpucError *embedding_files(Arena *arena, const char *path, const NpucCompileOpti
   const char *problem = prefix_problem(files->prefix);
   if (problem)
     return error_new("--name '%s': %s", files->prefix, problem);
-  if (is_stream(path))
+  if (output_is_stream(path))
     return options->emit == NPUC_EMIT_C
                ? NULL
                : error_new("--emit static writes a library, a header and a sample side by side, so "
@@ -96,6 +80,25 @@ static void warn_if_large(Session *session, size_t bytes) {
                               bytes / MEGABYTE));
 }
 
+static bool is_header_of_other_form(Arena *arena, const char *path, bool is_library) {
+  if (!path || !file_has_content(path))
+    return false;
+  MappedFile file;
+  npuc_error_free(file_map(path, &file));
+  bool is_other = file.size && header_is_of_library(arena_string(arena, (const char *)file.bytes,
+                                                                 file.size)) != is_library;
+  file_unmap(&file);
+  return is_other;
+}
+
+static void warn_about_other_form(Session *session, EmbeddingFiles files, bool is_library) {
+  session_warn(session, arena_printf(&session->arena,
+                                     "'%s' and '%s' were those of --emit %s, whose output does not "
+                                     "build with the new ones; to have both forms, compile each "
+                                     "to a name or a folder of its own",
+                                     files.header, files.sample, is_library ? "c" : "static"));
+}
+
 static NpucError *write_files(Session *session, const Product *product, const char *path,
                               EmbeddingFiles files) {
   enum { MAIN, HEADER, SAMPLE, FILES };
@@ -104,6 +107,7 @@ static NpucError *write_files(Session *session, const Product *product, const ch
   const char *paths[FILES] = {path, files.header, files.sample};
   const char *header = product->is_library ? library_header(interface)
                                            : portable_header(interface, product->program.members);
+  bool changes_form = is_header_of_other_form(arena, files.header, product->is_library);
   Output *outputs = ARENA_NEW(arena, Output, FILES);
   int opened = 0;
   NpucError *error = NULL;
@@ -124,6 +128,8 @@ static NpucError *write_files(Session *session, const Product *product, const ch
                      ? library_write(&product->library, output_append, &outputs[MAIN])
                      : portable_write(&product->program, header, output_append, &outputs[MAIN]));
   error = outputs_close(outputs, opened, error);
+  if (!error && changes_form)
+    warn_about_other_form(session, files, product->is_library);
   if (!error && !product->is_library)
     warn_if_large(session, outputs[MAIN].appended);
   return error;

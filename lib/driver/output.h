@@ -16,6 +16,9 @@ typedef struct {
 
 bool output_is_standard(const char *path);
 
+// Standard output, a descriptor, a pipe or a device.
+bool output_is_stream(const char *path);
+
 // On success the caller must close the output.
 NPUC_MUST_USE NpucError *output_open(const char *path, Output *output);
 

@@ -137,3 +137,51 @@ def test_outputs_that_will_not_do(npuc):
     for path, words in cases.items():
         assert_refused(npuc.call("npu-compile", model, "--emit", "static", "-o", path), words)
     assert contents(npuc.folder) == before
+
+
+def test_the_users_source_and_models_are_not_replaced(npuc):
+    model = npuc.save(single_op("Relu", [3]))
+    (npuc.folder / "app.c").write_text("int mine;\n", encoding="utf-8")
+    (npuc.folder / "other.onnx").write_bytes(model.read_bytes())
+    (npuc.folder / "link").symlink_to("other.onnx")
+    graph = npuc.save(npuc.emit(model, "graph"))
+    before = contents(npuc.folder)
+    for kind in "c", "static", "so":
+        for path, words in ("app.c", "has not written"), ("other.onnx", "not ONNX"):
+            assert_refused(npuc.call("npu-compile", model, "--emit", kind, "-o", path), words)
+    assert_refused(npuc.call("npu-compile", model, "--emit", "te", "-o", "link"), "not ONNX")
+    assert_refused(npuc.call("npu-opt", graph, "-o", "other.onnx"), "not ONNX")
+    assert contents(npuc.folder) == before
+
+
+def test_warnings_about_the_form_of_the_output(npuc):
+    model = npuc.save(single_op("Relu", [3]))
+
+    def warnings(*flags):
+        result = npuc.call("npu-compile", model, *flags)
+        assert result.returncode == 0, result.stderr
+        return result.stderr
+
+    assert not warnings("-o", "m.so")
+    assert "'m.c' is a shared object, but its name suggests --emit c" in warnings("-o", "m.c")
+    assert "suggests --emit static" in warnings("-o", "m.a")
+    assert not warnings("-o", "m.c", "--emit", "c")
+    assert not warnings("-o", "m.c", "--emit", "c")
+    assert "'m_sample.c' were those of --emit c" in warnings("-o", "m.a", "--emit", "static")
+    assert not warnings("-o", "m.a", "--emit", "static")
+    assert "were those of --emit static" in warnings("-o", "m.c", "--emit", "c")
+
+
+@pytest.mark.parametrize(
+    ("shape", "others"),
+    [((1, 3, 2, 2), [(1, 2, 2, 3), (3, 2, 2), (1, 3, 2, 2, 1)]), ((3,), [(1, 3)]), ((), [(1,)])],
+)
+def test_the_sample_checks_the_shape(npuc, shape, others):
+    program = build_sample(npuc, write(npuc, single_op("Abs", list(shape)), "m.c"))
+    ones = np.ones(shape, np.float32)
+    assert_all_close(run_sample(npuc, program, [-ones], [ones]), [ones])
+    ones.tofile(npuc.folder / "bare")
+    execute(npuc.folder, program, "bare")
+    wanted = f"shape ({','.join(map(str, shape))})"
+    for other in others:
+        assert_refused(npuc.call(program, npuc.save_array(ones.reshape(other))), wanted)

@@ -3,6 +3,8 @@
 #include "codegen/source/scalars.h"
 #include "runtime/tensor.h"
 
+#include <string.h>
+
 static void describe_tensor(Arena *arena, const Parameter *parameter, Text *text) {
   const NpucTensorInfo *info = &parameter->port->info;
   const char *macro = parameter->macro;
@@ -64,6 +66,8 @@ static const char *header_text(const Interface *interface, const char *includes,
 }
 
 //===--- A static library ---===//
+
+#define RUNTIME_INCLUDE "#include <npuc/runtime.h>\n"
 
 static const char library_shared[] =
     "extern const NpucLinkedArtifact {prefix}_artifact;\n"
@@ -136,10 +140,12 @@ static void write_library_entry(const Interface *interface, const EntryPoint *en
 
 const char *library_header(const Interface *interface) {
   return header_text(
-      interface, "#include <npuc/runtime.h>\n",
+      interface, RUNTIME_INCLUDE,
       fill_template(interface->arena, library_shared, "prefix", interface->prefix, NULL),
       write_library_entry);
 }
+
+bool header_is_of_library(const char *text) { return strstr(text, "\n" RUNTIME_INCLUDE) != NULL; }
 
 //===--- Portable C ---===//
 

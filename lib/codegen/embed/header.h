@@ -7,3 +7,6 @@
 const char *library_header(const Interface *interface);
 // For portable C. `members` are the lines that declare the arena's arrays.
 const char *portable_header(const Interface *interface, const char *members);
+
+// Tells the text of the one from that of the other.
+bool header_is_of_library(const char *text);

@@ -31,8 +31,20 @@ static const char frame[] =
 
 static const char reader[] =
     "\n"
-    "// `kind` is NumPy's code of the type. Returns 0 after a message.\n"
-    "static int read_input(const char *path, const char *kind, void *data, size_t bytes) {\n"
+    "// Whether the header of a .npy file has the type, the order and the shape.\n"
+    "static int header_fits(char *line, const char *kind, const char *shape) {\n"
+    "  char *end = line;\n"
+    "  for (const char *at = line; *at; at++)\n"
+    "    if (*at != ' ' && !(at[0] == ',' && at[1] == ')'))\n"
+    "      *end++ = *at;\n"
+    "  *end = 0;\n"
+    "  return strstr(line, kind) && !strchr(line, '>') && !strstr(line, \"True\") &&\n"
+    "         strstr(line, shape);\n"
+    "}\n"
+    "\n"
+    "// `kind` is NumPy's code of the type, and `shape` has no spaces. Returns 0 after a message.\n"
+    "static int read_input(const char *path, const char *kind, const char *shape, void *data,\n"
+    "                      size_t bytes) {\n"
     "  char line[1024] = {0};\n"
     "  FILE *file = fopen(path, \"rb\");\n"
     "  if (!file) {\n"
@@ -42,15 +54,16 @@ static const char reader[] =
     "  int ok = 1;\n"
     "  if (fread(line, 1, 10, file) == 10 && memcmp(line, \"\\223NUMPY\", 6) == 0)\n"
     "    ok = (line[6] == 1 || fread(line, 1, 2, file) == 2) && fgets(line, sizeof line, file) &&\n"
-    "         strstr(line, kind) && !strchr(line, '>') && !strstr(line, \"True\");\n"
+    "         header_fits(line, kind, shape);\n"
     "  else\n"
     "    rewind(file);\n"
     "  ok = ok && fread(data, 1, bytes, file) == bytes && fgetc(file) == EOF;\n"
     "  fclose(file);\n"
     "  if (!ok)\n"
-    "    fprintf(stderr, \"%s: expected %lu bytes of type %s, little-endian and row-major\\n\", "
-    "path,\n"
-    "            (unsigned long)bytes, kind);\n"
+    "    fprintf(stderr,\n"
+    "            \"%s: expected %lu bytes of type %s and shape %s, little-endian and "
+    "row-major\\n\",\n"
+    "            path, (unsigned long)bytes, kind, shape);\n"
     "  return ok;\n"
     "}\n";
 
@@ -82,12 +95,20 @@ static const char *numpy_kind(Arena *arena, NpucElementType type) {
                       element_type_bytes(type));
 }
 
+static const char *numpy_shape(Arena *arena, const NpucTensorInfo *info) {
+  Text sizes = {.arena = arena};
+  for (size_t d = 0; d < info->rank; d++)
+    text_printf(&sizes, "%s%" PRId64, d ? "," : "", info->shape[d]);
+  return arena_printf(arena, "(%s)", text_string(&sizes));
+}
+
 static void add_input(Pieces *pieces, const Parameter *input, const char *buffer, int position) {
   const NpucTensorInfo *info = &input->port->info;
   text_printf(&pieces->reading,
-              "  if (argc > %d && !read_input(argv[%d], \"%s\", %s, %s_BYTES))\n    return 1;\n",
-              position, position, numpy_kind(pieces->reading.arena, info->type), buffer,
-              input->macro);
+              "  if (argc > %d && !read_input(argv[%d], \"%s\", \"%s\", %s, %s_BYTES))\n"
+              "    return 1;\n",
+              position, position, numpy_kind(pieces->reading.arena, info->type),
+              numpy_shape(pieces->reading.arena, info), buffer, input->macro);
   if (info->has_default)
     text_printf(&pieces->arguments, "argc > %d ? %s : NULL", position, buffer);
   else
