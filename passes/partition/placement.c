@@ -98,6 +98,6 @@ void module_set_placement(Arena *arena, MlirOperation module, NodePlacementList 
 }
 
 const char *node_placement_title(Arena *arena, const NodePlacement *node) {
-  return *node->nodes ? arena_printf(arena, "'%s' (%s)", node->nodes, node->kind)
+  return *node->nodes ? arena_printf(arena, "the op '%s' within node '%s'", node->kind, node->nodes)
                       : arena_printf(arena, "an unnamed %s", node->kind);
 }

@@ -40,5 +40,5 @@ typedef VEC(NodePlacement) NodePlacementList;
 // In the model's order; empty for a module that has not been partitioned.
 NodePlacementList module_placement(Arena *arena, MlirOperation module);
 void module_set_placement(Arena *arena, MlirOperation module, NodePlacementList placement);
-// Such as "'conv1' (conv_integer)".
+// Such as "the op 'not' within node 'argmax'": a node of the model may have become several ops.
 const char *node_placement_title(Arena *arena, const NodePlacement *node);

@@ -196,7 +196,10 @@ def test_a_pinned_layer_runs_on_the_host_between_two_runs(npuc):
     flags = ["--target", "npu", "--no-fallback", "--place", "conv_integer9=host"]
     kernels = npuc.emit(g.text(y), "te", *flags, "--place", "conv_integer2=npu")
     assert npu_runs(kernels) == 2
-    assert "is in one layer with 'conv_integer9' (conv_integer), which is placed on" in kernels
+    assert (
+        "is in one layer with the op 'conv_integer' within node 'conv_integer9', which is placed on"
+        in kernels
+    )
     assert_all_close(npuc.evaluate(g.text(y), [g.inputs[0].value], *flags), [y.value])
 
 
@@ -206,7 +209,10 @@ def test_a_pinned_layer_runs_on_the_host_between_two_runs(npuc):
         ("--place conv_integr9=host", ["'conv_integr9'", "did you mean 'conv_integer9'?"]),
         ("--place conv_integer2=gpu", ["NODE=host or NODE=npu"]),
         ("--place conv_integer2=npu --place conv_integer2=host", ["both the host and the NPU"]),
-        ("--place conv_integer2=npu --place requantize6=host", ["one layer with 'requantize6'"]),
+        (
+            "--place conv_integer2=npu --place requantize6=host",
+            ["one layer with the op 'requantize' within node 'requantize6'"],
+        ),
         ("--target vta --place requantize6=npu", ["not powers of two", "docs/npu/vta.md"]),
         ("--target vta --no-fallback", ["'requantize6'", "'requantize13'", "'conv_integer16'"]),
         ("--target host --place conv_integer2=host", ["--place needs a target with an NPU"]),
@@ -243,6 +249,9 @@ def test_a_float_model_runs_on_the_host_with_a_warning(npuc):
     flags = ["--target", "npu", "--no-fallback"]
     result = npuc.call("npu-compile", npuc.save(model), "-o", artifact, *flags)
     assert result.returncode == 0
-    assert "nothing runs on the NPU: 'dense' (matmul) works on floats" in result.stderr
+    assert (
+        "nothing runs on the NPU: the op 'matmul' within node 'dense' works on floats"
+        in result.stderr
+    )
     a = np.array([[1, 2], [3, 4]], np.float32)
     assert_all_close(npuc.run(artifact, [a]), [a @ -a])

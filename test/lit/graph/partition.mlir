@@ -25,19 +25,19 @@
 // PINNED: {device = "host", kind = "lookup", nodes = "table", reason = "is placed on the host by
 
 // STRICT: integer work would fall to the host, which --no-fallback forbids:
-// STRICT-NEXT: 'sums' (conv_integer) gives an i32 tensor to the host
-// STRICT-NEXT: 'bytes' (add) wraps around in 8 bits
-// STRICT-NEXT: 'stride' (slice) has a negative step
-// STRICT-NEXT: 'mirror' (pad) pads with something other than a constant
-// STRICT-NEXT: 'abs' (abs) is not an operator that the NPU has
-// STRICT-NEXT: 'live' (conv_integer) has a weight that is not a constant
-// STRICT-NEXT: 'after' (requantize) is in one layer with 'live' (conv_integer), which has a weight
-// STRICT-NEXT: 'given' (requantize) takes an i32 tensor from the host
+// STRICT-NEXT: the op 'conv_integer' within node 'sums' gives an i32 tensor to the host
+// STRICT-NEXT: the op 'add' within node 'bytes' wraps around in 8 bits
+// STRICT-NEXT: the op 'slice' within node 'stride' has a negative step
+// STRICT-NEXT: the op 'pad' within node 'mirror' pads with something other than a constant
+// STRICT-NEXT: the op 'abs' within node 'abs' is not an operator that the NPU has
+// STRICT-NEXT: the op 'conv_integer' within node 'live' has a weight that is not a constant
+// STRICT-NEXT: the op 'requantize' within node 'after' is in one layer with the op 'conv_integer' within node 'live', which has a weight
+// STRICT-NEXT: the op 'requantize' within node 'given' takes an i32 tensor from the host
 
-// VTA: 'conv' (conv_integer) has scales that are not powers of two
-// VTA-NEXT: 'table' (lookup) needs the vector op 'lookup', which the machine lacks
+// VTA: the op 'conv_integer' within node 'conv' has scales that are not powers of two
+// VTA-NEXT: the op 'lookup' within node 'table' needs the vector op 'lookup', which the machine lacks
 // VTA-NOT: 'pool'
-// VTA: 'after' (requantize) has scales that are not powers of two{{.*}}docs/npu/vta.md
+// VTA: the op 'requantize' within node 'after' has scales that are not powers of two{{.*}}docs/npu/vta.md
 
 // THREADS: the number of virtual threads must be 1 to 8
 // CPU-NOT: npuc.
