@@ -28,14 +28,19 @@ static MlirType buffer_for(MlirType tensor) {
   return buffer_type(shape_of(tensor), element_of(tensor), NULL);
 }
 
+#define FIX_DIMS_FIRST "run --te-fix-dims first"
+
 static bool check_tensor(Arena *arena, MlirOperation op, const char *role, MlirValue value) {
+  if (type_is_open(value_type(value)))
+    return op_error(op, "its %s, %s, has an open dimension; " FIX_DIMS_FIRST, role,
+                    type_text(arena, value_type(value)));
   return verify_shaped_type(op, arena, role, value_type(value), false);
 }
 
 static bool check_scope(Arena *arena, MlirOperation scope) {
   FOR_EACH_OP (op, op_body(scope)) {
     if (op_is(op, "te.dim") || (op_in_dialect(op, "te") && op_is_symbolic(arena, op)))
-      return op_error(op, "has a symbolic extent; run --te-fix-dims first");
+      return op_error(op, "has a symbolic extent; " FIX_DIMS_FIRST);
     if (op_is(op, "te.requantize"))
       return op_error(op, "must be inside a formula");
     if (op_is(op, "te.scan") && !check_scope(arena, op))

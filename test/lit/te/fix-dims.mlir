@@ -16,7 +16,7 @@
 // NEGATIVE: extent 0 comes to -1
 // NUMBER:   expected NAME=N
 // TWICE:    'n' has a value already
-// EARLY:    has an open dimension
+// EARLY:    has an open dimension; run --te-fix-dims first
 // BOUNDS:   index 0 runs from 0 to 7, outside [0, 4)
 // UNNAMED:  argument 0, tensor<?xf32>, needs one name for each open dimension
 
