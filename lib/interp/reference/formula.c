@@ -316,20 +316,26 @@ static void translate_vector_access(Translator *t, MlirOperation op, const Vecto
   step->mask = mask;
 }
 
+// A view that shares the lane with `whole`.
+static Register lane_of(Register whole, int lane) {
+  return (Register){whole.lanes + lane, 1, whole.origins ? whole.origins + lane : NULL};
+}
+
 static bool translate_vector_op(Translator *t, MlirOperation op) {
   for (int i = 0; i < COUNT_OF(vector_accesses); i++)
     if (op_is(op, vector_accesses[i].name) && op_operand_count(op) == vector_accesses[i].count) {
       translate_vector_access(t, op, &vector_accesses[i]);
       return true;
     }
-  if (!op_is(op, "vector.step") && !op_is(op, "vector.broadcast"))
+  bool is_step = op_is(op, "vector.step"), is_broadcast = op_is(op, "vector.broadcast");
+  if (!is_step && !is_broadcast && !op_is(op, "vector.from_elements"))
     return false;
   Register result = new_register(t, type_width(value_type(op_result(op, 0))));
-  if (op_operand_count(op))
-    add_copy(t, register_of(t, op_operand(op, 0)), result, NULL);
-  else
-    for (int i = 0; i < result.width; i++)
-      result.lanes[i] = (Lane)i;
+  for (int i = 0; is_step && i < result.width; i++)
+    result.lanes[i] = (Lane)i;
+  for (int i = 0; i < op_operand_count(op); i++)
+    add_copy(t, register_of(t, op_operand(op, i)), is_broadcast ? result : lane_of(result, i),
+             NULL);
   bind_register(t, op_result(op, 0), result);
   return true;
 }
