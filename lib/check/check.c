@@ -58,6 +58,19 @@ static bool rounds_to_bf16(const Checker *checker) {
   return module_wants_bf16(mlirModuleGetOperation(checker->session.module));
 }
 
+// For an output that differs, which it may do only because the user's tolerance is strict.
+static void report_rounding(Checker *checker, const Tensor *actual, const Tensor *wanted) {
+  double usual = default_tolerance(wanted->type);
+  if (usual > 0 && rounds_to_bf16(checker))
+    usual = default_tolerance(NPUC_BFLOAT16);
+  Tolerance tolerance = {.relative = usual, .absolute = checker->request->tolerance.absolute};
+  if (!compare_tensors(actual, wanted, tolerance).wrong)
+    text_printf(
+        checker->report,
+        "  this may be rounding rather than a fault: the default tolerance of %g allows it\n",
+        usual);
+}
+
 static bool report_outputs(Checker *checker, const NpucEntry *entry, TensorList outputs,
                            TensorList expected, const char *source) {
   bool agrees = true;
@@ -70,6 +83,8 @@ static bool report_outputs(Checker *checker, const NpucEntry *entry, TensorList 
     if (rounds_to_bf16(checker) && difference.largest_magnitude > 0)
       text_printf(checker->report, "  the error is %.2Lg of the largest magnitude\n",
                   difference.largest_error / difference.largest_magnitude);
+    if (difference.wrong)
+      report_rounding(checker, &actual, &wanted);
     agrees &= !difference.wrong;
   }
   return agrees;

@@ -134,7 +134,7 @@ NpucError *locate_fault(Checker *checker, const Subject *subject) {
   int node = first_wrong_node(checker, &flow, unseen);
   if (node < 0) {
     text_printf(checker->report,
-                "no node is wrong on its own: the fault needs the whole program\n");
+                "no node is wrong on its own: the difference needs the whole program\n");
     return finish(checker, subject);
   }
   NpucError *error = NULL;

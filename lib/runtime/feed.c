@@ -111,11 +111,39 @@ static const char *type_remedy(Arena *arena, const NpucTensorInfo *info, NpucEle
                       name);
 }
 
+// Such as "0, 3, 1, 2"; NULL when no order of the tensor's axes gives the input's shape. Axes of
+// one size keep their order.
+static const char *transposed_axes(Arena *arena, const Tensor *tensor, const NpucTensorInfo *info) {
+  if (tensor->rank != info->rank)
+    return NULL;
+  Text axes = {.arena = arena};
+  bool *is_taken = ARENA_NEW(arena, bool, info->rank);
+  for (size_t d = 0; d < info->rank; d++) {
+    size_t from = 0;
+    while (from < info->rank && (is_taken[from] || tensor->shape[from] != info->shape[d]))
+      from++;
+    if (from == info->rank)
+      return NULL;
+    is_taken[from] = true;
+    text_printf(&axes, "%s%zu", d ? ", " : "", from);
+  }
+  return text_string(&axes);
+}
+
+static const char *shape_remedy(Arena *arena, const Tensor *tensor, const NpucTensorInfo *info) {
+  const char *axes = transposed_axes(arena, tensor, info);
+  return axes
+             ? arena_printf(arena,
+                            "put the array's axes in the model's order, such as with transpose(%s)",
+                            axes)
+             : "give an array of the shape that the model was compiled for";
+}
+
 static NpucError *refuse_input(Arena *arena, const NpucTensorInfo *info, const FileTensor *given) {
   const Tensor *tensor = &given->tensor;
   bool same_shape = has_shape_of(tensor, info);
   const char *convert = type_remedy(arena, info, tensor->type);
-  const char *reshape = "give an array of the shape that the model was compiled for";
+  const char *reshape = shape_remedy(arena, tensor, info);
   const char *remedy = same_shape ? convert : reshape;
   if (!same_shape && tensor->type != info->type && !type_converts(tensor->type, info->type))
     remedy = arena_printf(arena, "%s, and %s", convert, reshape);

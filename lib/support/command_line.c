@@ -197,11 +197,27 @@ static const char *parse_option(Parser *parser, const char *argument) {
   return check_value(arena, option, value);
 }
 
+// An option that takes a list also takes a positional argument that follows it.
+static const char *missing_positional(const Parser *parser) {
+  const Command *command = parser->command;
+  const char *name = command->positional_name;
+  for (int i = 0; i < command->option_count; i++) {
+    const CommandValues *values = &parser->line.options[i];
+    if (!command->options[i].takes_list || values->count < 2 || !values->items[values->count - 1])
+      continue;
+    const char *option = command_option_spelling(parser->arena, &command->options[i]);
+    return arena_printf(parser->arena,
+                        "%s is missing: %s took every argument up to '%s'; put %s before %s", name,
+                        option, values->items[values->count - 1], name, option);
+  }
+  return arena_printf(parser->arena, "%s is missing", name);
+}
+
 static const char *check_complete(Parser *parser) {
   const Command *command = parser->command;
   const CommandValues *positionals = &parser->line.positionals;
   if (positionals->count < command->minimum_positionals)
-    return arena_printf(parser->arena, "%s is missing", command->positional_name);
+    return missing_positional(parser);
   if (positionals->items && positionals->count > command->maximum_positionals)
     return arena_printf(parser->arena, "unexpected argument '%s'",
                         positionals->items[command->maximum_positionals]);

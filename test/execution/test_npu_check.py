@@ -170,6 +170,7 @@ def test_math_functions_are_not_the_kernels_own(npuc):
     result = npuc.call("npu-check", model, "--tolerance", "0", "--reproducer", "fault")
     assert "first wrong pass: npuc-expand-math" in result.stdout, describe(result)
     assert "--tolerance 0" in result.stdout
+    assert "may be rounding rather than a fault: the default tolerance of 0.0001" in result.stdout
 
 
 @pytest.mark.parametrize(
@@ -393,6 +394,38 @@ def test_an_unwritten_lane_counts_once_it_is_stored(npuc):
     assert_refused(result, "reads an element of buffer 'half' that holds nothing")
 
 
+def test_strided_lanes_are_read_one_by_one(npuc):
+    def vectorized(first):
+        model = on_buffers(f"""
+          %odd = loop.alloc "odd" : memref<16xf32>
+          loop.for %i < 8 {{
+            %a = loop.load %A[%i] : memref<8xf32>
+            loop.store %a, %odd[%i * 2 + 1] : memref<16xf32>
+          }}
+          loop.for %i < 8 vectorized {{
+            %o = loop.load %odd[{first} - %i * 2] : memref<16xf32>
+            loop.store %o, %B[%i] : memref<8xf32>
+          }}""")
+        text = npuc.succeed(
+            "npu-opt", npuc.save(model), "--loop-flatten-buffers", "--loop-vectorize"
+        )
+        assert "vector.from_elements" in text
+        return npuc.save(text)
+
+    npuc.succeed("npu-check", vectorized(15), "--tolerance", "0")
+    assert_refused(npuc.call("npu-check", vectorized(14)), "of buffer 'odd'")
+
+
+def test_every_vector_op_of_the_passes_is_known():
+    def named_in(folder):
+        texts = (path.read_text() for path in (ROOT / folder).rglob("*.c"))
+        return {name for text in texts for name in re.findall(r'"vector\.\w+"', text)}
+
+    created = named_in("passes")
+    assert '"vector.load"' in created
+    assert created <= named_in("lib/interp/reference")
+
+
 def test_a_microkernel_is_held_to_its_formula(npuc):
     example = ROOT / "examples/microkernel"
     source = (example / "gemm.c").read_text()
@@ -441,6 +474,7 @@ def test_expected_files_that_differ_are_the_suspects(npuc):
         assert result.returncode == 1
         assert f"1 of 8 elements differ, the first at [{position}]" in result.stdout
         assert "the interpreter agrees with the compiled program" in result.stdout
+        assert "rounding" not in result.stdout
 
 
 def save_tensors(npuc, model, inputs, without=()):
@@ -505,12 +539,21 @@ def test_an_archive_that_cannot_serve_is_refused(npuc):
         assert_refused(npuc.call("npu-check", *flags, input=STAGES), "--expect-tensors", words)
 
 
+def test_a_model_after_the_expected_files_is_explained(npuc):
+    result = npuc.call("npu-check", "--expect", "y.npy", "m.onnx")
+    words = "--expect took every argument up to 'm.onnx'; put MODEL before --expect"
+    assert_refused(result, words, status=2)
+
+
 def test_refusals(npuc):
     model, short = npuc.save(STAGES), npuc.save_array(np.zeros(3, np.float32))
+    turned, square = (npuc.save_array(np.zeros(shape, np.float32)) for shape in ((21, 9), (9, 9)))
     for flags, words in (
         (["--expect", short, short], "the model has 1, and 2 are given"),
         (["--expect", short], "is float32[9], but"),
         (["--input", short], "has the wrong shape"),
+        (["--input", turned], "transpose(1, 0)"),
+        (["--input", square], "the shape that the model was compiled for"),
         (["--reproducer", "."], "name a new or an empty directory"),
         (["--reproducer", short], "no directory"),
     ):

@@ -55,8 +55,9 @@ static const CommandOption options[] = {
                        .help = "run the compiled program in an npu-rpc, as for npu-run"},
     [OPTION_TOLERANCE] = {.name = "tolerance",
                           .value_name = "FRACTION",
-                          .help = "the error allowed in floats, as a fraction of the output's "
-                                  "largest magnitude (default: 1e-4 for float32)"},
+                          .help =
+                              "the relative error allowed in floats: a fraction of the output's "
+                              "largest magnitude (default: 1e-4 for float32)"},
     [OPTION_ABSOLUTE_TOLERANCE] = {.name = "absolute-tolerance",
                                    .value_name = "ERROR",
                                    .help = "a further error allowed, in integers too (default: 0)"},
