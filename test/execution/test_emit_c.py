@@ -259,13 +259,13 @@ def test_refusals(npuc, flags, words):
 def test_a_large_file_gets_a_warning_with_the_remedy(npuc):
     def warnings(weights, kind="c"):
         model = npuc.save(single_op("Add", [weights.size], constants=[weights]))
-        result = npuc.call("npu-compile", model, "--emit", kind, "-o", f"m.{kind}")
+        result = npuc.call("npu-compile", model, "--emit", kind, "-o", f"m_{kind}.{kind}")
         assert result.returncode == 0
         return result.stderr
 
     weights = random_array(1_300_000)
     warning = warnings(weights)
-    assert f"the C has {(npuc.folder / 'm.c').stat().st_size // 10**6} MB" in warning
+    assert f"the C has {(npuc.folder / 'm_c.c').stat().st_size // 10**6} MB" in warning
     assert "--emit static" in warning
     assert warnings(weights, "static") == warnings(weights[:1000]) == ""
 

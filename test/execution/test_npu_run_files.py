@@ -140,7 +140,8 @@ def test_random_inputs_repeat_and_stay_in_range(npuc):
 @pytest.mark.parametrize(
     ("inputs", "words"),
     [
-        ([X.T], ["'x'", "expected float32[2,3]", "holds float32[3,2]", "was compiled for"]),
+        ([X[:1]], ["'x'", "expected float32[2,3]", "holds float32[1,3]", "was compiled for"]),
+        ([X.T], ["'x'", "holds float32[3,2]", "transpose(1, 0)"]),
         ([X.astype(np.int64)], ["'x'", "holds int64[2,3]", "astype('float32')"]),
         ([], ["missing input 'x'", "--random-inputs"]),
         ([X, X], ["too many inputs"]),
