@@ -93,8 +93,7 @@ static LiveBlocks tightest_packing(Arena *arena, LiveBlocks in_time) {
 
 static void plan_arena(Arena *arena, MlirOperation entry) {
   OpList allocs = {0};
-  LiveBlocks blocks = {0};
-  Map numbers = {0};
+  Map by_alloc = {0};
   int position = 0;
   FOR_EACH_OP (op, op_body(entry)) {
     if (op_is(op, "loop.alloc") && !op_is_used(op))
@@ -104,17 +103,20 @@ static void plan_arena(Arena *arena, MlirOperation entry) {
       MlirOperation alloc = value_definition(used.items[i]);
       if (!op_is(alloc, "loop.alloc"))
         continue;
-      int *number = map_get(&numbers, alloc.ptr);
-      if (!number) {
-        number = arena_copy(arena, &allocs.count, 1, sizeof *number);
-        map_put(arena, &numbers, alloc.ptr, number);
+      LiveBlock *block = map_get(&by_alloc, alloc.ptr);
+      if (!block) {
+        block = ARENA_NEW(arena, LiveBlock, 1);
+        *block = (LiveBlock){reserved_bytes(alloc), position, .offset = -1};
+        map_put(arena, &by_alloc, alloc.ptr, block);
         VEC_PUSH(arena, &allocs, alloc);
-        VEC_PUSH(arena, &blocks, (LiveBlock){reserved_bytes(alloc), position, .offset = -1});
       }
-      blocks.items[*number].last = position;
+      block->last = position;
     }
     position += used.count > 0;
   }
+  LiveBlocks blocks = {0};
+  for (int i = 0; i < allocs.count; i++)
+    VEC_PUSH(arena, &blocks, *(LiveBlock *)map_get(&by_alloc, allocs.items[i].ptr));
   blocks = tightest_packing(arena, blocks);
   for (int i = 0; i < allocs.count; i++)
     place(allocs.items[i], SPACE_ARENA, blocks.items[i].offset);
