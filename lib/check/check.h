@@ -10,7 +10,7 @@ typedef struct {
   const char *model_path;
   FlagValues flags;
   CommandValues inputs;         // each "[NAME=]FILE"; those left out are seeded
-  CommandValues expected;       // a file for each output, or none
+  CommandValues expected;       // "[NAME=]FILE" for each output, or none
   const char *expected_tensors; // an archive of the model's tensors by name, or NULL
   const char *entry_name;       // NULL: the one that the files fit or, without files, every one
   int64_t threads;

@@ -29,11 +29,11 @@ NpucError *feed_find_entry(const NpucModel *model, const char *name, const NpucE
   return error;
 }
 
-static const char *input_names(Arena *arena, const NpucEntry *entry) {
-  Text names = {.arena = arena};
-  for (size_t i = 0; i < npuc_entry_input_count(entry); i++)
-    text_printf(&names, "%s'%s'", i ? ", " : "", npuc_entry_input(entry, i)->name);
-  return names.length ? text_string(&names) : "none";
+static const char *names_text(Arena *arena, TensorNames names) {
+  Text text = {.arena = arena};
+  for (int i = 0; i < names.count; i++)
+    text_printf(&text, "%s'%s'", i ? ", " : "", names.items[i]);
+  return text.length ? text_string(&text) : "none";
 }
 
 // The number of inputs if there is none of that name.
@@ -44,18 +44,16 @@ static size_t find_input(const NpucEntry *entry, const char *name) {
   return index;
 }
 
-static bool is_input_name(const NpucModel *model, const char *name) {
-  for (size_t i = 0; i < npuc_model_entry_count(model); i++) {
-    const NpucEntry *entry = npuc_model_entry(model, i);
-    if (find_input(entry, name) < npuc_entry_input_count(entry))
+static bool has_name(TensorNames names, const char *name) {
+  for (int i = 0; i < names.count; i++)
+    if (strcmp(names.items[i], name) == 0)
       return true;
-  }
   return false;
 }
 
 // Names and paths may both contain '='. Of all readings, the best has a known name and a file that
 // exists; a tie goes to the longer name.
-static Argument split_argument(Arena *arena, const NpucModel *model, const char *argument) {
+static Argument split_argument(Arena *arena, TensorNames names, const char *argument) {
   enum { UNKNOWN_NAME = 1, KNOWN_NAME, WHOLE_FILE, KNOWN_NAME_AND_FILE };
   Argument best = {.path = argument};
   int best_rank = access(argument, F_OK) == 0 ? WHOLE_FILE : 0;
@@ -64,7 +62,7 @@ static Argument split_argument(Arena *arena, const NpucModel *model, const char 
                       .path = equals + 1};
     bool exists = access(split.path, F_OK) == 0;
     int rank = exists ? UNKNOWN_NAME : 0;
-    if (is_input_name(model, split.name))
+    if (has_name(names, split.name))
       rank = exists ? KNOWN_NAME_AND_FILE : KNOWN_NAME;
     if (rank && rank >= best_rank) {
       best = split;
@@ -86,6 +84,22 @@ static TensorPlaces places_of(Arena *arena, const NpucEntry *entries, size_t cou
   }
   return are_outputs ? (TensorPlaces){"output", outputs, inputs}
                      : (TensorPlaces){"input", inputs, outputs};
+}
+
+static const char *input_names(Arena *arena, const NpucEntry *entry) {
+  return names_text(arena, places_of(arena, entry, 1, false).names);
+}
+
+static NpucError *read_arguments(Feed *feed, const char *const *arguments, int count,
+                                 const TensorPlaces *places, FileTensors *given) {
+  NpucError *error = NULL;
+  for (int i = 0; !error && i < count; i++) {
+    Argument argument = split_argument(&feed->arena, places->names, arguments[i]);
+    error = argument.name
+                ? tensor_file_read_named(&feed->store, argument.path, argument.name, given)
+                : tensor_file_read(&feed->store, argument.path, places, given);
+  }
+  return error;
 }
 
 // Along a bounded dimension, any size may be expected.
@@ -273,12 +287,8 @@ NpucError *feed_create(const NpucModel *model, const FeedRequest *request, Feed 
   TensorPlaces places = places_of(&feed->arena, entry ? entry : model->entries,
                                   entry ? 1 : model->entry_count, false);
   FileTensors given = {0};
-  for (int i = 0; !error && i < request->argument_count; i++) {
-    Argument argument = split_argument(&feed->arena, model, request->arguments[i]);
-    error = argument.name
-                ? tensor_file_read_named(&feed->store, argument.path, argument.name, &given)
-                : tensor_file_read(&feed->store, argument.path, &places, &given);
-  }
+  if (!error)
+    error = read_arguments(feed, request->arguments, request->argument_count, &places, &given);
   if (!error)
     error = entry ? bind_entry(feed, entry, given, true) : bind_first_fit(feed, model, given);
   if (!error)
@@ -310,13 +320,15 @@ static NpucError *bind_expected(Feed *feed, FileTensor given, Tensor *expected) 
                    typed_shape_text(&feed->arena, tensor->type, tensor->shape, tensor->rank));
 }
 
-NpucError *feed_read_expected(Feed *feed, const char *const *paths, int path_count,
+NpucError *feed_read_expected(Feed *feed, const char *const *arguments, int count,
                               Tensor *expected) {
   TensorPlaces places = places_of(&feed->arena, feed->entry, 1, true);
   FileTensors given = {0};
-  NpucError *error = NULL;
-  for (int i = 0; !error && i < path_count; i++)
-    error = tensor_file_read(&feed->store, paths[i], &places, &given);
+  NpucError *error = read_arguments(feed, arguments, count, &places, &given);
+  for (int i = 0; !error && i < given.count; i++)
+    if (given.items[i].name && !has_name(places.names, given.items[i].name))
+      error = error_new("there is no output '%s'; the model has %s", given.items[i].name,
+                        names_text(&feed->arena, places.names));
   if (!error && given.count != places.names.count)
     error = error_new("--expect needs a tensor for each output: the model has %d, and %d are given",
                       places.names.count, given.count);

@@ -26,8 +26,8 @@ NPUC_MUST_USE NpucError *feed_create(const NpucModel *model, const FeedRequest *
                                      Feed *feed);
 void feed_free(Feed *feed);
 
-// Gives `expected` a tensor for each output, from files in the outputs' order or archives.
-NPUC_MUST_USE NpucError *feed_read_expected(Feed *feed, const char *const *paths, int path_count,
+// Gives `expected` a tensor for each output, from arguments of the form "[NAME=]FILE".
+NPUC_MUST_USE NpucError *feed_read_expected(Feed *feed, const char *const *arguments, int count,
                                             Tensor *expected);
 
 // After a run that succeeded, gives `output_tensors` their true shapes.

@@ -558,7 +558,11 @@ def test_refusals(npuc):
         (["--reproducer", short], "no directory"),
     ):
         assert_refused(npuc.call("npu-check", model, *flags), words)
-    assert npuc.call("npu-check", model, "--tolerance", "-1").returncode == 2
+    for fraction in "-1", "1", "5", "nan", "5%":
+        result = npuc.call("npu-check", model, "--tolerance", fraction)
+        assert_refused(result, "0.05 for 5%", status=2)
+    result = npuc.call("npu-check", model, "--absolute-tolerance", "inf")
+    assert_refused(result, "not negative", status=2)
 
 
 def test_no_temporary_is_left(npuc):

@@ -214,6 +214,19 @@ def test_one_archive_holds_a_whole_check(npuc):
     assert result.returncode == 1 and "output 'negated' differs" in result.stdout
 
 
+def test_expected_outputs_go_by_name(npuc):
+    command = ["npu-check", npuc.save(MODEL), *npuc.input_flags([X, BIAS]), "--expect"]
+    difference, negated = npuc.save_array(X - BIAS), write(npuc, "n.npz", npz(-BIAS))
+    for first in f"difference={difference}", difference:
+        report = npuc.succeed(*command, f"negated={negated}", first)
+        assert report.count("agrees with the expected file") == 2
+    for name, words in (
+        ("sum", "no output 'sum'; the model has 'difference', 'negated'"),
+        ("negated", "more than once"),
+    ):
+        assert_refused(npuc.call(*command, f"negated={negated}", f"{name}={difference}"), words)
+
+
 def test_constants_come_from_an_archive(npuc):
     model, archive = npuc.save(MODEL), write(npuc, "c.npz", npz(a=X, b=np.float64(BIAS)))
     result = npuc.call("npu-compile", model, "--const", archive, "-o", "both.so")

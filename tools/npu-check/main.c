@@ -26,13 +26,13 @@ static const CommandOption options[] = {
                       .value_name = "[NAME=]FILE",
                       .repeatable = true,
                       .help = "an input, as for npu-run; those not given get seeded values"},
-    [OPTION_EXPECT] = {.name = "expect",
-                       .value_name = "FILE...",
-                       .repeatable = true,
-                       .takes_list = true,
-                       .help =
-                           "the expected outputs in the model's order, as .npy or ONNX .pb, or by "
-                           "name in an .npz"},
+    [OPTION_EXPECT] =
+        {.name = "expect",
+         .value_name = "[NAME=]FILE...",
+         .repeatable = true,
+         .takes_list = true,
+         .help =
+             "the expected outputs, by name or in the model's order, as .npy, .npz or ONNX .pb"},
     [OPTION_EXPECT_TENSORS] =
         {.name = "expect-tensors",
          .value_name = "FILE",
@@ -88,17 +88,19 @@ static const Command own_command = {
 };
 
 // NULL, or the complaint. Leaves `value` alone when the option is not given.
-static const char *read_tolerance(Arena *arena, const CommandLine *line, int option,
+static const char *read_tolerance(Arena *arena, const CommandLine *line, int option, double limit,
                                   double *value) {
   const char *text = command_line_string(line, option, NULL);
   if (!text)
     return NULL;
   char *end;
   *value = strtod(text, &end);
-  if (end != text && !*end && isfinite(*value) && *value >= 0)
+  if (end != text && !*end && *value >= 0 && *value < limit)
     return NULL;
-  return command_misuse(arena, &own_command, "--%s takes a number that is not negative, not '%s'",
-                        options[option].name, text);
+  const char *wanted = isinf(limit) ? "a number that is not negative"
+                                    : "a fraction from 0 to below 1, such as 0.05 for 5%";
+  return command_misuse(arena, &own_command, "--%s takes %s, not '%s'", options[option].name,
+                        wanted, text);
 }
 
 static void print_warning(const char *message, void *unused) {
@@ -121,11 +123,12 @@ static const char *read_request(Arena *arena, const CommandLine *line, CheckRequ
                      .warn = print_warning,
                      .reproducer = command_line_string(line, OPTION_REPRODUCER, NULL)};
   const char *complaint = rpc_url_misuse(arena, &own_command, request->remote);
+  // With a fraction of 1, an output of zeros would agree with any other.
   if (!complaint)
-    complaint = read_tolerance(arena, line, OPTION_TOLERANCE, &request->tolerance.relative);
-  return complaint
-             ? complaint
-             : read_tolerance(arena, line, OPTION_ABSOLUTE_TOLERANCE, &request->tolerance.absolute);
+    complaint = read_tolerance(arena, line, OPTION_TOLERANCE, 1, &request->tolerance.relative);
+  return complaint ? complaint
+                   : read_tolerance(arena, line, OPTION_ABSOLUTE_TOLERANCE, INFINITY,
+                                    &request->tolerance.absolute);
 }
 
 static NpucError *act(Invocation *call) {
