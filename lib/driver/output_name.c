@@ -1,7 +1,6 @@
 #include "driver/output_name.h"
 
 #include "codegen/embed/interface.h"
-#include "driver/embedding.h"
 #include "driver/model_kind.h"
 #include "driver/output.h"
 
@@ -46,14 +45,15 @@ NpucError *output_spare_source(const char *path, NpucEmit emit) {
   static const char *const sources[] = {".c", ".h", ".cc", ".cpp", ".hpp"};
   // An artifact or a library is under such a name after a compile with the wrong --emit.
   static const char *const marks[] = {EMBEDDING_MARK, "\177ELF", "!<arch>\n"};
-  // The other kinds of text have no mark, and must be free to replace themselves.
-  if ((emit != NPUC_EMIT_SO && !emit_is_embedding(emit)) || output_is_stream(path))
+  // A GPU's source belongs under such names, and must be free to replace itself.
+  if (emit == NPUC_EMIT_SOURCE || output_is_stream(path))
     return NULL;
   bool is_source = false;
   for (int i = 0; !is_source && i < COUNT_OF(sources); i++)
     is_source = leads_to_extension(path, sources[i]);
   return is_source && file_is_foreign(path, marks, COUNT_OF(marks))
-             ? error_new("cannot write '%s': a file that npuc has not written is there; move it, "
+             ? error_new("cannot write '%s': it would replace source that npuc has not written; "
+                         "move that, "
                          "or give the output another name",
                          path)
              : NULL;

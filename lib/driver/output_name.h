@@ -6,7 +6,7 @@
 // Refuses the path of an ONNX model that exists. No output is ONNX, so the name is a slip.
 NPUC_MUST_USE NpucError *output_spare_model(const char *path);
 
-// Refuses to put portable C, an artifact or a library in the place of the user's own source.
+// Refuses to put an output in the place of the user's own C or C++ source.
 NPUC_MUST_USE NpucError *output_spare_source(const char *path, NpucEmit emit);
 
 // Whether a regular file is there, and is not empty.

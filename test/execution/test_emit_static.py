@@ -146,7 +146,7 @@ def test_the_users_source_and_models_are_not_replaced(npuc):
     (npuc.folder / "link").symlink_to("other.onnx")
     graph = npuc.save(npuc.emit(model, "graph"))
     before = contents(npuc.folder)
-    for kind in "c", "static", "so":
+    for kind in "c", "static", "so", "loop", "asm":
         for path, words in ("app.c", "has not written"), ("other.onnx", "not ONNX"):
             assert_refused(npuc.call("npu-compile", model, "--emit", kind, "-o", path), words)
     assert_refused(npuc.call("npu-compile", model, "--emit", "te", "-o", "link"), "not ONNX")
