@@ -27,6 +27,15 @@ PYTHON_MODULES = ["npuc", "npuc.onnx_backend", "npuc.te"]
 DESCRIBED_TARGETS = ["x86-64-v3", "cuda", "npu", "vta"]
 IDENTITY = "func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> { return %x : tensor<4xf32> }"
 
+# With each key that only some tensors have.
+SIGNATURE = """
+func.func @main(%x: tensor<4xi8> {npuc.scale = 0.5, npuc.zero_point = 1 : i64,
+                                  npuc.default = dense<1> : tensor<4xi8>}, %n: tensor<i64>)
+    -> (tensor<4xi8> {npuc.scale = 0.5, npuc.zero_point = 1 : i64, npuc.sizes = ["n"]},
+        tensor<i64> {npuc.size = "n"}) {
+  return %x, %n : tensor<4xi8>, tensor<i64>
+}"""
+
 
 def read(path: Path) -> str:
     return path.read_text(encoding="utf-8")
@@ -127,6 +136,14 @@ def model_outputs(folder: Path) -> Iterator[tuple[str, str]]:
     yield "npu-sim", run("npu-sim", "run", streams / "stream_0.bin", "--events")
 
 
+def tensor_outputs(folder: Path) -> Iterator[tuple[str, str]]:
+    artifact, model = folder / "signature.so", folder / "signature.mlir"
+    model.write_text(SIGNATURE, encoding="utf-8")
+    run("npu-compile", model, "-o", artifact)
+    yield "npu-run", run("npu-run", artifact, "--json", "--random-inputs")
+    yield "npu-run --signature", run("npu-run", artifact, "--json", "--signature")
+
+
 def gpu_outputs(folder: Path) -> Iterator[tuple[str, str]]:
     artifact, model = folder / "gpu.so", folder / "gpu.mlir"
     model.write_text(IDENTITY, encoding="utf-8")
@@ -150,7 +167,7 @@ def tuner_outputs(folder: Path) -> Iterator[tuple[str, str]]:
 
 def json_outputs() -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
-        for outputs in model_outputs, gpu_outputs, tuner_outputs:
+        for outputs in model_outputs, tensor_outputs, gpu_outputs, tuner_outputs:
             for source, text in outputs(Path(folder)):
                 yield from (f"json {source} {key}" for key in keys(json.loads(text)))
 
