@@ -161,6 +161,12 @@ size_t npuc_instance_thread_count(const NpucInstance *instance);
 // The GPU that the instance runs on, or NULL if the model is for none. The model owns the name.
 const char *npuc_instance_device_name(const NpucInstance *instance);
 
+// Refuses an instance that is NULL, or is not of that entry point of that artifact. The functions
+// of a static library's header call it, since two models may take buffers of the same sizes.
+NPUC_MUST_USE NpucError *npuc_instance_check_linked(const NpucInstance *instance,
+                                                    const NpucLinkedArtifact *artifact,
+                                                    size_t entry_index);
+
 // The caller's memory, aligned to the size of an element. `bytes` must equal the signature's.
 typedef struct {
   const void *data;

@@ -377,6 +377,18 @@ static NpucError *check_call(const NpucEntry *entry, const NpucInput *inputs, si
   return entry_check_buffers(entry, inputs, outputs);
 }
 
+NpucError *npuc_instance_check_linked(const NpucInstance *instance,
+                                      const NpucLinkedArtifact *artifact, size_t entry_index) {
+  if (!instance)
+    return error_new("the instance is NULL");
+  const NpucEntry *entry = instance->entry;
+  if (!artifact || entry->model->linked != artifact)
+    return error_new("the instance is of another model");
+  return entry == npuc_model_entry(entry->model, entry_index)
+             ? NULL
+             : error_new("the instance is of another entry point, '%s'", entry->name);
+}
+
 static NpucError *run_alone(NpucInstance *instance, const NpucInput *inputs,
                             const NpucOutput *outputs, size_t delegated_runs) {
   if (atomic_exchange(&instance->running, true))

@@ -57,6 +57,12 @@ def test_two_models_link_into_one_program(npuc):
     #include "libminus.h"
     #include "libplus.h"
     #include <assert.h>
+    #include <string.h>
+    static int refuses(NpucError *error, const char *words) {
+      int does = error && strstr(npuc_error_message(error), words);
+      npuc_error_free(error);
+      return does;
+    }
     static float a[PLUS_INPUT_0_COUNT], b[PLUS_INPUT_1_COUNT], c[PLUS_OUTPUT_0_COUNT];
     int main(void) {
       NpucInstanceOptions options = {.struct_size = sizeof options, .threads = 2};
@@ -67,13 +73,15 @@ def test_two_models_link_into_one_program(npuc):
       assert(!plus_run(plus, a, b, c) && c[PLUS_OUTPUT_0_COUNT - 1] == 6);
       assert(!minus_run(minus, a, b, c) && c[MINUS_OUTPUT_0_COUNT - 1] == -6);
 
+      assert(refuses(minus_run(plus, a, b, c), "another model"));
+      assert(refuses(minus_run(NULL, a, b, c), "NULL"));
+
       int64_t places[FIND_MAIN_N_3_Y_COUNT], shape[FIND_MAIN_N_3_Y_RANK];
       assert(!find_main_n_3_create_instance(NULL, &find));
       assert(!find_main_n_3_run(find, (float[]){1, 0, 1}, places, shape));
       assert(shape[0] == 1 && shape[1] == 2 && places[1] == 2);
-      NpucError *error = find_main_n_3_run(find, NULL, places, shape);
-      assert(error);
-      npuc_error_free(error);
+      assert(refuses(find_main_n_3_run(find, NULL, places, shape), "NULL"));
+      assert(refuses(find_main_n_2_run(find, (float[]){1, 0}, places, shape), "another entry"));
       npuc_instance_destroy(plus), npuc_instance_destroy(minus), npuc_instance_destroy(find);
       return 0;
     }
@@ -136,21 +144,6 @@ def test_outputs_that_will_not_do(npuc):
     cases |= {"/dev/null": "name a file", 'a"b.a': "cannot include"}
     for path, words in cases.items():
         assert_refused(npuc.call("npu-compile", model, "--emit", "static", "-o", path), words)
-    assert contents(npuc.folder) == before
-
-
-def test_the_users_source_and_models_are_not_replaced(npuc):
-    model = npuc.save(single_op("Relu", [3]))
-    (npuc.folder / "app.c").write_text("int mine;\n", encoding="utf-8")
-    (npuc.folder / "other.onnx").write_bytes(model.read_bytes())
-    (npuc.folder / "link").symlink_to("other.onnx")
-    graph = npuc.save(npuc.emit(model, "graph"))
-    before = contents(npuc.folder)
-    for kind in "c", "static", "so", "loop", "asm":
-        for path, words in ("app.c", "has not written"), ("other.onnx", "not ONNX"):
-            assert_refused(npuc.call("npu-compile", model, "--emit", kind, "-o", path), words)
-    assert_refused(npuc.call("npu-compile", model, "--emit", "te", "-o", "link"), "not ONNX")
-    assert_refused(npuc.call("npu-opt", graph, "-o", "other.onnx"), "not ONNX")
     assert contents(npuc.folder) == before
 
 

@@ -96,7 +96,10 @@ static const char library_entry[] =
     "// Returns NULL, or an error that the caller frees with npuc_error_free.\n"
     "static inline NpucError *{stem}_run({parameters}) {\n"
     "{buffers}"
-    "  NpucError *npuc_failure = npuc_instance_run(instance, {inputs}, {outputs});\n"
+    "  NpucError *npuc_failure = npuc_instance_check_linked(instance, &{prefix}_artifact, "
+    "{number});\n"
+    "  if (!npuc_failure)\n"
+    "    npuc_failure = npuc_instance_run(instance, {inputs}, {outputs});\n"
     "{shapes}"
     "  return npuc_failure;\n"
     "}\n";
