@@ -19,6 +19,7 @@
 #include "passes/pipelines.h"
 #include "passes/tuning.h"
 #include "schedule/intrinsics/library.h"
+#include "support/spared_files.h"
 #include "target/portable.h"
 
 #include <string.h>
@@ -60,13 +61,7 @@ static NpucError *check_file(const char *model_path, const char *path,
     return error_new("cannot write '%s': it is the model itself", path);
   if (is_option_input(path, options))
     return error_new("cannot write '%s': it is an input of this compile", path);
-  NpucError *error = output_spare_model(path);
-  if (error)
-    return error;
-  OutputFile *trial;
-  error = output_file_open(path, &trial);
-  output_file_discard(trial);
-  return error;
+  return file_check_output(path);
 }
 
 static NpucError *check_embedding(const char *model_path, const char *path,

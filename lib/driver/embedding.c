@@ -6,6 +6,7 @@
 #include "codegen/embed/sample.h"
 #include "driver/output.h"
 #include "driver/output_name.h"
+#include "support/spared_files.h"
 
 #include <string.h>
 

@@ -2,14 +2,8 @@
 
 #include <ctype.h>
 #include <string.h>
-#include <strings.h>
 
 enum { SAMPLE_BYTES = 512, ONNX_FIRST_BYTE = 0x08 };
-
-bool path_has_extension(const char *path, const char *extension) {
-  const char *dot = strrchr(path, '.');
-  return dot && strcasecmp(dot, extension) == 0;
-}
 
 // The name decides only where the content does not, so that a damaged file gets the right error.
 bool model_is_onnx(const char *path, const MappedFile *file) {

@@ -1,7 +1,7 @@
 #include "driver/output.h"
 
-#include "driver/output_name.h"
 #include "ir/stored.h"
+#include "support/spared_files.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -10,13 +10,8 @@
 bool output_is_standard(const char *path) { return strcmp(path, "-") == 0; }
 
 bool output_is_stream(const char *path) {
-  static const char *const descriptors[] = {"/dev/stdout", "/dev/stderr", "/dev/fd/",
-                                            "/proc/self/fd/"};
-  for (int i = 0; i < COUNT_OF(descriptors); i++)
-    if (strncmp(path, descriptors[i], strlen(descriptors[i])) == 0)
-      return true;
   struct stat status;
-  return output_is_standard(path) ||
+  return output_is_standard(path) || path_names_descriptor(path) ||
          (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
 }
 
@@ -24,7 +19,7 @@ NpucError *output_open(const char *path, Output *output) {
   *output = (Output){0};
   if (output_is_standard(path))
     return NULL;
-  NpucError *error = output_spare_model(path);
+  NpucError *error = file_spare(path);
   return error ? error : output_file_open(path, &output->file);
 }
 

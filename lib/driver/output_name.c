@@ -1,24 +1,9 @@
 #include "driver/output_name.h"
 
 #include "codegen/embed/interface.h"
-#include "driver/model_kind.h"
+#include "driver/embedding.h"
 #include "driver/output.h"
-
-#include <stdlib.h>
-#include <sys/stat.h>
-
-// A write follows links, so the name at their end counts too.
-static bool leads_to_extension(const char *path, const char *extension) {
-  char *real = realpath(path, NULL);
-  bool has = path_has_extension(path, extension) || (real && path_has_extension(real, extension));
-  free(real);
-  return has;
-}
-
-bool file_has_content(const char *path) {
-  struct stat status;
-  return stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size;
-}
+#include "support/spared_files.h"
 
 bool file_is_foreign(const char *path, const char *const *marks, int count) {
   if (!file_has_content(path))
@@ -33,14 +18,6 @@ bool file_is_foreign(const char *path, const char *const *marks, int count) {
   return is_foreign;
 }
 
-NpucError *output_spare_model(const char *path) {
-  return leads_to_extension(path, ".onnx") && !output_is_stream(path) && file_has_content(path)
-             ? error_new("cannot write '%s': it would replace an .onnx file, and the output is not "
-                         "ONNX; give the output another name",
-                         path)
-             : NULL;
-}
-
 NpucError *output_spare_source(const char *path, NpucEmit emit) {
   static const char *const sources[] = {".c", ".h", ".cc", ".cpp", ".hpp"};
   // An artifact or a library is under such a name after a compile with the wrong --emit.
@@ -48,13 +25,14 @@ NpucError *output_spare_source(const char *path, NpucEmit emit) {
   // A GPU's source belongs under such names, and must be free to replace itself.
   if (emit == NPUC_EMIT_SOURCE || output_is_stream(path))
     return NULL;
-  bool is_source = false;
+  // MLIR may replace MLIR, and so may the other text that has no mark.
+  bool is_source =
+      (emit == NPUC_EMIT_SO || emit_is_embedding(emit)) && path_leads_to_extension(path, ".mlir");
   for (int i = 0; !is_source && i < COUNT_OF(sources); i++)
-    is_source = leads_to_extension(path, sources[i]);
+    is_source = path_leads_to_extension(path, sources[i]);
   return is_source && file_is_foreign(path, marks, COUNT_OF(marks))
-             ? error_new("cannot write '%s': it would replace source that npuc has not written; "
-                         "move that, "
-                         "or give the output another name",
+             ? error_new("cannot write '%s': it would replace source that may be your own; move "
+                         "that, or give the output another name",
                          path)
              : NULL;
 }

@@ -3,16 +3,10 @@
 
 #include "driver/session.h"
 
-// Refuses the path of an ONNX model that exists. No output is ONNX, so the name is a slip.
-NPUC_MUST_USE NpucError *output_spare_model(const char *path);
-
-// Refuses to put an output in the place of the user's own C or C++ source.
+// Refuses to put an output in the place of the user's own C, C++ or MLIR.
 NPUC_MUST_USE NpucError *output_spare_source(const char *path, NpucEmit emit);
 
-// Whether a regular file is there, and is not empty.
-bool file_has_content(const char *path);
-
-// Whether it has content that begins with none of the `count` marks.
+// Whether a file has content that begins with none of the `count` marks.
 bool file_is_foreign(const char *path, const char *const *marks, int count);
 
 // For an artifact whose name is that of another kind of output.

@@ -1,6 +1,5 @@
 #include "driver/reporting.h"
 
-#include "driver/model_kind.h"
 #include "driver/output.h"
 #include "passes/module_target.h"
 

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -90,6 +91,19 @@ bool file_starts_with(const MappedFile *file, const char *prefix) {
   return file->size >= strlen(prefix) && memcmp(file->bytes, prefix, strlen(prefix)) == 0;
 }
 
+bool path_has_extension(const char *path, const char *extension) {
+  const char *dot = strrchr(path, '.');
+  return dot && strcasecmp(dot, extension) == 0;
+}
+
+bool path_names_descriptor(const char *path) {
+  static const char *const starts[] = {"/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/"};
+  for (int i = 0; i < COUNT_OF(starts); i++)
+    if (strncmp(path, starts[i], strlen(starts[i])) == 0)
+      return true;
+  return false;
+}
+
 bool file_is_same(const char *a, const char *b) {
   struct stat first, second;
   return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
@@ -131,12 +145,6 @@ static const char *directory_prefix(Arena *arena, const char *path) {
   return arena_string(arena, path, slash ? (size_t)(slash - path) + 1 : 0);
 }
 
-// /dev/stdout may lead to a regular file, but it means the open descriptor, not that file's name.
-static bool names_descriptor(const char *path) {
-  return strncmp(path, "/dev/fd/", strlen("/dev/fd/")) == 0 ||
-         strncmp(path, "/proc/self/fd/", strlen("/proc/self/fd/")) == 0;
-}
-
 // Unlike realpath, this follows a link to a file that does not exist yet.
 static int find_destination(OutputFile *output) {
   const char *path = output->path;
@@ -151,7 +159,7 @@ static int find_destination(OutputFile *output) {
   } else if (errno != ENOENT || !*path) {
     return errno;
   }
-  for (int depth = 0; !names_descriptor(path); depth++) {
+  for (int depth = 0; !path_names_descriptor(path); depth++) {
     char link[PATH_MAX];
     ssize_t length = readlink(path, link, sizeof link);
     if (length <= 0) {

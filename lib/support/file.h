@@ -21,6 +21,12 @@ NPUC_MUST_USE NpucError *file_map_descriptor(int descriptor, const char *path, M
 
 bool file_starts_with(const MappedFile *file, const char *prefix);
 
+// In either case of letters. `extension` starts with its dot.
+bool path_has_extension(const char *path, const char *extension);
+
+// As /dev/stdout does. That may lead to a regular file, but it means the open descriptor.
+bool path_names_descriptor(const char *path);
+
 // Whether both paths lead to one regular file.
 bool file_is_same(const char *a, const char *b);
 

@@ -161,6 +161,7 @@ enum {
   STREAM = 1 << FILE_AS_STREAM,
   PROGRAM = MODEL | ONNX | ARTIFACT,
   ANY = (STREAM << 1) - 1,
+  AS_OUTPUT = STREAM << 1, // an output may be of this kind, and so may replace it
 };
 
 typedef struct {
@@ -193,10 +194,10 @@ static const Kind placeholders[] = {
 // The first that matches counts.
 static const Kind kinds[] = {
     {"\177ELF", NULL, "an artifact or other compiled code", "npu-run runs an artifact",
-     MODEL | ONNX | MLIR, ARTIFACT},
-    {"!<arch>", NULL, "a static library", "link it into a program", PROGRAM, 0},
-    {"NPUCSTRM", NULL, "a command stream", "npu-sim runs it", PROGRAM, STREAM},
-    {"ML\xEFR", NULL, "MLIR bytecode", COMPILE, MODEL | MLIR},
+     MODEL | ONNX | MLIR, ARTIFACT | AS_OUTPUT},
+    {"!<arch>", NULL, "a static library", "link it into a program", PROGRAM, AS_OUTPUT},
+    {"NPUCSTRM", NULL, "a command stream", "npu-sim runs it", PROGRAM, STREAM | AS_OUTPUT},
+    {"ML\xEFR", NULL, "MLIR bytecode", COMPILE, MODEL | MLIR | AS_OUTPUT},
     {"\x93NUMPY", NULL, "a NumPy array", "give it to --input", PROGRAM, TENSOR},
     {ZIP, is_npz, "a NumPy .npz archive", "give it to --input", PROGRAM, TENSOR},
     {ZIP, is_torch_archive, "a PyTorch checkpoint", FROM_PYTORCH, 0},
@@ -224,15 +225,16 @@ static const Kind kinds[] = {
     {"\x89PNG", NULL, "a PNG image", DECODE, 0},
     {"\xFF\xD8\xFF", NULL, "a JPEG image", DECODE, 0},
     {NULL, is_zeros, "a file that starts with nothing but zeros",
-     "if it is an unfinished download, fetch it again", PROGRAM, 0},
-    {NULL, is_utf16, "UTF-16 text", "save it as UTF-8", ANY & ~(ARTIFACT | TENSOR | ONNX), 0},
-    {NULL, is_xml, "an XML file", NULL, 0, 0},
+     "if it is an unfinished download, fetch it again", PROGRAM, AS_OUTPUT},
+    {NULL, is_utf16, "UTF-16 text", "save it as UTF-8", ANY & ~(ARTIFACT | TENSOR | ONNX),
+     AS_OUTPUT},
+    {NULL, is_xml, "an XML file", NULL, 0, AS_OUTPUT},
     {NULL, is_tuning, "a tuning database", "give it to npu-compile --tuning", PROGRAM | TARGET,
      TUNING},
-    {NULL, is_json, "a JSON file", NULL, 0, TARGET | TUNING},
-    {NULL, is_mlir_text, "MLIR text", COMPILE, MODEL | MLIR},
+    {NULL, is_json, "a JSON file", NULL, 0, TARGET | TUNING | AS_OUTPUT},
+    {NULL, is_mlir_text, "MLIR text", COMPILE, MODEL | MLIR | AS_OUTPUT},
     {NULL, is_text, NULL, "if it is what a failed download left, fetch the file again", ONNX,
-     MODEL | MLIR | TARGET | TUNING | STREAM},
+     MODEL | MLIR | TARGET | TUNING | STREAM | AS_OUTPUT},
 };
 
 static const struct {
@@ -265,11 +267,24 @@ static const char *name_of_text(Arena *arena, const Sample *sample) {
       printable(arena, arena_string(arena, text, length < QUOTED_BYTES ? length : QUOTED_BYTES)));
 }
 
+static Sample sample_of(const MappedFile *file) {
+  Sample sample = {.size = file->size < SAMPLE_BYTES ? file->size : SAMPLE_BYTES};
+  memcpy(sample.bytes, file->bytes, sample.size);
+  return sample;
+}
+
+const char *file_irreplaceable_kind(const MappedFile *file) {
+  if (!file->size)
+    return NULL;
+  Sample sample = sample_of(file);
+  const Kind *kind = find_kind(&sample, kinds, COUNT_OF(kinds));
+  return kind && !(kind->serves & AS_OUTPUT) ? kind->name : NULL;
+}
+
 NpucError *file_refuse_misfit(const MappedFile *file, FileRole role) {
   if (!file->size)
     return NULL;
-  Sample sample = {.size = file->size < SAMPLE_BYTES ? file->size : SAMPLE_BYTES};
-  memcpy(sample.bytes, file->bytes, sample.size);
+  Sample sample = sample_of(file);
   const Kind *kind = find_kind(&sample, placeholders, COUNT_OF(placeholders));
   if (!kind && role != FILE_AS_WEIGHTS)
     kind = find_kind(&sample, kinds, COUNT_OF(kinds));

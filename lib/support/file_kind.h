@@ -21,3 +21,6 @@ NPUC_MUST_USE NpucError *file_refuse_misfit(const MappedFile *file, FileRole rol
 
 // For a file that could not be read: the above in place of `error`, if it has more to say.
 NPUC_MUST_USE NpucError *file_explain(NpucError *error, const MappedFile *file, FileRole role);
+
+// Such as "a NumPy array". NULL if the file is of no known kind, or of one that outputs have too.
+const char *file_irreplaceable_kind(const MappedFile *file);

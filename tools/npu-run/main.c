@@ -6,6 +6,7 @@
 #include "runtime/tensor_file.h"
 #include "support/clock.h"
 #include "support/program.h"
+#include "support/spared_files.h"
 
 enum {
   OPTION_INPUT,
@@ -180,23 +181,49 @@ static NpucError *show_devices(const CommandLine *line, const NpucModel *model, 
   return error;
 }
 
+static const char *output_path(Arena *arena, const char *directory, int index) {
+  return arena_printf(arena, "%s/output_%d.npy", directory, index);
+}
+
 // All or none, so that the outputs of two runs never mix.
 static NpucError *write_outputs(Arena *arena, const char *directory, const Feed *feed) {
   int count = (int)npuc_entry_output_count(feed->entry);
   OutputFile **files = ARENA_NEW(arena, OutputFile *, count);
   NpucError *error = directory_create(directory);
   for (int i = 0; !error && i < count; i++)
-    error = npy_prepare(arena_printf(arena, "%s/output_%d.npy", directory, i),
-                        &feed->output_tensors[i], &files[i]);
+    error = npy_prepare(output_path(arena, directory, i), &feed->output_tensors[i], &files[i]);
   if (!error)
     return output_files_commit(files, count);
   output_files_discard(files, count);
   return error;
 }
 
+static void warn_about_older_outputs(Arena *arena, const char *directory, int count) {
+  const char *next = output_path(arena, directory, count);
+  if (file_has_content(next))
+    program_warn(arena_printf(arena,
+                              "'%s' and any later output are not from this run, which has %d", next,
+                              count),
+                 (void *)command.name);
+}
+
+// Before the run, which may be long.
+static NpucError *check_trace(const CommandLine *line) {
+  const char *path = command_line_string(line, OPTION_TRACE, NULL);
+  if (!path)
+    return NULL;
+  bool is_artifact = file_is_same(path, line->positionals.items[0]);
+  if (is_artifact || file_is_same(path, command_line_string(line, OPTION_DRIVER, "")))
+    return error_new("--trace %s: that is the %s; give the trace another name", path,
+                     is_artifact ? "artifact" : "driver");
+  return file_spare(path);
+}
+
 static NpucError *write_files(Arena *arena, const CommandLine *line, const RunResult *result) {
   const char *directory = command_line_string(line, OPTION_OUTPUT_DIR, NULL);
   NpucError *error = directory ? write_outputs(arena, directory, result->feed) : NULL;
+  if (!error && directory)
+    warn_about_older_outputs(arena, directory, (int)npuc_entry_output_count(result->feed->entry));
   const char *trace_path = command_line_string(line, OPTION_TRACE, NULL);
   if (error || !trace_path)
     return error;
@@ -258,6 +285,8 @@ static NpucError *run_model(const CommandLine *line, const NpucModel *model, dou
   if (!error && !model->npu)
     error = refuse_options(line, OPTION_DRIVER, OPTION_DUMP_STREAMS, "an NPU",
                            "--target npu or --target vta");
+  if (!error)
+    error = check_trace(line);
   if (!error)
     error = do_job(report->arena, line, (JobSubject){feed.entry, feed.inputs, feed.outputs, NULL},
                    &client, &job);

@@ -6,11 +6,13 @@
 #include "support/encoding.h"
 #include "support/file_kind.h"
 #include "support/program.h"
+#include "support/spared_files.h"
 #include "target/target.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -102,9 +104,17 @@ static NpucError *read_stream(Job *job, const MappedFile *file) {
   return NULL;
 }
 
+// A DRAM image may begin as any kind of file does, so an earlier one is known by its size.
+static NpucError *write_output(const Job *job, const void *bytes, size_t size) {
+  struct stat status;
+  bool is_earlier = stat(job->output, &status) == 0 && (size_t)status.st_size == size;
+  NpucError *error = is_earlier ? NULL : file_spare(job->output);
+  return error ? error : file_write(job->output, bytes, size);
+}
+
 static NpucError *deliver(const Job *job, const Text *text) {
   if (job->output)
-    return file_write(job->output, text_string(text), text->length);
+    return write_output(job, text_string(text), text->length);
   *job->report = *text;
   return NULL;
 }
@@ -153,7 +163,7 @@ static NpucError *run_on(Job *job, uint8_t *image) {
   NpucError *error = stream_run(job->arena, &job->stream, image, pace, &timing);
   if (error)
     return error_wrap(error, "%s", job->path);
-  error = job->output ? file_write(job->output, image, (size_t)job->stream.dram_bytes) : NULL;
+  error = job->output ? write_output(job, image, (size_t)job->stream.dram_bytes) : NULL;
   if (error)
     return error;
   bool with_events = command_line_has(line, OPTION_EVENTS);

@@ -6,9 +6,9 @@
 #include "outcome.h"
 #include "progress.h"
 #include "rpc/url.h"
-#include "support/file.h"
 #include "support/program.h"
 #include "support/signals.h"
+#include "support/spared_files.h"
 #include "tune/shard.h"
 #include "tuning_db/tuning_db.h"
 
@@ -198,10 +198,7 @@ static NpucError *check_plot(const char *path, const char *model, const char *da
   if (strcmp(path, database) == 0 || file_is_same(path, database) || file_is_same(path, model))
     return error_new("--plot %s: that is the %s; give the plot another name", path,
                      file_is_same(path, model) ? "model" : "database");
-  OutputFile *trial;
-  NpucError *error = output_file_open(path, &trial);
-  output_file_discard(trial);
-  return error;
+  return file_check_output(path);
 }
 
 static NpucError *tune(const CommandLine *line, Display *display, Text *report) {
