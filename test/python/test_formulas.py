@@ -194,12 +194,42 @@ A, N, K = te.placeholder(4, name="A"), te.placeholder(4, "int8"), te.reduce_axis
         (lambda i: A[i + 1], r'^the stage "y" reads "A": index 0 runs from 1 to 4.*otherwise='),
         (lambda i: A[te.minimum(i + 1, 4)], "runs from 1 to 4"),
         (lambda i: te.sum(A[K], K) / 4, "whole formula"),
+        (lambda i: te.sum(A[K], K) == 0, "whole formula"),
+        (lambda i: 1 if te.max(A[K] > 0, K) else 0, "whole formula"),
+        (lambda i: te.select(A == 0, 1, 2), "read an element"),
+        (lambda i: te.sum(A[K] > 0, K), r"sum of bool .*astype\('int32'\); te.max is `any`"),
+        (lambda i: te.prod(A[K] > 0, K), "product of bool"),
+        (lambda i: te.sum(N[K], K), "sum of int8 .*astype"),
+        (lambda i: te.prod(N[K].astype("uint16"), K), "product of uint16"),
+        (lambda i: te.sum(A[i], i), "what te.reduce_axis gives"),
+        (lambda i: te.sum(A[K], [K, K]), "one axis twice"),
+        (lambda i: te.max(A[i], 0), "te.maximum takes two values"),
+        (lambda i: A[True], "True is not of type int64"),
+        (lambda i: A[i] * np.complex64(1j), "complex64 cannot be an operand"),
         (lambda i: te.reducer(operator.sub, 0)(A[K], K), "commutative|identity"),
     ],
 )
 def test_refusals(formula, message):
     with pytest.raises((TypeError, ValueError, IndexError, npuc.CompileError), match=message):
         npuc.compile(te.function([A, N], te.compute(4, formula, "y")))
+
+
+def test_counts_and_narrow_totals():
+    x = np.int8([100, 100, -1, 100])
+    formulas = [
+        te.sum((N[K] > 0).astype("int32"), K),
+        te.sum(N[K].astype("int32"), K),
+        te.max(N[K] < 0, K),
+        te.min(N[K] > 0, K),
+        te.reducer(operator.add, 0)(N[K], K),
+    ]
+    results = evaluate({N: x}, [te.compute((), lambda f=f: f) for f in formulas])
+    assert [y.item() for y in results] == [3, 299, True, False, 299 - 256]
+
+
+def test_two_outputs_cannot_have_one_name():
+    with pytest.raises(ValueError, match="two outputs are called 'A'"):
+        te.function([A], [A, te.compute(4, lambda i: -A[i], "A")])
 
 
 def test_indices_that_are_clamped_at_one_end():

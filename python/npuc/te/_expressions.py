@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from npuc._mlir import type_name
+from npuc._arguments import checked
+from npuc._mlir import ELEMENT_TYPES, type_name
 
 Operand = Any  # an Expr, or a number that takes the type of the expression beside it
 _Node = TypeVar("_Node")
@@ -107,16 +108,19 @@ class Expr:
 
 def const(value: Any, dtype: Any = None) -> Expr:
     """Without a type, a float is float32, an int is int64, and a NumPy scalar keeps its own."""
-    if not isinstance(value, numbers.Real | np.generic):
+    is_scalar = isinstance(value, np.generic) and value.dtype.name in ELEMENT_TYPES
+    if not is_scalar and not isinstance(value, numbers.Real):
         hint = "; a reduction must be the whole formula of a stage of its own"
         name = type(value).__name__
         raise TypeError(f"a {name} cannot be an operand{hint * (name == 'Reduction')}")
-    if dtype is None:
-        defaults = {bool: "bool", int: "int64"}
-        dtype = (
-            value.dtype if isinstance(value, np.generic) else defaults.get(type(value), "float32")
-        )
+    is_bool = isinstance(value, bool | np.bool_)
+    if dtype is None and (is_scalar or is_bool):
+        dtype = np.asarray(value).dtype
+    elif dtype is None:
+        dtype = "int64" if isinstance(value, int) else "float32"
     dtype = type_name(dtype)
+    if is_bool and dtype != "bool":
+        raise TypeError(f"{value} is not of type {dtype}; write {int(value)}")
     if kind_of(dtype) == "float":
         return Expr("const", dtype, detail=float(value))
     if not isinstance(value, numbers.Integral | np.bool_):
@@ -181,6 +185,7 @@ def minimum(x: Operand, y: Operand) -> Expr:
     return apply("minimum", _ops("minimumf", "minsi", "minui", "andi"), x, y)
 
 
+@checked
 def dim(name: str) -> Expr:
     """A symbolic extent, which the option `dims` or the shapes of a call fix."""
     return Expr("dim", "int64", detail=name)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from npuc._arguments import checked
 from npuc._mlir import ELEMENT_TYPES, FORMULA_HEADER, Mlir, quote
 from npuc._tensors import Array
 from npuc.te._expressions import Expr, as_expr, const, postorder
@@ -126,7 +127,7 @@ class _Printer:
         scope, name = Scope(outer), self._new_stage_name() if stage.name is None else stage.name
         formula = self._formula(scope)
         head = f"te.compute {quote(name)} ({self._axes(scope, formula, stage.axes)})"
-        if reduction := stage.reduction:
+        if (reduction := stage.reduction) is not None:
             head += (
                 f" reduce {self._reducer(reduction)} ({self._axes(scope, formula, reduction.axes)})"
             )
@@ -160,6 +161,7 @@ def _typed(tensor: Tensor, name: str | None, dims: Sequence[str] = ()) -> str:
     return tensor_type(tensor) + (f" {{{', '.join(attributes)}}}" if attributes else "")
 
 
+@checked
 def function(
     inputs: Sequence[Tensor],
     outputs: Tensor | Sequence[Tensor] | Mapping[str, Tensor],
@@ -171,6 +173,12 @@ def function(
         results: list[tuple[str | None, Tensor]] = list(outputs.items())
     else:
         results = [(None if x.position else x.name, x) for x in outputs]
+    if not results:
+        raise ValueError("a function needs an output")
+    named: dict[str, Tensor] = {}
+    for label, tensor in results:
+        if label is not None and named.setdefault(label, tensor) is not tensor:
+            raise ValueError(f"two outputs are called {label!r}")
     scope, arguments = Scope(), []
     for tensor in inputs:
         if tensor.source is not None or id(tensor) in scope.names:

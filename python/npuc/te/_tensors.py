@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
+from npuc._arguments import checked
 from npuc._mlir import type_name
 from npuc._tensors import Array, as_array
-from npuc.te._expressions import Expr, Operand, as_expr, kind_of, postorder
+from npuc.te._expressions import Expr, Operand, as_expr, bits_of, kind_of, postorder
 
 Extent = int | Expr
 
@@ -19,6 +20,7 @@ class Axis:
 
     name: str
     extent: Extent
+    is_reduced: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,14 @@ class Tensor:
 
     def __iter__(self) -> NoReturn:
         raise TypeError("a tensor cannot be iterated over")
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise TypeError("a tensor is no operand or condition; read an element, as in A[i]")
+
+    # Python's own would answer, and a formula would take that for a constant.
+    __array_ufunc__ = None
+    __eq__ = __ne__ = __bool__ = _refuse
+    __hash__ = object.__hash__
 
     def read(self, *indices: Operand, otherwise: Operand, where: Expr | None = None) -> Expr:
         """Gives `otherwise` unless the element exists and `where` holds."""
@@ -95,7 +105,16 @@ class Reduction:
     __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _refuse
     __and__ = __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = __invert__ = _refuse
     __lshift__ = __rlshift__ = __rshift__ = __rrshift__ = __neg__ = __abs__ = _refuse
-    __lt__ = __le__ = __gt__ = __ge__ = astype = _refuse
+    __lt__ = __le__ = __gt__ = __ge__ = __eq__ = __ne__ = __bool__ = astype = _refuse
+
+
+def _check_width(name: str, dtype: str) -> None:
+    """A total has its terms' type, where NumPy's would be wider."""
+    if kind_of(dtype) != "float" and bits_of(dtype) < 32:
+        logic = "; te.max is `any`, and te.min is `all`" if dtype == "bool" else ""
+        raise TypeError(
+            f"a {name} of {dtype} would be {dtype} too; widen the term with astype('int32'){logic}"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,9 +129,17 @@ class Reducer:
         self, terms: Operand, over: Expr | Sequence[Expr], where: Expr | None = None
     ) -> Reduction:
         axes = _as_tuple(over)
-        if not axes or not all(isinstance(axis, Expr) and axis.op == "axis" for axis in axes):
-            raise TypeError("`over` takes what te.reduce_axis gives, or a list of those")
+        if not axes or not all(
+            isinstance(axis, Expr) and axis.op == "axis" and axis.detail.is_reduced for axis in axes
+        ):
+            hint = f"; te.{self.combine}imum takes two values" * (self.combine in ("max", "min"))
+            raise TypeError(f"`over` takes what te.reduce_axis gives, or a list of those{hint}")
+        if len(set(map(id, axes))) < len(axes):
+            raise ValueError("`over` has one axis twice")
         values = tuple(map(as_expr, _as_tuple(terms)))
+        if self.combine in ("add", "mul"):
+            for value in values:
+                _check_width("sum" if self.combine == "add" else "product", value.dtype)
         if callable(self.combine) and len(values) != len(self.identity):
             raise TypeError(f"the reducer takes {len(self.identity)} terms, not {len(values)}")
         return Reduction(self, values, axes, tuple(_conditions(where)))
@@ -121,6 +148,7 @@ class Reducer:
 sum, prod, max, min = Reducer("add"), Reducer("mul"), Reducer("max"), Reducer("min")
 
 
+@checked
 def reducer(
     combine: Callable[..., Any], identity: Any, *, ordered: bool = False, trusted: bool = False
 ) -> Reducer:
@@ -136,7 +164,7 @@ class Stage:
     reduction: Reduction | None
 
     def expressions(self) -> list[Expr]:
-        conditions = self.reduction.conditions if self.reduction else ()
+        conditions = self.reduction.conditions if self.reduction is not None else ()
         return postorder([*conditions, *self.terms], lambda expr: expr.operands)
 
 
@@ -169,11 +197,17 @@ def _parameter_names(function: Callable[..., Any], count: int, stem: str) -> lis
     return [names[i] if i < len(names) else f"{stem}{i}" for i in range(count)]
 
 
-def reduce_axis(extent: Extent, name: str = "k") -> Expr:
-    """An axis from 0 to below `extent`."""
+def _axis(extent: Extent, name: str) -> Expr:
     return Expr("axis", "int64", detail=Axis(name, _extent(extent)))
 
 
+@checked
+def reduce_axis(extent: Extent, name: str = "k") -> Expr:
+    """An axis from 0 to below `extent`."""
+    return Expr("axis", "int64", detail=Axis(name, _extent(extent), is_reduced=True))
+
+
+@checked
 def placeholder(
     shape: Extent | Sequence[Extent], dtype: Any = "float32", name: str | None = None
 ) -> Tensor:
@@ -191,15 +225,16 @@ def constant(value: Any) -> Tensor:
     return Tensor(array.shape, type_name(array.dtype), None, array)
 
 
+@checked
 def compute_tuple(
     shape: Extent | Sequence[Extent], formula: Callable[..., Any], name: str | None = None
 ) -> tuple[Tensor, ...]:
     """A stage with several results, for a formula or a reduction that gives a tuple."""
     sizes = tuple(map(_extent, _as_tuple(shape)))
-    axes = tuple(map(reduce_axis, sizes, _parameter_names(formula, len(sizes), "i")))
+    axes = tuple(map(_axis, sizes, _parameter_names(formula, len(sizes), "i")))
     value = formula(*axes)
     reduction = value if isinstance(value, Reduction) else None
-    terms = reduction.terms if reduction else tuple(map(as_expr, _as_tuple(value)))
+    terms = tuple(map(as_expr, _as_tuple(value))) if reduction is None else reduction.terms
     stage = Stage(name, axes, terms, reduction)
     return tuple(Tensor(sizes, term.dtype, name, stage, i) for i, term in enumerate(terms))
 
@@ -214,6 +249,7 @@ def compute(
     return results[0]
 
 
+@checked
 def scan(steps: Extent, initial: Tensor | Sequence[Tensor], step: Callable[..., Any]) -> Any:
     """`step` takes the step's number and the states, and gives the next states.
 
@@ -222,7 +258,7 @@ def scan(steps: Extent, initial: Tensor | Sequence[Tensor], step: Callable[..., 
     first = _as_tuple(initial)
     counter, *names = _parameter_names(step, len(first) + 1, "state")
     states = tuple(Tensor(x.shape, x.dtype, n, None) for x, n in zip(first, names, strict=True))
-    number = reduce_axis(steps, counter)
+    number = _axis(steps, counter)
     following = _as_tuple(step(number, *states))
     if len(following) != len(first) or not all(isinstance(x, Tensor) for x in following):
         raise TypeError(f"a step must give {len(first)} tensors, one for each state")
