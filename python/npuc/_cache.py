@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from npuc._errors import Error
-from npuc._files import FilePath
+from npuc._files import FilePath, absolute
 
 
 def open_folder(path: FilePath) -> Path:
-    folder = Path(path).absolute()
+    folder = absolute(path)
     folder.mkdir(0o700, parents=True, exist_ok=True)
     status = folder.stat()
     if status.st_uid not in (os.geteuid(), 0) or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):

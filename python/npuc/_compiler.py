@@ -15,8 +15,9 @@ from typing import Any, Literal, Unpack
 import numpy as np
 
 from npuc import _cache, _native, _options
+from npuc._arguments import checked
 from npuc._errors import CompileError, Error, InputError, RunError
-from npuc._files import FilePath
+from npuc._files import FilePath, absolute
 from npuc._options import CompileOptions, ModelSource, Options, RunOptions
 from npuc._runtime import Artifact, Entry, Model, bind, instance_options, take_compiled
 from npuc._tensors import Array
@@ -78,7 +79,7 @@ class _Recipe:
         instance_options(run_options)
         self.run_options: RunOptions = run_options
         if (driver := run_options.get("driver")) and run_options.get("remote") is None:
-            run_options["driver"] = Path(driver).absolute()
+            run_options["driver"] = absolute(driver)
         self.cache = None if cache is None else _cache.open_folder(cache)
         description = _describe(self.source, self.options)
         self.inputs = [_Input(**fields) for fields in description["inputs"]]
@@ -130,7 +131,7 @@ class _Recipe:
             artifact = take_compiled(_compile_into(folder, self.source, options), self.run_options)
         self._check_unchanged()
         if cached:
-            artifact.save(cached)
+            artifact._file.copy_to(cached)
         return artifact
 
     def check_options(self) -> None:
@@ -231,6 +232,7 @@ class OpenModel(Model):
         )
 
 
+@checked
 def compile(
     model: ModelSource,
     *,
@@ -247,6 +249,7 @@ def compile(
     return OpenModel(recipe, capacity) if recipe.open_inputs() else recipe.build(recipe.options)
 
 
+@checked
 def emit(model: ModelSource, level: str, **options: Unpack[CompileOptions]) -> str:
     """The text of one level, as with --emit: graph, te, loop, npu, llvm, asm or source."""
     source, level = _options.read_source(model), _options.text_level(level)
@@ -255,28 +258,37 @@ def emit(model: ModelSource, level: str, **options: Unpack[CompileOptions]) -> s
         return _native.decode(output.read_bytes())
 
 
+@checked
 def export(
     model: ModelSource,
     path: FilePath,
     *,
-    emit: Literal["so", "static", "c"] = "so",
+    emit: Literal["so", "static", "c"] | None = None,
     name: str | None = None,
     **options: Unpack[CompileOptions],
 ) -> None:
     """Writes what npu-compile does with --emit and --name, and loads nothing.
 
-    A static library and portable C get a header and a sample beside them.
+    The extension .so, .a or .c says what to write; any other needs `emit`. A static library and
+    portable C get a header and a sample beside them.
     """
-    if emit not in _options.PRODUCTS:
-        raise ValueError(f"emit must be one of {list(_options.PRODUCTS)}, not {emit!r}")
-    source, output = _options.read_source(model), _native.encode_path(Path(path).absolute())
+    named = _options.product_named(path)
+    if (product := emit or named) is None:
+        raise ValueError(
+            f"the name '{path}' does not say what to write; end it in .so, .a or .c, "
+            f"or give emit, one of {list(_options.PRODUCTS)}"
+        )
+    if named not in (None, product):
+        raise ValueError(f"the name '{path}' stands for emit={named!r}, but emit is {emit!r}")
+    source, output = _options.read_source(model), _native.encode_path(path)
     sink, options = _options.Warnings(source), _options.snapshot(options)
-    with scratch() as folder, _options.native_options(options, folder, sink, emit) as handle:
+    with scratch() as folder, _options.native_options(options, folder, sink, product) as handle:
         if name is not None:
             _native.compiler().compile_options_set_name(handle, _native.encode(name))
         sink.check(with_source("compile", source, output, handle))
 
 
+@checked
 def describe_target(**options: Unpack[CompileOptions]) -> dict[str, Any]:
     """The whole description of the target, as with --print-target."""
     return _describe(None, _options.snapshot(options))

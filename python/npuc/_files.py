@@ -1,11 +1,36 @@
 import contextlib
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from npuc._errors import Error
+
 FilePath = str | os.PathLike[str]
+
+
+def absolute(path: FilePath) -> Path:
+    if not os.fspath(path):
+        raise ValueError("a path cannot be empty")
+    return Path(path).absolute()
+
+
+def input_path(path: FilePath, remedy: str) -> Path:
+    """Of a file that may hold MLIR, for a caller who gives the text itself."""
+    if isinstance(path, str) and ("\n" in path or "{" in path) and not os.path.lexists(path):
+        raise ValueError(f"a string is a path, but this one looks like MLIR text; {remedy}")
+    return absolute(path)
+
+
+def spare_other_kinds(path: FilePath, kind: str, is_of_kind: Callable[[Path], bool]) -> None:
+    """A file may replace only its own kind, which spares models, sources and tuning databases."""
+    file = absolute(path)
+    if file.is_file() and file.stat().st_size and not is_of_kind(file):
+        raise Error(
+            f"cannot write '{os.fspath(path)}': it would replace a file that is not {kind}; "
+            "move that, or choose another name"
+        )
 
 
 @contextlib.contextmanager

@@ -4,11 +4,11 @@ import ctypes
 import functools
 import os
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint64, c_void_p
-from pathlib import Path
 from typing import Any
 
 from npuc import _installation
 from npuc._errors import Error
+from npuc._files import absolute
 
 ENGINES = ("load", "matrix", "vector", "store")
 
@@ -238,7 +238,7 @@ def encode(text: str) -> bytes:
 
 def encode_path(path: str | os.PathLike[str]) -> bytes:
     """Absolute, so that "-" is a file like any other."""
-    return encode(str(Path(path).absolute()))
+    return encode(str(absolute(path)))
 
 
 def decode(text: bytes) -> str:

@@ -11,13 +11,13 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypedDict, cast
+from typing import Any, Literal, Protocol, TypedDict, cast, runtime_checkable
 
 import numpy as np
 
 from npuc import _native
 from npuc._errors import CompileError, CompileWarning, Error
-from npuc._files import FilePath
+from npuc._files import FilePath, absolute, input_path
 from npuc._mlir import Mlir, explain, formula_lines
 from npuc._tensors import Array, as_array
 
@@ -25,12 +25,12 @@ from npuc._tensors import Array, as_array
 class CompileOptions(TypedDict, total=False):
     """The flags of npu-compile."""
 
-    target: FilePath | None  # --target
-    settings: Mapping[str, str | int | float | bool]  # --set
+    target: FilePath | Mapping[str, Any] | None  # --target, or a description
+    settings: Mapping[str, str | float | bool | Sequence[Any]]  # --set
     dims: Mapping[str, int | Sequence[int]]  # --dim
     input_shapes: Mapping[str, Sequence[int]]  # --input-shape
     constants: Mapping[str, Any]  # --const: a tensor, or the path of one
-    precision: Literal["f32", "bf16"]  # --precision
+    precision: Literal["f32", "bf16"] | None  # --precision
     strict_math: bool  # --strict-math
     outputs: Sequence[str]  # --output
     disabled_passes: Sequence[str]  # --disable-pass
@@ -61,30 +61,24 @@ class Options(CompileOptions, RunOptions, total=False):
     """Those of both."""
 
 
-class Message(Protocol):
+@runtime_checkable
+class ModelProto(Protocol):
     """An onnx.ModelProto."""
 
     def SerializeToString(self) -> bytes: ...
 
 
-ModelSource = FilePath | bytes | bytearray | memoryview | Mlir | Message
+ModelSource = FilePath | bytes | bytearray | memoryview | Mlir | ModelProto
 
 # NpucEmit
 LEVELS = ("so", "graph", "te", "loop", "llvm", "asm", "npu", "source", "static", "c")
-# These are files for a program to load or to be built with. The rest are text to read.
-PRODUCTS = ("so", "static", "c")
+# Files for a program to load or to be built with, and their extensions. The rest are text to read.
+PRODUCTS = {"so": ".so", "static": ".a", "c": ".c"}
 
 _FILE_LISTS = {"intrinsics": "intrinsics", "link": "link", "plugins": "plugin"}
 
 
-def check_keywords(given: Mapping[str, object], known: type) -> None:
-    for name in given:
-        if name not in known.__annotations__:
-            raise TypeError(f"there is no option {name!r}; there are {list(known.__annotations__)}")
-
-
 def split(options: Options) -> tuple[CompileOptions, RunOptions]:
-    check_keywords(options, Options)
     run = {key: value for key, value in options.items() if key in RunOptions.__annotations__}
     rest = {key: value for key, value in options.items() if key not in run}
     return cast(CompileOptions, rest), cast(RunOptions, run)
@@ -92,43 +86,46 @@ def split(options: Options) -> tuple[CompileOptions, RunOptions]:
 
 def read_source(model: ModelSource) -> Path | bytes:
     if isinstance(model, str | os.PathLike):
-        return Path(model).absolute()
+        return input_path(model, "give that as npuc.Mlir(text)")
     if isinstance(model, bytes | bytearray | memoryview):
         return bytes(model)
     if isinstance(model, Mlir):
         return model.text.encode()
-    if hasattr(model, "SerializeToString"):
-        return model.SerializeToString()
-    raise TypeError(
-        "a model is a path, bytes, an onnx.ModelProto or an npuc.Mlir, "
-        f"and this is a {type(model).__name__}"
-    )
+    return model.SerializeToString()
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise TypeError(f"a target's description is JSON, which has no {type(value).__name__}")
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, default=_plain)
 
 
 def snapshot(options: CompileOptions) -> CompileOptions:
     """A copy that later changes to the caller's values or working directory do not reach."""
-    check_keywords(options, CompileOptions)
     result: dict[str, Any] = dict(options)
-    for key in "outputs", "disabled_passes", *_FILE_LISTS:
-        if isinstance(result.get(key), str | os.PathLike):
-            raise TypeError(f"{key} takes a list")
     for key in _FILE_LISTS:
-        result[key] = [Path(path).absolute() for path in result.get(key, ())]
+        result[key] = [input_path(path, "write that to a file") for path in result.get(key, ())]
     result["constants"] = {
-        name: Path(value).absolute()
+        name: absolute(value)
         if isinstance(value, str | os.PathLike)
         else as_array(value, f"the constant {name!r}")
         for name, value in options.get("constants", {}).items()
     }
     for key in "report", "tuning":
         if result.get(key) is not None:
-            result[key] = Path(result[key]).absolute()
+            result[key] = absolute(result[key])
     target = options.get("target")
+    if isinstance(target, Mapping):
+        result["target"] = _json(dict(target))
     # A string may also be a built-in name, or the JSON itself.
-    if isinstance(target, os.PathLike) or (
+    elif isinstance(target, os.PathLike) or (
         target and re.fullmatch(r"[^{]*(/|\.json)[^{]*", target)
     ):
-        result["target"] = Path(target).absolute()
+        result["target"] = absolute(target)
     return cast(CompileOptions, copy.deepcopy(result))
 
 
@@ -161,7 +158,7 @@ def _sizes(sizes: Any, separator: str) -> str:
 def flags(options: CompileOptions) -> Iterator[tuple[str, str]]:
     """Pairs of the end of a npuc_compile_options_add_ function's name and its text."""
     for key, value in options.get("settings", {}).items():
-        yield "target_setting", f"{key}={value if isinstance(value, str) else json.dumps(value)}"
+        yield "target_setting", f"{key}={value if isinstance(value, str) else _json(value)}"
     for name, sizes in options.get("dims", {}).items():
         yield "dim", f"{name}={_sizes(sizes, ',')}"
     for name, shape in options.get("input_shapes", {}).items():
@@ -212,7 +209,7 @@ def native_options(
         library.compile_options_set_warning_handler(handle, sink.handler, None)
         library.compile_options_set_emit(handle, LEVELS.index(level))
         if (target := options.get("target")) is not None:
-            library.compile_options_set_target(handle, _native.encode(os.fspath(target)))
+            library.compile_options_set_target(handle, _native.encode(str(target)))
         if (precision := options.get("precision")) is not None:
             library.compile_options_set_precision(handle, _native.encode(precision))
         if (report := options.get("report")) is not None:
@@ -233,6 +230,11 @@ def native_options(
         yield handle
     finally:
         library.compile_options_free(handle)
+
+
+def product_named(path: FilePath) -> str | None:
+    suffix = Path(path).suffix.lower()
+    return next((product for product in PRODUCTS if PRODUCTS[product] == suffix), None)
 
 
 def text_level(level: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from npuc import _native
+from npuc._arguments import check
 from npuc._tensors import Array
 
 
@@ -60,7 +61,10 @@ class Layer:
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """The outputs, by position or by name, and what an NPU counted or a GPU timed."""
+    """The outputs, by position or by name, and what an NPU counted or a GPU timed.
+
+    It unpacks as a tuple of the outputs does, while `in` and dict() go by their names.
+    """
 
     names: tuple[str, ...]
     outputs: tuple[Array, ...]
@@ -75,6 +79,19 @@ class Result:
         if key not in self.names:
             raise KeyError(f"no output is called {key!r}; the outputs are {list(self.names)}")
         return self.outputs[self.names.index(key)]
+
+    def __contains__(self, name: str) -> bool:
+        check("what `in` looks for in a Result", name, str)
+        return name in self.names
+
+    def keys(self) -> tuple[str, ...]:
+        return self.names
+
+    def values(self) -> tuple[Array, ...]:
+        return self.outputs
+
+    def items(self) -> tuple[tuple[str, Array], ...]:
+        return tuple(zip(self.names, self.outputs, strict=True))
 
     def __iter__(self) -> Iterator[Array]:
         return iter(self.outputs)

@@ -8,14 +8,17 @@ import os
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NoReturn, Protocol, Self, Unpack
 
 import numpy as np
 
 from npuc import _native
+from npuc._arguments import checked
 from npuc._errors import InputError, RunError
-from npuc._files import FilePath, replacing
-from npuc._options import RunOptions, check_keywords
+from npuc._files import FilePath, replacing, spare_other_kinds
+from npuc._options import RunOptions, product_named
 from npuc._results import Benchmark, KernelTime, Layer, Result, read_counters
 from npuc._tensors import Array, as_array, check_layout, dtype_named, type_text
 
@@ -118,11 +121,16 @@ class _OpenFile:
         self._descriptor = os.open(path, os.O_RDONLY)
         _release_with(self, os.close, self._descriptor)
 
-    def save(self, path: FilePath) -> None:
+    def copy_to(self, path: FilePath) -> None:
         with replacing(path) as file:
             offset = 0
             while piece := os.pread(self._descriptor, 1 << 20, offset):
                 offset += file.write(piece)
+
+
+def _is_shared_object(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"\x7fELF"
 
 
 def _remote_options(options: RunOptions) -> _native.RemoteOptions:
@@ -180,6 +188,7 @@ class Runnable(abc.ABC):
         entry, arrays = self._choose(*_separate(inputs, "the inputs"))
         return entry._execute(arrays, out)
 
+    @checked
     def bench(self, inputs: Tensors = (), *, runs: int = 10, profile: bool = False) -> Benchmark:
         """Times runs after a warm-up, as npu-run's --bench and --profile do."""
         entry, arrays = self._choose(*_separate(inputs, "the inputs"))
@@ -270,7 +279,7 @@ class Entry(Runnable):
         inputs = _buffers([arrays.get(info.name) for info in self.inputs])
         results, answer = self._output_arrays(()), ctypes.POINTER(_native.Times)()
         instance = self._take_instance()
-        library.instance_set_profiling(instance.handle, bool(profile))
+        library.instance_set_profiling(instance.handle, profile)
         buffers = (inputs, len(inputs), _buffers(results), len(results))
         error = library.instance_bench(instance.handle, *buffers, runs, ctypes.byref(answer))
         library.check(error, RunError)
@@ -323,7 +332,6 @@ class Model(Runnable):
 
 
 def instance_options(options: RunOptions) -> _native.InstanceOptions:
-    check_keywords(options, RunOptions)
     library, driver = _native.runtime(), ctypes.c_void_p()
     is_remote = options.get("remote") is not None
     if not is_remote and (options.get("remote_timeout_ms") or options.get("remote_token")):
@@ -345,19 +353,36 @@ def instance_options(options: RunOptions) -> _native.InstanceOptions:
     )
 
 
+def _refuse_unused(options: Mapping[str, object], kind: str) -> None:
+    """The C API ignores them, and `device="cuda"` would quietly run on the CPU."""
+    needs = {"device": "gpu", "driver": "npu", "driver_timeout_ms": "npu", "timing_seed": "npu"}
+    for name, needed in needs.items():
+        is_default = options.get(name) is None or (
+            name == "driver_timeout_ms" and not options[name]
+        )
+        if kind != needed and not is_default:
+            example = "cuda" if needed == "gpu" else "npu"
+            raise ValueError(
+                f"{name} needs a model that was compiled for the {needed.upper()}, "
+                f"as with target={example!r}"
+            )
+
+
 class Artifact(Model):
     """A compiled model. A call runs the first entry point that its inputs fit."""
 
+    @checked
     def __init__(self, path: FilePath, **options: Unpack[RunOptions]) -> None:
         library, settings = _native.runtime(), instance_options(options)
         self._loaded = loaded = _Loaded(path, options)
         self._file = _OpenFile(path)
         self.producer = _native.decode(library.model_producer(loaded.handle))
         self.target: dict[str, Any] = json.loads(library.model_target(loaded.handle))
+        _refuse_unused(options, self.target.get("kind", "cpu"))
         entries = (
             Entry(loaded, i, settings) for i in range(library.model_entry_count(loaded.handle))
         )
-        self.entries: Mapping[str, Entry] = {entry.name: entry for entry in entries}
+        self.entries: Mapping[str, Entry] = MappingProxyType({e.name: e for e in entries})
 
     def __repr__(self) -> str:
         return f"<npuc.Artifact {'; '.join(map(repr, self.entries.values()))}>"
@@ -379,8 +404,12 @@ class Artifact(Model):
         self._choose(inputs, named_inputs)
         return self
 
+    @checked
     def save(self, path: FilePath) -> None:
-        self._file.save(path)
+        if product_named(path) not in (None, "so"):
+            raise ValueError(f"save writes a shared object; npuc.export writes '{path}'")
+        spare_other_kinds(path, "an artifact", _is_shared_object)
+        self._file.copy_to(path)
 
 
 class _ArtifactForElsewhere(Artifact):
@@ -410,6 +439,7 @@ def take_compiled(path: FilePath, options: RunOptions) -> Artifact:
         return _ArtifactForElsewhere(path, error)
 
 
+@checked
 def load(path: FilePath, **options: Unpack[RunOptions]) -> Artifact:
     """An artifact is native code: load only what you would run."""
     return Artifact(path, **options)

@@ -10,7 +10,10 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
+import numpy as np
+
 from npuc import _native, _options
+from npuc._arguments import check, checked
 from npuc._compiler import scratch, with_source
 from npuc._errors import ScheduleError
 from npuc._options import CompileOptions, ModelSource, RunOptions
@@ -46,19 +49,17 @@ def _integer(name: str, value: Any) -> int:
     return _native.in_range(f"the attribute {name!r}", operator.index(value), -(2**63), 2**63 - 1)
 
 
-def _set_attribute(step: int, name: str, value: object) -> None:
+def _set_attribute(step: int, name: str, value: Any) -> None:
     library, key = _native.compiler(), _native.encode(name)
     if isinstance(value, str):
         library.step_set_text(step, key, _native.encode(value))
-    elif isinstance(value, numbers.Integral):
-        library.step_set_int(step, key, _integer(name, value))
+    elif isinstance(value, numbers.Integral | np.bool_):
+        library.step_set_int(step, key, _integer(name, int(value)))
     elif isinstance(value, numbers.Real):
         library.step_set_float(step, key, float(value))
-    elif isinstance(value, Iterable):
+    else:
         values = [_integer(name, item) for item in value]
         library.step_set_ints(step, key, (ctypes.c_int64 * len(values))(*values), len(values))
-    else:
-        raise TypeError(f"the attribute {name!r} cannot be a {type(value).__name__}")
 
 
 def _read_attribute(step: object, key: bytes) -> Attribute:
@@ -90,6 +91,7 @@ def _read_step(step: object) -> Step:
 class Module:
     """A model that is lowered to loops, and not yet scheduled."""
 
+    @checked
     def __init__(self, model: ModelSource, **options: Unpack[CompileOptions]) -> None:
         library, source = _native.compiler(), _options.read_source(model)
         self._lock = threading.RLock()
@@ -103,6 +105,7 @@ class Module:
             sink.check(with_source("module_open", source, handle, ctypes.byref(self._handle)))
         self.kernels = library.names("module_kernel", self._handle)
 
+    @checked
     def schedule(self, kernel: str | None = None) -> "Schedule":
         """Of the named kernel or the only one, which from now on gets no default schedule."""
         name, handle = None if kernel is None else _native.encode(kernel), ctypes.c_void_p()
@@ -126,11 +129,13 @@ class Module:
             self._warnings.check(_native.compiler().module_compile(*arguments))
         return path
 
+    @checked
     def compile(self, **options: Unpack[RunOptions]) -> Artifact:
         """Compiles a copy, so scheduling may go on."""
         with scratch() as folder:
             return take_compiled(self._write(folder / "output", "so"), options)
 
+    @checked
     def emit(self, level: str) -> str:
         """The text of a level from `loop` down."""
         with scratch() as folder:
@@ -173,15 +178,18 @@ class Schedule:
         points = [n.point if isinstance(n, Sampled) else "" for n in opened]
         if any(points):
             attributes["npuc.points"] = ",".join(points)
+        check("names", names, str | Sequence[str])
         wanted = (names,) if isinstance(names, str) else tuple(names)
         outputs = self.apply(Step(kind, tuple(inputs), attributes, wanted)).outputs
         return outputs[0] if len(outputs) == 1 else outputs or None
 
+    @checked
     def loops(self, stage: str | Tensor) -> tuple[Handle, ...]:
         """The loops around a stage, outermost first."""
         return tuple(map(Handle, self.apply(Step("loops", (_handle(stage),))).outputs))
 
-    def sample(self, name: str, values: Iterable[int]) -> Sampled:
+    @checked
+    def sample(self, name: str, values: Sequence[int]) -> Sampled:
         """Adds a point that the tuner may decide, and gives its first value, the default."""
         options = tuple(values)
         self.apply(Step("sample", (), {"text": name, "numbers": options}))
@@ -189,6 +197,7 @@ class Schedule:
         number.point = name
         return number
 
+    @checked
     def apply(self, step: Step) -> Step:
         """Returns the step as the trace has it."""
         library, applied = _native.compiler(), ctypes.c_void_p()
@@ -212,6 +221,7 @@ class Schedule:
         # An output whose name is taken here gets another.
         renamed: dict[str, str] = {}
         for position, step in enumerate(steps):
+            check(f"step {position}", step, Step)
             inputs = tuple(renamed.get(name, name) for name in step.inputs)
             try:
                 applied = self.apply(Step(step.kind, inputs, step.attributes, step.outputs))
@@ -237,11 +247,13 @@ class Schedule:
         with self.module._lock:
             return tuple(map(Handle, _native.compiler().names("schedule_stage", self._handle)))
 
+    @checked
     def loop_extent(self, loop: str) -> int:
         with self.module._lock:
             self.loop_kind(loop)
             return int(_native.compiler().schedule_loop_extent(self._handle, _native.encode(loop)))
 
+    @checked
     def loop_kind(self, loop: str) -> str:
         """Such as "serial" or "parallel"."""
         with self.module._lock:

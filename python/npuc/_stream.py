@@ -4,6 +4,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+from npuc._arguments import checked
 from npuc._mlir import Mlir, quote, shaped, type_name
 
 
@@ -14,6 +15,7 @@ def _contents(shape: Sequence[int], dtype: Any) -> str:
 class Stream:
     """Each method that declares a buffer returns the number by which steps refer to it."""
 
+    @checked
     def __init__(self, name: str = "main") -> None:
         self._name = name
         self._arguments: list[str] = []
@@ -26,14 +28,17 @@ class Stream:
         self._arguments.append(f"%b{number}: memref<{contents}> {{{attributes}}}")
         return number
 
+    @checked
     def input(self, name: str, shape: Sequence[int], dtype: Any) -> int:
         return self._add_argument(_contents(shape, dtype), f"npuc.name = {quote(name)}")
 
+    @checked
     def output(self, name: str, shape: Sequence[int], dtype: Any) -> int:
         return self._add_argument(
             _contents(shape, dtype), f"npuc.name = {quote(name)}, npuc.output"
         )
 
+    @checked
     def alloc(self, name: str, shape: Sequence[int], dtype: Any, scope: str) -> int:
         """`scope` is "activation", "weight" or "accumulator"."""
         number = len(self._arguments) + len(self._allocations)

@@ -123,6 +123,8 @@ def _from_dlpack(value: Any) -> Array:
 def as_array(value: Any, what: str) -> Array:
     """`what` is such as "the input 'x'"."""
     if isinstance(value, np.ndarray | np.generic):
+        if type(value) is not np.ndarray and np.ma.isMaskedArray(value):
+            raise InputError(f"{what} is a masked array, whose mask would be lost; call filled()")
         return np.asarray(value)
     try:
         if hasattr(value, "__dlpack__"):

@@ -6,8 +6,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from npuc._arguments import check_fields, checked
 from npuc._errors import Error
-from npuc._files import FilePath, replacing
+from npuc._files import FilePath, absolute, replacing, spare_other_kinds
 
 Attribute = bool | int | float | str | Sequence[int]
 
@@ -23,16 +24,25 @@ class Step:
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
     outputs: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        check_fields(self)
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
+
 
 def _read_step(fields: dict[str, Any]) -> Step:
-    kind, inputs, outputs = fields["kind"], fields["inputs"], fields["outputs"]
-    if not all(isinstance(name, str) for name in [kind] + inputs + outputs):  # noqa: RUF005
-        raise ValueError("a name is not a string")
-    attributes = {
-        name: tuple(value) if isinstance(value, list) else value
-        for name, value in fields["attributes"].items()
-    }
-    return Step(kind, tuple(inputs), attributes, tuple(outputs))
+    attributes = {name: _frozen(value) for name, value in fields["attributes"].items()}
+    return Step(fields["kind"], _frozen(fields["inputs"]), attributes, _frozen(fields["outputs"]))
+
+
+def _is_trace(path: Path) -> bool:
+    try:
+        Trace.load(path)
+    except Error:
+        return False
+    return True
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,9 @@ class Trace:
     """Steps in order, which Schedule.replay applies."""
 
     steps: tuple[Step, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_fields(self)
 
     def __getitem__(self, position: int) -> Step:
         return self.steps[position]
@@ -50,20 +63,24 @@ class Trace:
     def __len__(self) -> int:
         return len(self.steps)
 
+    @checked
     def save(self, path: FilePath) -> None:
         """As JSON, with a line for each step."""
         lines = ",\n".join(f"  {json.dumps(asdict(step))}" for step in self.steps)
+        spare_other_kinds(path, "a trace", _is_trace)
         with replacing(path) as file:
             file.write(f'{{"version": {_VERSION}, "steps": [\n{lines}\n]}}\n'.encode())
 
     @classmethod
+    @checked
     def load(cls, path: FilePath) -> "Trace":
+        contents = absolute(path).read_bytes()
         try:
-            document = json.loads(Path(path).read_bytes())
+            document = json.loads(contents)
             if document["version"] != _VERSION:
                 raise ValueError(f"its version is {document['version']!r}, not {_VERSION}")
             return cls(tuple(map(_read_step, document["steps"])))
         except KeyError as error:
             raise Error(f"'{path}' is not a trace: the key {error} is missing") from None
-        except (ValueError, TypeError, AttributeError) as error:
+        except (ValueError, TypeError, AttributeError, RecursionError) as error:
             raise Error(f"'{path}' is not a trace: {error}") from None

@@ -11,6 +11,7 @@ from typing import Any, Literal, Unpack
 import numpy as np
 
 from npuc import _native, _options
+from npuc._arguments import checked
 from npuc._compiler import scratch
 from npuc._errors import TuneError
 from npuc._files import FilePath
@@ -54,6 +55,7 @@ def _wait(call: Callable[[], Any], stop: ctypes.c_int) -> Any:
             stop.value = 1
 
 
+@checked
 def tune(
     model: ModelSource,
     database: FilePath,
@@ -75,12 +77,8 @@ def tune(
 
     KeyboardInterrupt, or an exception in `progress`, ends the run cleanly and is then raised.
     """
-    if isinstance(remotes, str):
-        raise TypeError("remotes takes a list")
-    if remote_token is not None and not remotes:
+    if remote_token is not None and not len(remotes):
         raise ValueError("remote_token needs remotes")
-    if strategy not in _STRATEGIES:
-        raise ValueError(f"there is no strategy {strategy!r}; there are {list(_STRATEGIES)}")
     if budget is not None and not budget > 0:
         raise ValueError(f"budget must be a positive number of seconds, but is {budget}")
     source, stop, summary = _options.read_source(model), ctypes.c_int(), ctypes.c_void_p()

@@ -9,6 +9,7 @@ import onnx
 from onnx.backend import base
 
 import npuc
+from npuc._arguments import checked
 from npuc._runtime import Parameter, bind
 
 __all__ = [
@@ -73,6 +74,8 @@ class BackendRep(base.BackendRep):
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """`inputs` is a list, a dictionary or one array. Any that is strided is copied."""
+        if kwargs:
+            raise TypeError(f"run takes no options; give {list(kwargs)} to prepare")
         if isinstance(inputs, Mapping):
             arrays = bind(self._inputs, (), inputs)
         else:
@@ -99,6 +102,7 @@ class Backend(base.Backend):
         return device in ("CPU", "CPU:0")
 
     @classmethod
+    @checked
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
         if not cls.supports_device(device):
             raise npuc.Error(f"the device must be 'CPU', not {device!r}; `target` chooses an NPU")

@@ -63,6 +63,16 @@ def test_inputs_by_position_and_by_name(model):
     assert_close(result["y"], X @ W + B)
 
 
+def test_a_result_by_name(model):
+    y, p = result = model.run([X, B])
+    assert "p" in result and "x" not in result
+    for named in dict(result), dict(result.items()):
+        assert list(named) == ["y", "p"] and named["y"] is y and named["p"] is p
+    assert result.values()[1] is p
+    with pytest.raises(TypeError, match="must be a string, not ndarray"):
+        _ = y in result
+
+
 @pytest.mark.parametrize("wrap", [np.asarray, memoryview, Foreign, Unversioned])
 def test_tensors_are_not_copied(model, wrap):
     y = np.zeros((2, 4), np.float32)
@@ -117,6 +127,7 @@ MISALIGNED = np.frombuffer(bytes(25), np.float32, offset=1).reshape(2, 3)
         ([Foreign(np.asfortranarray(X)), B], (), "not dense in row-major order"),
         ([MISALIGNED, B], (), "not aligned"),
         ([Foreign(X, device=2), B], (), "copy it to the CPU"),
+        ([np.ma.masked_less(X, 0), B], (), "whose mask would be lost"),
         ([X.tolist(), B], (), "is a list"),
         ([X], (), "['self'] are missing"),
         ([X, B, B], (), "3 inputs are given"),
