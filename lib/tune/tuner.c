@@ -122,6 +122,9 @@ static NpucError *open_database(Tuner *tuner, const char *model_path) {
 
 static NpucError *open_devices(Tuner *tuner) {
   const NpucTuneOptions *options = &tuner->options;
+  if (options->device && !tuner->target->gpu)
+    return error_new("--device chooses a GPU, and the target '%s' has none; give --target too",
+                     tuner->target->name);
   tuner->devices = (Devices){.budget = &tuner->budget,
                              .warn = tuner->session.warn,
                              .warn_data = tuner->session.warn_data,

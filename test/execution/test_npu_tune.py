@@ -330,6 +330,7 @@ def test_a_run_uses_its_budget_or_says_why_not(npuc):
         ("--trials 1 --plot a.jsonl", "database", 1),
         ("--trials 1 --tuning b.jsonl", "--merge", 2),
         ("--trials 1 --remote exec:false", "exec:false", 1),
+        ("--trials 1 --device cuda", "give --target too", 1),
     ],
 )
 def test_refusals(npuc, flags, word, status):
