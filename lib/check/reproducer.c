@@ -12,10 +12,10 @@
 #include <unistd.h>
 
 static void add_flag(Text *command, const char *name, const char *value) {
-  text_printf(command, " --%s", name);
-  // Such a value would be taken for the next option.
   if (value)
-    text_printf(command, "%c%s", *value == '-' ? '=' : ' ', shell_word(command->arena, value));
+    text_printf(command, " %s", shell_option(command->arena, name, value));
+  else
+    text_printf(command, " --%s", name);
 }
 
 // The module holds its target, so a description's file need not travel with the reproducer.

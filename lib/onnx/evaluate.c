@@ -4,6 +4,7 @@
 #include "ir/constant.h"
 #include "onnx/node.h"
 #include "onnx/tensor_data.h"
+#include "support/shell.h"
 
 #include <string.h>
 
@@ -66,7 +67,8 @@ static void refuse_run_time_inputs(OnnxNode *node, ValueList values, const char 
     if (argument->is_stand_in || argument->default_value.ptr)
       continue;
     text_printf(&names, "%s'%s'", names.length ? " and " : "", argument->tensor->name);
-    text_printf(&flags, " --const %s=FILE", argument->tensor->name);
+    const char *value = arena_printf(node->arena, "%s=FILE", argument->tensor->name);
+    text_printf(&flags, " %s", shell_option(node->arena, "const", value));
   }
   if (names.length)
     onnx_report(

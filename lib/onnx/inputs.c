@@ -4,6 +4,7 @@
 #include "onnx/input_flags.h"
 #include "onnx/narrow.h"
 #include "onnx/tensor_data.h"
+#include "support/shell.h"
 
 #include <inttypes.h>
 
@@ -45,6 +46,10 @@ MlirValue add_argument(Importer *importer, MlirType type, Argument argument) {
                               mlirLocationUnknownGet(importer->builder.context));
 }
 
+static const char *shape_option(Arena *arena, const ValueInfoProto *input, const char *shape) {
+  return shell_option(arena, "input-shape", arena_printf(arena, "%s=%s", input->name, shape));
+}
+
 static const char *open_shape_problem(Arena *arena, const ValueInfoProto *input,
                                       const InputFlags *flags) {
   const Onnx__TensorShapeProto *shape = declared_shape(input);
@@ -58,13 +63,13 @@ static const char *open_shape_problem(Arena *arena, const ValueInfoProto *input,
                 size < 0 ? "SIZE" : arena_printf(arena, "%" PRId64, size));
     has_unnamed |= size < 0 && !name;
     if (name && !map_get_string(&flags->dims, name) && !map_get_string(&mentioned, name)) {
-      text_printf(&dims, " --dim %s=SIZE", name);
+      text_printf(&dims, " %s", shell_option(arena, "dim", arena_printf(arena, "%s=SIZE", name)));
       map_put_string(arena, &mentioned, name, (void *)name);
     }
   }
   return arena_printf(
       arena, "the shape %s has an open dimension; pass%s", declared_shape_text(arena, shape),
-      has_unnamed ? arena_printf(arena, " --input-shape %s=%s", input->name, text_string(&sizes))
+      has_unnamed ? arena_printf(arena, " %s", shape_option(arena, input, text_string(&sizes)))
                   : text_string(&dims));
 }
 
@@ -84,8 +89,8 @@ static const char *input_type(Importer *importer, const InputFlags *flags, size_
     return onnx_tensor_type(arena, given->shape.dims, (size_t)given->shape.rank, element, type);
   const Onnx__TensorShapeProto *shape = declared_shape(input);
   if (!shape)
-    return arena_printf(arena, "it has no shape; pass one, such as --input-shape %s=1x3x224x224",
-                        input->name);
+    return arena_printf(arena, "it has no shape; pass one, such as %s",
+                        shape_option(arena, input, "1x3x224x224"));
   int64_t *dims = ARENA_NEW(arena, int64_t, shape->n_dim);
   for (size_t i = 0; i < shape->n_dim; i++) {
     const char *name = dimension_name(shape->dim[i]);

@@ -20,3 +20,7 @@ const char *shell_word(Arena *arena, const char *word) {
 const char *shell_path(Arena *arena, const char *path) {
   return shell_word(arena, path[0] == '-' && path[1] ? arena_printf(arena, "./%s", path) : path);
 }
+
+const char *shell_option(Arena *arena, const char *name, const char *value) {
+  return arena_printf(arena, "--%s%c%s", name, *value == '-' ? '=' : ' ', shell_word(arena, value));
+}

@@ -11,6 +11,7 @@
 #include "passes/passes.h"
 #include "support/input_limits.h"
 #include "support/parse.h"
+#include "support/shell.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -87,7 +88,8 @@ static bool read_settings(Fixer *f, MlirLocation location, const char *const *se
   }
   for (int i = 0; i < names.count; i++)
     if (!map_get_string(&f->values, names.items[i]))
-      text_printf(&missing, " --dim %s=SIZE", names.items[i]);
+      text_printf(&missing, " %s",
+                  shell_option(arena, "dim", arena_printf(arena, "%s=SIZE", names.items[i])));
   return !missing.length ||
          ir_error(
              location,

@@ -1,6 +1,7 @@
 """ONNX's backend interface, so that onnx.backend.test.BackendTest(npuc.onnx_backend) works."""
 
 import functools
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -37,6 +38,12 @@ class _Fixed(NamedTuple):
     data: bytes
 
 
+def _asks_for_constant(error: npuc.CompileError, name: str) -> bool:
+    """The message proposes a flag, quoted for a shell where it has to be."""
+    quoted = re.escape(name.replace("'", "'\\''"))
+    return bool(re.search(f"--const[ =]'?{quoted}=FILE", str(error)))
+
+
 class BackendRep(base.BackendRep):
     """Inputs stay live, unless the compiler refuses one because its value decides a shape.
 
@@ -67,7 +74,7 @@ class BackendRep(base.BackendRep):
 
     def _fix_or_raise(self, error: npuc.CompileError, tried: tuple[str, ...]) -> None:
         names = [parameter.name for parameter in self._inputs]
-        wanted = tuple(n for n in names if n in tried or f"--const {n}=FILE" in str(error))
+        wanted = tuple(n for n in names if n in tried or _asks_for_constant(error, n))
         if wanted == tried:
             raise error
         self.fixed_inputs = wanted

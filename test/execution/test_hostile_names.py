@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import unicodedata
 from html.parser import HTMLParser
@@ -187,3 +188,16 @@ def test_in_a_reproducers_command(npuc, floats):
     again = subprocess.run(["sh", "-c", command], **options)
     assert "first wrong pass: wrong-pass" in plain(again.stdout)
     assert not list(npuc.folder.rglob("owned"))
+
+
+@pytest.mark.parametrize("odd", ["batch size", "it's $HOME", "-n"])
+def test_a_proposed_flag_can_be_pasted(npuc, odd):
+    def paste(model, value):
+        hint = re.search(r"(?:pass|with|such as) (--.*)", npuc.compile_refuses(model))[1]
+        hint = re.sub(r"SIZE|FILE", value, hint.partition(" (in npu-opt")[0])
+        npuc.compile(model, *shlex.split(hint))
+
+    paste(make_model([node("Relu", "x", "y")], {"x": [odd]}), "2")
+    paste(make_model([node("Relu", [odd], "y")], {odd: [None, 3]}), "2")
+    reshape = make_model([node("Reshape", ["x", odd], "y")], {"x": X, odd: np.int64([8, 4])})
+    paste(reshape, npuc.save_array(np.int64([8, 4])).name)

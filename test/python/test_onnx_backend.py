@@ -10,7 +10,7 @@ import pytest
 
 import npuc.onnx_backend
 import onnx_suite
-from onnx_models import node, single_op
+from onnx_models import make_model, node, single_op
 from onnx_suite import Outcome
 
 
@@ -35,6 +35,13 @@ def test_only_an_input_that_decides_a_shape_is_fixed():
     with pytest.raises(npuc.CompileError, match="Reshape"):
         reshape.run([x, np.array([4, 4])])
     assert np.array_equal(npuc.onnx_backend.run_node(node("Neg", "x", "y"), [x]).y, -x)
+
+
+@pytest.mark.parametrize("name", ["the model's shape", "-s"])
+def test_an_input_is_fixed_whatever_its_name(name):
+    inputs = {"x": [6], name: np.zeros(2, np.int64)}
+    model = make_model([node("Reshape", ["x", name], "y")], inputs)
+    assert npuc.onnx_backend.prepare(model).fixed_inputs == (name,)
 
 
 def test_the_runner_outlives_a_crash():
