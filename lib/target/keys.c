@@ -155,19 +155,27 @@ bool key_is_group(const Target *target, const char *key) {
   return false;
 }
 
+static bool has_key_or_group(const Target *target, const char *key) {
+  return field_named(target, key) || key_is_group(target, key);
+}
+
 NpucError *unknown_key_error(Target *target, const char *key) {
   const char *kind = target_kind_phrase(target);
-  if (target_has_device(target) && field_named(&(Target){0}, key))
-    return error_new("'%s' is a key of the CPU beside the %s; write 'host.%s'", key,
-                     target->npu ? "NPU" : "GPU", key);
-  if (field_named(&(Target){.npu = &(Machine){0}}, key))
+  if (key_is_group(target, key))
+    return error_new("'%s' is a group of keys; name one of them, as in '%s.KEY'", key, key);
+  if (target_has_device(target) && has_key_or_group(&(Target){0}, key))
+    return error_new("'%s' is a key of the CPU beside the %s; write 'host.%s', or in a description "
+                     "put it within \"host\"",
+                     key, target->npu ? "NPU" : "GPU", key);
+  if (has_key_or_group(&(Target){.npu = &(Machine){0}}, key))
     return error_new("'%s' is a key of an NPU, and this target is %s; start from the target "
-                     "'npu' or 'vta'",
+                     "'npu' or 'vta', which a description does with \"extends\": \"npu\"",
                      key, kind);
-  if (field_named(&(Target){.gpu = &(Gpu){0}}, key))
-    return error_new("'%s' is a key of a GPU, and this target is %s; start from the target "
-                     "'opencl', 'cuda' or 'metal'",
-                     key, kind);
+  if (has_key_or_group(&(Target){.gpu = &(Gpu){0}}, key))
+    return error_new(
+        "'%s' is a key of a GPU, and this target is %s; start from the target "
+        "'opencl', 'cuda' or 'metal', which a description does with \"extends\": \"opencl\"",
+        key, kind);
   Fields fields = fields_of(target);
   Suggestion suggestion = {.typed = key};
   Text keys = {.arena = &target->arena};

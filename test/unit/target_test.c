@@ -77,6 +77,9 @@ TEST(bad_descriptions_are_refused) {
       {"{\"later\": 1, \"version\": 2}", "has version 2"},
       {"{\"version\": 1}", "lacks name, kind, llvm.triple"},
       {"{\"extends\": \"nothing\"}", "extends: must be one of"},
+      {"{\"matrix\": {\"size\": 8}}", "does with \"extends\": \"npu\""},
+      {"{\"threads\": {\"x\": 8}}", "'threads' is a key of a GPU, and this target is a CPU"},
+      {"{\"extends\": \"npu\", \"cache\": {}}", "put it within \"host\""},
       {"{\"vector\": 4}", "vector: must be an object"},
       {"{\"vector\": {\"byte\": 4}}", "did you mean 'vector.bytes'"},
       {"{\"vector\": {\"bytes\": \"32\"}}", "vector.bytes: must be a power of two"},
@@ -101,6 +104,7 @@ TEST(bad_settings_are_refused) {
   const char *cases[][2] = {
       {"vector.bytes", "expected KEY=VALUE"},
       {"matrix.size=32", "'matrix.size' is a key of an NPU"},
+      {"vector=32", "'vector' is a group of keys"},
       {"vector.bytes=48", "--set vector.bytes=48: must be a power of two"},
       {"vector.registers=16.5", "must be an integer"},
       {"vector.registers=0", "from 4 to 256"},
