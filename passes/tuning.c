@@ -88,7 +88,7 @@ NpucError *module_load_tuning(Arena *arena, MlirOperation module, const char *pa
   bool knows_target = false;
   for (int i = 0; i < db.records.count; i++) {
     const TuningRecord *record = &db.records.items[i];
-    if (strcmp(record->target, key) != 0)
+    if (!tuning_same_target(record->target, key))
       continue;
     knows_target = true;
     if (record->status != TUNING_WINNER || !*record->kernel ||
@@ -103,7 +103,9 @@ NpucError *module_load_tuning(Arena *arena, MlirOperation module, const char *pa
              mlirNamedAttributeGet(mlirIdentifierGet(context, string_ref(record->kernel)),
                                    winners_attribute(arena, context, path, winners)));
   }
-  if (db.records.count && !knows_target)
+  if (!db.records.count)
+    VEC_PUSH(arena, warnings, arena_printf(arena, "%s has no records, so nothing is tuned", path));
+  else if (!knows_target)
     VEC_PUSH(arena, warnings,
              arena_printf(arena, "%s has no record for the target %s; its first is for %s", path,
                           key, db.records.items[0].target));

@@ -40,7 +40,7 @@ const char *text_key(Arena *arena, Text text);
 // A kernel's key covers its structure and its
 // reducers, but neither its name nor the values of weights.
 const char *kernel_key(Arena *arena, MlirOperation kernel);
-// The target's name, a dash, and such a hash of its whole description.
+// The target's name, a dash, and such a hash of its identity. Compare two with tuning_same_target.
 const char *target_key(Arena *arena, const Target *target);
 
 //===--- Algorithms ---===//

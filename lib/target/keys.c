@@ -38,7 +38,7 @@ static NpucError *check_required_features(const char *value) {
 
 static const Field cpu_fields[] = {
     {ADVICE(version), .type = FIELD_INTEGER, .minimum = 1, .maximum = TARGET_VERSION},
-    {MEMBER(name), .check = check_not_empty},
+    {ADVICE(name), .check = check_not_empty},
     {MEMBER(kind), .type = FIELD_KIND},
     {MEMBER(llvm.triple), .check = check_not_empty},
     {MEMBER(llvm.cpu), .check = check_not_empty},
@@ -63,7 +63,7 @@ static const Field cpu_fields[] = {
 
 static const Field npu_fields[] = {
     {ADVICE(version), .type = FIELD_INTEGER, .minimum = 1, .maximum = TARGET_VERSION},
-    {MEMBER(name), .check = check_not_empty},
+    {ADVICE(name), .check = check_not_empty},
     {MEMBER(kind), .type = FIELD_KIND},
     {PART(isa), .type = FIELD_ISA},
     {PART(queues.instructions), .type = FIELD_INTEGER, .minimum = 1, .maximum = 4096},
@@ -92,7 +92,7 @@ static const Field npu_fields[] = {
 
 static const Field gpu_fields[] = {
     {ADVICE(version), .type = FIELD_INTEGER, .minimum = 1, .maximum = TARGET_VERSION},
-    {MEMBER(name), .check = check_not_empty},
+    {ADVICE(name), .check = check_not_empty},
     {MEMBER(kind), .type = FIELD_KIND},
     {GPU(language), .type = FIELD_LANGUAGE},
     {GPU(architecture)},

@@ -19,7 +19,8 @@ typedef struct {
   const char *key;
   size_t offset;
   bool is_in_device; // the offset is one in a Machine or a Gpu, not in a Target
-  bool is_advice;    // it guides the compiler, and does not tell one machine from another
+  bool
+      is_advice; // it is for the compiler or for people, and does not tell one machine from another
   FieldType type;
   int64_t minimum, maximum;
   NpucError *(*check)(const char *value); // of a string; may be NULL

@@ -4,8 +4,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const char *hash_of(const char *target) {
+  const char *dash = strrchr(target, '-');
+  return dash ? dash + 1 : target;
+}
+
+bool tuning_same_target(const char *first, const char *second) {
+  return strcmp(hash_of(first), hash_of(second)) == 0;
+}
+
 static bool has_keys(const TuningRecord *record, const char *kernel, const char *target) {
-  return strcmp(record->kernel, kernel) == 0 && strcmp(record->target, target) == 0;
+  return strcmp(record->kernel, kernel) == 0 && tuning_same_target(record->target, target);
 }
 
 TuningRecords tuning_db_task(Arena *arena, const TuningDb *db, const char *kernel,

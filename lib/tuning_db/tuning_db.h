@@ -49,6 +49,9 @@ NPUC_MUST_USE NpucError *tuning_db_open(Arena *arena, const char *path, TuningDb
 // to it or merge into it meanwhile.
 NPUC_MUST_USE NpucError *tuning_db_append(const char *path, const TuningRecord *records, int count);
 
+// Whether two keys are of one machine. The hash decides: the name before it is for people.
+bool tuning_same_target(const char *first, const char *second);
+
 // All the records of one task, in the file's order.
 TuningRecords tuning_db_task(Arena *arena, const TuningDb *db, const char *kernel,
                              const char *target, int64_t threads);

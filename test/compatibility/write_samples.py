@@ -122,7 +122,7 @@ def write_database(npuc):
     # A record for another target makes the compiler name its own key.
     keys = {}
     (npuc.folder / "other.jsonl").write_text(
-        (npuc.folder / "tuning.jsonl").read_text().replace(TUNED_TARGET, "other")
+        re.sub(rf"{TUNED_TARGET}-\w+", "other", (npuc.folder / "tuning.jsonl").read_text())
     )
     for name in sorted(path.stem for path in (ROOT / "targets").glob("*.json")):
         flags = ["--target", name, "--tuning", "other.jsonl", "--print-target"]

@@ -91,7 +91,7 @@ def test_a_winner_is_still_applied(npuc, sample):
 
 
 def target_key(npuc, *flags):
-    records = (FIRST / "tuning.jsonl").read_text().replace("x86-64-v2", "other")
+    records = re.sub(r"x86-64-v2-\w+", "other", (FIRST / "tuning.jsonl").read_text())
     (npuc.folder / "other.jsonl").write_text(records)
     flags = [*flags, "--tuning=other.jsonl", "--print-target"]
     warning = npuc.call("npu-compile", FIRST / "template.mlir", *flags).stderr

@@ -234,6 +234,20 @@ def test_a_winner_replaces_a_template_but_no_finished_script(npuc, task):
         assert ("%by7" in npuc.emit(KERNEL + own, "loop", "--tuning", database)) == wins
 
 
+def test_a_renamed_target_keeps_its_winners(npuc, task):
+    database, keys = task
+    database.write_text(record(*keys, split_by(7)))
+    flags = "--tuning", database, "--set=name=new-name"
+    assert "%by7" in npuc.emit(KERNEL, "loop", *flags)
+    assert "%by7" not in npuc.emit(KERNEL, "loop", *flags, "--set=cache.l1_bytes=2048")
+
+
+def test_an_empty_database_gives_a_warning(npuc):
+    (npuc.folder / "empty.jsonl").write_text("\n")
+    result = npuc.call("npu-compile", npuc.save(KERNEL), "--emit=te", "-o-", "--tuning=empty.jsonl")
+    assert_refused(result, "warning", "empty.jsonl has no records", status=0)
+
+
 def test_winners_of_another_model_give_a_warning(npuc, task):
     database, (kernel, target) = task
     for key in kernel, "0" * 16:

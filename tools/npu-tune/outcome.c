@@ -116,7 +116,7 @@ static void trace(Arena *arena, const json_t *root, const TuningDb *database, Pl
     const TuningRecord *record = &database->records.items[i];
     Curve *curve = map_get_string(&curves, record->kernel);
     if (!curve || record->status != TUNING_TRIAL ||
-        strcmp(record->target, string(root, "target")) != 0 ||
+        !tuning_same_target(record->target, string(root, "target")) ||
         (double)record->threads != number(root, "threads"))
       continue;
     double ratio = record->default_cost > 0 ? record->cost / record->default_cost : 0;
