@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 
-enum { SAMPLE_BYTES = 1024, QUOTED_BYTES = 40, TAR_MAGIC_OFFSET = 257 };
+enum { SAMPLE_BYTES = 1024, QUOTED_BYTES = 40, TAR_MAGIC_OFFSET = 257, LONG_MAGIC_BYTES = 4 };
 
 // The start of a file, followed by zeros, so that a test need not mind its end.
 typedef struct {
@@ -244,6 +244,8 @@ static const struct {
     [FILE_AS_ONNX] = {"an ONNX model", "export the model to ONNX, or give MLIR a name in .mlir"},
     [FILE_AS_MLIR] = {"MLIR", "give MLIR text or bytecode"},
     [FILE_AS_WEIGHTS] = {"the weights", "fetch them again"},
+    [FILE_AS_MEMORY] = {"a DRAM image",
+                        "give raw bytes, as ndarray.tofile and npu-run --dump-streams write them"},
     [FILE_AS_ARTIFACT] = {"an artifact", "npu-compile makes one from a model"},
     [FILE_AS_TENSOR] = {"a tensor", "save the array with numpy.save"},
     [FILE_AS_TARGET] = {"a target's description", "npu-compile --print-target writes one"},
@@ -286,8 +288,12 @@ NpucError *file_refuse_misfit(const MappedFile *file, FileRole role) {
     return NULL;
   Sample sample = sample_of(file);
   const Kind *kind = find_kind(&sample, placeholders, COUNT_OF(placeholders));
-  if (!kind && role != FILE_AS_WEIGHTS)
+  if (!kind && role != FILE_AS_WEIGHTS) {
     kind = find_kind(&sample, kinds, COUNT_OF(kinds));
+    // Memory may pass the other tests by chance.
+    if (kind && role == FILE_AS_MEMORY && (!kind->magic || strlen(kind->magic) < LONG_MAGIC_BYTES))
+      return NULL;
+  }
   if (!kind || (kind->serves >> role) & 1)
     return NULL;
   Arena arena = {0};

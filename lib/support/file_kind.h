@@ -9,6 +9,7 @@ typedef enum {
   FILE_AS_ONNX,
   FILE_AS_MLIR,
   FILE_AS_WEIGHTS, // raw bytes, which only a failed download is known not to be
+  FILE_AS_MEMORY,  // raw bytes, which a file with a long magic number is not either
   FILE_AS_ARTIFACT,
   FILE_AS_TENSOR,
   FILE_AS_TARGET,

@@ -500,12 +500,17 @@ def test_wrong_usage_and_wrong_files(npuc):
     assert "dram bytes=4" in npuc.succeed("npu-sim", "disassemble", stream, "-o", "-")
     short, image = npuc.fresh_path("short"), npuc.fresh_path("image")
     short.write_bytes(stream.read_bytes()[:50])
+    for like_another_file in b"\x80\4", b"\x1f\x8b", b"text":
+        image.write_bytes(like_another_file)
+        npuc.succeed("npu-sim", "run", stream, "--dram", image)
     image.write_bytes(bytes(5))
     for arguments, message in [
         ([short], "truncated"),
         ([image], "not a command stream"),
         (["missing"], "missing"),
         ([stream, "--dram", image], "the image has 5 bytes, but the stream's DRAM has 4"),
+        ([stream, "--dram", npuc.save_array([1])], "a NumPy array, not a DRAM image"),
+        ([stream, "--dram", stream], "a command stream, not a DRAM image"),
         ([stream, "-o", stream], "would replace the stream"),
     ]:
         result = npuc.call("npu-sim", "run", *arguments)

@@ -145,6 +145,8 @@ static NpucError *fill_image(const Job *job, uint8_t *image) {
   const char *path = command_line_string(job->line, OPTION_DRAM, NULL);
   MappedFile file = {0};
   NpucError *error = path ? file_map(path, &file) : NULL;
+  if (!error && path)
+    error = error_wrap(file_refuse_misfit(&file, FILE_AS_MEMORY), "%s", path);
   if (!error && file.size > (uint64_t)stream->dram_bytes)
     error = error_new("%s: the image has %zu bytes, but the stream's DRAM has %" PRId64, path,
                       file.size, stream->dram_bytes);
