@@ -164,17 +164,17 @@ static NpucError *give_constant(Importer *importer, InputFlags *flags, size_t po
 static NpucError *read_tensors(Importer *importer, const char *text, TensorStore *store,
                                FileTensors *tensors) {
   const GraphProto *graph = importer->graph;
+  TensorPlaces places = {.noun = "input"};
+  for (size_t i = 0; i < graph->n_input; i++)
+    VEC_PUSH(importer->arena, &places.names, graph->input[i]->name);
   size_t position = 0;
   const char *path;
   NpucError *error = split_at_input(importer, text, &position, &path);
   if (!error)
-    return tensor_file_read_named(store, path, graph->input[position]->name, tensors);
+    return tensor_file_read_named(store, path, graph->input[position]->name, &places, tensors);
   if (access(text, F_OK) != 0)
     return error;
   npuc_error_free(error);
-  TensorPlaces places = {.noun = "input"};
-  for (size_t i = 0; i < graph->n_input; i++)
-    VEC_PUSH(importer->arena, &places.names, graph->input[i]->name);
   return tensor_file_read(store, text, &places, tensors);
 }
 
@@ -198,7 +198,7 @@ static NpucError *read_constant(Importer *importer, InputFlags *flags, const cha
   // Each specialisation reads the flags again.
   const OnnxOptions *options = importer->options;
   bool is_first = importer->dims.items == options->specializations[0].dims.items;
-  for (int i = 0; !error && is_first && options->warn && i < store.warnings.count; i++)
+  for (int i = 0; is_first && options->warn && i < store.warnings.count; i++)
     options->warn(store.warnings.items[i], options->warn_data);
   tensor_store_free(&store);
   return error;

@@ -44,13 +44,6 @@ static size_t find_input(const NpucEntry *entry, const char *name) {
   return index;
 }
 
-static bool has_name(TensorNames names, const char *name) {
-  for (int i = 0; i < names.count; i++)
-    if (strcmp(names.items[i], name) == 0)
-      return true;
-  return false;
-}
-
 // Names and paths may both contain '='. Of all readings, the best has a known name and a file that
 // exists; a tie goes to the longer name.
 static Argument split_argument(Arena *arena, TensorNames names, const char *argument) {
@@ -62,7 +55,7 @@ static Argument split_argument(Arena *arena, TensorNames names, const char *argu
                       .path = equals + 1};
     bool exists = access(split.path, F_OK) == 0;
     int rank = exists ? UNKNOWN_NAME : 0;
-    if (has_name(names, split.name))
+    if (tensor_names_have(names, split.name))
       rank = exists ? KNOWN_NAME_AND_FILE : KNOWN_NAME;
     if (rank && rank >= best_rank) {
       best = split;
@@ -96,7 +89,7 @@ static NpucError *read_arguments(Feed *feed, const char *const *arguments, int c
   for (int i = 0; !error && i < count; i++) {
     Argument argument = split_argument(&feed->arena, places->names, arguments[i]);
     error = argument.name
-                ? tensor_file_read_named(&feed->store, argument.path, argument.name, given)
+                ? tensor_file_read_named(&feed->store, argument.path, argument.name, places, given)
                 : tensor_file_read(&feed->store, argument.path, places, given);
   }
   return error;
@@ -189,7 +182,7 @@ static bool is_missing(const Feed *feed, size_t index) {
 static NpucError *bind_entry(Feed *feed, const NpucEntry *entry, FileTensors tensors,
                              bool converts) {
   const FileTensor *given = tensors.items;
-  int count = tensors.count, warning_count = feed->store.warnings.count;
+  int count = tensors.count;
   size_t input_count = npuc_entry_input_count(entry);
   feed->entry = entry;
   feed->inputs = ARENA_NEW(&feed->arena, NpucInput, input_count);
@@ -214,8 +207,6 @@ static NpucError *bind_entry(Feed *feed, const NpucEntry *entry, FileTensors ten
                             "with a default is given only by name",
                             given[i].origin, input_names(&feed->arena, entry));
   }
-  if (error)
-    feed->store.warnings.count = warning_count;
   return error;
 }
 
@@ -224,11 +215,14 @@ static NpucError *bind_first_fit(Feed *feed, const NpucModel *model, FileTensors
   if (model->entry_count == 1)
     return bind_entry(feed, model->entries, given, true);
   Text causes = {.arena = &feed->arena};
+  int warning_count = feed->store.warnings.count;
   for (size_t i = 0; i < 2 * model->entry_count; i++) {
     bool converts = i >= model->entry_count;
     NpucError *error = bind_entry(feed, &model->entries[i % model->entry_count], given, converts);
     if (!error)
       return NULL;
+    // What was converted for an entry point that is not taken is of no interest.
+    feed->store.warnings.count = warning_count;
     if (converts)
       text_printf(&causes, "\n  %s: %s", feed->entry->name, npuc_error_message(error));
     npuc_error_free(error);
@@ -259,6 +253,8 @@ static NpucError *supply_missing(Feed *feed, bool random) {
       return error;
     tensor_fill_random(&tensor, hash_bytes(info->name, strlen(info->name)));
     feed->inputs[i] = (NpucInput){tensor.data, tensor.bytes};
+    if (tensor.bytes)
+      VEC_PUSH(&feed->arena, &feed->seeded, info->name);
   }
   if (!missing.length)
     return NULL;
@@ -326,7 +322,7 @@ NpucError *feed_read_expected(Feed *feed, const char *const *arguments, int coun
   FileTensors given = {0};
   NpucError *error = read_arguments(feed, arguments, count, &places, &given);
   for (int i = 0; !error && i < given.count; i++)
-    if (given.items[i].name && !has_name(places.names, given.items[i].name))
+    if (given.items[i].name && !tensor_names_have(places.names, given.items[i].name))
       error = error_new("there is no output '%s'; the model has %s", given.items[i].name,
                         names_text(&feed->arena, places.names));
   if (!error && given.count != places.names.count)

@@ -17,7 +17,8 @@ typedef struct {
   NpucInput *inputs;
   NpucOutput *outputs;
   Tensor *output_tensors; // the same memory as `outputs`
-  TensorStore store;      // the caller shows its warnings
+  TensorNames seeded;     // the inputs that got seeded values
+  TensorStore store;      // the caller shows its warnings, after a failure too
   Arena arena;
 } Feed;
 

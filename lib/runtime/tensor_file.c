@@ -7,6 +7,8 @@
 #include "support/map.h"
 #include "support/text.h"
 
+#include <string.h>
+
 enum { MOST_LISTED = 12 };
 
 void tensor_store_free(TensorStore *store) {
@@ -68,7 +70,14 @@ static NpucError *take_array(Source *source, const NpzArray *array, const char *
   return error_wrap(error, "%s", read.origin);
 }
 
-static const char *listed(Arena *arena, TensorNames names) {
+bool tensor_names_have(TensorNames names, const char *name) {
+  for (int i = 0; i < names.count; i++)
+    if (strcmp(names.items[i], name) == 0)
+      return true;
+  return false;
+}
+
+const char *tensor_names_text(Arena *arena, TensorNames names) {
   Text text = {.arena = arena};
   for (int i = 0; i < names.count && i < MOST_LISTED; i++)
     text_printf(&text, "%s'%s'", i ? ", " : "", names.items[i]);
@@ -85,20 +94,40 @@ static TensorNames untaken_names(Source *source) {
   return names;
 }
 
-static NpucError *take_named_array(Source *source, const char *name) {
+static NpucError *take_only_array(Source *source, const char *name, const TensorPlaces *places) {
+  Arena *arena = &source->store->arena;
+  const NpzArray *array = source->arrays.items;
+  if (tensor_names_have(places->names, array->name))
+    return error_new(
+        "'%s' has no array called '%s', and its only one has the name of another %s, '%s'",
+        source->path, name, places->noun, array->name);
+  // An output may well be fed back as an input.
+  if (tensor_names_have(places->others, array->name)) {
+    const char *warning =
+        arena_printf(arena, "took the only array of '%s' for %s '%s', although it is called '%s'",
+                     source->path, places->noun, name, array->name);
+    VEC_PUSH(arena, &source->store->warnings, warning);
+  }
+  return take_array(source, array, name);
+}
+
+static NpucError *take_named_array(Source *source, const char *name, const TensorPlaces *places) {
   const NpzArray *array = map_get_string(&source->untaken, name);
-  if (array || source->arrays.count == 1)
-    return take_array(source, array ? array : source->arrays.items, name);
+  if (array)
+    return take_array(source, array, name);
+  if (source->arrays.count == 1)
+    return take_only_array(source, name, places);
   return error_new("'%s' has no array called '%s'; it has %s", source->path, name,
-                   listed(&source->store->arena, untaken_names(source)));
+                   tensor_names_text(&source->store->arena, untaken_names(source)));
 }
 
 NpucError *tensor_file_read_named(TensorStore *store, const char *path, const char *name,
-                                  FileTensors *tensors) {
+                                  const TensorPlaces *places, FileTensors *tensors) {
   Source source = {.store = store, .path = path, .tensors = tensors};
   NpucError *error = open_source(&source);
   if (!error)
-    error = source.arrays.count ? take_named_array(&source, name) : take_file(&source, name);
+    error =
+        source.arrays.count ? take_named_array(&source, name, places) : take_file(&source, name);
   file_unmap(&source.file);
   return error;
 }
@@ -134,9 +163,10 @@ static NpucError *take_arrays(Source *source, const TensorPlaces *places) {
                ? take_array(source, source->arrays.items, NULL)
                : error_new(
                      "no array of '%s' has the name of an %s: it has %s, and the model has %s",
-                     source->path, places->noun, listed(arena, all), listed(arena, places->names));
+                     source->path, places->noun, tensor_names_text(arena, all),
+                     tensor_names_text(arena, places->names));
   const char *warning = arena_printf(arena, "left out of '%s', since no %s is called so: %s",
-                                     source->path, places->noun, listed(arena, left));
+                                     source->path, places->noun, tensor_names_text(arena, left));
   if (left.count)
     VEC_PUSH(arena, &source->store->warnings, warning);
   return NULL;

@@ -7,6 +7,10 @@
 
 typedef VEC(const char *) TensorNames;
 
+bool tensor_names_have(TensorNames names, const char *name);
+// Such as "'a', 'b' and 3 more", or "none".
+const char *tensor_names_text(Arena *arena, TensorNames names);
+
 // Owns the tensors and the text that the functions below give out. It is empty when zeroed.
 typedef struct {
   VEC(Tensor) tensors;
@@ -23,16 +27,18 @@ typedef struct {
 } FileTensor;
 typedef VEC(FileTensor) FileTensors;
 
-// Appends the tensor for `name`: an archive's array of that name, or else the file's only one.
-NPUC_MUST_USE NpucError *tensor_file_read_named(TensorStore *store, const char *path,
-                                                const char *name, FileTensors *tensors);
-
 // What an archive's arrays may be for.
 typedef struct {
   const char *noun; // "input" or "output"
   TensorNames names;
   TensorNames others; // the model's other names, whose arrays are left out in silence
 } TensorPlaces;
+
+// Appends the tensor for `name`: an archive's array of that name, or else the file's only one,
+// unless that has the name of another place.
+NPUC_MUST_USE NpucError *tensor_file_read_named(TensorStore *store, const char *path,
+                                                const char *name, const TensorPlaces *places,
+                                                FileTensors *tensors);
 
 // Appends an archive's arrays that have the name of a place, and then without names those that
 // numpy.savez has numbered. Failing both, appends the file's only tensor.

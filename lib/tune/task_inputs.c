@@ -188,7 +188,9 @@ static NpucError *create_feeds(Tuner *tuner, const Variant *variant) {
                            .random = true};
     npuc_error_free(misfit);
     misfit = feed_create(variant->artifact, &request, feed);
-    for (int k = 0; !misfit && !fits && k < feed->store.warnings.count; k++)
+    // Those of the first entry point that fits, or else of the one whose error is given.
+    bool is_told = !fits && (!misfit || i == variant->entries.count - 1);
+    for (int k = 0; is_told && k < feed->store.warnings.count; k++)
       tuner_warn(tuner, "%s", feed->store.warnings.items[k]);
     fits |= !misfit;
     if (!misfit)

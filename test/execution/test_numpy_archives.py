@@ -99,6 +99,26 @@ def test_an_archive_serves_for_one_input(npuc):
         np.testing.assert_array_equal(outputs[0], ANSWER)
 
 
+def test_the_only_array_does_not_pass_for_another_of_the_models_tensors(npuc):
+    model, other = npuc.save(MODEL), write(npuc, "b.npz", npz(b=X))
+    for program, flags in ("npu-check", ["--input"]), ("npu-compile", ["-o", "m.so", "--const"]):
+        result = npuc.call(program, model, *flags, f"a={other}")
+        assert_refused(result, "no array called 'a'", "the name of another input, 'b'")
+    result = npuc.call("npu-check", model, "--input=a=" + write(npuc, "d.npz", npz(difference=X)))
+    assert_refused(result, "for input 'a', although it is called 'difference'", status=0)
+
+
+def test_a_failure_keeps_the_warnings_before_it(npuc):
+    model, archive = npuc.save(MODEL), write(npuc, "in.npz", npz(a=X.T, bb=BIAS))
+    for command in (
+        ["npu-run", npuc.compile(model), "--input"],
+        ["npu-check", model, "--input"],
+        ["npu-tune", model, "-o", "db.jsonl", "--trials=1", "--input"],
+        ["npu-compile", model, "-o", "m.so", "--const"],
+    ):
+        assert_refused(npuc.call(*command, archive), "no input is called so: 'bb'", "shape")
+
+
 def test_an_array_that_is_left_out_is_named_and_not_read(npuc):
     contents = npz(x=X, bais=BIAS, labels=np.array([{}]))
     outputs, warnings = run(npuc, "--input", write(npuc, "in.npz", contents))

@@ -280,7 +280,7 @@ static NpucError *run_model(const CommandLine *line, const NpucModel *model, dou
   RpcClient *client = NULL;
   JobResult job = {0};
   NpucError *error = feed_create(model, &request, &feed);
-  for (int i = 0; !error && i < feed.store.warnings.count; i++)
+  for (int i = 0; i < feed.store.warnings.count; i++)
     program_warn(feed.store.warnings.items[i], (void *)command.name);
   if (!error && !model->npu)
     error = refuse_options(line, OPTION_DRIVER, OPTION_DUMP_STREAMS, "an NPU",
