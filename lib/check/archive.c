@@ -213,6 +213,8 @@ static NpucError *compare_nodes(const TensorArchive *archive, const Map *values,
   }
   text_printf(archive->checker->report, "%d of %d tensors differ from the archive's\n", wrong,
               count);
+  if (wrong && archive->checker->quantizes)
+    text_printf(archive->checker->report, "this may be " QUANTIZED_ROUNDING "\n");
   *agrees &= !wrong;
   return NULL;
 }

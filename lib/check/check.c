@@ -4,7 +4,6 @@
 #include "check/archive.h"
 #include "ir/types.h"
 #include "passes/graph/precision.h"
-#include "runtime/feed.h"
 #include "runtime/model.h"
 #include "support/printable.h"
 #include "support/signals.h"
@@ -37,6 +36,12 @@ static Subject subject_of(Checker *checker, const Feed *feed) {
   return subject;
 }
 
+static void flush_warnings(const Checker *checker, Feed *feed) {
+  for (int i = 0; checker->request->warn && i < feed->store.warnings.count; i++)
+    checker->request->warn(feed->store.warnings.items[i], NULL);
+  feed->store.warnings.count = 0;
+}
+
 static NpucError *read_expected(Checker *checker, Feed *feed, TensorList *expected) {
   CommandValues paths = checker->request->expected;
   size_t count = paths.count ? feed->entry->output_count : 0;
@@ -49,8 +54,7 @@ static NpucError *read_expected(Checker *checker, Feed *feed, TensorList *expect
              (InterpTensor){.type = type_of_port(checker->session.context, &info),
                             .data = tensors[i].data});
   }
-  for (int i = 0; checker->request->warn && i < feed->store.warnings.count; i++)
-    checker->request->warn(feed->store.warnings.items[i], NULL);
+  flush_warnings(checker, feed);
   return error;
 }
 
@@ -100,6 +104,9 @@ static NpucError *check_outputs(Checker *checker, const char *artifact, Feed *fe
     error = run_apart(checker, artifact, subject, &outputs, &crash);
   if (error)
     return error;
+  if (from_files.count && feed->seeded.count)
+    text_printf(checker->report, "seeded, for lack of --input: %s\n",
+                tensor_names_text(checker->arena, feed->seeded));
   if (crash)
     text_printf(checker->report, "the compiled program crashed: it ended with %s\n", crash);
   *is_faithful = *agrees =
@@ -113,12 +120,7 @@ static NpucError *check_outputs(Checker *checker, const char *artifact, Feed *fe
   if (crash || !report_outputs(checker, feed->entry, outputs, subject->expected, "the interpreter"))
     return locate_fault(checker, subject);
   if (from_files.count && !checker->request->expected_tensors)
-    text_printf(
-        checker->report,
-        "the interpreter agrees with the compiled program, so the suspects are the expected "
-        "files, the inputs that they were made from, and the importer; an input that --input "
-        "does not give is seeded here, and --expect-tensors finds an ONNX model's first node that "
-        "differs\n");
+    report_suspects(checker, feed, subject, outputs, from_files);
   *is_faithful = true;
   *agrees = !from_files.count;
   return NULL;
@@ -126,6 +128,12 @@ static NpucError *check_outputs(Checker *checker, const char *artifact, Feed *fe
 
 static NpucError *check_feed(Checker *checker, const char *artifact, Feed *feed,
                              const TensorArchive *archive, bool *agrees) {
+  if (archive && feed->seeded.count)
+    return error_new("--expect-tensors %s: missing input %s, and seeded values would not be those "
+                     "that the archive was made from; give each input with --input, or else save "
+                     "them all in the archive",
+                     checker->request->expected_tensors,
+                     tensor_names_text(checker->arena, feed->seeded));
   Subject subject = subject_of(checker, feed);
   bool is_faithful = false;
   NpucError *error = check_outputs(checker, artifact, feed, &subject, agrees, &is_faithful);
@@ -146,6 +154,7 @@ static NpucError *check_entries(Checker *checker, const char *artifact, const Np
                           checks_all ? model->entries[i].name : request->entry_name, true};
     Feed feed;
     error = feed_create(model, &wanted, &feed);
+    flush_warnings(checker, &feed);
     if (!error && model->entry_count > 1)
       text_printf(checker->report, "entry point '%s':\n", feed.entry->name);
     if (!error)

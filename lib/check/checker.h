@@ -6,6 +6,7 @@
 #include "driver/session.h"
 #include "interp/reference.h"
 #include "rpc/client.h"
+#include "runtime/feed.h"
 
 typedef VEC(InterpTensor) TensorList;
 
@@ -17,6 +18,7 @@ typedef struct {
   const char *directory;         // for temporary files
   NpucCompileOptions *for_parts; // the options that a module which has been read still needs
   bool is_portable;              // programs are written as C, and then built
+  bool quantizes;                // the model, as it is written, rounds floats to integers
   RpcClient *remote;             // NULL when programs run here
   TensorList results;            // the interpreter's, which are freed at the end
 } Checker;
@@ -100,6 +102,13 @@ Subject cut_callee(Checker *checker, const Dataflow *flow, MlirOperation call);
 
 // Reports the first wrong node and pass of a wrong subject, and writes a reproducer (locate.c).
 NPUC_MUST_USE NpucError *locate_fault(Checker *checker, const Subject *subject);
+// For outputs that agree with the interpreter and not with the expected files (suspects.c).
+void report_suspects(Checker *checker, const Feed *feed, const Subject *subject, TensorList outputs,
+                     TensorList expected);
+#define QUANTIZED_ROUNDING                                                                         \
+  "rounding: each layer of a quantised model may be a step away from another implementation's, "   \
+  "and "                                                                                           \
+  "such steps add up; allow for a few with --absolute-tolerance"
 // first_pass.c
 void report_first_pass(Checker *checker, const Subject *subject);
 // reproducer.c

@@ -37,6 +37,9 @@ NpucError *read_reference(Checker *checker, const NpucCompileOptions *options) {
     error = session_choose_target(session, options, &target);
   if (!error) {
     module_set_target(mlirModuleGetOperation(session->module), target);
+    checker->quantizes =
+        op_collect(&session->arena, mlirModuleGetOperation(session->module), "graph.quantize")
+            .count;
     checker->is_portable = !target_has_device(target) && target_is_portable(target);
   }
   target_free(target);

@@ -477,6 +477,37 @@ def test_expected_files_that_differ_are_the_suspects(npuc):
         assert "rounding" not in result.stdout
 
 
+def test_seeded_inputs_are_the_first_suspect(npuc):
+    model = npuc.save(make_model([node("Sub", "a b", "y")], {"a": X, "b": X}))
+    given = ["--input", npuc.save_array(X)]
+    result = npuc.call("npu-check", model, *given, "--expect", npuc.save_array(X))
+    assert result.returncode == 1 and result.stdout.startswith("seeded, for lack of --input: 'b'\n")
+    assert "the suspects are:\n  the seeded values of 'b'" in result.stdout
+    np.savez(npuc.folder / "y.npz", y=X)
+    for flags, names in ([], "'a', 'b'"), (given, "'b'"):
+        result = npuc.call("npu-check", model, *flags, "--expect-tensors=y.npz")
+        assert_refused(result, f"missing input {names}, and")
+        assert not result.stdout
+
+
+@pytest.mark.parametrize(("output", "step"), [("q", 1), ("y", 0.25)])
+def test_the_steps_of_a_quantised_model_are_counted(npuc, output, step):
+    nodes = [node("QuantizeLinear", "x scale zero", "q")]
+    nodes += [node("DequantizeLinear", "q scale zero", "y")] * (output == "y")
+    constants = {"scale": np.float32(0.25), "zero": np.int8(0)}
+    model = make_model(nodes, {"x": X}, [output], constants)
+    (answer,) = reference(model, [X])
+    command = ["npu-check", npuc.save(model), *npuc.input_flags([X])]
+    near, far = (npuc.save_array(answer + steps * step) for steps in (2, 40))
+    report = npuc.call(*command, "--expect", near).stdout
+    assert "the suspects are:\n  rounding" in report and f"2 steps of {step} away" in report
+    npuc.succeed(*command, "--expect", near, *re.search(r"(--\S+ \S+) allows", report)[1].split())
+    report = npuc.call(*command, "--expect", far).stdout
+    assert "40 steps" in report and "allows that" not in report
+    np.savez(npuc.folder / "near.npz", **{output: np.load(near)})
+    assert "this may be rounding" in npuc.call(*command, "--expect-tensors=near.npz").stdout
+
+
 def save_tensors(npuc, model, inputs, without=()):
     """What ONNX Runtime computes for each node."""
     names = [name for each in model.graph.node for name in each.output if name not in without]
