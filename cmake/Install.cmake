@@ -62,25 +62,35 @@ if(TARGET npuc_shared)
   npuc_install_pkg_config(npuc compiler)
 
   # The programs have the targets and intrinsics built in: these copies are for reading. The
-  # ResNet example works only in a checkout.
+  # ResNet example's `run` builds npuc, and so works only in a checkout.
   install(DIRECTORY examples intrinsics targets DESTINATION ${CMAKE_INSTALL_DATADIR}/npuc
           USE_SOURCE_PERMISSIONS COMPONENT manual
-          PATTERN __pycache__ EXCLUDE PATTERN build EXCLUDE PATTERN resnet18 EXCLUDE)
+          PATTERN __pycache__ EXCLUDE PATTERN build EXCLUDE REGEX "/resnet18/run$" EXCLUDE)
   install(DIRECTORY docs TYPE DOC COMPONENT manual)
   install(FILES README.md TYPE DOC COMPONENT manual)
 
-  # The manual's links expect these beside it.
-  function(npuc_link_from_manual link root)
+  # The files to which the manual sends a user. Its links to other sources are for contributors.
+  foreach(file bench/README.md bench/quantize.py lib/runtime/artifact_format.h lib/runtime/job.h
+               lib/support/cpu_features.c test/python/onnx_known_failures.txt)
+    cmake_path(GET file PARENT_PATH folder)
+    install(FILES ${file} DESTINATION ${CMAKE_INSTALL_DOCDIR}/${folder} COMPONENT manual)
+  endforeach()
+  install(DIRECTORY bench/kernels DESTINATION ${CMAKE_INSTALL_DOCDIR}/bench COMPONENT manual)
+
+  # npuc_install_link(HOME LINK ROOT): LINK, within CMAKE_INSTALL_<HOME>, leads to the folder of the
+  # same name in ROOT. The manual and the examples refer to each other as they lie in a checkout.
+  function(npuc_install_link home link root)
     cmake_path(GET link PARENT_PATH folder)
     cmake_path(GET link FILENAME name)
-    file(RELATIVE_PATH destination ${CMAKE_INSTALL_FULL_DOCDIR}/${folder} ${root}/${name})
+    file(RELATIVE_PATH destination ${CMAKE_INSTALL_FULL_${home}}/${folder} ${root}/${name})
     file(CREATE_LINK ${destination} ${staging}/${name} SYMBOLIC)
-    install(FILES ${staging}/${name} DESTINATION ${CMAKE_INSTALL_DOCDIR}/${folder} COMPONENT manual)
+    install(FILES ${staging}/${name} DESTINATION ${CMAKE_INSTALL_${home}}/${folder} COMPONENT manual)
   endfunction()
   foreach(link examples intrinsics targets)
-    npuc_link_from_manual(${link} ${CMAKE_INSTALL_FULL_DATADIR}/npuc)
+    npuc_install_link(DOCDIR ${link} ${CMAKE_INSTALL_FULL_DATADIR}/npuc)
   endforeach()
-  npuc_link_from_manual(include/npuc ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  npuc_install_link(DOCDIR include/npuc ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  npuc_install_link(DATADIR npuc/docs ${CMAKE_INSTALL_FULL_DOCDIR})
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -21,8 +21,12 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 NAME = "resnet18.a1_in1k"
-BUILD_DIR = Path(__file__).resolve().parents[2] / "build"
-BIN_DIR = Path(os.environ.get("NPUC_BIN_DIR", BUILD_DIR / "bin"))
+ROOT = Path(__file__).resolve().parents[2]
+IS_INSTALLED = not (ROOT / "CMakeLists.txt").exists()  # ROOT is then PREFIX/share/npuc
+BUILD_DIR = (Path.cwd() if IS_INSTALLED else ROOT) / "build"
+BIN_DIR = Path(
+    os.environ.get("NPUC_BIN_DIR", (ROOT.parent.parent if IS_INSTALLED else BUILD_DIR) / "bin")
+)
 
 
 def read_image(path: Path) -> NDArray[np.float32]:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from test_docs import links
 
 from harness import BIN_DIR, HANG_SECONDS, ROOT, assert_refused, describe
 
@@ -119,6 +120,19 @@ def test_the_manuals_links_lead_to_the_examples_and_headers(prefix):
     manual = prefix / "share/doc/npuc"
     for path in ["docs/install.md", "examples/embed/embed.c", "include/npuc/runtime.h"]:
         assert (manual / path).read_bytes() == (ROOT / path).read_bytes()
+
+
+def test_the_installed_pages_have_no_dead_links(prefix):
+    found = [(page, file) for page in (prefix / "share").rglob("*.md") for file, _ in links(page)]
+    assert {"doc", "npuc"} <= {page.relative_to(prefix / "share").parts[0] for page, _ in found}
+    sources = [prefix.resolve() / "share/doc/npuc" / folder for folder in ("lib", "passes")]
+    dead = [
+        (page, file)
+        for page, file in found
+        if not file.exists()
+        and not (page.name == "adding.md" and any(map(file.is_relative_to, sources)))
+    ]
+    assert dead == []
 
 
 def test_only_the_public_api_is_exported(prefix):
