@@ -1,5 +1,6 @@
 // The instructions for the scalar ops that math_expand leaves. Each is defined in C for all inputs.
 #include "interp/program.h"
+#include "support/half.h"
 
 #include <math.h>
 #include <string.h>
@@ -29,44 +30,9 @@ static inline Lane from_double(double value) {
   return bits;
 }
 
-// f16 and bf16 differ in how they share 15 bits between the exponent and the fraction.
-typedef struct {
-  int fraction_bits, bias;
-  Lane infinity;
-} HalfFormat;
-
-enum { HALF_SIGN = 0x8000 };
-
-static HalfFormat half_format(bool is_brain) {
-  return is_brain ? (HalfFormat){7, 127, 0x7F80} : (HalfFormat){10, 15, 0x7C00};
-}
-
-static double from_half(Lane lane, HalfFormat format) {
-  Lane magnitude = lane & (HALF_SIGN - 1), one = (Lane)1 << format.fraction_bits;
-  double sign = lane & HALF_SIGN ? -1 : 1;
-  if (magnitude >= format.infinity)
-    return copysign(magnitude == format.infinity ? INFINITY : NAN, sign);
-  int exponent = magnitude < one ? 1 : (int)(magnitude / one);
-  Lane digits = magnitude - ((Lane)(exponent - 1) * one);
-  return sign * ldexp((double)digits, exponent - format.bias - format.fraction_bits);
-}
-
-// A long double holds any 64-bit integer, so that nothing is rounded twice.
-static Lane to_half(long double value, HalfFormat format) {
-  Lane sign = signbit(value) ? HALF_SIGN : 0, one = (Lane)1 << format.fraction_bits;
-  long double magnitude = fabsl(value);
-  if (isnan(value))
-    return sign | format.infinity | (one / 2);
-  if (magnitude >= ldexpl(1, format.bias + 1))
-    return sign | format.infinity;
-  int exponent = magnitude < ldexpl(1, 1 - format.bias) ? 1 : ilogbl(magnitude) + format.bias;
-  Lane digits = (Lane)nearbyintl(ldexpl(magnitude, format.bias + format.fraction_bits - exponent));
-  return sign | (((Lane)(exponent - 1) * one) + digits);
-}
-
 static inline double widen(Lane lane, const Instruction *instruction) {
   if (instruction->operand_bits == 16)
-    return from_half(lane, half_format(instruction->operand_is_brain));
+    return half_decode((uint16_t)lane, instruction->operand_is_brain);
   return instruction->operand_bits == 32 ? (double)to_float(lane) : to_double(lane);
 }
 
@@ -157,7 +123,7 @@ static bool compare_floats(int64_t predicate, double x, double y) {
 #define FX widen(x, instruction)
 #define FY widen(y, instruction)
 #define ROUNDED(value)                                                                             \
-  (result_bits == 16   ? to_half((long double)(value), half_format(instruction->result_is_brain))  \
+  (result_bits == 16   ? half_encode((long double)(value), instruction->result_is_brain)           \
    : result_bits == 32 ? from_float((float)(value))                                                \
                        : from_double((double)(value)))
 

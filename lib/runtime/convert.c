@@ -1,7 +1,7 @@
 #include "runtime/convert.h"
 
 #include "support/element_type.h"
-#include "support/integer.h"
+#include "support/half.h"
 
 #include <math.h>
 #include <string.h>
@@ -10,19 +10,6 @@ bool type_converts(NpucElementType from, NpucElementType to) {
   return from != NPUC_BOOL && to != NPUC_BOOL &&
          element_type_is_float(from) == element_type_is_float(to) &&
          (element_type_bytes(from) > 1 || element_type_bytes(to) > 1);
-}
-
-// Of the nearest float of 16 bits, with ties to even.
-static uint64_t nearest_half_bits(double value, int fraction_bits) {
-  int64_t bias = (1 << (14 - fraction_bits)) - 1, infinity = ((2 * bias) + 1) << fraction_bits;
-  int64_t bits = isnan(value) ? infinity | (1 << (fraction_bits - 1)) : infinity;
-  if (isfinite(value)) {
-    int64_t exponent = value == 0 ? 1 - bias : max_i64(ilogb(value), 1 - bias);
-    // The leading one of a normal number, and a carry, add to the exponent.
-    int64_t steps = llrint(ldexp(fabs(value), (int)(fraction_bits - exponent)));
-    bits = min_i64(((exponent + bias - 1) << fraction_bits) + steps, infinity);
-  }
-  return (uint64_t)bits | (signbit(value) ? 0x8000U : 0);
 }
 
 static void store(Tensor *tensor, size_t index, long double value) {
@@ -36,7 +23,7 @@ static void store(Tensor *tensor, size_t index, long double value) {
   else if (tensor->type == NPUC_FLOAT32)
     element.float32 = (float)value;
   else if (element_type_is_float(tensor->type))
-    element.bits = nearest_half_bits((double)value, tensor->type == NPUC_FLOAT16 ? 10 : 7);
+    element.bits = half_encode(value, tensor->type == NPUC_BFLOAT16);
   else
     element.bits = value < 0 ? (uint64_t)(int64_t)value : (uint64_t)value;
   size_t size = (size_t)element_type_bytes(tensor->type);

@@ -1,16 +1,16 @@
 #include "runtime/tensor.h"
 
 #include "support/element_type.h"
+#include "support/half.h"
 #include "support/integer.h"
 #include "support/random.h"
 #include "support/text.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { TENSOR_ALIGNMENT = 64, HALF_FRACTION_BITS = 10, HALF_BIAS = 15, HALF_MAX_EXPONENT = 31 };
+enum { TENSOR_ALIGNMENT = 64 };
 
 bool shape_bytes(NpucElementType type, const int64_t *shape, size_t rank, size_t *bytes) {
   int64_t size = element_type_bytes(type);
@@ -66,16 +66,6 @@ typedef union {
   double float64;
 } Element;
 
-static double half_value(uint64_t bits) {
-  int exponent = (int)(bits >> HALF_FRACTION_BITS) & HALF_MAX_EXPONENT;
-  int fraction = (int)bits & ((1 << HALF_FRACTION_BITS) - 1);
-  double magnitude = ldexp(fraction + (exponent ? 1 << HALF_FRACTION_BITS : 0),
-                           (exponent ? exponent : 1) - HALF_BIAS - HALF_FRACTION_BITS);
-  if (exponent == HALF_MAX_EXPONENT)
-    magnitude = fraction ? NAN : INFINITY;
-  return bits >> 15 ? -magnitude : magnitude;
-}
-
 long double tensor_element(const Tensor *tensor, size_t index) {
   size_t size = (size_t)element_type_bytes(tensor->type);
   Element element = {0};
@@ -86,9 +76,8 @@ long double tensor_element(const Tensor *tensor, size_t index) {
   case NPUC_FLOAT64:
     return element.float64;
   case NPUC_FLOAT16:
-    return half_value(element.bits);
   case NPUC_BFLOAT16:
-    return (Element){.bits = element.bits << 16}.float32;
+    return half_decode((uint16_t)element.bits, tensor->type == NPUC_BFLOAT16);
   case NPUC_INT8:
     return (int8_t)element.bits;
   case NPUC_INT16:
@@ -113,29 +102,16 @@ static double uniform(uint64_t random, int precision) {
   return ((double)(random >> (63 - precision)) / (double)(UINT64_C(1) << precision)) - 1;
 }
 
-// The value must be zero or a normal float16.
-static uint64_t half_bits(double value) {
-  if (value == 0)
-    return 0;
-  int exponent;
-  double fraction = (2 * frexp(fabs(value), &exponent)) - 1;
-  return ((uint64_t)(value < 0) << 15) |
-         ((uint64_t)(exponent - 1 + HALF_BIAS) << HALF_FRACTION_BITS) |
-         (uint64_t)ldexp(fraction, HALF_FRACTION_BITS);
-}
-
 static Element random_element(NpucElementType type, uint64_t random) {
-  Element element = {0};
   switch (type) {
   case NPUC_FLOAT32:
     return (Element){.float32 = (float)uniform(random, 24)};
   case NPUC_FLOAT64:
     return (Element){.float64 = uniform(random, 52)};
   case NPUC_FLOAT16:
-    return (Element){.bits = half_bits(uniform(random, 11))};
+    return (Element){.bits = half_encode(uniform(random, 11), false)};
   case NPUC_BFLOAT16:
-    element.float32 = (float)uniform(random, 8);
-    return (Element){.bits = element.bits >> 16};
+    return (Element){.bits = half_encode(uniform(random, 8), true)};
   default:
     return (Element){.bits =
                          type == NPUC_BOOL || element_type_bytes(type) > 2 ? random & 1 : random};

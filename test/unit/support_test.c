@@ -2,6 +2,7 @@
 
 #include "support/cpu.h"
 #include "support/element_type.h"
+#include "support/half.h"
 #include "support/json.h"
 #include "support/parse.h"
 #include "support/sized_options.h"
@@ -125,6 +126,33 @@ TEST(options_of_earlier_and_later_releases_are_read) {
   }
 }
 
+TEST(halves_have_the_bits_of_their_standards) {
+  assert_int_equal(half_encode(1, false), 0x3C00);
+  assert_int_equal(half_encode(-65504, false), 0xFBFF);
+  assert_int_equal(half_encode(65520, false), 0x7C00);
+  assert_int_equal(half_encode(0x1p-24, false), 0x0001);
+  assert_int_equal(half_encode(-1e-300, false), 0x8000);
+  assert_int_equal(half_encode(NAN, false), 0x7E00);
+  assert_int_equal(half_encode(1, true), 0x3F80);
+  assert_int_equal(half_encode(0x1p-133, true), 0x0001);
+  assert_int_equal(half_encode(-INFINITY, true), 0xFF80);
+  assert_true(isnan(half_decode(0x7C01, false)) && isnan(half_decode(0xFFC0, true)));
+  assert_true(half_decode(0xFC00, false) == -INFINITY);
+}
+
+TEST(every_half_is_encoded_as_itself_and_ties_go_to_even) {
+  for (int is_brain = 0; is_brain < 2; is_brain++)
+    for (uint16_t bits = 1; bits < half_encode(INFINITY, is_brain); bits++) {
+      double value = half_decode(bits, is_brain);
+      double tie = (half_decode(bits - 1, is_brain) + value) / 2;
+      assert_int_equal(half_encode(value, is_brain), bits);
+      assert_int_equal(half_encode(-value, is_brain), bits | 0x8000);
+      assert_int_equal(half_encode(tie, is_brain), bits & ~1);
+      assert_int_equal(half_encode(nextafter(tie, INFINITY), is_brain), bits);
+      assert_int_equal(half_encode(nextafter(tie, 0), is_brain), bits - 1);
+    }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(integers_are_parsed_strictly),
@@ -135,6 +163,8 @@ int main(void) {
       cmocka_unit_test(features_agree_with_the_c_compiler),
       IN_DIRECTORY(the_tightest_cgroup_quota_counts),
       cmocka_unit_test(the_affinity_mask_limits_the_cores),
+      cmocka_unit_test(halves_have_the_bits_of_their_standards),
+      cmocka_unit_test(every_half_is_encoded_as_itself_and_ties_go_to_even),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
