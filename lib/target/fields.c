@@ -1,5 +1,6 @@
 #include "target/fields.h"
 
+#include "support/json_number.h"
 #include "support/parse.h"
 #include "support/text.h"
 #include "target/identity.h"
@@ -70,7 +71,7 @@ static NpucError *read_vector_ops(Arena *arena, const json_t *list, unsigned *op
 
 static NpucError *read_number(const Field *field, const json_t *value, int64_t *number) {
   int64_t read;
-  if (!whole_number(value, &read) || !field_takes(field, read))
+  if (!json_whole_number(value, &read) || !field_takes(field, read))
     return wrong_value(field_range_rule(field), value);
   *number = read;
   return NULL;

@@ -1,5 +1,6 @@
 #include "target/layouts.h"
 
+#include "support/json_number.h"
 #include "target/values.h"
 
 #include <string.h>
@@ -11,7 +12,7 @@ static NpucError *read_if_constant(Arena *arena, json_t *list, TargetLayout *lay
   bool valid = !list || json_is_null(list) || json_is_array(list);
   for (int i = 0; valid && i < layout->if_constant_count; i++) {
     int64_t position;
-    valid = whole_number(json_array_get(list, (size_t)i), &position) && position >= 0 &&
+    valid = json_whole_number(json_array_get(list, (size_t)i), &position) && position >= 0 &&
             position < layout->operand_count;
     positions[i] = valid ? (int)position : 0;
   }

@@ -4,6 +4,7 @@
 #include "support/cpu.h"
 #include "support/encoding.h"
 #include "support/file_kind.h"
+#include "support/json_number.h"
 #include "support/text.h"
 #include "target/fields.h"
 #include "target/values.h"
@@ -94,7 +95,8 @@ static NpucError *apply_description(Loader loader, json_t *description) {
     return error_new("a description must be a JSON object");
   // First, because a newer description may have keys that this release would call unknown.
   int64_t version;
-  if (whole_number(json_object_get(description, "version"), &version) && version > TARGET_VERSION)
+  if (json_whole_number(json_object_get(description, "version"), &version) &&
+      version > TARGET_VERSION)
     return error_new("the description has version %" PRId64
                      ", and this release reads up to version %d; use a newer npuc",
                      version, TARGET_VERSION);

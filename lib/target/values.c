@@ -2,13 +2,6 @@
 
 #include <stdlib.h>
 
-bool whole_number(const json_t *value, int64_t *number) {
-  double real = json_real_value(value);
-  *number = real > -0x1p63 && real < 0x1p63 && json_is_real(value) ? (int64_t)real
-                                                                   : json_integer_value(value);
-  return json_is_integer(value) || (json_is_real(value) && (double)*number == real);
-}
-
 NpucError *wrong_value(NpucError *rule, const json_t *value) {
   char *text = value ? json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)) : NULL;
   if (!text)

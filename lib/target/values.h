@@ -4,11 +4,6 @@
 #include "support/arena.h"
 
 #include <jansson.h>
-#include <stdbool.h>
-#include <stdint.h>
-
-// Takes 49152.0 as well as 49152. `value` may be NULL.
-bool whole_number(const json_t *value, int64_t *number);
 
 // A copy, or NULL unless the value is a string.
 const char *string_from_json(Arena *arena, const json_t *value);

@@ -1,6 +1,7 @@
 #include "tuning_db/record.h"
 
 #include "support/json.h"
+#include "support/json_number.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -32,17 +33,9 @@ static json_t *field(const Fields *fields, const char *key) {
   return json_is_null(value) ? NULL : value;
 }
 
-// Those tools may also turn 4 into 4.0.
-static bool whole_number(const json_t *json, int64_t *value) {
-  double real = json_real_value(json);
-  bool is_whole = json_is_real(json) && fabs(real) <= 0x1p53 && real == floor(real);
-  *value = is_whole ? (int64_t)real : json_integer_value(json);
-  return is_whole || json_is_integer(json);
-}
-
 static int64_t read_count(Fields *fields, const char *key, int64_t least) {
   int64_t value;
-  if (!whole_number(field(fields, key), &value) || value < least)
+  if (!json_whole_number(field(fields, key), &value) || value < least)
     want(fields, key, least ? "a positive whole number" : "a whole number");
   return value;
 }
@@ -88,7 +81,7 @@ static Decisions read_decisions(Fields *fields) {
   for (void *item = json_object_iter(object); item; item = json_object_iter_next(object, item)) {
     const char *name = json_object_iter_key(item);
     Decision decision = {.name = arena_string(fields->arena, name, strlen(name))};
-    is_sound &= whole_number(json_object_iter_value(item), &decision.value);
+    is_sound &= json_whole_number(json_object_iter_value(item), &decision.value);
     VEC_PUSH(fields->arena, &decisions, decision);
   }
   if (!is_sound)
