@@ -4,6 +4,7 @@
 #include "bridge/soundness.h"
 #include "ir/excess.h"
 #include "support/parse.h"
+#include "support/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +13,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -57,7 +57,6 @@ static void lower_limit(int resource, rlim_t most) {
 
 // So that the child ends soon and in silence, whatever the reader does.
 static void confine(size_t size) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
   static const int faults[] = {SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE, SIGTRAP};
   for (int i = 0; i < COUNT_OF(faults); i++)
     signal(faults[i], SIG_DFL);
@@ -106,7 +105,7 @@ const char *bytecode_rehearse(Arena *arena, MlirContext context, MlirStringRef b
       mmap(NULL, sizeof *verdict, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (verdict == MAP_FAILED)
     return "out of memory for reading the bytecode";
-  pid_t child = fork();
+  pid_t child = fork_dependent();
   if (child == 0) {
     confine(bytecode.length);
     rehearse(arena, context, bytecode, verdict);

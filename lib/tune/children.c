@@ -1,20 +1,16 @@
 #include "tune/children.h"
 
-#include "support/file.h"
+#include "support/process.h"
 #include "support/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { REFUSED_STATUS = 113, POLL_MILLISECONDS = 50, LONGEST_MESSAGE = 400 };
+enum { POLL_MILLISECONDS = 50, LONGEST_MESSAGE = 400 };
 
 typedef struct {
   Child *child; // NULL while the slot is free
@@ -23,37 +19,23 @@ typedef struct {
   Text message;
 } Slot;
 
-static _Noreturn void be_child(const Child *child, pid_t parent, int descriptor) {
+static NpucError *work_apart(const void *data, int descriptor) {
+  const Child *child = data;
   // In a group of its own, Ctrl-C does not reach it, and its linker can be killed with it.
   setpgid(0, 0);
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != parent)
-    _exit(EXIT_FAILURE);
-  setrlimit(RLIMIT_CORE, &(struct rlimit){0});
   dup2(descriptor, STDERR_FILENO);
-  NpucError *error = child->work(child->data);
-  if (error)
-    descriptor_write(descriptor, npuc_error_message(error), strlen(npuc_error_message(error)));
-  _exit(error ? REFUSED_STATUS : EXIT_SUCCESS);
+  return child->work(child->data);
 }
 
 static NpucError *start(Slot *slot, struct pollfd *pipe_end, Child *child) {
-  int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0)
-    return error_new("cannot create a pipe: %s", strerror(errno));
-  pid_t parent = getpid(), process = fork();
-  int code = errno;
-  if (process == 0)
-    be_child(child, parent, ends[1]);
-  close(ends[1]);
-  if (process < 0) {
-    close(ends[0]);
-    return error_new("cannot start a process: %s", strerror(code));
-  }
-  setpgid(process, process);
+  Process process;
+  NpucError *error = process_start(work_apart, child, &process);
+  if (error)
+    return error;
+  setpgid(process.id, process.id);
   slot->child = child;
-  slot->process = process;
-  *pipe_end = (struct pollfd){.fd = ends[0], .events = POLLIN};
+  slot->process = process.id;
+  *pipe_end = (struct pollfd){.fd = process.descriptor, .events = POLLIN};
   return NULL;
 }
 
@@ -68,15 +50,14 @@ static bool read_message(Slot *slot, int descriptor) {
 
 static NpucError *reap(Arena *arena, Slot *slot) {
   int status = 0;
-  while (waitpid(slot->process, &status, 0) < 0)
-    if (errno != EINTR)
-      return error_new("cannot wait for a process: %s%s", strerror(errno),
-                       errno == ECHILD ? "; SIGCHLD must not be ignored" : "");
+  NpucError *error = process_wait(slot->process, &status);
+  if (error)
+    return error;
   const char *message = text_string(&slot->message);
   const char *line = arena_string(arena, message, strcspn(message, "\n"));
   Child *child = slot->child;
   child->end = WIFEXITED(status) && !WEXITSTATUS(status) ? CHILD_DONE : CHILD_FAILED;
-  if (WIFEXITED(status) && WEXITSTATUS(status) == REFUSED_STATUS)
+  if (process_has_refused(status))
     child->failure = line;
   else if (child->end == CHILD_FAILED)
     child->failure = arena_printf(arena, "the compiler crashed (%s)%s%s",

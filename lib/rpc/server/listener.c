@@ -143,7 +143,7 @@ static const char *admit(Door *door, const Stranger *stranger) {
     return "the client speaks another version of the protocol";
   if (door->session_count == MOST_SESSIONS)
     return "the server has too many clients";
-  pid_t session = fork_dependent();
+  pid_t session = session_fork();
   if (session == 0)
     be_session(door, stranger->socket);
   door->session_count += session > 0;

@@ -2,6 +2,7 @@
 #include "rpc/server/session.h"
 
 #include "support/clock.h"
+#include "support/process.h"
 #include "support/signals.h"
 
 #include <dirent.h>
@@ -27,15 +28,12 @@ NpucError *session_keep_alive(Session *session) {
   return channel_send(&session->channel, (Frame){.type = FRAME_ALIVE});
 }
 
-pid_t fork_dependent(void) {
-  pid_t parent = getpid(), child = fork();
+pid_t session_fork(void) {
+  pid_t child = fork_dependent();
   if (child == 0) {
     // It may have been ignored, and see set_death_signal.
     signal(SIGTERM, SIG_DFL);
     signals_end_tidily();
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent)
-      _exit(EXIT_FAILURE);
   }
   return child;
 }
@@ -103,7 +101,7 @@ static NpucError *supervise(Session *session, Arena *arena, const Request *reque
     *failure = system_failure(arena, "create a pipe");
     return NULL;
   }
-  pid_t worker = fork_dependent();
+  pid_t worker = session_fork();
   if (worker == 0) {
     close(session->channel.input);
     if (session->channel.output != session->channel.input)

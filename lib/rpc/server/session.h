@@ -31,8 +31,8 @@ typedef struct {
 NPUC_MUST_USE NpucError *session_serve(RpcServer *server, int input, int output);
 // Tells the client that the server is alive, unless it has just done so.
 NPUC_MUST_USE NpucError *session_keep_alive(Session *session);
-// A child that dies with this process. Returns as fork does.
-pid_t fork_dependent(void);
+// As fork_dependent, for a child that ends tidily when it is told to.
+pid_t session_fork(void);
 
 // Makes the request's blobs the session's, asking for the pieces that it lacks (upload.c).
 NPUC_MUST_USE NpucError *session_gather(Session *session, Arena *arena, const Request *request,
