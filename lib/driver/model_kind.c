@@ -1,5 +1,7 @@
 #include "driver/model_kind.h"
 
+#include "support/file_kind.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -7,7 +9,7 @@ enum { SAMPLE_BYTES = 512, ONNX_FIRST_BYTE = 0x08 };
 
 // The name decides only where the content does not, so that a damaged file gets the right error.
 bool model_is_onnx(const char *path, const MappedFile *file) {
-  if (!file->size || file_starts_with(file, "ML\xEFR"))
+  if (!file->size || file_starts_with(file, MLIR_BYTECODE_MAGIC))
     return false;
   if (file->bytes[0] == ONNX_FIRST_BYTE || path_has_extension(path, ".onnx"))
     return true;

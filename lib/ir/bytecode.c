@@ -3,6 +3,7 @@
 #include "bridge/nesting.h"
 #include "bridge/soundness.h"
 #include "ir/excess.h"
+#include "support/file_kind.h"
 #include "support/parse.h"
 #include "support/process.h"
 
@@ -32,7 +33,7 @@ typedef struct {
 } Verdict;
 
 bool source_is_bytecode(MlirStringRef source) {
-  static const char magic[] = "ML\xEFR";
+  static const char magic[] = MLIR_BYTECODE_MAGIC;
   return source.length >= strlen(magic) && memcmp(source.data, magic, strlen(magic)) == 0;
 }
 

@@ -197,7 +197,7 @@ static const Kind kinds[] = {
      MODEL | ONNX | MLIR, ARTIFACT | AS_OUTPUT},
     {"!<arch>", NULL, "a static library", "link it into a program", PROGRAM, AS_OUTPUT},
     {"NPUCSTRM", NULL, "a command stream", "npu-sim runs it", PROGRAM, STREAM | AS_OUTPUT},
-    {"ML\xEFR", NULL, "MLIR bytecode", COMPILE, MODEL | MLIR | AS_OUTPUT},
+    {MLIR_BYTECODE_MAGIC, NULL, "MLIR bytecode", COMPILE, MODEL | MLIR | AS_OUTPUT},
     {"\x93NUMPY", NULL, "a NumPy array", "give it to --input", PROGRAM, TENSOR},
     {ZIP, is_npz, "a NumPy .npz archive", "give it to --input", PROGRAM, TENSOR},
     {ZIP, is_torch_archive, "a PyTorch checkpoint", FROM_PYTORCH, 0},

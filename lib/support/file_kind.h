@@ -3,6 +3,8 @@
 
 #include "support/file.h"
 
+#define MLIR_BYTECODE_MAGIC "ML\xEFR"
+
 // What the file was given as.
 typedef enum {
   FILE_AS_MODEL, // ONNX or MLIR

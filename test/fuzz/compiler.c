@@ -2,6 +2,7 @@
 
 #include "passes/pipelines.h"
 #include "passes/registry.h"
+#include "support/file_kind.h"
 
 enum { INPUTS_FOR_A_SESSION = 200 };
 
@@ -28,7 +29,8 @@ Session *fresh_session(void) {
 bool parse_into(Session *session, const void *text, size_t size) {
   // Reading damaged bytecode is all MLIR's own work.
   MappedFile file = {.bytes = text, .size = size};
-  return !file_starts_with(&file, "ML\xEFR") && succeeded(session_parse_mlir(session, &file));
+  return !file_starts_with(&file, MLIR_BYTECODE_MAGIC) &&
+         succeeded(session_parse_mlir(session, &file));
 }
 
 Text print_module(Arena *arena, MlirModule module, bool is_generic) {
