@@ -1,6 +1,6 @@
 #include "runtime/zlib_api.h"
 
-#include "runtime/gpu/library.h"
+#include "runtime/system_library.h"
 #include "support/arena.h"
 
 #include <limits.h>
@@ -20,21 +20,22 @@ struct ZlibStream {
   unsigned long adler, reserved;
 };
 
-static const DriverFunction functions[] = {
+static const LibraryFunction functions[] = {
     {"inflateInit2_", offsetof(Zlib, inflate_init)},
     {"inflate", offsetof(Zlib, inflate)},
     {"inflateEnd", offsetof(Zlib, inflate_end)},
     {"crc32_z", offsetof(Zlib, crc32)},
 };
 
-static const DriverLibrary library = {.file = ZLIB_FILE,
+static const SystemLibrary library = {.title = "zlib",
+                                      .file = ZLIB_FILE,
                                       .oldest_version = "1.2.9",
                                       .advice = "install zlib",
                                       .functions = functions,
                                       .function_count = COUNT_OF(functions)};
 
 bool zlib_load(Zlib *zlib) {
-  NpucError *error = driver_library_load(&library, zlib);
+  NpucError *error = system_library_load(&library, zlib);
   bool is_loaded = !error;
   npuc_error_free(error);
   return is_loaded;

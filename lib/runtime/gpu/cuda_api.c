@@ -1,21 +1,22 @@
 #include "runtime/gpu/cuda_api.h"
 
-#include "runtime/gpu/library.h"
+#include "runtime/system_library.h"
 #include "support/arena.h"
 
 #include <string.h>
 
 #define ROW(name, ...) {#name, offsetof(Cuda, name)},
-static const DriverFunction functions[] = {CUDA_FUNCTIONS(ROW)};
+static const LibraryFunction functions[] = {CUDA_FUNCTIONS(ROW)};
 
 NpucError *cuda_load(Cuda *api) {
-  static const DriverLibrary library = {
+  static const SystemLibrary library = {
+      .title = "the driver",
       .file = "libcuda.so.1",
       .oldest_version = "CUDA 11.4",
       .advice = "install NVIDIA's driver, or compile the model for another target",
       .functions = functions,
       .function_count = COUNT_OF(functions)};
-  return driver_library_load(&library, api);
+  return system_library_load(&library, api);
 }
 
 NpucError *cuda_error(const Cuda *api, const char *function, unsigned status) {

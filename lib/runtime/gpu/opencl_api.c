@@ -1,20 +1,21 @@
 #include "runtime/gpu/opencl_api.h"
 
-#include "runtime/gpu/library.h"
+#include "runtime/system_library.h"
 #include "support/arena.h"
 
 #define ROW(Result, name, ...) {#name, offsetof(OpenCl, name)},
-static const DriverFunction functions[] = {OPENCL_FUNCTIONS(ROW)};
+static const LibraryFunction functions[] = {OPENCL_FUNCTIONS(ROW)};
 
 NpucError *opencl_load(OpenCl *api) {
-  static const DriverLibrary library = {
+  static const SystemLibrary library = {
+      .title = "the driver",
       .file = "libOpenCL.so.1",
       .oldest_version = "OpenCL 1.2",
       .advice = "install the OpenCL loader and your device's driver, or PoCL to run on the CPU",
       .may_be_preloaded = true, // as Oclgrind is
       .functions = functions,
       .function_count = COUNT_OF(functions)};
-  return driver_library_load(&library, api);
+  return system_library_load(&library, api);
 }
 
 // Those that these functions can give.

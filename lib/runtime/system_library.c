@@ -1,12 +1,13 @@
-#include "runtime/gpu/library.h"
+#include "runtime/system_library.h"
 
 #include <dlfcn.h>
 #include <string.h>
 
-NpucError *driver_library_load(const DriverLibrary *library, void *table) {
+NpucError *system_library_load(const SystemLibrary *library, void *table) {
   void *handle = dlopen(library->file, RTLD_NOW | RTLD_LOCAL);
   NpucError *absent =
-      handle ? NULL : error_new("cannot load the driver: %s; %s", dlerror(), library->advice);
+      handle ? NULL
+             : error_new("cannot load %s: %s; %s", library->title, dlerror(), library->advice);
   for (int i = 0; i < library->function_count; i++) {
     const char *name = library->functions[i].name;
     void *function = library->may_be_preloaded ? dlsym(RTLD_DEFAULT, name) : NULL;
@@ -14,8 +15,8 @@ NpucError *driver_library_load(const DriverLibrary *library, void *table) {
       function = dlsym(handle, name);
     if (!function)
       return absent ? absent
-                    : error_new("the driver is too old: %s has no %s; install one for %s or later",
-                                library->file, name, library->oldest_version);
+                    : error_new("%s is too old: %s has no %s; install one for %s or later",
+                                library->title, library->file, name, library->oldest_version);
     memcpy((char *)table + library->functions[i].offset, (const void *)&function, sizeof function);
   }
   npuc_error_free(absent);

@@ -1,4 +1,4 @@
-// Finding a driver's functions at run time.
+// Finding at run time the functions of a library that the system may lack.
 #pragma once
 
 #include "support/error.h"
@@ -9,17 +9,18 @@
 typedef struct {
   const char *name;
   size_t offset; // of its pointer in the caller's table
-} DriverFunction;
+} LibraryFunction;
 
 typedef struct {
+  const char *title; // in messages
   const char *file;
   const char *oldest_version; // that has all of the functions
   const char *advice;         // for when the file is missing
   // Functions that the process already has come first, as they would for a linked library.
   bool may_be_preloaded;
-  const DriverFunction *functions;
+  const LibraryFunction *functions;
   int function_count;
-} DriverLibrary;
+} SystemLibrary;
 
 // Fills in `table`. The library stays loaded until the process ends: drivers start threads.
-NPUC_MUST_USE NpucError *driver_library_load(const DriverLibrary *library, void *table);
+NPUC_MUST_USE NpucError *system_library_load(const SystemLibrary *library, void *table);
