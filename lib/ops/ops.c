@@ -48,3 +48,10 @@ MlirValue graph_value(Builder *b, OpSpec spec) {
   assert(!problem);
   return value;
 }
+
+MlirValue graph_reshape(Builder *b, MlirValue x, Shape shape) {
+  if (shape_equal(value_shape(x), shape))
+    return x;
+  MlirAttribute sizes = ints_attribute(b->context, shape.dims, shape.rank);
+  return GRAPH_VALUE(b, "graph.reshape", OPERANDS(x), ATTRIBUTES({"shape", sizes}));
+}

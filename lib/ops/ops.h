@@ -27,6 +27,8 @@ const GraphOp *graph_op_for_onnx(MlirContext context, const char *domain, const 
 MlirValue graph_value(Builder *b, OpSpec spec);
 // GRAPH_VALUE(b, "graph.add", OPERANDS(x, y))
 #define GRAPH_VALUE(b, op_name, ...) graph_value(b, (OpSpec){.name = (op_name), __VA_ARGS__})
+// `x` itself if it has that shape.
+MlirValue graph_reshape(Builder *b, MlirValue x, Shape shape);
 
 // The te code of one kernel. Start with `Lowering lowering = {.b = b}`.
 typedef struct {

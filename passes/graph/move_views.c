@@ -71,10 +71,7 @@ static MlirValue noted(Mover *m, MlirValue value) {
 static MlirValue reshaped(Mover *m, Builder *b, MlirValue x, Shape shape) {
   if (is_changeable(m, value_definition(x), "graph.reshape"))
     x = op_operand(value_definition(x), 0);
-  if (shape_equal(value_shape(x), shape))
-    return x;
-  MlirAttribute sizes = ints_attribute(b->context, shape.dims, shape.rank);
-  return noted(m, GRAPH_VALUE(b, "graph.reshape", OPERANDS(x), ATTRIBUTES({"shape", sizes})));
+  return shape_equal(value_shape(x), shape) ? x : noted(m, graph_reshape(b, x, shape));
 }
 
 static MlirValue sliced(Mover *m, Builder *b, MlirValue x, Part part) {

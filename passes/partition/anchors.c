@@ -152,12 +152,12 @@ static Form stacked_form(Legalizer *l, Form rows, int64_t count, int64_t columns
 // From count x depth x columns.
 static MlirValue pack_matrices(Legalizer *l, MlirValue right, Shape shape) {
   int64_t depth = round_up(shape.dims[1], l->block), columns = round_up(shape.dims[2], l->block);
-  MlirValue value = host_reshape(l, signed_host_tensor(l, right), shape);
+  MlirValue value = graph_reshape(&l->b, signed_host_tensor(l, right), shape);
   MlirAttribute pads = INTS(l, 0, 0, 0, 0, depth - shape.dims[1], columns - shape.dims[2]);
   value = GRAPH_VALUE(&l->b, "graph.pad", OPERANDS(value), ATTRIBUTES({"pads", pads}));
   value = GRAPH_VALUE(&l->b, "graph.transpose", OPERANDS(value),
                       ATTRIBUTES({"perm", INTS(l, 0, 2, 1)}));
-  return host_reshape(l, value, (Shape){IMAGE_RANK, {shape.dims[0] * columns, depth, 1, 1}});
+  return graph_reshape(&l->b, value, (Shape){IMAGE_RANK, {shape.dims[0] * columns, depth, 1, 1}});
 }
 
 // On the host: `factor` times the sum of each output's weights, as 1 x outputs x 1 x 1.
@@ -167,7 +167,7 @@ static MlirValue scaled_weight_sums(Legalizer *l, MlirValue weights, int64_t fac
   value = GRAPH_VALUE(&l->b, "graph.reduce_sum", OPERANDS(value), ATTRIBUTES({"axes", INTS(l, 1)}));
   MlirValue scale = scalar_constant(l, factor, 32);
   value = GRAPH_VALUE(&l->b, "graph.mul", OPERANDS(value, scale));
-  return host_reshape(l, value, (Shape){IMAGE_RANK, {1, value_shape(weights).dims[0], 1, 1}});
+  return graph_reshape(&l->b, value, (Shape){IMAGE_RANK, {1, value_shape(weights).dims[0], 1, 1}});
 }
 
 // A convolution with a group for each matrix, whose weights the host packs. Of the four terms of

@@ -62,18 +62,18 @@ MlirValue fold_input(Legalizer *l, MlirValue input, const Window *window, const 
   WindowAxis down = folded_axis(h, phases[0]), across = folded_axis(w, phases[1]);
   int64_t batch = value_shape(input).dims[0], channels = value_shape(input).dims[1];
   int64_t rows = down.output + down.size - 1, columns = across.output + across.size - 1;
-  MlirValue value = host_reshape(l, signed_host_tensor(l, input),
-                                 (Shape){IMAGE_RANK, {batch, channels, h.input, w.input}});
+  MlirValue value = graph_reshape(&l->b, signed_host_tensor(l, input),
+                                  (Shape){IMAGE_RANK, {batch, channels, h.input, w.input}});
   MlirValue filler = scalar_constant(l, zero, 8);
   MlirAttribute pads = INTS(l, 0, 0, h.low, w.low, 0, 0, (rows * down.stride) - h.low - h.input,
                             (columns * across.stride) - w.low - w.input);
   value = GRAPH_VALUE(&l->b, "graph.pad", OPERANDS(value, filler), ATTRIBUTES({"pads", pads}));
-  value = host_reshape(l, value,
-                       (Shape){6, {batch, channels, rows, down.stride, columns, across.stride}});
+  value = graph_reshape(&l->b, value,
+                        (Shape){6, {batch, channels, rows, down.stride, columns, across.stride}});
   value = GRAPH_VALUE(&l->b, "graph.transpose", OPERANDS(value),
                       ATTRIBUTES({"perm", INTS(l, 0, 1, 3, 5, 2, 4)}));
-  return host_reshape(
-      l, value,
+  return graph_reshape(
+      &l->b, value,
       (Shape){IMAGE_RANK, {batch, channels * down.stride * across.stride, rows, columns}});
 }
 

@@ -9,14 +9,6 @@
 
 enum { PATCH_RANK = 6, MAX_PHASES = 16 };
 
-static MlirValue reshaped(Builder *b, MlirValue x, Shape shape) {
-  return shape_equal(value_shape(x), shape)
-             ? x
-             : GRAPH_VALUE(
-                   b, "graph.reshape", OPERANDS(x),
-                   ATTRIBUTES({"shape", ints_attribute(b->context, shape.dims, shape.rank)}));
-}
-
 // The largest along spatial dimensions is a pool.
 static MlirValue as_max_pool(Builder *b, MlirOperation op) {
   Node node = node_of(b->arena, op);
@@ -30,7 +22,7 @@ static MlirValue as_max_pool(Builder *b, MlirOperation op) {
   MlirValue y = GRAPH_VALUE(
       b, "graph.max_pool", OPERANDS(op_operand(op, 0)),
       ATTRIBUTES({"kernel_shape", ints_attribute(b->context, window + 2, input.rank - 2)}));
-  return reshaped(b, y, value_shape(op_result(op, 0)));
+  return graph_reshape(b, y, value_shape(op_result(op, 0)));
 }
 
 // A gather of the positions 0, 0, 1, 1, ..., as a nearest resize by a whole factor is.
@@ -106,7 +98,7 @@ static MlirValue as_patch_move(Builder *b, MlirOperation op) {
         b, "graph.interleave", OPERANDS(x),
         ATTRIBUTES({"factors", ints_attribute(b->context, factors, 2)},
                    {"block", int_attribute(b->context, phases_lead ? result.dims[1] : 1)}));
-    return reshaped(b, y, result);
+    return graph_reshape(b, y, result);
   }
   phases_lead = is_order(order, (int64_t[]){0, 3, 5, 1, 2, 4});
   int64_t phases = split.dims[3] * split.dims[5];
@@ -115,13 +107,13 @@ static MlirValue as_patch_move(Builder *b, MlirOperation op) {
     return NO_VALUE;
   MlirValue y = space_to_depth(b, x, split);
   if (!phases_lead) {
-    y = reshaped(b, y,
-                 (Shape){5, {image.dims[0], phases, image.dims[1], split.dims[2], split.dims[4]}});
+    y = graph_reshape(
+        b, y, (Shape){5, {image.dims[0], phases, image.dims[1], split.dims[2], split.dims[4]}});
     y = GRAPH_VALUE(
         b, "graph.transpose", OPERANDS(y),
         ATTRIBUTES({"perm", ints_attribute(b->context, (int64_t[]){0, 2, 1, 3, 4}, 5)}));
   }
-  return reshaped(b, y, result);
+  return graph_reshape(b, y, result);
 }
 
 static bool has_plain_bytes(MlirValue x) {

@@ -36,13 +36,6 @@ MlirValue scalar_constant(Legalizer *l, int64_t value, unsigned bits) {
 
 //===--- On the host ---===//
 
-MlirValue host_reshape(Legalizer *l, MlirValue value, Shape shape) {
-  if (shape_equal(value_shape(value), shape))
-    return value;
-  MlirAttribute sizes = ints_attribute(l->b.context, shape.dims, shape.rank);
-  return GRAPH_VALUE(&l->b, "graph.reshape", OPERANDS(value), ATTRIBUTES({"shape", sizes}));
-}
-
 // Between the dimensions in the form's order and in the image's.
 static MlirValue host_reorder(Legalizer *l, MlirValue value, const Form *form, bool to_image) {
   Shape shape = {.rank = DIM_COUNT};
@@ -59,7 +52,7 @@ static MlirValue host_reorder(Legalizer *l, MlirValue value, const Form *form, b
   }
   if (!moves)
     return value;
-  value = host_reshape(l, value, shape);
+  value = graph_reshape(&l->b, value, shape);
   return GRAPH_VALUE(&l->b, "graph.transpose", OPERANDS(value),
                      ATTRIBUTES({"perm", ints_attribute(l->b.context, permutation, DIM_COUNT)}));
 }
@@ -102,7 +95,7 @@ static MlirValue host_flip_top_bit(Legalizer *l, MlirValue value) {
 
 static MlirValue download(Legalizer *l, const Image *image, Shape shape) {
   MlirValue value = host_pick_channels(l, image->value, form_places(l->arena, &image->form));
-  return host_reshape(l, host_reorder(l, value, &image->form, false), shape);
+  return graph_reshape(&l->b, host_reorder(l, value, &image->form, false), shape);
 }
 
 MlirValue host_tensor(Legalizer *l, MlirValue tensor) {
@@ -130,7 +123,7 @@ static MlirValue upload(Legalizer *l, MlirValue tensor, const Form *form) {
   Shape shape = form_image_shape(form);
   shape.dims[1] = form_channels(form);
   MlirValue value = host_reorder(l, signed_host_tensor(l, tensor), form, true);
-  return host_pick_channels(l, host_reshape(l, value, shape), form->lanes);
+  return host_pick_channels(l, graph_reshape(&l->b, value, shape), form->lanes);
 }
 
 void note_trip(Legalizer *l, const char *kind, const char *reason) {

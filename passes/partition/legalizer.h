@@ -63,7 +63,6 @@ MlirValue pad_image(Legalizer *l, MlirValue image, const Window *window, int64_t
 // The tensor on the host, as it was and with signed elements.
 MlirValue host_tensor(Legalizer *l, MlirValue tensor);
 MlirValue signed_host_tensor(Legalizer *l, MlirValue tensor);
-MlirValue host_reshape(Legalizer *l, MlirValue value, Shape shape);
 // Records that the host does work for the operator that is being replaced.
 void note_trip(Legalizer *l, const char *kind, const char *reason);
 

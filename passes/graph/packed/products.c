@@ -23,18 +23,11 @@ typedef struct {
   int output_axis; // of the weight
 } Product;
 
-static MlirValue reshaped(Builder *b, MlirValue x, Shape shape) {
-  if (shape_equal(value_shape(x), shape))
-    return x;
-  return GRAPH_VALUE(b, "graph.reshape", OPERANDS(x),
-                     ATTRIBUTES({"shape", ints_attribute(b->context, shape.dims, shape.rank)}));
-}
-
 static MlirValue along_first_axis(Builder *b, MlirValue x, int rank) {
   Shape shape = {rank, {shape_elements(value_shape(x))}};
   for (int d = 1; d < rank; d++)
     shape.dims[d] = 1;
-  return reshaped(b, x, shape);
+  return graph_reshape(b, x, shape);
 }
 
 static MlirValue scalar_of(Builder *b, int64_t value, MlirType element) {
@@ -356,7 +349,7 @@ void pack_product(Packer *p, MlirOperation op) {
   if (!has_packed_form(&product))
     return;
   if (product.zero.ptr)
-    product.zero = reshaped(&b, product.zero, (Shape){0});
+    product.zero = graph_reshape(&b, product.zero, (Shape){0});
   convert_operands(&product);
 
   Node node = node_of(p->arena, op);

@@ -205,10 +205,7 @@ static MlirValue reduced_integers(Builder *b, MlirOperation op, MlirValue stored
   MlirValue sums = GRAPH_VALUE(
       b, "graph.sum_pool", OPERANDS(stored),
       ATTRIBUTES({"kernel_shape", ints_attribute(b->context, window + 2, input.rank - 2)}));
-  if (result.rank == input.rank)
-    return sums;
-  return GRAPH_VALUE(b, "graph.reshape", OPERANDS(sums),
-                     ATTRIBUTES({"shape", ints_attribute(b->context, result.dims, result.rank)}));
+  return result.rank == input.rank ? sums : graph_reshape(b, sums, result);
 }
 
 static Sum reduction_sum(Rewriter *r, Builder *b, MlirOperation op) {

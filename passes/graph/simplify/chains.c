@@ -44,15 +44,12 @@ static bool is_splat(MlirValue x) {
 }
 
 MlirValue build_reshaped(Builder *b, MlirValue x, Shape shape) {
-  if (shape_equal(value_shape(x), shape))
-    return x;
   // It stays a constant of one value, which a formula can hold as a scalar.
-  if (is_splat(x))
+  if (is_splat(x) && !shape_equal(value_shape(x), shape))
     return ir_tensor_constant(
         b, mlirDenseElementsAttrReshapeGet(constant_of(x),
                                            tensor_type(shape, element_of(value_type(x)))));
-  MlirAttribute sizes = ints_attribute(b->context, shape.dims, shape.rank);
-  return GRAPH_VALUE(b, "graph.reshape", OPERANDS(x), ATTRIBUTES({"shape", sizes}));
+  return graph_reshape(b, x, shape);
 }
 
 MlirValue build_transposed(Builder *b, MlirValue x, Permutation order) {
