@@ -4,12 +4,9 @@
 #include <inttypes.h>
 
 MlirType scan_stacked_type(int64_t steps, MlirType slice) {
-  Shape shape = shape_of(slice), stacked = {1, {steps}};
-  if (shape.rank == MAX_RANK)
+  if (shape_of(slice).rank == MAX_RANK)
     return NO_TYPE;
-  for (int i = 0; i < shape.rank; i++)
-    stacked.dims[stacked.rank++] = shape.dims[i];
-  MlirType type = tensor_type(stacked, element_of(slice));
+  MlirType type = stacked_type(steps, slice);
   return graph_type_problem(type) ? NO_TYPE : type;
 }
 
@@ -20,26 +17,15 @@ MlirType scan_slice_type(MlirType sequence) {
   return tensor_type(slice, element_of(sequence));
 }
 
-// `keyword (%argument = %operand, ...)`, if it comes next.
-static void parse_bindings(Parser *parser, const char *keyword, OperandList *arguments,
-                           OperandList *operands) {
-  if (!parse_accept(parser, keyword))
-    return;
-  parse_expect(parser, "(");
-  for (int count = 0; parse_next_item(parser, ")", count); count++) {
-    VEC_PUSH(parser->arena, arguments, parse_operand(parser));
-    parse_expect(parser, "=");
-    VEC_PUSH(parser->arena, operands, parse_operand(parser));
-  }
-}
-
 static void parse_scan(Parser *parser) {
   OperandList arguments = {0}, operands = {0};
   parser_add_attribute(parser, "steps", int_attribute(parser->context, parse_int(parser)));
-  parse_bindings(parser, "state", &arguments, &operands);
+  if (parse_accept(parser, "state"))
+    parse_bindings(parser, &arguments, &operands);
   int states = operands.count;
   parser_add_attribute(parser, "states", int_attribute(parser->context, states));
-  parse_bindings(parser, "over", &arguments, &operands);
+  if (parse_accept(parser, "over"))
+    parse_bindings(parser, &arguments, &operands);
   TypeList types = parse_operand_types(parser, operands);
   for (int i = states; !parser->failed && i < types.count; i++) {
     if (graph_type_problem(types.items[i]))
@@ -55,23 +41,10 @@ static void parse_scan(Parser *parser) {
   parse_typed_region(parser, arguments, types.items);
 }
 
-static void print_bindings(Printer *printer, MlirOperation scan, const char *keyword, int first,
-                           int end) {
-  if (first == end)
-    return;
-  print_text(printer, " %s (", keyword);
-  for (int i = first; i < end; i++) {
-    print_value(printer, op_argument(scan, i));
-    print_text(printer, " = ");
-    print_value(printer, op_operand(scan, i));
-    print_text(printer, "%s", i + 1 < end ? ", " : ")");
-  }
-}
-
 static void print_scan(Printer *printer, MlirOperation scan) {
   print_text(printer, " %" PRId64, op_int(scan, "steps", 0));
-  print_bindings(printer, scan, "state", 0, graph_scan_states(scan));
-  print_bindings(printer, scan, "over", graph_scan_states(scan), op_operand_count(scan));
+  print_bindings(printer, scan, "state", 0, graph_scan_states(scan), 0);
+  print_bindings(printer, scan, "over", graph_scan_states(scan), op_operand_count(scan), 0);
   print_operand_types(printer, scan, 0, op_operand_count(scan));
   for (int i = 0; i < op_result_count(scan); i++) {
     print_text(printer, "%s", i ? ", " : " -> ");
@@ -127,7 +100,6 @@ static bool verify_scan_body(MlirOperation scan, Arena *arena) {
     return op_error(next, "gives %d values, but its scan has %d results", op_operand_count(next),
                     op_result_count(scan));
   for (int i = 0; i < op_result_count(scan); i++) {
-
     MlirType given = value_type(op_operand(next, i));
     MlirType stacked = scan_stacked_type(op_int(scan, "steps", 0), given);
     bool is_state = i < graph_scan_states(scan);

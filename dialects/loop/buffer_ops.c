@@ -100,24 +100,17 @@ static void parse_alloc(Parser *parser) {
       parser_add_attribute(parser, "offset", int_attribute(parser->context, parse_int(parser)));
   }
   parse_alloc_requests(parser);
-  parse_attribute_dictionary(parser);
-  parse_expect(parser, ":");
-  parser_add_result(parser, parse_type(parser));
+  parse_attributes_and_result(parser);
 }
 
 static void print_alloc(Printer *printer, MlirOperation alloc) {
-  if (op_string(alloc, "name")) {
-    print_text(printer, " ");
-    print_attribute(printer, op_attribute(alloc, "name"));
-  }
+  print_optional_attribute(printer, alloc, "name");
   if (op_string(alloc, "space"))
     print_text(printer, " in %s", op_string(alloc, "space"));
   if (op_attribute(alloc, "offset").ptr)
     print_text(printer, " at %" PRId64, op_int(alloc, "offset", 0));
   print_alloc_requests(printer, alloc);
-  print_extra_attributes(printer, alloc, false);
-  print_text(printer, " : ");
-  print_type(printer, value_type(op_result(alloc, 0)));
+  print_attributes_and_result(printer, alloc);
 }
 
 static bool verify_alloc(MlirOperation alloc, Arena *arena) {

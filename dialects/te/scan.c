@@ -1,13 +1,6 @@
 // te.scan: formulas whose state passes from one step to the next.
 #include "dialects/te/te.h"
 
-MlirType stacked_type(int64_t steps, MlirType state) {
-  Shape shape = shape_of(state), stacked = {1, {steps}};
-  for (int i = 0; i < shape.rank; i++)
-    stacked.dims[stacked.rank++] = shape.dims[i];
-  return tensor_type(stacked, element_of(state));
-}
-
 static bool can_be_stacked(MlirType state) {
   return mlirTypeIsARankedTensor(state) && mlirShapedTypeGetRank(state) < MAX_RANK;
 }
@@ -18,12 +11,7 @@ static void parse_scan(Parser *parser) {
   VEC_PUSH(parser->arena, &arguments, parse_operand(parser));
   Index steps = parse_extent(parser, &sizes);
   parse_expect(parser, "state");
-  parse_expect(parser, "(");
-  while (parse_next_item(parser, ")", initial.count)) {
-    VEC_PUSH(parser->arena, &arguments, parse_operand(parser));
-    parse_expect(parser, "=");
-    VEC_PUSH(parser->arena, &initial, parse_operand(parser));
-  }
+  parse_bindings(parser, &arguments, &initial);
   TypeList states = parse_operand_types(parser, initial), types = {0};
   VEC_PUSH(parser->arena, &types, mlirIndexTypeGet(parser->context));
   for (int i = 0; !parser->failed && i < states.count; i++) {
@@ -49,13 +37,7 @@ static void print_scan(Printer *printer, MlirOperation scan) {
   print_value(printer, op_argument(scan, 0));
   print_text(printer, " < ");
   print_index(printer, printable_extents(printer, scan).items[0]);
-  for (int i = 0; i < scan_state_count(scan); i++) {
-    print_text(printer, "%s", i ? ", " : " state (");
-    print_value(printer, op_argument(scan, i + 1));
-    print_text(printer, " = ");
-    print_value(printer, op_operand(scan, i));
-  }
-  print_text(printer, ")");
+  print_bindings(printer, scan, "state", 0, scan_state_count(scan), 1);
   print_operand_types(printer, scan, 0, scan_state_count(scan));
   print_extra_attributes(printer, scan, true);
   print_region(printer, scan, 0);

@@ -25,7 +25,5 @@ bool verify_te_scope(MlirOperation op);
 static inline int scan_state_count(MlirOperation scan) { return op_result_count(scan); }
 // A unit attribute on a te.scan: a state of which only the last row is read is stored in one row.
 #define IN_PLACE_ATTRIBUTE "npuc.in_place"
-// The type of `steps` states, stacked.
-MlirType stacked_type(int64_t steps, MlirType state);
 
 extern const OpTable te_scan_ops;

@@ -73,6 +73,15 @@ OperandList parse_operands(Parser *parser) {
   return operands;
 }
 
+void parse_bindings(Parser *parser, OperandList *arguments, OperandList *operands) {
+  parse_expect(parser, "(");
+  for (int count = 0; parse_next_item(parser, ")", count); count++) {
+    VEC_PUSH(parser->arena, arguments, parse_operand(parser));
+    parse_expect(parser, "=");
+    VEC_PUSH(parser->arena, operands, parse_operand(parser));
+  }
+}
+
 const char *operand_name(Parser *parser, BridgeOperand operand) {
   return arena_string(parser->arena, operand.name.data + 1, operand.name.length - 1);
 }
@@ -145,6 +154,12 @@ TypeList parse_operand_types(Parser *parser, OperandList operands) {
     parser_add_operand(parser, operands.items[i], types.items[i]);
   }
   return types;
+}
+
+void parse_attributes_and_result(Parser *parser) {
+  parse_attribute_dictionary(parser);
+  parse_expect(parser, ":");
+  parser_add_result(parser, parse_type(parser));
 }
 
 void parser_add_operand(Parser *parser, BridgeOperand operand, MlirType type) {

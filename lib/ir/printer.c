@@ -24,6 +24,19 @@ void print_operands(Printer *printer, MlirOperation op, int first, int end) {
   }
 }
 
+void print_bindings(Printer *printer, MlirOperation op, const char *keyword, int first, int end,
+                    int leading) {
+  if (first == end)
+    return;
+  print_text(printer, " %s (", keyword);
+  for (int i = first; i < end; i++) {
+    print_value(printer, op_argument(op, leading + i));
+    print_text(printer, " = ");
+    print_value(printer, op_operand(op, i));
+    print_text(printer, "%s", i + 1 < end ? ", " : ")");
+  }
+}
+
 void print_operand_types(Printer *printer, MlirOperation op, int first, int end) {
   for (int i = first; i < end; i++) {
     print_text(printer, "%s", i > first ? ", " : " : ");
@@ -35,6 +48,13 @@ void print_type(Printer *printer, MlirType type) { bridge_print_type(printer->br
 
 void print_attribute(Printer *printer, MlirAttribute attribute) {
   bridge_print_attribute(printer->bridge, attribute);
+}
+
+void print_optional_attribute(Printer *printer, MlirOperation op, const char *name) {
+  if (!op_attribute(op, name).ptr)
+    return;
+  print_text(printer, " ");
+  print_attribute(printer, op_attribute(op, name));
 }
 
 void print_region(Printer *printer, MlirOperation op, int region) {
@@ -51,6 +71,12 @@ void print_extra_attributes(Printer *printer, MlirOperation op, bool before_regi
     print_text(printer, " attributes");
   VEC_PUSH(printer->arena, &own, NULL);
   bridge_print_attribute_dictionary(printer->bridge, op, own.items);
+}
+
+void print_attributes_and_result(Printer *printer, MlirOperation op) {
+  print_extra_attributes(printer, op, false);
+  print_text(printer, " : ");
+  print_type(printer, value_type(op_result(op, 0)));
 }
 
 IndexList printable_indices(Printer *printer, MlirAttribute map, const MlirValue *inputs) {

@@ -38,6 +38,8 @@ BridgeOperand parse_operand(Parser *parser);
 bool parse_optional_operand(Parser *parser, BridgeOperand *operand);
 // Any number of operands with commas between them.
 OperandList parse_operands(Parser *parser);
+// `(%argument = %operand, ...)`, appended to the two lists.
+void parse_bindings(Parser *parser, OperandList *arguments, OperandList *operands);
 // The name without its '%'.
 const char *operand_name(Parser *parser, BridgeOperand operand);
 // Those names as a list of strings.
@@ -56,6 +58,8 @@ void parse_region(Parser *parser, OperandList arguments);
 void parse_typed_region(Parser *parser, OperandList arguments, const MlirType *types);
 // `: type, ...` with one type for each operand, which are added to the op. Nothing for none.
 TypeList parse_operand_types(Parser *parser, OperandList operands);
+// `{attributes} : type`, which ends an op of one result.
+void parse_attributes_and_result(Parser *parser);
 
 // These add to the op. A null attribute is left out.
 void parser_add_operand(Parser *parser, BridgeOperand operand, MlirType type);
@@ -83,13 +87,21 @@ void print_text(Printer *printer, const char *format, ...) PRINTF_LIKE(2);
 void print_value(Printer *printer, MlirValue value);
 // Operands [first, end), with commas between them.
 void print_operands(Printer *printer, MlirOperation op, int first, int end);
+// ` keyword (%argument = %operand, ...)` for operands [first, end). Nothing for none. The block has
+// `leading` arguments that no operand stands for.
+void print_bindings(Printer *printer, MlirOperation op, const char *keyword, int first, int end,
+                    int leading);
 // ` : type, ...` for operands [first, end). Nothing for none.
 void print_operand_types(Printer *printer, MlirOperation op, int first, int end);
 void print_type(Printer *printer, MlirType type);
 void print_attribute(Printer *printer, MlirAttribute attribute);
+// With a space before it. Nothing when the op lacks it.
+void print_optional_attribute(Printer *printer, MlirOperation op, const char *name);
 void print_region(Printer *printer, MlirOperation op, int region);
 // The attributes that the op's row does not list: those that others attached.
 void print_extra_attributes(Printer *printer, MlirOperation op, bool before_region);
+// Those, and ` : type` for the one result.
+void print_attributes_and_result(Printer *printer, MlirOperation op);
 
 // The results of a map over `inputs`, as they are written: no range simplifies them.
 IndexList printable_indices(Printer *printer, MlirAttribute map, const MlirValue *inputs);

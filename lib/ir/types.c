@@ -149,6 +149,13 @@ MlirType tensor_type(Shape shape, MlirType element) {
   return mlirRankedTensorTypeGet(shape.rank, shape.dims, element, NO_ATTRIBUTE);
 }
 
+MlirType stacked_type(int64_t steps, MlirType slice) {
+  Shape shape = shape_of(slice), stacked = {1, {steps}};
+  for (int i = 0; i < shape.rank; i++)
+    stacked.dims[stacked.rank++] = shape.dims[i];
+  return tensor_type(stacked, element_of(slice));
+}
+
 MlirType buffer_type(Shape shape, MlirType element, const char *scope) {
   MlirAttribute space = scope ? string_attribute(mlirTypeGetContext(element), scope) : NO_ATTRIBUTE;
   return mlirMemRefTypeContiguousGet(element, shape.rank, shape.dims, space);

@@ -55,6 +55,8 @@ NpucElementType element_code(MlirType element);
 MlirType element_from_code(MlirContext context, NpucElementType code);
 
 MlirType tensor_type(Shape shape, MlirType element);
+// With a new first dimension. The slice's rank is below MAX_RANK.
+MlirType stacked_type(int64_t steps, MlirType slice);
 // `scope` is NULL for the device's main memory.
 MlirType buffer_type(Shape shape, MlirType element, const char *scope);
 const char *buffer_scope(MlirType type);
