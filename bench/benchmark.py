@@ -358,7 +358,11 @@ def add_timing_options(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="passed to npu-compile, as in --compile-flags='--target x86-64-v3'",
     )
-    add(
+    add_bin_dir_option(parser)
+
+
+def add_bin_dir_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
         "--bin-dir",
         type=Path,
         default=os.environ.get("NPUC_BIN_DIR", BENCH_DIR.parent / "build" / "bin"),

@@ -5,7 +5,6 @@ a wrong answer.
 """
 
 import argparse
-import os
 import re
 import subprocess
 import sys
@@ -15,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from benchmark import BENCH_DIR, Table, checked_error
+from benchmark import BENCH_DIR, Table, add_bin_dir_option, checked_error
 from contenders import Array, BenchmarkError, Npuc, reference_outputs
 
 EXPORTS = [
@@ -71,12 +70,7 @@ def parse_options() -> argparse.Namespace:
     add("--folder", type=Path, default=BENCH_DIR / "exported", help="default: bench/exported")
     add("--target", default="host", help="as for npu-compile, such as opencl (default: host)")
     add("--keras-python", default=sys.executable, help="a Python that has requirements/keras.txt")
-    add(
-        "--bin-dir",
-        type=Path,
-        default=os.environ.get("NPUC_BIN_DIR", BENCH_DIR.parent / "build" / "bin"),
-        help="where npuc's programs are (default: $NPUC_BIN_DIR, or build/bin)",
-    )
+    add_bin_dir_option(parser)
     options = parser.parse_args()
     options.models = [name for name in MODELS if re.search(options.pattern, name)]
     if not options.models:

@@ -6,7 +6,6 @@ ONNX Runtime's to within one step. The exit status is 1 if a network fails.
 
 import argparse
 import json
-import os
 import shlex
 import sys
 import tempfile
@@ -15,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmark import BENCH_DIR, Table, export
+from benchmark import BENCH_DIR, Table, add_bin_dir_option, export
 from contenders import BenchmarkError, Npuc, execute
 from integers import check
 from quantize import quantize
@@ -60,12 +59,7 @@ def parse_options() -> argparse.Namespace:
         default=[],
         help="passed to npu-compile, as in --compile-flags='--set matrix.size=32'",
     )
-    add(
-        "--bin-dir",
-        type=Path,
-        default=os.environ.get("NPUC_BIN_DIR", BENCH_DIR.parent / "build" / "bin"),
-        help="where npuc's programs are (default: $NPUC_BIN_DIR, or build/bin)",
-    )
+    add_bin_dir_option(parser)
     return parser.parse_args()
 
 

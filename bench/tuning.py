@@ -13,7 +13,6 @@ import argparse
 import itertools
 import json
 import math
-import os
 import statistics
 import sys
 import tempfile
@@ -26,7 +25,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from benchmark import BENCH_DIR, SUITES, Table, checked_error, load_case
+from benchmark import BENCH_DIR, SUITES, Table, add_bin_dir_option, checked_error, load_case
 from contenders import Array, BenchmarkError, Npuc, execute, processor
 
 ROUNDS = 7
@@ -278,12 +277,7 @@ def parse_options() -> argparse.Namespace:
     add("--exporter", choices=["legacy", "dynamo"], default="legacy", help="default: %(default)s")
     add("--folder", type=Path, help="where the float32 networks are kept (default: bench/exported)")
     add("--keep", type=Path, metavar="DIR", help="leave the databases there, replacing older ones")
-    add(
-        "--bin-dir",
-        type=Path,
-        default=os.environ.get("NPUC_BIN_DIR", BENCH_DIR.parent / "build" / "bin"),
-        help="where npuc's programs are (default: $NPUC_BIN_DIR, or build/bin)",
-    )
+    add_bin_dir_option(parser)
     return parser.parse_args()
 
 
