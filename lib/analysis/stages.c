@@ -123,6 +123,17 @@ bool load_is_pointwise(IndexContext *context, MlirOperation load) {
   return true;
 }
 
+bool load_depends_on_data(IndexContext *context, MlirOperation load) {
+  for (int i = access_leading_operands(load); i < op_operand_count(load); i++) {
+    AtomList variables = {0};
+    index_variables(context->arena, index_of_value(context, op_operand(load, i)), &variables);
+    for (int k = 0; k < variables.count; k++)
+      if (value_definition(variables.items[k]->variable).ptr)
+        return true;
+  }
+  return false;
+}
+
 MlirOperation root_nest(MlirOperation op) { return op_ancestor_in(op, op_body(op_scope(op))); }
 
 bool stage_is_alone(Arena *arena, MlirOperation stage) {

@@ -38,6 +38,8 @@ MlirOperation other_writer(Arena *arena, MlirOperation stage);
 // Whether the load is unguarded and reads the position of its stage's axes in a buffer of the
 // stage's own shape.
 bool load_is_pointwise(IndexContext *context, MlirOperation load);
+// Whether an index or the guard of the load uses a value that an op computes, and not just axes.
+bool load_depends_on_data(IndexContext *context, MlirOperation load);
 
 // The op of the function's or the scan's body that is or holds `op`.
 MlirOperation root_nest(MlirOperation op);

@@ -393,6 +393,20 @@ bool indices_use(IndexList indices, MlirValue variable) {
   return false;
 }
 
+bool index_is_linear_in(Index index, MlirValue variable) {
+  for (int i = 0; i < index.count; i++)
+    if (index.terms[i].atom->kind != ATOM_VARIABLE && atom_uses(index.terms[i].atom, variable))
+      return false;
+  return true;
+}
+
+int64_t index_step(Index index, MlirValue variable) {
+  for (int i = 0; i < index.count; i++)
+    if (index.terms[i].atom->kind == ATOM_VARIABLE && atom_uses(index.terms[i].atom, variable))
+      return index.terms[i].coefficient;
+  return 0;
+}
+
 void index_variables(Arena *arena, Index index, AtomList *variables) {
   for (int i = 0; i < index.count; i++) {
     Atom *atom = index.terms[i].atom;

@@ -84,6 +84,10 @@ Index index_without(IndexContext *context, Index index, const Atom *atom);
 bool atom_uses(const Atom *atom, MlirValue variable);
 bool index_uses(Index index, MlirValue variable);
 bool indices_use(IndexList indices, MlirValue variable);
+// Whether the variable occurs in no floordiv and no mod.
+bool index_is_linear_in(Index index, MlirValue variable);
+// The multiple of the variable among the terms.
+int64_t index_step(Index index, MlirValue variable);
 // Appends the variables that `variables` lacks, in order of appearance.
 void index_variables(Arena *arena, Index index, AtomList *variables);
 

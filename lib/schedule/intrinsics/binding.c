@@ -44,20 +44,6 @@ const char *bind_extent(Binding *binding, int axis, int64_t extent) {
                       loop_name(binding->loops[axis]), extent, own.name, wanted);
 }
 
-bool index_is_linear_in(Index index, MlirValue variable) {
-  for (int i = 0; i < index.count; i++)
-    if (index.terms[i].atom->kind != ATOM_VARIABLE && atom_uses(index.terms[i].atom, variable))
-      return false;
-  return true;
-}
-
-int64_t index_step(Index index, MlirValue variable) {
-  for (int i = 0; i < index.count; i++)
-    if (index.terms[i].atom->kind == ATOM_VARIABLE && atom_uses(index.terms[i].atom, variable))
-      return index.terms[i].coefficient;
-  return 0;
-}
-
 const char *bind_stride(Binding *binding, int operand, int axis, Index position) {
   Arena *arena = binding->indices->arena;
   MlirOperation loop = binding->loops[axis];

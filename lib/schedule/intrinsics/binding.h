@@ -17,8 +17,3 @@ Binding binding_new(IndexContext *indices, const Intrinsic *intrinsic, const Mli
 const char *bind_extent(Binding *binding, int axis, int64_t extent);
 // `position` counts the elements before the one that is accessed. The axis has a loop.
 const char *bind_stride(Binding *binding, int operand, int axis, Index position);
-
-// Whether the variable occurs in no floordiv and no mod.
-bool index_is_linear_in(Index index, MlirValue variable);
-// The multiple of the variable among the terms.
-int64_t index_step(Index index, MlirValue variable);

@@ -140,24 +140,13 @@ static const char *operand_problem(const Search *s, int position, MlirValue buff
   return NULL;
 }
 
-static bool depends_on_data(const Search *s, MlirOperation load) {
-  for (int i = access_leading_operands(load); i < op_operand_count(load); i++) {
-    AtomList variables = {0};
-    index_variables(s->arena, index_of_value(s->indices, op_operand(load, i)), &variables);
-    for (int k = 0; k < variables.count; k++)
-      if (value_definition(variables.items[k]->variable).ptr)
-        return true;
-  }
-  return false;
-}
-
 static bool check_operands(Search *s) {
   for (int i = 1; i < s->intrinsic->operands.count; i++) {
     MlirValue element = op_argument(s->intrinsic->op, i - 1);
     MlirOperation load = value_definition(value_map_get(&s->counterparts, element));
     s->match->accesses[i] = load;
     const char *problem = operand_problem(s, i, accessed_buffer(load));
-    if (!problem && depends_on_data(s, load))
+    if (!problem && load_depends_on_data(s->indices, load))
       problem = arena_printf(s->arena, "the read for %%%s has an index that is computed from data",
                              s->intrinsic->operands.items[i].name);
     if (problem)

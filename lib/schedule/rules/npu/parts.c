@@ -2,7 +2,6 @@
 #include "schedule/rules/npu/npu.h"
 
 #include "analysis/vector_ops.h"
-#include "schedule/intrinsics/binding.h"
 #include "support/integer.h"
 
 typedef struct {
@@ -87,13 +86,6 @@ static const char *describe(const Reader *r, MlirOperation stage, Part *part) {
              : describe_vector(r, stage, part);
 }
 
-static bool comes_from_data(MlirOperation load) {
-  for (int i = access_leading_operands(load); i < op_operand_count(load); i++)
-    if (value_definition(op_operand(load, i)).ptr)
-      return true;
-  return false;
-}
-
 static bool is_divided(const Part *part, int axis) {
   for (int i = 0; part->axes[axis] && i < part->reads.count; i++) {
     IndexList indices = part->reads.items[i].indices;
@@ -141,7 +133,7 @@ static const char *add_part(Reader *r, MlirOperation stage) {
       return problem;
     PartRead read = {*(int *)map_get(&r->positions, writer.ptr),
                      access_of(r->b->indices, load).indices};
-    r->parts->items[read.producer].is_table |= comes_from_data(load);
+    r->parts->items[read.producer].is_table |= load_depends_on_data(r->b->indices, load);
     VEC_PUSH(arena, &part.reads, read);
   }
   for (int i = 0; i < part.domain.spatial_count; i++)
