@@ -143,7 +143,6 @@ ProductTile choose_product_tile(const Gpu *gpu, const int64_t *extents, int64_t 
   least.run = power_of_two_below(min_i64(gpu->memory.vector_bytes / bytes, LONGEST_RUN));
   Search search = {gpu, extents, bytes, .least_cycles = INFINITY};
   try_side(&search, least, 0);
-  search.best.depth = isinf(search.least_cycles) ? 0 : search.best.depth;
   return search.best;
 }
 

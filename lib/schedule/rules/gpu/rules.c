@@ -1,7 +1,6 @@
 // Chooses what to inline and which of the GPU's rules takes each remaining stage.
 #include "schedule/rules/gpu/rules.h"
 
-#include "schedule/rules/gpu/tensor_cores.h"
 #include "schedule/rules/stages.h"
 
 static bool only_moves_data(MlirOperation stage) {
@@ -36,7 +35,7 @@ static bool needs_threads(Builder *b, MlirOperation stage) {
 
 static void schedule_stage(StageFacts *facts) {
   if (facts->domain.reducer) {
-    if (!schedule_tensor_cores(facts) && !gpu_schedule_contraction(facts))
+    if (!gpu_schedule_tensor_cores(facts) && !gpu_schedule_contraction(facts))
       gpu_schedule_reduction(facts);
   } else if (!gpu_schedule_transpose(facts)) {
     ElementLoops loops =

@@ -13,6 +13,7 @@ void schedule_for_gpu(Recorder *recorder, const Target *target);
 //===--- The rules. Each takes a stage without loops, and records them itself ---===//
 
 // These leave no trace when they return false.
+bool gpu_schedule_tensor_cores(StageFacts *facts);
 bool gpu_schedule_contraction(const StageFacts *facts);
 bool gpu_schedule_transpose(StageFacts *facts);
 // Takes the last stage of a softmax or a normalisation, and places the others in it.

@@ -1,8 +1,9 @@
+// The rule for a product of f16 matrices that sums in f32, on a GPU with tensor cores.
+//
 // A block of two by two warps takes a tile of the result. Each warp keeps its quarter in a
 // fragment, and all of them fetch the operands into shared memory, a step of the reduction ahead.
-#include "schedule/rules/gpu/tensor_cores.h"
-
 #include "dialects/te/fragment.h"
+#include "schedule/rules/gpu/rules.h"
 #include "support/integer.h"
 
 #include <string.h>
@@ -98,7 +99,7 @@ static bool fits(const Gpu *gpu, const Product *product) {
 
 // The largest tile that lies within the result, fits the device and leaves a block for each unit.
 static bool choose_sides(const StageFacts *facts, Product *product) {
-  const Gpu *gpu = facts->target->gpu;
+  const Gpu *gpu = gpu_of(facts);
   int64_t *sides = product->sides;
   for (int i = 0; i < OPERAND_COUNT; i++) {
     sides[i] = MOST_WARP_SIDE;
@@ -125,24 +126,15 @@ static void sample_sides(const StageFacts *facts, Product *product) {
         sample_power(facts->recorder, facts->domain.name, i == LEFT ? "warp_rows" : "warp_columns",
                      product->sides[i], TILE,
                      min_i64(axis_extent(facts, product->row + i) / WARPS, MOST_WARP_SIDE));
-  if (!fits(facts->target->gpu, product) ||
-      block_count(facts, product) > facts->target->gpu->blocks.x)
+  if (!fits(gpu_of(facts), product) || block_count(facts, product) > gpu_of(facts)->blocks.x)
     refuse_decisions(facts->recorder, "the warps' tiles exceed a limit of the device");
-}
-
-static void bind_to(const StageFacts *facts, const char *loop, const char *axis) {
-  record(facts->recorder, "bind", (Step){.handles = NAMES(loop), .text = axis});
-}
-
-static NameList split_by(const StageFacts *facts, const char *loop, IntList factors) {
-  return record(facts->recorder, "split", (Step){.handles = NAMES(loop), .numbers = factors});
 }
 
 // The one stage that reads the sums takes them from the fragment, or else a copy does.
 static void finish_in_fragment(const StageFacts *facts, const char *warp) {
   Recorder *recorder = facts->recorder;
   const char *name = facts->domain.name;
-  MlirOperation stage = schedule_find_stage(&recorder->schedule, name);
+  MlirOperation stage = gpu_stage(facts, name);
   OpList loads = output_loads(facts->arena, stage, recorder->schedule.kernel);
   bool has_one_reader = loads.count && outputs_are_internal(facts->arena, stage);
   for (int i = 1; i < loads.count; i++)
@@ -171,45 +163,42 @@ static const char *fetch_together(const StageFacts *facts, int input, const char
   for (int i = 0; i < loops.count; i++)
     VEC_PUSH(facts->arena, &vectors, i + 1 < loops.count ? loops.items[i] : row.items[0]);
   NameList parts =
-      split_by(facts, fuse_loops(facts, vectors), NUMBERS(WARPS, WARPS, FRAGMENT_LANES));
+      gpu_split(facts, fuse_loops(facts, vectors), NUMBERS(WARPS, WARPS, FRAGMENT_LANES));
   mark_loop(facts, "unroll", parts.items[0]);
-  bind_to(facts, parts.items[1], "thread.z");
-  bind_to(facts, parts.items[2], "thread.y");
-  bind_to(facts, parts.items[3], "thread.x");
+  gpu_bind(facts, parts.items[1], "thread.z");
+  gpu_bind(facts, parts.items[2], "thread.y");
+  gpu_bind(facts, parts.items[3], "thread.x");
   mark_loop(facts, "vectorize", row.items[1]);
   return copy;
 }
 
-bool schedule_tensor_cores(StageFacts *facts) {
+bool gpu_schedule_tensor_cores(StageFacts *facts) {
   Recorder *recorder = facts->recorder;
-  MlirOperation stage = schedule_find_stage(&recorder->schedule, facts->domain.name);
+  MlirOperation stage = gpu_stage(facts, facts->domain.name);
   Product product;
   // What a scan is still writing cannot be staged.
-  if (!gpu_has_feature(facts->target->gpu, "tensor_cores") ||
-      op_enclosing(stage, "loop.scan").ptr || !find_product(facts, stage, &product) ||
-      !choose_sides(facts, &product))
+  if (!gpu_has_feature(gpu_of(facts), "tensor_cores") || op_enclosing(stage, "loop.scan").ptr ||
+      !find_product(facts, stage, &product) || !choose_sides(facts, &product))
     return false;
   sample_sides(facts, &product);
   record_loops(facts);
   const char **loops = facts->loops.items;
   // Each is a block, a warp, a tile and a place in it.
   const char **i =
-      split_by(facts, loops[product.row], NUMBERS(WARPS, product.sides[LEFT] / TILE, TILE)).items;
+      gpu_split(facts, loops[product.row], NUMBERS(WARPS, product.sides[LEFT] / TILE, TILE)).items;
   const char **j =
-      split_by(facts, loops[product.column], NUMBERS(WARPS, product.sides[RIGHT] / TILE, TILE))
+      gpu_split(facts, loops[product.column], NUMBERS(WARPS, product.sides[RIGHT] / TILE, TILE))
           .items;
-  const char **k = split_by(facts, loops[product.depth], NUMBERS(DEPTH / TILE, TILE)).items;
-  record(
-      recorder, "reorder",
-      (Step){.handles = NAMES(i[0], j[0], i[1], j[1], k[0], k[1], i[2], j[2], i[3], j[3], k[2])});
+  const char **k = gpu_split(facts, loops[product.depth], NUMBERS(DEPTH / TILE, TILE)).items;
+  gpu_reorder(facts, NAMES(i[0], j[0], i[1], j[1], k[0], k[1], i[2], j[2], i[3], j[3], k[2]));
   NameList blocks = {0};
   for (int axis = 0; axis < product.row; axis++)
     VEC_PUSH(facts->arena, &blocks, loops[axis]);
   VEC_PUSH(facts->arena, &blocks, i[0]);
   VEC_PUSH(facts->arena, &blocks, j[0]);
-  bind_to(facts, fuse_loops(facts, blocks), "block.x");
-  bind_to(facts, i[1], "thread.z");
-  bind_to(facts, j[1], "thread.y");
+  gpu_bind(facts, fuse_loops(facts, blocks), "block.x");
+  gpu_bind(facts, i[1], "thread.z");
+  gpu_bind(facts, j[1], "thread.y");
   mark_loop(facts, "unroll", k[1]);
   finish_in_fragment(facts, j[1]);
 

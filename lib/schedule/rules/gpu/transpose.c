@@ -10,6 +10,7 @@
 
 // With shorter sides, neighbouring threads share their memory transactions anyway.
 enum { SHORTEST_SIDE = 8 };
+enum { MOST_UNROLLED_TURNS = 8 };
 
 typedef struct {
   int read, written; // axes
@@ -56,7 +57,7 @@ static void share_among_threads(const StageFacts *facts, NameList loops, int64_t
   NameList parts = split_loop(facts, fuse_loops(facts, loops), threads);
   gpu_reorder(facts, NAMES(parts.items[1], parts.items[0]));
   gpu_bind(facts, parts.items[1], "thread.x");
-  if (named_extent(facts, parts.items[0]) <= SHORTEST_SIDE)
+  if (named_extent(facts, parts.items[0]) <= MOST_UNROLLED_TURNS)
     mark_loop(facts, "unroll", parts.items[0]);
 }
 
