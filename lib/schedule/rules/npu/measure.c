@@ -63,9 +63,8 @@ static Reach index_reach(const Scope *scope, Index index) {
 }
 
 static bool is_axis(const Part *part, int axis, Index index) {
-  return !index.constant && (index.count ? index.count == 1 && index.terms[0].coefficient == 1 &&
-                                               index.terms[0].atom == part->axes[axis]
-                                         : true);
+  return !index.constant &&
+         (!index.count || (index.count == 1 && index_coefficient(index, part->axes[axis]) == 1));
 }
 
 // The producer computes what its readers reach. Reads at unlike positions take the whole axis.

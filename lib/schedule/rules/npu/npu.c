@@ -25,7 +25,7 @@ static void append_all(Arena *arena, NameList *list, NameList more) {
 }
 
 static void tile_result(Plan *plan) {
-  const Part *store = &plan->parts.items[plan->parts.count - 1];
+  const Part *store = store_part(plan->parts);
   const Tiling *tiling = &plan->tiling;
   NameList inner = record(plan->recorder, "loops", (Step){.handles = NAMES(store->stage)});
   NameList outer = {0}, order = {0};

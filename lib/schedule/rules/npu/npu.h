@@ -31,8 +31,8 @@ typedef struct {
   PartKind kind;
   const char *stage;
   Domain domain;
-  const Atom *axes[MOST_AXES]; // NULL for an axis of one value
-  Memory memory;               // that it writes
+  const Atom *axes[MOST_AXES];
+  Memory memory; // that it writes
   int64_t element_bytes;
   VEC(PartRead) reads; // of other parts
   Shape dram_shape;    // of a load's source or a store's destination
@@ -50,6 +50,7 @@ typedef struct {
 // Producers stand before their readers, in the order in which a tile runs them. The store is last.
 typedef VEC(Part) Parts;
 
+static inline const Part *store_part(Parts parts) { return &parts.items[parts.count - 1]; }
 static inline bool part_reduces(const Part *part) { return part->domain.reducer != NULL; }
 static inline int64_t part_extent(const Part *part, int axis) {
   return part->domain.axes.items[axis].extent;

@@ -4,6 +4,8 @@
 #include "analysis/vector_ops.h"
 #include "support/integer.h"
 
+enum { NOT_YET_READ = NO_PART - 1 };
+
 typedef struct {
   Builder *b;
   const Machine *machine;
@@ -87,7 +89,7 @@ static const char *describe(const Reader *r, MlirOperation stage, Part *part) {
 }
 
 static bool is_divided(const Part *part, int axis) {
-  for (int i = 0; part->axes[axis] && i < part->reads.count; i++) {
+  for (int i = 0; i < part->reads.count; i++) {
     IndexList indices = part->reads.items[i].indices;
     for (int d = 0; d < indices.count; d++)
       if (!index_is_linear_in(indices.items[d], part->axes[axis]->variable))
@@ -97,7 +99,7 @@ static bool is_divided(const Part *part, int axis) {
 }
 
 static void note_reader(const Reader *r, Part *producer, const Part *reader, int position) {
-  bool is_first = producer->reader == NO_PART - 1;
+  bool is_first = producer->reader == NOT_YET_READ;
   producer->reader = is_first || producer->reader == position ? position : NO_PART;
   int64_t elements = 1;
   for (int i = 0; i < reader->domain.spatial_count; i++)
@@ -116,13 +118,13 @@ static const char *add_part(Reader *r, MlirOperation stage) {
                .domain = stage_domain(arena, stage),
                .memory = memory_of(output),
                .element_bytes = element_bytes(element_of(value_type(output))),
-               .reader = NO_PART - 1};
+               .reader = NOT_YET_READ};
   const char *problem = describe(r, stage, &part);
   if (problem)
     return arena_printf(arena, "in stage '%s', %s", part.stage, problem);
   IndexList axes = stage_axes(r->b->indices, stage);
   for (int i = 0; i < axes.count; i++)
-    part.axes[i] = axes.items[i].count ? axes.items[i].terms[0].atom : NULL;
+    part.axes[i] = axes.items[i].terms[0].atom;
   if (part_reduces(&part))
     add_cuts(r, &part);
   FOR_EACH_OP (load, op_body(stage)) {

@@ -22,7 +22,7 @@ typedef struct {
 } Grid;
 
 static Grid grid_of(Parts parts, const Tiling *tiling) {
-  const Part *store = &parts.items[parts.count - 1];
+  const Part *store = store_part(parts);
   Grid grid = {.tiles = 1};
   for (int turn = 0; turn <= store->domain.spatial_count; turn++) {
     int axis = turn == store->domain.spatial_count ? tiling->innermost : turn;
