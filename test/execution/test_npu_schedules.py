@@ -7,6 +7,8 @@ from harness import ROOT
 
 EXAMPLE = (ROOT / "examples/npu/scheduled_matmul.mlir").read_text(encoding="utf-8")
 FORMULAS = EXAMPLE.split("schedule.script")[0]
+TRANSPOSED = FORMULAS.replace("100x256", "256x100").replace("%A[%i, %k]", "%A[%k, %i]")
+NO_RESULT = FORMULAS.replace(" -> tensor<100x96xi8>", "").replace(" %Y : tensor<100x96xi8>", "")
 NPU = ("--target", "npu")
 
 
@@ -62,8 +64,10 @@ def test_the_pipeline_defaults_to_the_npu(npuc):
         (EXAMPLE.replace('[0] "activation"', '[0] "weight"'), ["must be in 'activation'"]),
         (FORMULAS.replace('"npu"', '"tpu"'), ["'npuc.device' must be"]),
         (EXAMPLE.replace("100", "4000").replace("[2, 32]", "[2, 2000]"), ["sram."]),
+        (TRANSPOSED, ["stage 'sum'", "must be reduced along their last dimension"]),
+        (NO_RESULT, ["stage 'Y' is never read"]),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_refusals(npuc, text, words):
     npuc.compile_refuses(text, *words, flags=NPU)

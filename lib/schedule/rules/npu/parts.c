@@ -46,8 +46,10 @@ static const char *describe_matrix(const Reader *r, MlirOperation stage, MlirOpe
   for (int i = part->domain.spatial_count; at.count && i < part->domain.axes.count; i++)
     if (index_uses(at.items[at.count - 1], op_argument(stage, i)))
       part->depth_axis = i;
+  if (!part->depth_axis)
+    return "the activations must be reduced along their last dimension; transpose them";
   int64_t size = r->machine->matrix.size;
-  if (!part->depth_axis || part_extent(part, part->depth_axis) % size ||
+  if (part_extent(part, part->depth_axis) % size ||
       part_extent(part, part->domain.spatial_count - 1) % size)
     return arena_printf(r->b->arena,
                         "its last axis, and the one that it reduces along the activations' last, "

@@ -121,6 +121,7 @@ static const char *check_stages(Builder *b, MlirOperation kernel) {
     return "it has a scan";
   for (int i = 0; i < stages.count; i++) {
     MlirOperation stage = stages.items[i];
+    bool is_result = is_in_dram(stage_output(stage)), is_last = i == stages.count - 1;
     const char *problem = NULL;
     if (!stage_is_untouched(b, stage))
       problem = "is already scheduled in part";
@@ -128,9 +129,9 @@ static const char *check_stages(Builder *b, MlirOperation kernel) {
       problem = "has several results";
     else if (!value_shape(stage_output(stage)).rank || !stage_points(b->arena, stage))
       problem = "has no axis, or no elements";
-    else if (is_in_dram(stage_output(stage)) != (i == stages.count - 1))
+    else if (is_result && !is_last)
       problem = "writes a result, which only the last stage may";
-    else if (i < stages.count - 1 && !output_loads(b->arena, stage, kernel).count)
+    else if (!is_result && (is_last || !output_loads(b->arena, stage, kernel).count))
       problem = "is never read";
     if (problem)
       return arena_printf(b->arena, "stage '%s' %s", stage_name(stage), problem);
