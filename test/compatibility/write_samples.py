@@ -103,6 +103,11 @@ def write_programs(npuc, model, target, levels):
         npuc.succeed("npu-opt", text, "--emit-bytecode", "-o", f"{text}bc")
 
 
+def write_library(npuc):
+    flags = ["--target", "cpu.json", "--emit", "static", "--name", "net"]
+    npuc.succeed("npu-compile", "float.onnx", *flags, "-o", "float.cpu.a")
+
+
 def write_stream(npuc, target):
     flags = ["--input", "int8.inputs.npz", "--dump-streams", "dump"]
     npuc.succeed("npu-run", f"int8.{target}.so", *flags)
@@ -144,6 +149,7 @@ def main():
         save_model(npuc, "float", *float_model())
         save_model(npuc, "int8", *int8_model())
         write_programs(npuc, "float", "cpu", ["graph", "te", "loop"])
+        write_library(npuc)
         write_programs(npuc, "float", "opencl", [])
         write_programs(npuc, "float", "cuda", [])
         write_programs(npuc, "int8", "npu", ["graph", "te", "loop", "npu"])

@@ -10,6 +10,7 @@ import struct
 
 import numpy as np
 import pytest
+from embedded import build_sample, run_sample, runtime_flags
 from gpu_harness import run_on_standin
 
 from harness import ROOT, assert_close, assert_refused, random_array
@@ -47,6 +48,13 @@ def test_an_artifact_gives_its_answers(npuc, sample):
     is_cuda = "cuda" in sample.name
     outputs = run_on_standin(npuc, sample, inputs) if is_cuda else npuc.run(sample, inputs)
     assert_answers(sample, outputs)
+
+
+@each("*.a")
+def test_a_library_and_its_header_build_with_this_runtime(npuc, sample):
+    program = build_sample(npuc, sample, flags=runtime_flags())
+    inputs, like = (arrays(sample, role).values() for role in ("inputs", "outputs"))
+    assert_answers(sample, run_sample(npuc, program, inputs, like))
 
 
 @each("float.cpu.so")
