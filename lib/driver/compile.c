@@ -61,7 +61,8 @@ static NpucError *check_file(const char *model_path, const char *path,
     return error_new("cannot write '%s': it is the model itself", path);
   if (is_option_input(path, options))
     return error_new("cannot write '%s': it is an input of this compile", path);
-  return file_check_output(path);
+  NpucError *error = file_spare(path);
+  return error ? error : output_file_try(path);
 }
 
 static NpucError *check_embedding(const char *model_path, const char *path,
@@ -94,7 +95,11 @@ NpucError *compile_check_output(const char *model_path, const char *path,
                ? NULL
                : error_new("standard output takes only text; name a file for the artifact");
   error = check_file(model_path, path, options);
-  return error ? error : output_spare_source(path, options->emit);
+  // A GPU's source belongs under the names of C. Text has no mark, and must be free to replace
+  // itself.
+  if (error || options->emit == NPUC_EMIT_SOURCE)
+    return error;
+  return file_spare_source(path, options->emit == NPUC_EMIT_SO || emit_is_embedding(options->emit));
 }
 
 static NpucError *load_tuning(Session *session, const char *path, const Target *target) {

@@ -5,7 +5,6 @@
 #include "codegen/embed/portable.h"
 #include "codegen/embed/sample.h"
 #include "driver/output.h"
-#include "driver/output_name.h"
 #include "support/spared_files.h"
 
 #include <string.h>
@@ -29,8 +28,7 @@ static NpucError *check_beside(const char *path, const char *output_path) {
     return error_new("cannot write '%s': its header or its sample is to be '%s', which is the same "
                      "file; let the name end in .a for --emit static, and in .c for --emit c",
                      output_path, path);
-  static const char *const mark = EMBEDDING_MARK;
-  return file_is_foreign(path, &mark, 1)
+  return file_has_content(path) && !file_has_mark(path, EMBEDDING_MARK)
              ? error_new("cannot write '%s' beside '%s': a file that npuc has not written is "
                          "there; move it, or give the output another name",
                          path, output_path)

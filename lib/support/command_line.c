@@ -1,5 +1,6 @@
 #include "support/command_line.h"
 
+#include "support/file.h"
 #include "support/parse.h"
 #include "support/printable.h"
 #include "support/spelling.h"
@@ -132,6 +133,10 @@ static const char *check_value(Arena *arena, const CommandOption *option, const 
   if (!value || !*value)
     return arena_printf(arena, "%s needs a value: %s", command_option_spelling(arena, option),
                         option->value_name);
+  if (option->needs_file && path_is_standard_output(value))
+    return arena_printf(arena,
+                        "%s cannot write to standard output, where the results go; give a path",
+                        command_option_spelling(arena, option));
   if (option->choices)
     return check_choice(arena, option, value);
   int64_t number;

@@ -19,6 +19,7 @@ typedef struct {
   const char *choices;      // if set, the value is one of this comma-separated list
   int64_t minimum, maximum; // if they differ, the value is an integer in this range
   bool repeatable, required;
+  bool needs_file;     // an output, which cannot share standard output with what the program prints
   bool takes_list;     // every argument up to the next option is a further value
   const char *refusal; // if set, the help leaves the option out, and giving it is this misuse
 } CommandOption;

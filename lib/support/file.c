@@ -104,6 +104,14 @@ bool path_names_descriptor(const char *path) {
   return false;
 }
 
+bool path_is_standard_output(const char *path) {
+  static const char *const names[] = {"-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"};
+  for (int i = 0; i < COUNT_OF(names); i++)
+    if (strcmp(path, names[i]) == 0)
+      return true;
+  return false;
+}
+
 bool file_is_same(const char *a, const char *b) {
   struct stat first, second;
   return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
@@ -210,6 +218,13 @@ NpucError *output_file_open(const char *path, OutputFile **output) {
   }
   *output = file;
   return NULL;
+}
+
+NpucError *output_file_try(const char *path) {
+  OutputFile *trial;
+  NpucError *error = output_file_open(path, &trial);
+  output_file_discard(trial);
+  return error;
 }
 
 const char *output_file_temporary_path(const OutputFile *output) { return output->temporary; }

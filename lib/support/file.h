@@ -27,6 +27,9 @@ bool path_has_extension(const char *path, const char *extension);
 // As /dev/stdout does. That may lead to a regular file, but it means the open descriptor.
 bool path_names_descriptor(const char *path);
 
+// Whether it is "-" or a name of that descriptor.
+bool path_is_standard_output(const char *path);
+
 // Whether both paths lead to one regular file.
 bool file_is_same(const char *a, const char *b);
 
@@ -43,6 +46,9 @@ typedef struct OutputFile OutputFile;
 
 // Creates the temporary. The caller either commits or discards the result.
 NPUC_MUST_USE NpucError *output_file_open(const char *path, OutputFile **output);
+
+// Whether that would succeed: for before the work, so that a mistyped path does not cost it.
+NPUC_MUST_USE NpucError *output_file_try(const char *path);
 
 // Another program may write or replace the file at this path.
 const char *output_file_temporary_path(const OutputFile *output);

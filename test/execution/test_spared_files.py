@@ -9,6 +9,8 @@ from harness import ROOT, assert_refused
 from onnx_models import single_op
 
 SAMPLES = ROOT / "test" / "compatibility" / "v1"
+TRACE = ["npu-run", SAMPLES / "float.cpu.so", "--random-inputs", "--trace"]
+PLOT = ["npu-tune", SAMPLES / "template.mlir", "-o", "new.jsonl", "--trials=1", "--plot"]
 KINDS = {
     "float.onnx": "an ONNX model",
     "float.inputs.npz": "a NumPy .npz archive",
@@ -26,10 +28,10 @@ def contents(folder):
         ["npu-compile", SAMPLES / "float.te.mlir", "-o"],
         ["npu-compile", SAMPLES / "float.te.mlir", "--emit=c", "-o"],
         ["npu-opt", SAMPLES / "float.te.mlir", "-o"],
-        ["npu-run", SAMPLES / "float.cpu.so", "--random-inputs", "--trace"],
+        TRACE,
         ["npu-sim", "disassemble", SAMPLES / "npu.stream", "-o"],
         ["npu-sim", "run", SAMPLES / "npu.stream", "-o"],
-        ["npu-tune", SAMPLES / "float.te.mlir", "-o", "new.jsonl", "--trials=1", "--plot"],
+        PLOT,
     ],
 )
 def test_models_tensors_and_databases_stay(npuc, command):
@@ -52,14 +54,40 @@ def test_source_stays(npuc):
     for path, kinds in ("app.c", "c static so loop asm"), ("mine.mlir", "c static so"):
         for kind in kinds.split():
             assert_refused(npuc.call("npu-compile", model, "--emit", kind, "-o", path), "your own")
+        assert_refused(npuc.call("npu-sim", "run", SAMPLES / "npu.stream", "-o", path), "your own")
+    assert_refused(npuc.call("npu-opt", "mine.mlir", "-o", "app.c"), "your own")
     assert contents(npuc.folder) == before
+
+
+def test_npu_opt_spares_compiled_code(npuc):
+    shutil.copy(SAMPLES / "float.cpu.so", npuc.folder / "plugin.so")
+    assert_refused(npuc.call("npu-opt", SAMPLES / "float.te.mlir", "-o", "plugin.so"), "a plugin")
+
+
+@pytest.mark.parametrize(("command", "what"), [(TRACE, "trace"), (PLOT, "plot")])
+def test_a_trace_and_a_plot_replace_only_their_like(npuc, command, what):
+    for name in "cpu.json", "float.cpu.so", "float.te.mlir", "npu.before":
+        shutil.copy(SAMPLES / name, npuc.folder)
+        assert_refused(npuc.call(*command, name), f"a file that is no {what}")
+        assert (npuc.folder / name).read_bytes() == (SAMPLES / name).read_bytes()
+    for _ in range(2):
+        npuc.succeed(*command, "out")
+
+
+def test_no_output_mixes_with_the_results(npuc):
+    for command in TRACE, PLOT, [*TRACE[:-1], "--output-dir"], [*PLOT[:2], "--trials=1", "-o"]:
+        for name in "-", "/dev/stdout":
+            assert_refused(npuc.call(*command, name), "standard output", status=2)
+    result = npuc.call("npu-sim", "run", SAMPLES / "npu.stream", "-o", "/dev/stdout")
+    assert_refused(result, "must name a file", status=2)
+    assert "not to -o" in npuc.call("npu-compile", "--print-target", "-o", "t.json").stderr
+    assert not contents(npuc.folder)
 
 
 def test_an_output_replaces_one_of_any_kind(npuc):
     model = npuc.save(single_op("Relu", [3]))
     for kind in "so", "graph", "llvm", "asm", "static", "loop", "so":
         npuc.succeed("npu-compile", model, "--emit", kind, "-o", "out")
-    assert_refused(npuc.call("npu-run", "out", "--random-inputs", "--trace=out"), "the artifact")
     npuc.succeed("npu-run", "out", "--random-inputs")
 
 

@@ -3,6 +3,7 @@
 
 #include "driver/flags.h"
 #include "ir/module_parse.h"
+#include "support/file.h"
 #include "support/program.h"
 
 #include <stdlib.h>
@@ -94,6 +95,8 @@ static NpucError *execute(Arena *arena, const CommandLine *line) {
   npuc_compile_options_set_warning_handler(chosen, program_warn, (void *)command.name);
   NpucError *error;
   if (command_line_has(line, OPTION_PRINT_TARGET)) {
+    if (!path_is_standard_output(command_line_string(line, OPTION_OUT, "-")))
+      program_warn("--print-target writes to standard output, and not to -o", (void *)command.name);
     char *json;
     error = npuc_describe_target(model, chosen, &json);
     if (!error)

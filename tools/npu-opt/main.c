@@ -10,6 +10,7 @@
 #include "support/file_kind.h"
 #include "support/program.h"
 #include "support/shell.h"
+#include "support/spared_files.h"
 
 #include <mlir-c/RegisterEverything.h>
 #include <signal.h>
@@ -82,11 +83,21 @@ static bool check_input(const char *path, MlirStringRef content) {
   return report(error);
 }
 
+static NpucError *check_output(const char *path) {
+  if (output_is_stream(path))
+    return NULL;
+  return file_has_mark(path, "\177ELF")
+             ? error_new("cannot write '%s': it would replace a plugin or other compiled code; "
+                         "give the output another name",
+                         path)
+             : file_spare_source(path, false);
+}
+
 static bool write_output(const char *path, MlirStringRef content) {
   // A limit on file size is then a failed write.
   signal(SIGXFSZ, SIG_IGN);
   Output output;
-  if (!report(output_open(path, &output)))
+  if (!report(check_output(path)) || !report(output_open(path, &output)))
     return false;
   output_append(content, &output);
   return report(output_close(&output, NULL));

@@ -39,6 +39,7 @@ static const CommandOption options[] = {
     [OPTION_RANDOM_INPUTS] = {.name = "random-inputs",
                               .help = "use seeded values for the inputs not given"},
     [OPTION_OUTPUT_DIR] = {.name = "output-dir",
+                           .needs_file = true,
                            .value_name = "DIR",
                            .help = "write output_0.npy, output_1.npy, ... in the model's order"},
     [OPTION_ENTRY] = {.name = "entry",
@@ -57,6 +58,7 @@ static const CommandOption options[] = {
                         .help = "show each kernel's time, GFLOP/s and share of the measured peak, "
                                 "and each NPU layer's cycles, under the model's node names"},
     [OPTION_TRACE] = {.name = "trace",
+                      .needs_file = true,
                       .value_name = "FILE",
                       .help = "write a timeline of the last run, which Perfetto opens"},
     [OPTION_REMOTE] = {.name = "remote",
@@ -90,6 +92,7 @@ static const CommandOption options[] = {
                             .maximum = INT64_MAX,
                             .help = "NPU: slow the engines down at random; no output may change"},
     [OPTION_DUMP_STREAMS] = {.name = "dump-streams",
+                             .needs_file = true,
                              .value_name = "DIR",
                              .help = "NPU: write each command stream with its DRAM image before "
                                      "and after"},
@@ -210,13 +213,7 @@ static void warn_about_older_outputs(Arena *arena, const char *directory, int co
 // Before the run, which may be long.
 static NpucError *check_trace(const CommandLine *line) {
   const char *path = command_line_string(line, OPTION_TRACE, NULL);
-  if (!path)
-    return NULL;
-  bool is_artifact = file_is_same(path, line->positionals.items[0]);
-  if (is_artifact || file_is_same(path, command_line_string(line, OPTION_DRIVER, "")))
-    return error_new("--trace %s: that is the %s; give the trace another name", path,
-                     is_artifact ? "artifact" : "driver");
-  return file_spare(path);
+  return path ? file_spare_all_but(path, TRACE_START, "trace") : NULL;
 }
 
 static NpucError *write_files(Arena *arena, const CommandLine *line, const RunResult *result) {

@@ -41,5 +41,7 @@ void report_run_json(Text *text, const RunResult *result);
 // Leaves the object open.
 void report_step_json(Text *text, const NpucStepInfo *step);
 
+#define TRACE_START "{\"displayTimeUnit\": \"ms\", \"traceEvents\": ["
+
 // The last run of a job with a timeline, in the Trace Event format.
 NPUC_MUST_USE NpucError *report_trace(Text *text, const RunResult *result);

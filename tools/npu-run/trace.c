@@ -155,7 +155,7 @@ static void append_kernel(Trace *trace, const NpucStepInfo *step, double start, 
 
 NpucError *report_trace(Text *text, const RunResult *result) {
   Trace trace = {.text = text, .entry = result->feed->entry, .job = result->job};
-  text_printf(text, "{\"displayTimeUnit\": \"ms\", \"traceEvents\": [");
+  text_printf(text, TRACE_START);
   if (result->npu)
     name_tracks(&trace, result->npu);
   if (result->job->device)

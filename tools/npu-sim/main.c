@@ -109,6 +109,8 @@ static NpucError *write_output(const Job *job, const void *bytes, size_t size) {
   struct stat status;
   bool is_earlier = stat(job->output, &status) == 0 && (size_t)status.st_size == size;
   NpucError *error = is_earlier ? NULL : file_spare(job->output);
+  if (!error)
+    error = file_spare_source(job->output, true);
   return error ? error : file_write(job->output, bytes, size);
 }
 
@@ -204,7 +206,7 @@ static Action *action_named(const char *name) {
 }
 
 static bool writes_standard_output(const CommandLine *line) {
-  return strcmp(command_line_string(line, OPTION_OUTPUT, ""), "-") == 0;
+  return path_is_standard_output(command_line_string(line, OPTION_OUTPUT, ""));
 }
 
 // NULL if there is none.
@@ -237,6 +239,8 @@ static NpucError *execute(const CommandLine *line, Text *report) {
              .report = report};
   if (job.output && file_is_same(job.output, job.path))
     return error_new("%s: the output would replace the stream; name another file", job.output);
+  if (job.output && file_is_same(job.output, command_line_string(line, OPTION_TARGET, "")))
+    return error_new("%s: the output would replace the target; name another file", job.output);
   MappedFile file;
   NpucError *error = file_map(job.path, &file);
   if (!error)

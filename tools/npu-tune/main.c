@@ -4,6 +4,7 @@
 #include "npuc/runtime.h"
 #include "npuc/tuner.h"
 #include "outcome.h"
+#include "plot.h"
 #include "progress.h"
 #include "rpc/url.h"
 #include "support/program.h"
@@ -37,6 +38,7 @@ enum {
 static const CommandOption options[] = {
     [OPTION_OUTPUT] = {.short_name = 'o',
                        .value_name = "DATABASE",
+                       .needs_file = true,
                        .required = true,
                        .help = "the database to continue from and to append to"},
     [OPTION_MERGE] = {.name = "merge",
@@ -77,6 +79,7 @@ static const CommandOption options[] = {
                       .value_name = "I/N",
                       .help = "tune only the I-th of N shares of the kernels, from 1"},
     [OPTION_PLOT] = {.name = "plot",
+                     .needs_file = true,
                      .value_name = "FILE",
                      .help = "draw the best time against the trials, as an SVG"},
     [OPTION_JSON] = {.name = "json", .help = "print one JSON object in place of the table"},
@@ -198,7 +201,8 @@ static NpucError *check_plot(const char *path, const char *model, const char *da
   if (strcmp(path, database) == 0 || file_is_same(path, database) || file_is_same(path, model))
     return error_new("--plot %s: that is the %s; give the plot another name", path,
                      file_is_same(path, model) ? "model" : "database");
-  return file_check_output(path);
+  NpucError *error = file_spare_all_but(path, PLOT_START, "plot");
+  return error ? error : output_file_try(path);
 }
 
 static NpucError *tune(const CommandLine *line, Display *display, Text *report) {

@@ -221,8 +221,8 @@ const char *plot_svg(Arena *arena, const char *title, const PlotSeries *series, 
   }
   int height = top + ((drawn + COLUMNS - 1) / COLUMNS * SMALL_HEIGHT);
   text_printf(&svg,
-              "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
-              "viewBox=\"0 0 %d %d\" role=\"img\">\n<title>",
+              PLOT_START " width=\"%d\" height=\"%d\" "
+                         "viewBox=\"0 0 %d %d\" role=\"img\">\n<title>",
               WIDTH, height, WIDTH, height);
   append_escaped(&svg, title, WIDTH);
   text_printf(&svg,

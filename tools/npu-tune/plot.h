@@ -4,6 +4,8 @@
 #include "support/arena.h"
 #include "tuning_db/tuning_db.h"
 
+#define PLOT_START "<svg xmlns=\"http://www.w3.org/2000/svg\""
+
 // A panel: a dot for each trial, and a line along the best so far.
 typedef struct {
   const char *name;

@@ -3,6 +3,7 @@
 #include "codegen/source/names.h"
 #include "ir/function.h"
 #include "support/element_type.h"
+#include "support/spared_files.h"
 
 #include <string.h>
 #include <strings.h>

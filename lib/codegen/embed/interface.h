@@ -6,9 +6,6 @@
 #include "ir/ir.h"
 #include "runtime/model.h"
 
-// The first words of every text file that is written for a model.
-#define EMBEDDING_MARK "// Written by npuc "
-
 enum { LONGEST_PREFIX = 48 };
 
 // An input or an output.
