@@ -89,6 +89,7 @@ class _Recipe:
         self.parts = [self.source, *map(Path, description["files"])]
         self.parts += _options.option_files(self.options)
         self.versions = self._versions()
+        self._digests: dict[Path, bytes] = {}
 
     def _versions(self) -> dict[Path, tuple[int, ...]]:
         files = (part for part in self.parts if isinstance(part, Path) and part.is_file())
@@ -98,10 +99,24 @@ class _Recipe:
         for file, _ in self.versions.items() ^ self._versions().items():
             raise CompileError(f"'{file}' has changed since npuc.compile read it; call that again")
 
+    def remember_contents(self) -> None:
+        """Reads every file, so only a cache and later compiles ask for it."""
+        if not self._digests:
+            digests = {file: _cache.digest([file]) for file in self.versions}
+            self._check_unchanged()
+            self._digests = digests
+
+    def _accept_rewritten_files(self) -> None:
+        """Those that were saved again with the same contents."""
+        for file, version in self._versions().items() - self.versions.items():
+            if self._digests.get(file) == _cache.digest([file]):
+                self.versions[file] = version
+
     @functools.cached_property
     def _contents(self) -> bytes:
+        self.remember_contents()
         # A missing file fails the compile, so nothing is stored under this key.
-        parts = [p if isinstance(p, bytes) or p.is_file() else b"" for p in self.parts]
+        parts = [p if isinstance(p, bytes) else self._digests.get(p, b"") for p in self.parts]
         for name, value in self.options["constants"].items():
             if isinstance(value, np.ndarray):
                 parts += [ascii((name, value.dtype, value.shape)).encode(), value.tobytes()]
@@ -110,6 +125,7 @@ class _Recipe:
         # An MLIR module may name a target of its own, so the host counts whatever the options say.
         host = _describe(None, _options.snapshot({}))
         target = self.options.get("target") and _describe(None, self.options)
+        self._check_unchanged()
         compiler = _cache.version_of(_native.compiler().status)
         return _cache.digest([*parts, ascii((host, target, compiler)).encode()])
 
@@ -122,8 +138,9 @@ class _Recipe:
         return self.cache / f"{_cache.digest([self._contents, text.encode()]).hex()}.so"
 
     def build(self, options: CompileOptions) -> Artifact:
-        cached = self._cache_path(options)
+        self._accept_rewritten_files()
         self._check_unchanged()
+        cached = self._cache_path(options)
         if cached and options.get("report") is None:
             with contextlib.suppress(RunError):
                 return Artifact(cached, **self.run_options)
@@ -166,6 +183,7 @@ class OpenModel(Model):
 
     def __init__(self, recipe: _Recipe, capacity: int) -> None:
         recipe.check_options()
+        recipe.remember_contents()
         self._recipe, self._capacity = recipe, capacity
         self._open = recipe.open_inputs()
         self._inputs = [i for i in recipe.inputs if i.name not in recipe.options["constants"]]
@@ -195,7 +213,8 @@ class OpenModel(Model):
                 shapes[declared.name] = shape
         for name, given in options.get("dims", {}).items():
             if name in dims and dims[name] not in np.ravel(given):
-                raise InputError(f"the dimension {name!r} must be {given}, but is {dims[name]}")
+                allowed = list(given) if isinstance(given, Sequence) else given
+                raise InputError(f"the dimension {name!r} must be {allowed}, but is {dims[name]}")
         return options | {"dims": {**options.get("dims", {}), **dims}, "input_shapes": shapes}
 
     def _find(self, key: object) -> Artifact | None:

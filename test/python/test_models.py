@@ -282,6 +282,21 @@ def test_the_cache_on_disk_follows_external_data_and_options(tmp_path):
         call()
 
 
+def test_an_open_model_goes_by_its_files_contents(tmp_path):
+    path, cache = tmp_path / "m.onnx", tmp_path / "cache"
+    onnx.save(affine("n", W), path)
+    compiled = npuc.compile(path, cache_dir=cache)
+    onnx.save(affine("n", 2 * W), tmp_path / "other.onnx")
+    (tmp_path / "other.onnx").replace(path)
+    with pytest.raises(npuc.CompileError, match="has changed"):
+        compiled(X, B)
+    onnx.save(affine("n", W), path)
+    assert_close(compiled(X, B)[1], X @ W)
+    # That artifact is not filed under the contents that were refused.
+    onnx.save(affine("n", 2 * W), path)
+    assert_close(npuc.compile(path, cache_dir=cache)(X, B)[1], X @ W * 2)
+
+
 def test_symbolic_extents_of_a_formula():
     n = te.dim("n")
     a = te.placeholder(n)
