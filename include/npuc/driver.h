@@ -40,12 +40,12 @@ typedef enum {
 // Cycles. They add up to those of the run or of the layer.
 typedef struct {
   uint64_t busy;
-  uint64_t token[NPUC_ENGINE_COUNT]; // waiting for a token from that engine
-  uint64_t full_queue;               // waiting for room in a token queue
-  uint64_t latency;                  // DRAM's
-  uint64_t channel;                  // waiting while others hold the DRAM channel
-  uint64_t fetch;                    // waiting for its next instruction
-  uint64_t idle;                     // after its last instruction
+  uint64_t token_from[NPUC_ENGINE_COUNT]; // waiting for a token from that engine
+  uint64_t full_token_queue;              // waiting for room in a token queue
+  uint64_t dram_latency;                  // waiting for DRAM to answer
+  uint64_t dram_channel;                  // waiting while others hold the DRAM channel
+  uint64_t fetch;                         // waiting for its next instruction
+  uint64_t idle;                          // after its last instruction
 } NpucEngineCounters;
 
 typedef struct {

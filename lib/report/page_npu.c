@@ -27,9 +27,11 @@ static const char *const state_names[STATE_COUNT] = {
 };
 
 static uint64_t state_cycles(const NpucEngineCounters *engine, int state) {
-  const uint64_t cycles[STATE_COUNT] = {
-      engine->busy,       engine->token[0], engine->token[1], engine->token[2], engine->token[3],
-      engine->full_queue, engine->latency,  engine->channel,  engine->fetch,    engine->idle};
+  const uint64_t cycles[STATE_COUNT] = {engine->busy,          engine->token_from[0],
+                                        engine->token_from[1], engine->token_from[2],
+                                        engine->token_from[3], engine->full_token_queue,
+                                        engine->dram_latency,  engine->dram_channel,
+                                        engine->fetch,         engine->idle};
   return cycles[state];
 }
 

@@ -19,13 +19,13 @@ NpucCounters public_counters(const Counters *counters) {
   for (int i = 0; i < ENGINE_COUNT; i++) {
     const EngineCounters *engine = &counters->engines[i];
     result.engines[i] = (NpucEngineCounters){.busy = (uint64_t)engine->busy,
-                                             .full_queue = (uint64_t)engine->full_queue,
-                                             .latency = (uint64_t)engine->latency,
-                                             .channel = (uint64_t)engine->channel,
+                                             .full_token_queue = (uint64_t)engine->full_token_queue,
+                                             .dram_latency = (uint64_t)engine->dram_latency,
+                                             .dram_channel = (uint64_t)engine->dram_channel,
                                              .fetch = (uint64_t)engine->fetch,
                                              .idle = (uint64_t)engine->idle};
     for (int from = 0; from < ENGINE_COUNT; from++)
-      result.engines[i].token[from] = (uint64_t)engine->token[from];
+      result.engines[i].token_from[from] = (uint64_t)engine->token_from[from];
   }
   return result;
 }
@@ -40,13 +40,13 @@ void public_counters_add(NpucCounters *sum, const NpucCounters *other) {
     NpucEngineCounters *engine = &sum->engines[i];
     const NpucEngineCounters *added = &other->engines[i];
     engine->busy += added->busy;
-    engine->full_queue += added->full_queue;
-    engine->latency += added->latency;
-    engine->channel += added->channel;
+    engine->full_token_queue += added->full_token_queue;
+    engine->dram_latency += added->dram_latency;
+    engine->dram_channel += added->dram_channel;
     engine->fetch += added->fetch;
     engine->idle += added->idle;
     for (int from = 0; from < ENGINE_COUNT; from++)
-      engine->token[from] += added->token[from];
+      engine->token_from[from] += added->token_from[from];
   }
 }
 
@@ -71,13 +71,13 @@ uint64_t dram_bytes_of(const NpucCounters *counters) {
 uint64_t token_cycles(const NpucEngineCounters *engine) {
   uint64_t cycles = 0;
   for (int from = 0; from < ENGINE_COUNT; from++)
-    cycles += engine->token[from];
+    cycles += engine->token_from[from];
   return cycles;
 }
 
 uint64_t stalled_cycles(const NpucEngineCounters *engine) {
-  return token_cycles(engine) + engine->full_queue + engine->latency + engine->channel +
-         engine->fetch;
+  return token_cycles(engine) + engine->full_token_queue + engine->dram_latency +
+         engine->dram_channel + engine->fetch;
 }
 
 uint64_t macs_per_cycle(const Machine *machine) {
@@ -99,10 +99,10 @@ static void append_engine(Text *text, const NpucEngineCounters *engine) {
   text_printf(text, ", \"stalls\": {");
   for (int from = 0; from < ENGINE_COUNT; from++)
     text_printf(text, "%s\"token_from_%s\": %" PRIu64, from ? ", " : "", engine_name((Engine)from),
-                engine->token[from]);
-  append_count(text, "full_token_queue", engine->full_queue);
-  append_count(text, "dram_latency", engine->latency);
-  append_count(text, "dram_channel", engine->channel);
+                engine->token_from[from]);
+  append_count(text, "full_token_queue", engine->full_token_queue);
+  append_count(text, "dram_latency", engine->dram_latency);
+  append_count(text, "dram_channel", engine->dram_channel);
   append_count(text, "fetch", engine->fetch);
   text_printf(text, "}}");
 }

@@ -31,11 +31,11 @@ static void book_event(Ledger *ledger, const InstructionEvent *event) {
          offsetof(EngineCounters, idle));
   book(ledger, event->fetched, offsetof(EngineCounters, fetch));
   book(ledger, event->started,
-       offsetof(EngineCounters, token) + (event->awaited * sizeof(int64_t)));
-  book(ledger, event->requested, offsetof(EngineCounters, latency));
-  book(ledger, event->granted, offsetof(EngineCounters, channel));
+       offsetof(EngineCounters, token_from) + (event->awaited * sizeof(int64_t)));
+  book(ledger, event->requested, offsetof(EngineCounters, dram_latency));
+  book(ledger, event->granted, offsetof(EngineCounters, dram_channel));
   book(ledger, event->finished, offsetof(EngineCounters, busy));
-  book(ledger, event->retired, offsetof(EngineCounters, full_queue));
+  book(ledger, event->retired, offsetof(EngineCounters, full_token_queue));
 }
 
 // Counts each layer's instructions and bytes, and finds when its own instructions end.
@@ -112,10 +112,10 @@ void counters_add(Counters *sum, const Counters *other) {
     const EngineCounters *from = &other->engines[engine];
     to->busy += from->busy;
     for (Engine partner = 0; partner < ENGINE_COUNT; partner++)
-      to->token[partner] += from->token[partner];
-    to->full_queue += from->full_queue;
-    to->latency += from->latency;
-    to->channel += from->channel;
+      to->token_from[partner] += from->token_from[partner];
+    to->full_token_queue += from->full_token_queue;
+    to->dram_latency += from->dram_latency;
+    to->dram_channel += from->dram_channel;
     to->fetch += from->fetch;
     to->idle += from->idle;
   }

@@ -5,13 +5,13 @@
 
 // The fields add up to the cycles of the run or of the layer.
 typedef struct {
-  int64_t busy;                // fill, steps, padding, and holding the DRAM channel
-  int64_t token[ENGINE_COUNT]; // waiting for a token from that engine
-  int64_t full_queue;          // waiting for room in a token queue
-  int64_t latency;             // DRAM's
-  int64_t channel;             // waiting while others hold the DRAM channel
-  int64_t fetch;               // waiting for its next instruction
-  int64_t idle;                // after its last instruction
+  int64_t busy;                     // fill, steps, padding, and holding the DRAM channel
+  int64_t token_from[ENGINE_COUNT]; // waiting for a token from that engine
+  int64_t full_token_queue;         // waiting for room in a token queue
+  int64_t dram_latency;             // waiting for DRAM to answer
+  int64_t dram_channel;             // waiting while others hold the DRAM channel
+  int64_t fetch;                    // waiting for its next instruction
+  int64_t idle;                     // after its last instruction
 } EngineCounters;
 
 typedef struct {

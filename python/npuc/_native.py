@@ -73,8 +73,9 @@ class Buffer(ctypes.Structure):
 class EngineCounters(ctypes.Structure):
     _fields_ = (
         ("busy", c_uint64),
-        ("token", c_uint64 * len(ENGINES)),
-        *((name, c_uint64) for name in ("full_queue", "latency", "channel", "fetch", "idle")),
+        ("token_from", c_uint64 * len(ENGINES)),
+        *((name, c_uint64) for name in ("full_token_queue", "dram_latency", "dram_channel")),
+        *((name, c_uint64) for name in ("fetch", "idle")),
     )
 
 

@@ -13,10 +13,10 @@ class EngineCounters:
     """Cycles, which add up to those of the run or of the layer. npuc/driver.h describes each."""
 
     busy: int
-    token: Mapping[str, int]
-    full_queue: int
-    latency: int
-    channel: int
+    token_from: Mapping[str, int]
+    full_token_queue: int
+    dram_latency: int
+    dram_channel: int
     fetch: int
     idle: int
 
@@ -35,10 +35,10 @@ def read_counters(raw: _native.Counters) -> Counters:
     engines = {
         name: EngineCounters(
             engine.busy,
-            dict(zip(_native.ENGINES, engine.token, strict=True)),
-            engine.full_queue,
-            engine.latency,
-            engine.channel,
+            dict(zip(_native.ENGINES, engine.token_from, strict=True)),
+            engine.full_token_queue,
+            engine.dram_latency,
+            engine.dram_channel,
             engine.fetch,
             engine.idle,
         )
@@ -105,7 +105,7 @@ class KernelTime:
     kernel: str
     nodes: str
     flops: int
-    median_ms: float
+    time_ms: float  # the median
 
 
 @dataclass(frozen=True)

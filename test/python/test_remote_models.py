@@ -30,7 +30,7 @@ def test_a_model_runs_and_is_timed(remote):
     assert_close(times.result["y"], X @ W)
     assert 0 < times.min_ms <= times.median_ms <= times.max_ms
     assert times.is_emulated == ("--emulated" in str(remote))
-    assert any(k.nodes == "product" and 0 < k.median_ms <= times.max_ms for k in times.profile)
+    assert any(k.nodes == "product" and 0 < k.time_ms <= times.max_ms for k in times.profile)
     assert model.bench([X], runs=1).profile == ()
 
 

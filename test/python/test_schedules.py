@@ -114,7 +114,7 @@ def test_a_program_for_the_npu(tmp_path):
     assert (counters.load_bytes, counters.store_bytes) == (1024 + 4096, 4096)
     assert result.layers[0].counters.cycles == counters.cycles
     for engine in counters.engines.values():
-        parts = vars(engine) | {"token": sum(engine.token.values())}
+        parts = vars(engine) | {"token_from": sum(engine.token_from.values())}
         assert sum(parts.values()) == counters.cycles
     slowed = again.module.compile(timing_seed=1).run([x, w])
     assert np.array_equal(slowed[0], result[0]) and slowed.counters.cycles > counters.cycles

@@ -17,8 +17,9 @@ void report_timing_text(Text *text, const Stream *stream, const Timing *timing) 
   NpucCounters counted = public_counters(total);
   for (Engine engine = 0; engine < ENGINE_COUNT; engine++) {
     const NpucEngineCounters *c = &counted.engines[engine];
-    uint64_t columns[] = {c->busy,    token_cycles(c), c->full_queue, c->latency,
-                          c->channel, c->fetch,        c->idle};
+    uint64_t columns[] = {c->busy,         token_cycles(c), c->full_token_queue,
+                          c->dram_latency, c->dram_channel, c->fetch,
+                          c->idle};
     text_printf(text, "%-6s", engine_name(engine));
     for (int i = 0; i < COUNT_OF(columns); i++)
       text_printf(text, " %10" PRIu64, columns[i]);
