@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from npuc._arguments import check_fields
+from npuc._arguments import accept_fields, without_enum
 from npuc._native import decode, encode
 from npuc._tensors import dtype_named
 
@@ -26,7 +26,7 @@ class Mlir:
     text: str
 
     def __post_init__(self) -> None:
-        check_fields(self)
+        accept_fields(self)
 
     def __str__(self) -> str:
         return self.text
@@ -44,6 +44,7 @@ def type_name(dtype: Any) -> str:
     # NumPy would make it float64.
     if dtype is None:
         raise TypeError("an element type cannot be None")
+    dtype = without_enum(dtype)
     name = dtype if isinstance(dtype, str) and dtype in ELEMENT_TYPES else dtype_named(dtype).name
     if name not in ELEMENT_TYPES:
         raise TypeError(f"{name} is not among the element types, {', '.join(ELEMENT_TYPES)}")

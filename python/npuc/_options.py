@@ -9,13 +9,14 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypedDict, cast, runtime_checkable
 
 import numpy as np
 
 from npuc import _native
+from npuc._arguments import is_list
 from npuc._errors import CompileError, CompileWarning, Error
 from npuc._files import FilePath, absolute, input_path
 from npuc._mlir import Mlir, explain, formula_lines
@@ -33,7 +34,7 @@ class CompileOptions(TypedDict, total=False):
     precision: Literal["f32", "bf16"] | None  # --precision
     strict_math: bool  # --strict-math
     outputs: Sequence[str]  # --output
-    disabled_passes: Sequence[str]  # --disable-pass
+    disabled_passes: Sequence[str] | Set[str]  # --disable-pass
     placements: Mapping[str, str]  # --place
     no_fallback: bool  # --no-fallback
     virtual_threads: int  # --virtual-threads
@@ -97,6 +98,10 @@ def read_source(model: ModelSource) -> Path | bytes:
 def _plain(value: object) -> object:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if is_list(value):
+        return list(value)
     raise TypeError(f"a target's description is JSON, which has no {type(value).__name__}")
 
 
@@ -115,12 +120,16 @@ def snapshot(options: CompileOptions) -> CompileOptions:
         else as_array(value, f"the constant {name!r}")
         for name, value in options.get("constants", {}).items()
     }
+    result["settings"] = {
+        key: value if isinstance(value, str) else _json(value)
+        for key, value in options.get("settings", {}).items()
+    }
     for key in "report", "tuning":
         if result.get(key) is not None:
             result[key] = absolute(result[key])
     target = options.get("target")
     if isinstance(target, Mapping):
-        result["target"] = _json(dict(target))
+        result["target"] = _json(target)
     # A string may also be a built-in name, or the JSON itself.
     elif isinstance(target, os.PathLike) or (
         target and re.fullmatch(r"[^{]*(/|\.json)[^{]*", target)
@@ -158,7 +167,7 @@ def _sizes(sizes: Any, separator: str) -> str:
 def flags(options: CompileOptions) -> Iterator[tuple[str, str]]:
     """Pairs of the end of a npuc_compile_options_add_ function's name and its text."""
     for key, value in options.get("settings", {}).items():
-        yield "target_setting", f"{key}={value if isinstance(value, str) else _json(value)}"
+        yield "target_setting", f"{key}={value}"
     for name, sizes in options.get("dims", {}).items():
         yield "dim", f"{name}={_sizes(sizes, ',')}"
     for name, shape in options.get("input_shapes", {}).items():

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from npuc import _native
-from npuc._arguments import check
+from npuc._arguments import accept
 from npuc._tensors import Array
 
 
@@ -81,8 +81,7 @@ class Result:
         return self.outputs[self.names.index(key)]
 
     def __contains__(self, name: str) -> bool:
-        check("what `in` looks for in a Result", name, str)
-        return name in self.names
+        return accept("what `in` looks for in a Result", name, str) in self.names
 
     def keys(self) -> tuple[str, ...]:
         return self.names

@@ -6,7 +6,7 @@ import json
 import math
 import os
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
@@ -20,9 +20,9 @@ from npuc._errors import InputError, RunError
 from npuc._files import FilePath, replacing, spare_other_kinds
 from npuc._options import RunOptions, product_named
 from npuc._results import Benchmark, KernelTime, Layer, Result, read_counters
-from npuc._tensors import Array, as_array, check_layout, dtype_named, type_text
+from npuc._tensors import Array, as_array, check_layout, dtype_named, is_tensor_list, type_text
 
-Tensors = Sequence[Any] | Mapping[str, Any]
+Tensors = Mapping[str, Any] | Iterable[Any] | None
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,13 @@ def bind(
 
 
 def _separate(tensors: Tensors, what: str) -> tuple[Sequence[Any], Mapping[str, Any]]:
+    if tensors is None:
+        return (), {}
     if isinstance(tensors, Mapping):
         return (), tensors
-    if not isinstance(tensors, list | tuple):
+    if not is_tensor_list(tensors):
         raise TypeError(f"{what} must be a list or a dictionary, not a {type(tensors).__name__}")
-    return tensors, {}
+    return tuple(tensors), {}
 
 
 def _check(array: Array, info: TensorInfo, what: str) -> None:

@@ -2,18 +2,14 @@
 
 import ctypes
 import functools
-import numbers
-import operator
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-import numpy as np
-
 from npuc import _native, _options
-from npuc._arguments import check, checked
+from npuc._arguments import accept, checked, is_list
 from npuc._compiler import scratch, with_source
 from npuc._errors import ScheduleError
 from npuc._options import CompileOptions, ModelSource, RunOptions
@@ -45,18 +41,18 @@ def _handle(value: str | Tensor) -> Handle:
     return Handle(value.name)
 
 
-def _integer(name: str, value: Any) -> int:
-    return _native.in_range(f"the attribute {name!r}", operator.index(value), -(2**63), 2**63 - 1)
+def _integer(name: str, value: int) -> int:
+    return _native.in_range(f"the attribute {name!r}", value, -(2**63), 2**63 - 1)
 
 
-def _set_attribute(step: int, name: str, value: Any) -> None:
+def _set_attribute(step: int, name: str, value: Attribute) -> None:
     library, key = _native.compiler(), _native.encode(name)
     if isinstance(value, str):
         library.step_set_text(step, key, _native.encode(value))
-    elif isinstance(value, numbers.Integral | np.bool_):
-        library.step_set_int(step, key, _integer(name, int(value)))
-    elif isinstance(value, numbers.Real):
-        library.step_set_float(step, key, float(value))
+    elif isinstance(value, int):
+        library.step_set_int(step, key, _integer(name, value))
+    elif isinstance(value, float):
+        library.step_set_float(step, key, value)
     else:
         values = [_integer(name, item) for item in value]
         library.step_set_ints(step, key, (ctypes.c_int64 * len(values))(*values), len(values))
@@ -164,11 +160,13 @@ class Schedule:
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *self.primitives})
 
-    def _call(self, kind: str, /, *arguments: Any, names: Sequence[str] = (), **given: Any) -> Any:
-        inputs, attributes = [], dict(given)
+    def _call(
+        self, kind: str, /, *arguments: Any, names: Sequence[str] | None = None, **given: Any
+    ) -> Any:
+        inputs, attributes = [], {name: x for name, x in given.items() if x is not None}
         opened: tuple[object, ...] = ()
         for argument in arguments:
-            for item in argument if isinstance(argument, list | tuple) else [argument]:
+            for item in argument if is_list(argument) else [argument]:
                 if isinstance(item, Handle | Tensor):
                     inputs.append(_handle(item))
                 elif not isinstance(item, str):
@@ -178,7 +176,7 @@ class Schedule:
         points = [n.point if isinstance(n, Sampled) else "" for n in opened]
         if any(points):
             attributes["npuc.points"] = ",".join(points)
-        check("names", names, str | Sequence[str])
+        names = () if names is None else accept("names", names, str | Sequence[str])
         wanted = (names,) if isinstance(names, str) else tuple(names)
         outputs = self.apply(Step(kind, tuple(inputs), attributes, wanted)).outputs
         return outputs[0] if len(outputs) == 1 else outputs or None
@@ -191,9 +189,8 @@ class Schedule:
     @checked
     def sample(self, name: str, values: Sequence[int]) -> Sampled:
         """Adds a point that the tuner may decide, and gives its first value, the default."""
-        options = tuple(values)
-        self.apply(Step("sample", (), {"text": name, "numbers": options}))
-        number = Sampled(options[0])
+        self.apply(Step("sample", (), {"text": name, "numbers": values}))
+        number = Sampled(values[0])
         number.point = name
         return number
 
@@ -221,7 +218,7 @@ class Schedule:
         # An output whose name is taken here gets another.
         renamed: dict[str, str] = {}
         for position, step in enumerate(steps):
-            check(f"step {position}", step, Step)
+            accept(f"step {position}", step, Step)
             inputs = tuple(renamed.get(name, name) for name in step.inputs)
             try:
                 applied = self.apply(Step(step.kind, inputs, step.attributes, step.outputs))

@@ -2,12 +2,14 @@
 
 import ctypes
 import importlib
+from array import ArrayType
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from npuc._arguments import is_list
 from npuc._errors import Error, InputError
 
 Array = NDArray[Any]
@@ -137,6 +139,15 @@ def as_array(value: Any, what: str) -> Array:
             f"{what} is a {type(value).__name__}, which offers neither the buffer protocol nor "
             "DLPack; convert it with numpy.asarray"
         ) from None
+
+
+def is_tensor_list(value: Any) -> bool:
+    """A tensor is iterable too, but its rows are not meant."""
+    if isinstance(value, list | tuple):
+        return True
+    if hasattr(value, "__dlpack__") or isinstance(value, ArrayType | memoryview | ctypes.Array):
+        return False
+    return is_list(value)
 
 
 def check_layout(array: Array, what: str) -> None:

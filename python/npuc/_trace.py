@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from npuc._arguments import check_fields, checked
+from npuc._arguments import accept_fields, checked
 from npuc._errors import Error
 from npuc._files import FilePath, absolute, replacing, spare_other_kinds
 
@@ -25,16 +25,14 @@ class Step:
     outputs: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        check_fields(self)
-
-
-def _frozen(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else value
+        accept_fields(self)
 
 
 def _read_step(fields: dict[str, Any]) -> Step:
-    attributes = {name: _frozen(value) for name, value in fields["attributes"].items()}
-    return Step(fields["kind"], _frozen(fields["inputs"]), attributes, _frozen(fields["outputs"]))
+    values = [fields[key] for key in ("kind", "inputs", "attributes", "outputs")]
+    if None in values:
+        raise ValueError("a field of a step is null")
+    return Step(*values)
 
 
 def _is_trace(path: Path) -> bool:
@@ -52,7 +50,7 @@ class Trace:
     steps: tuple[Step, ...] = ()
 
     def __post_init__(self) -> None:
-        check_fields(self)
+        accept_fields(self)
 
     def __getitem__(self, position: int) -> Step:
         return self.steps[position]

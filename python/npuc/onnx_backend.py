@@ -10,8 +10,9 @@ import onnx
 from onnx.backend import base
 
 import npuc
-from npuc._arguments import checked
+from npuc._arguments import accept_options, checked
 from npuc._runtime import Parameter, bind
+from npuc._tensors import is_tensor_list
 
 __all__ = [
     "Backend",
@@ -51,6 +52,10 @@ class BackendRep(base.BackendRep):
     """
 
     def __init__(self, model: onnx.ModelProto, options: Mapping[str, Any]) -> None:
+        # Each compile reads them again, which would find a generator empty.
+        known = {name: x for name, x in options.items() if name in npuc.Options.__annotations__}
+        rest = {name: x for name, x in options.items() if name not in known}
+        options = accept_options(known, npuc.Options) | rest
         source, constants = model.SerializeToString(), options.get("constants", {})
         defaults = {tensor.name for tensor in model.graph.initializer}
         self._inputs: list[Parameter] = [
@@ -86,9 +91,7 @@ class BackendRep(base.BackendRep):
         if isinstance(inputs, Mapping):
             arrays = bind(self._inputs, (), inputs)
         else:
-            arrays = bind(
-                self._inputs, inputs if isinstance(inputs, list | tuple) else [inputs], {}
-            )
+            arrays = bind(self._inputs, tuple(inputs) if is_tensor_list(inputs) else [inputs], {})
         while True:
             names = self.fixed_inputs
             fixed = [

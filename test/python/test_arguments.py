@@ -1,8 +1,13 @@
-"""What the public functions refuse before anything is compiled, and the files that they spare."""
+"""What the public functions accept and refuse, and the files that they spare."""
 
+import array
+import collections
+import enum
 import re
+from types import MappingProxyType
 
 import numpy as np
+import onnx
 import pytest
 
 import npuc
@@ -63,7 +68,15 @@ def test_refused_options(options, message):
         (lambda m: npuc.Mlir(ROOT), "Mlir.text must be a string"),
         (lambda m: npuc.emit(COPY, "te", strict_math="no"), "must be a bool"),
         (lambda m: npuc.export(COPY, "m.c", name=1), "name must be a string"),
-        (lambda m: npuc.describe_target(settings=None), "must be a dictionary"),
+        (lambda m: npuc.describe_target(settings=()), "must be a dictionary"),
+        (lambda m: npuc.describe_target(setings=None), "no option 'setings'"),
+        (lambda m: npuc.compile(None), "model must be a string, a path"),
+        (lambda m: m.run(X), "must be a list or a dictionary, not a ndarray"),
+        (lambda m: m.bench(X), "must be a list or a dictionary, not a ndarray"),
+        (lambda m: m.run([X], out=array.array("f", X)), "out must be a list"),
+        (lambda m: te.placeholder({2, 3}), "or a list, not set"),
+        (lambda m: te.placeholder(b"23"), "or a list, not bytes"),
+        (lambda m: te.placeholder(np.ones((2, 2), int)), "or a list, not ndarray"),
         (lambda m: npuc.load("m.so", threads="2"), "must be an integer"),
         (lambda m: npuc.Module(COPY, no_fallback="no"), "must be a bool"),
         (lambda m: npuc.Module(COPY).compile(target="npu"), "no option 'target'"),
@@ -77,7 +90,7 @@ def test_refused_options(options, message):
         (lambda m: Step("split", ("i",), {"numbers": {2, 4}}), "Step.attributes['numbers']"),
         (lambda m: te.reducer(max, 0, trusted="no"), "trusted must be a bool"),
         (lambda m: te.reducer("add", 0), "combine must be a function"),
-        (lambda m: te.placeholder(4, None), "cannot be None"),
+        (lambda m: npuc.Stream().input("x", [4], None), "cannot be None"),
         (lambda m: te.compute(4, lambda i: i, 5), "name must be a string"),
         (lambda m: te.function([A], []), "needs an output"),
         (lambda m: te.function(A, A), "inputs must be a list"),
@@ -97,6 +110,81 @@ def test_refused_arguments(model, call, message, tmp_path, monkeypatch):
 def test_numpys_numbers_are_numbers():
     options = {"dims": {"n": np.arange(3, 5)}, "threads": np.int64(1), "strict_math": np.True_}
     assert (npuc.compile(single_op("Neg", ["n"]), **options)(X) == -X).all()
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        lambda: onnx.TensorProto(dims=[2, 4]).dims,
+        lambda: collections.deque([2, 4]),
+        lambda: range(2, 5, 2),
+        lambda: np.array([2, 4]),
+        lambda: array.array("i", [2, 4]),
+        lambda: {2: "rows", 4: "columns"}.keys(),
+        lambda: (np.array(n) for n in (2, 4)),
+    ],
+)
+def test_any_ordered_iterable_is_a_list(sizes):
+    x = te.placeholder(sizes())
+    y = te.compute(sizes(), lambda i, j: x[i, j], "y")
+    assert x.shape == y.shape == (2, 4)
+    assert "2x4xf32" in npuc.emit(
+        single_op("Neg", ["m", "n"]), "graph", input_shapes={"x0": sizes()}
+    )
+    s = npuc.Module(te.function(iter([x]), iter([y]))).schedule()
+    s.tile(iter(s.loops(y)), sizes(), names=iter("abcd"))
+    assert [s.loop_extent(loop) for loop in "abcd"] == [1, 1, 2, 4]
+
+
+def test_an_iterator_lasts_for_every_compile():
+    negation = single_op("Neg", ["n"])
+    (inner,) = negation.graph.node[0].output
+    negation.graph.node.append(onnx.helper.make_node("Abs", [inner], ["magnitude"]))
+    negation.graph.output[0].name = "magnitude"
+    compiled = npuc.compile(negation, outputs=iter([inner]))
+    for x in X, X[:2]:
+        assert np.array_equal(compiled.run(iter([x]))[inner], -x)
+    with pytest.raises(npuc.CompileError, match="absent"):
+        npuc.onnx_backend.prepare(negation, outputs=iter(["absent"]), constants=None).run([X])
+
+
+def test_disabled_passes_may_be_a_set():
+    model = single_op("Neg", [4])
+    model.graph.node.append(onnx.helper.make_node("Exp", ["y0"], ["power"]))
+    model.graph.output[0].name = "power"
+    passes = ["graph-fuse", "graph-sink-concat"]
+    unfused = npuc.emit(model, "te", disabled_passes=passes)
+    assert npuc.emit(model, "te", disabled_passes=set(passes)) == unfused != npuc.emit(model, "te")
+
+
+def test_any_mapping_is_a_dictionary_and_an_enum_its_value():
+    word = enum.Enum("Word", {"TARGET": "npu", "KEY": "matrix.size", "TYPE": "int8"}, type=str)
+    settings = MappingProxyType({word.KEY: 16})
+    assert npuc.describe_target(target=word.TARGET, settings=settings)["matrix"]["size"] == 16
+    target = MappingProxyType({"extends": word.TARGET, "matrix": MappingProxyType({"size": 16})})
+    assert npuc.describe_target(target=target)["matrix"]["size"] == 16
+    x = te.placeholder(4, word.TYPE, word.TARGET)
+    assert f"{x.name} {x.dtype} {x[0].astype(word.TYPE).dtype}" == "npu int8 int8"
+
+
+def test_none_is_the_default():
+    options = dict.fromkeys(["cache_dir", "max_specializations", *npuc.Options.__annotations__])
+    compiled = npuc.compile(COPY, **options)
+    assert (compiled.run([X], out=None)[0] == X).all()
+    assert compiled.bench([X], runs=None, profile=None).profile == ()
+    assert te.placeholder(4, None).dtype == "float32"
+    assert Step("unroll", ["i"], None, None) == Step("unroll", ("i",))
+
+
+def test_steps_are_equal_however_they_were_given(tmp_path):
+    trace = Trace((Step("split", ("i",), {"numbers": (4,)}),))
+    given = Trace([Step("split", ["i"], MappingProxyType({"numbers": np.array([4])}))])
+    assert Trace(list(trace)) == trace == given
+    given.save(path := tmp_path / "trace.json")
+    assert Trace.load(path) == trace
+    path.write_text(path.read_text().replace("[]", "null"))
+    with pytest.raises(npuc.Error, match="is null"):
+        Trace.load(path)
 
 
 def test_a_dictionary_is_a_targets_description():

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from npuc._arguments import checked
+from npuc._arguments import checked, is_list
 from npuc._mlir import type_name
 from npuc._tensors import Array, as_array
 from npuc.te._expressions import Expr, Operand, as_expr, bits_of, kind_of, postorder
@@ -177,7 +177,7 @@ class Scan:
 
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:
-    return tuple(value) if isinstance(value, list | tuple) else (value,)
+    return tuple(value) if is_list(value) else (value,)
 
 
 def _extent(size: Any) -> Extent:
