@@ -26,7 +26,10 @@ MlirValue import_directly(OnnxNode *node) {
   for (const AttributeDef *attribute = def->attributes; attribute && attribute->name; attribute++)
     VEC_PUSH(node->arena, &attributes,
              (NamedValue){attribute->name, converted_attribute(node, attribute)});
-  return EMIT(node, def->name, OPERAND_LIST(node->inputs), .attributes = attributes.items,
+  ValueList operands = node->inputs;
+  while (operands.count && !operands.items[operands.count - 1].ptr)
+    operands.count--;
+  return EMIT(node, def->name, OPERAND_LIST(operands), .attributes = attributes.items,
               .attribute_count = attributes.count);
 }
 
@@ -59,6 +62,7 @@ const OnnxOperator *direct_operator(const OnnxNode *node) {
                       ANY_NUMBER,
                       .import = import_directly,
                       .graph_op = op->def.name,
-                      .attributes = rules.items};
+                      .attributes = rules.items,
+                      .operands = op->def.operands};
   return arena_copy(arena, &row, 1, sizeof row);
 }

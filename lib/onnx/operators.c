@@ -129,13 +129,20 @@ static void check_choice(OnnxNode *node, const AttributeRule *rule,
     onnx_report(node, "%s=%s is not supported (supported: %s)", rule->name, value, rule->choices);
 }
 
+// Another domain has versions of its own, and the same row serves them all.
+static const char *in_opset(const OnnxNode *node) {
+  return is_default_domain(node->proto->domain)
+             ? arena_printf(node->arena, " in opset %" PRId64, node->opset)
+             : "";
+}
+
 static void check_attribute(OnnxNode *node, const AttributeProto *attribute) {
   const char *name = proto_string(attribute->name);
   const AttributeRule *rule = node->op->attributes;
   while (rule && rule->name && strcmp(rule->name, name) != 0)
     rule++;
   if (!rule || !rule->name) {
-    onnx_report(node, "the attribute '%s' is not supported in opset %" PRId64, name, node->opset);
+    onnx_report(node, "the attribute '%s' is not supported%s", name, in_opset(node));
   } else if (onnx_attribute(node, name) != attribute) {
     onnx_report(node, "the attribute '%s' is given twice", name);
   } else if (attribute->type != attribute_kinds[rule->kind].type ||
@@ -155,20 +162,40 @@ static void check_attribute(OnnxNode *node, const AttributeProto *attribute) {
   }
 }
 
+// `names` is as in an OpDef.
+static bool operand_is_optional(const char *names, int position) {
+  for (const char *word = names; word && *word; word += strspn(word, " ")) {
+    word += strcspn(word, " ");
+    if (position-- == 0)
+      return word[-1] == '?';
+  }
+  return false;
+}
+
 static void check_inputs(OnnxNode *node) {
   const OnnxOperator *op = node->op;
   const NodeProto *proto = node->proto;
   int count = (int)proto->n_input;
   if (count > op->max_inputs) {
-    onnx_report(node, "it has %d inputs, and the most in opset %" PRId64 " is %d", count,
-                node->opset, op->max_inputs);
+    onnx_report(node, "it has %d inputs, and the most%s is %d", count, in_opset(node),
+                op->max_inputs);
     return;
   }
   int required = op->max_inputs == ANY_NUMBER && count ? count : op->min_inputs;
-  for (int i = 0; i < required; i++)
-    if (i >= count || !*proto->input[i])
-      onnx_report(node, "input %d is required in opset %" PRId64 ", and is missing", i,
-                  node->opset);
+  int last_given = count - 1;
+  while (last_given >= 0 && !*proto->input[last_given])
+    last_given--;
+  for (int i = 0; i < required; i++) {
+    if (i < count && *proto->input[i])
+      continue;
+    if (!operand_is_optional(op->operands, i))
+      onnx_report(node, "input %d is required%s, and is missing", i, in_opset(node));
+    else if (i < last_given)
+      onnx_report(node,
+                  "input %d is omitted and input %d is given, but %s takes its operands (%s) by "
+                  "position, so only the last may be omitted",
+                  i, last_given, op->graph_op, op->operands);
+  }
 }
 
 static void check_outputs(OnnxNode *node) {

@@ -55,6 +55,7 @@ struct OnnxOperator {
   int further_outputs;             // which `import` stores in the node's `outputs`
   bool accumulates;                // in several steps, which float16 and bfloat16 take in float32
   const char *domain;              // NULL for ONNX's own
+  const char *operands;            // if set, as an OpDef has them: those marked '?' may be omitted
 };
 
 // Each ends with a zeroed row.

@@ -140,6 +140,25 @@ def test_the_operator_in_layouts_fusion_and_folding(npuc, acme):
     npuc.compile_refuses(model, "com.acme", "--plugin")
 
 
+def test_an_optional_operand_may_have_an_empty_name(npuc):
+    call = """OPERATOR(.name = "last", .operands = "x a? b?", .onnx_op_type = "Last",
+      .onnx_domain = "com.acme")"""
+    formula = """npuc_formula_begin(f, 0);
+      npuc_formula_end(f, npuc_formula_read(f, npuc_node_operand_count(n) - 1, 0, none));"""
+    flags = ["--plugin", registering(npuc, call, formula)]
+    x, w = random_array(1, 5, 6, 7), random_array(1, 5, 6, 7)
+
+    def model(*inputs, **attributes):
+        last = node("Last", list(inputs), "y", domain="com.acme", **attributes)
+        return blur_model([last], {"w": w}, x.shape)
+
+    assert_close(npuc.evaluate(model("x", "", ""), [x], *flags)[0], x)
+    assert_close(npuc.evaluate(model("x", "w", ""), [x], *flags)[0], w)
+    npuc.compile_refuses(model("x", "", "w"), "input 1 is omitted and input 2 is", flags=flags)
+    npuc.compile_refuses(model("", "w"), "input 0 is required, and is missing", flags=flags)
+    assert "opset" not in npuc.compile_refuses(model("x", odd=1), "'odd' is not", flags=flags)
+
+
 def test_the_examples_refusals(npuc, acme):
     flags = ["--plugin", acme]
     model = blur_model([node("Blur", "x", "y", domain="com.acme", radius=-1)], {}, [1, 5, 6, 7])
