@@ -10,6 +10,8 @@
 #include "runtime/npz.h"
 #include "support/file_kind.h"
 
+#include <math.h>
+
 struct TensorArchive {
   Checker *checker;
   const char *path;
@@ -119,28 +121,53 @@ CommandValues archive_inputs(const TensorArchive *archive, const NpucEntry *entr
   return arguments;
 }
 
-// `difference` is NULL when the tensor agrees with the array of that name, or there is none.
-static NpucError *compare_array(const TensorArchive *archive, const char *name, InterpTensor tensor,
-                                const char **difference) {
+// A tensor that the interpreter gives.
+typedef struct {
+  InterpTensor tensor;
+  double step;
+} Computed;
+
+typedef struct {
+  const char *difference; // NULL when the tensor agrees with its array, or there is none
+  double steps;           // the --step-tolerance that it needs; infinite when none would do
+} Comparison;
+
+static Comparison compare_values(Checker *checker, const Tensor *actual, const Tensor *expected,
+                                 double step) {
+  TensorDifference strict = compare_tensors(actual, expected, tolerance_for(checker, 0));
+  Comparison comparison = {.steps = steps_needed(strict, step)};
+  if (!strict.wrong)
+    return comparison;
+  TensorDifference found = compare_tensors(actual, expected, tolerance_for(checker, step));
+  if (found.wrong)
+    comparison.difference = difference_text(checker->arena, found, actual, expected);
+  if (found.wrong && isfinite(comparison.steps))
+    comparison.difference = arena_printf(checker->arena, "%s\n  it is %s", comparison.difference,
+                                         steps_text(checker->arena, found, step));
+  return comparison;
+}
+
+static NpucError *compare_array(const TensorArchive *archive, const char *name, Computed computed,
+                                Comparison *comparison) {
   const NpzArray *array = map_get_string(&archive->arrays, name);
-  *difference = NULL;
+  *comparison = (Comparison){0};
   if (!array)
     return NULL;
   Arena *arena = archive->checker->arena;
-  Tensor actual = tensor_view(tensor), stored = {0}, converted = {0}, *expected = &stored;
+  Tensor actual = tensor_view(computed.tensor), stored = {0}, converted = {0}, *expected = &stored;
   NpucError *error = npz_read(array, &stored);
   if (!error)
     tensor_normalise_bools(&stored);
   if (!error && stored.type != actual.type && type_converts(stored.type, actual.type))
     error = tensor_convert(&stored, actual.type, expected = &converted);
   if (!error && (expected->type != actual.type || expected->rank != actual.rank)) {
-    *difference = arena_printf(arena, "it is %s instead of %s",
-                               typed_shape_text(arena, actual.type, actual.shape, actual.rank),
-                               typed_shape_text(arena, stored.type, stored.shape, stored.rank));
+    comparison->steps = INFINITY;
+    comparison->difference =
+        arena_printf(arena, "it is %s instead of %s",
+                     typed_shape_text(arena, actual.type, actual.shape, actual.rank),
+                     typed_shape_text(arena, stored.type, stored.shape, stored.rank));
   } else if (!error) {
-    TensorDifference found =
-        compare_tensors(&actual, expected, archive->checker->request->tolerance);
-    *difference = found.wrong ? difference_text(arena, found, &actual, expected) : NULL;
+    *comparison = compare_values(archive->checker, &actual, expected, computed.step);
   }
   tensor_free(&converted);
   tensor_free(&stored);
@@ -151,8 +178,11 @@ static NpucError *compare_inputs(const TensorArchive *archive, const Subject *su
                                  bool *agrees) {
   NpucError *error = NULL;
   for (int i = 0; !error && i < subject->inputs.count; i++) {
-    const char *name = subject->input_names.items[i], *difference;
-    error = compare_array(archive, name, subject->inputs.items[i], &difference);
+    const char *name = subject->input_names.items[i];
+    Comparison comparison;
+    error =
+        compare_array(archive, name, (Computed){.tensor = subject->inputs.items[i]}, &comparison);
+    const char *difference = comparison.difference;
     if (difference)
       text_printf(archive->checker->report, "input '%s' differs from the archive's: %s\n", name,
                   difference);
@@ -161,20 +191,30 @@ static NpucError *compare_inputs(const TensorArchive *archive, const Subject *su
   return error;
 }
 
-static void report_node(const TensorArchive *archive, const char *output, const char *difference) {
+static const NodeProto *producer_of(const TensorArchive *archive, const char *output) {
+  return archive->index.graph->node[find_tensor(&archive->index, output)->producer];
+}
+
+// An input of the output's node that is computed and not in the archive, or NULL.
+static const char *uncompared_input(const TensorArchive *archive, const char *output) {
   const Importer *index = &archive->index;
-  Text *report = archive->checker->report;
-  const NodeProto *node = index->graph->node[find_tensor(index, output)->producer];
-  text_printf(report, "first node that differs: '%s' (%s), in its output '%s'\n  %s\n",
-              node_label(index->arena, node), proto_string(node->op_type), output, difference);
-  NameList inputs = names_read(index->arena, node);
+  NameList inputs = names_read(index->arena, producer_of(archive, output));
   for (int i = 0; i < inputs.count; i++)
     if (find_tensor(index, inputs.items[i])->producer != NO_NODE &&
-        !map_get_string(&archive->arrays, inputs.items[i])) {
-      text_printf(report, "  or one before it: the archive lacks its input '%s'\n",
-                  inputs.items[i]);
-      return;
-    }
+        !map_get_string(&archive->arrays, inputs.items[i]))
+      return inputs.items[i];
+  return NULL;
+}
+
+static void report_node(const TensorArchive *archive, const char *output, const char *difference) {
+  Text *report = archive->checker->report;
+  const NodeProto *node = producer_of(archive, output);
+  text_printf(report, "first node that differs: '%s' (%s), in its output '%s'\n  %s\n",
+              node_label(archive->index.arena, node), proto_string(node->op_type), output,
+              difference);
+  const char *input = uncompared_input(archive, output);
+  if (input)
+    text_printf(report, "  or one before it: the archive lacks its input '%s'\n", input);
 }
 
 // `reader` has the model with each compared tensor as an output. Gives those by name.
@@ -192,29 +232,68 @@ static NpucError *interpret_tensors(Checker *reader, Subject subject, Map *value
   const char *problem = interpret(reader, subject.module, &subject, &outputs);
   if (problem)
     return error_new(INTERPRETER_STOPPED "%s", problem);
+  StepSizes steps = reference_steps(reader, subject.entry);
   // The importer puts hidden results last.
   for (int i = 0; i < outputs.count; i++)
     map_put_string(reader->arena, values,
                    attribute_text(function_attribute(entry, "res_attrs", i, NAME_ATTRIBUTE)),
-                   &outputs.items[i]);
+                   arena_copy(reader->arena, &(Computed){outputs.items[i], step_at(steps, i)}, 1,
+                              sizeof(Computed)));
   return NULL;
+}
+
+// What the tensors so far say of rounding as the cause of their differences.
+typedef struct {
+  bool has_begun, is_ruled_out;
+  double steps;         // that those with steps need
+  const char *stepless; // the first that differs and has none
+} RoundingEvidence;
+
+static void weigh(const TensorArchive *archive, const char *name, Computed computed, double steps,
+                  RoundingEvidence *evidence) {
+  if (steps == 0)
+    return;
+  // From inputs that agree, rounding makes one step in an integer and nothing else.
+  bool is_one_step = steps == 1 && !mlirTypeIsAFloat(element_of(computed.tensor.type));
+  if (!evidence->has_begun)
+    evidence->is_ruled_out =
+        computed.step == 0 || (!is_one_step && !uncompared_input(archive, name));
+  evidence->has_begun = true;
+  if (computed.step > 0)
+    evidence->steps = fmax(evidence->steps, steps);
+  else if (!evidence->stepless)
+    evidence->stepless = name;
+}
+
+static void report_rounding(Checker *checker, RoundingEvidence evidence) {
+  if (evidence.is_ruled_out || evidence.steps > MOST_ROUNDING_STEPS)
+    return;
+  text_printf(checker->report, "this may be " QUANTIZED_ROUNDING "\n");
+  if (evidence.steps > (double)checker->request->step_tolerance)
+    text_printf(checker->report, "  --step-tolerance %.0f allows that%s\n", evidence.steps,
+                evidence.stepless ? " where there are steps to count" : "");
+  if (evidence.stepless)
+    text_printf(checker->report, "  '%s' differs and has no steps to count\n", evidence.stepless);
 }
 
 static NpucError *compare_nodes(const TensorArchive *archive, const Map *values, bool *agrees) {
   int wrong = 0, count = archive->compared.count;
+  RoundingEvidence evidence = {0};
   for (int i = 0; i < count; i++) {
-    const char *name = archive->compared.items[i], *difference;
-    const InterpTensor *value = map_get_string(values, name);
-    NpucError *error = compare_array(archive, name, *value, &difference);
+    const char *name = archive->compared.items[i];
+    const Computed *value = map_get_string(values, name);
+    Comparison comparison;
+    NpucError *error = compare_array(archive, name, *value, &comparison);
     if (error)
       return error;
-    if (difference && !wrong++)
-      report_node(archive, name, difference);
+    if (comparison.difference && !wrong++)
+      report_node(archive, name, comparison.difference);
+    weigh(archive, name, *value, comparison.steps, &evidence);
   }
   text_printf(archive->checker->report, "%d of %d tensors differ from the archive's\n", wrong,
               count);
-  if (wrong && archive->checker->quantizes)
-    text_printf(archive->checker->report, "this may be " QUANTIZED_ROUNDING "\n");
+  if (wrong)
+    report_rounding(archive->checker, evidence);
   *agrees &= !wrong;
   return NULL;
 }

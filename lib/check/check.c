@@ -2,15 +2,12 @@
 #include "check/checker.h"
 
 #include "check/archive.h"
+#include "check/reproducer_directory.h"
 #include "ir/types.h"
 #include "passes/graph/precision.h"
 #include "runtime/model.h"
 #include "support/printable.h"
 #include "support/signals.h"
-
-#include <dirent.h>
-#include <string.h>
-#include <unistd.h>
 
 static MlirType type_of_port(MlirContext context, const NpucTensorInfo *info) {
   Shape shape = {.rank = (int)info->rank};
@@ -31,8 +28,13 @@ static Subject subject_of(Checker *checker, const Feed *feed) {
              (InterpTensor){.type = type_of_port(context, &port->info), .data = data});
     VEC_PUSH(checker->arena, &subject.input_names, port->info.name);
   }
-  for (size_t i = 0; i < entry->output_count; i++)
-    VEC_PUSH(checker->arena, &subject.output_types, type_of_port(context, &entry->outputs[i].info));
+  StepSizes steps = reference_steps(checker, entry->name);
+  for (size_t i = 0; i < entry->output_count; i++) {
+    const NpucTensorInfo *info = &entry->outputs[i].info;
+    VEC_PUSH(checker->arena, &subject.output_types, type_of_port(context, info));
+    // Below the graph level, only the signature says that an output is quantised.
+    VEC_PUSH(checker->arena, &subject.steps, info->scale != 0 ? 1 : step_at(steps, (int)i));
+  }
   return subject;
 }
 
@@ -50,9 +52,10 @@ static NpucError *read_expected(Checker *checker, Feed *feed, TensorList *expect
   for (size_t i = 0; !error && i < count; i++) {
     NpucTensorInfo info = {
         .type = tensors[i].type, .rank = tensors[i].rank, .shape = tensors[i].shape};
-    VEC_PUSH(checker->arena, expected,
-             (InterpTensor){.type = type_of_port(checker->session.context, &info),
-                            .data = tensors[i].data});
+    InterpTensor tensor = {.data = tensors[i].data};
+    if (tensor.data)
+      tensor.type = type_of_port(checker->session.context, &info);
+    VEC_PUSH(checker->arena, expected, tensor);
   }
   flush_warnings(checker, feed);
   return error;
@@ -63,11 +66,12 @@ static bool rounds_to_bf16(const Checker *checker) {
 }
 
 // For an output that differs, which it may do only because the user's tolerance is strict.
-static void report_rounding(Checker *checker, const Tensor *actual, const Tensor *wanted) {
+static void report_rounding(Checker *checker, const Tensor *actual, const Tensor *wanted,
+                            Tolerance tolerance) {
   double usual = default_tolerance(wanted->type);
   if (usual > 0 && rounds_to_bf16(checker))
     usual = default_tolerance(NPUC_BFLOAT16);
-  Tolerance tolerance = {.relative = usual, .absolute = checker->request->tolerance.absolute};
+  tolerance.relative = usual;
   if (!compare_tensors(actual, wanted, tolerance).wrong)
     text_printf(
         checker->report,
@@ -75,12 +79,18 @@ static void report_rounding(Checker *checker, const Tensor *actual, const Tensor
         usual);
 }
 
-static bool report_outputs(Checker *checker, const NpucEntry *entry, TensorList outputs,
-                           TensorList expected, const char *source) {
+static bool report_outputs(Checker *checker, const NpucEntry *entry, StepSizes steps,
+                           TensorList outputs, TensorList expected, const char *source) {
   bool agrees = true;
   for (int i = 0; i < outputs.count && i < expected.count; i++) {
+    if (!expected.items[i].data) {
+      text_printf(checker->report, "output '%s' is not compared with a file: --expect gives none\n",
+                  entry->outputs[i].info.name);
+      continue;
+    }
+    Tolerance tolerance = tolerance_for(checker, step_at(steps, i));
     Tensor actual = tensor_view(outputs.items[i]), wanted = tensor_view(expected.items[i]);
-    TensorDifference difference = compare_tensors(&actual, &wanted, checker->request->tolerance);
+    TensorDifference difference = compare_tensors(&actual, &wanted, tolerance);
     text_printf(checker->report, "output '%s' %s %s: %s\n", entry->outputs[i].info.name,
                 difference.wrong ? "differs from" : "agrees with", source,
                 difference_text(checker->arena, difference, &actual, &wanted));
@@ -88,10 +98,17 @@ static bool report_outputs(Checker *checker, const NpucEntry *entry, TensorList 
       text_printf(checker->report, "  the error is %.2Lg of the largest magnitude\n",
                   difference.largest_error / difference.largest_magnitude);
     if (difference.wrong)
-      report_rounding(checker, &actual, &wanted);
+      report_rounding(checker, &actual, &wanted, tolerance);
     agrees &= !difference.wrong;
   }
   return agrees;
+}
+
+static bool has_every_output(TensorList expected) {
+  for (int i = 0; i < expected.count; i++)
+    if (!expected.items[i].data)
+      return false;
+  return expected.count > 0;
 }
 
 // `is_faithful`: the compiled program is not to blame for a difference.
@@ -109,20 +126,21 @@ static NpucError *check_outputs(Checker *checker, const char *artifact, Feed *fe
                 tensor_names_text(checker->arena, feed->seeded));
   if (crash)
     text_printf(checker->report, "the compiled program crashed: it ended with %s\n", crash);
-  *is_faithful = *agrees =
-      !crash && from_files.count &&
-      report_outputs(checker, feed->entry, outputs, from_files, "the expected file");
+  bool files_agree = !crash && report_outputs(checker, feed->entry, subject->steps, outputs,
+                                              from_files, "the expected file");
+  *is_faithful = *agrees = files_agree && has_every_output(from_files);
   if (*agrees)
     return NULL;
   const char *problem = interpret(checker, subject->module, subject, &subject->expected);
   if (problem)
     return error_new(INTERPRETER_STOPPED "%s", problem);
-  if (crash || !report_outputs(checker, feed->entry, outputs, subject->expected, "the interpreter"))
+  if (crash || !report_outputs(checker, feed->entry, subject->steps, outputs, subject->expected,
+                               "the interpreter"))
     return locate_fault(checker, subject);
-  if (from_files.count && !checker->request->expected_tensors)
+  if (!files_agree && !checker->request->expected_tensors)
     report_suspects(checker, feed, subject, outputs, from_files);
   *is_faithful = true;
-  *agrees = !from_files.count;
+  *agrees = files_agree;
   return NULL;
 }
 
@@ -220,25 +238,11 @@ static void allow_for_bf16(Checker *checker) {
               request->tolerance.relative);
 }
 
-// A reproducer replaces nothing, least of all an earlier one that is being checked.
-static NpucError *check_reproducer_directory(const char *path) {
-  DIR *directory = path ? opendir(path) : NULL;
-  if (!directory)
-    return path && access(path, F_OK) == 0
-               ? error_new("--reproducer %s: it is no directory that can be read", path)
-               : NULL;
-  bool is_empty = true;
-  for (const struct dirent *entry; (entry = readdir(directory));)
-    is_empty &= strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
-  closedir(directory);
-  return is_empty ? NULL : error_new("--reproducer %s: name a new or an empty directory", path);
-}
-
 NpucError *check_model(const CheckRequest *request, Text *report, bool *agrees) {
   *agrees = false;
   Text findings = {.arena = report->arena};
   Checker checker = {.request = request, .arena = report->arena, .report = &findings};
-  NpucError *error = check_reproducer_directory(request->reproducer);
+  NpucError *error = reproducer_directory_check(checker.arena, request);
   if (!error)
     error = scratch_directory_create(checker.arena, "npu-check", &checker.directory);
   if (error)

@@ -10,13 +10,14 @@ typedef struct {
   const char *model_path;
   FlagValues flags;
   CommandValues inputs;         // each "[NAME=]FILE"; those left out are seeded
-  CommandValues expected;       // "[NAME=]FILE" for each output, or none
+  CommandValues expected;       // "[NAME=]FILE" for outputs, or none
   const char *expected_tensors; // an archive of the model's tensors by name, or NULL
   const char *entry_name;       // NULL: the one that the files fit or, without files, every one
   int64_t threads;
   const char *device; // as NpucInstanceOptions has it
   const char *remote; // the URL of the server that runs the compiled program; NULL runs it here
   Tolerance tolerance;
+  int64_t step_tolerance;
   const char *reproducer;  // a directory; NULL for a new temporary one
   NpucWarningHandler warn; // may be NULL
 } CheckRequest;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "check/check.h"
+#include "check/steps.h"
 #include "driver/output.h"
 #include "driver/session.h"
 #include "interp/reference.h"
@@ -19,6 +20,7 @@ typedef struct {
   NpucCompileOptions *for_parts; // the options that a module which has been read still needs
   bool is_portable;              // programs are written as C, and then built
   bool quantizes;                // the model, as it is written, rounds floats to integers
+  Map steps;                     // StepSizes of the model as it is written, by function
   RpcClient *remote;             // NULL when programs run here
   TensorList results;            // the interpreter's, which are freed at the end
 } Checker;
@@ -30,6 +32,7 @@ typedef struct {
   TensorList inputs;
   TensorList expected; // of its first outputs
   TypeList output_types;
+  StepSizes steps;
   CommandValues input_names; // none when the inputs go by position
 } Subject;
 
@@ -41,6 +44,8 @@ Tensor tensor_view(InterpTensor tensor);
 // module names its target, and so will each part of it. The session must be closed after an error
 // too.
 NPUC_MUST_USE NpucError *read_reference(Checker *checker, const NpucCompileOptions *options);
+// Of a function of that model.
+StepSizes reference_steps(const Checker *checker, const char *function);
 // False for a pipe.
 bool model_can_be_read_again(const Checker *checker);
 
@@ -62,6 +67,8 @@ NPUC_MUST_USE NpucError *run_apart(Checker *checker, const char *artifact_path,
 // Runs `module` in the subject's place. NULL on success, and otherwise what it reported.
 const char *interpret(Checker *checker, MlirOperation module, const Subject *subject,
                       TensorList *outputs);
+// For a tensor whose steps have this size.
+Tolerance tolerance_for(const Checker *checker, double step);
 // NULL when the outputs are what the subject expects; otherwise how the first wrong one differs.
 const char *first_difference(Checker *checker, const Subject *subject, TensorList outputs);
 // Frees the results that came after the first `count`.
@@ -102,13 +109,10 @@ Subject cut_callee(Checker *checker, const Dataflow *flow, MlirOperation call);
 
 // Reports the first wrong node and pass of a wrong subject, and writes a reproducer (locate.c).
 NPUC_MUST_USE NpucError *locate_fault(Checker *checker, const Subject *subject);
-// For outputs that agree with the interpreter and not with the expected files (suspects.c).
+// For outputs that agree with the interpreter and not with the expected files (suspects.c). One
+// without a file has no data in `expected`.
 void report_suspects(Checker *checker, const Feed *feed, const Subject *subject, TensorList outputs,
                      TensorList expected);
-#define QUANTIZED_ROUNDING                                                                         \
-  "rounding: each layer of a quantised model may be a step away from another implementation's, "   \
-  "and "                                                                                           \
-  "such steps add up; allow for a few with --absolute-tolerance"
 // first_pass.c
 void report_first_pass(Checker *checker, const Subject *subject);
 // reproducer.c

@@ -149,6 +149,7 @@ static Subject finish(Checker *checker, Copy *copy, bool keeps_own_script) {
   function_update_type(copy->entry);
   prune(checker->arena, copy->entry, keeps_own_script);
   copy->subject.output_types = reference_output_types(checker->arena, copy->entry);
+  copy->subject.steps = output_steps(checker->arena, copy->entry);
   return copy->subject;
 }
 

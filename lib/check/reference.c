@@ -26,6 +26,23 @@ static bool construct_streams(Session *session) {
   return true;
 }
 
+// The integer program no longer says which floats a layer's result is rounded from.
+static void note_steps(Checker *checker) {
+  Arena *arena = checker->arena;
+  FOR_EACH_OP (op, op_body(mlirModuleGetOperation(checker->session.module))) {
+    if (!op_is(op, "func.func") || !function_is_public(op))
+      continue;
+    StepSizes steps = output_steps(arena, op);
+    map_put_string(arena, &checker->steps, arena_printf(arena, "%s", op_string(op, "sym_name")),
+                   arena_copy(arena, &steps, 1, sizeof steps));
+  }
+}
+
+StepSizes reference_steps(const Checker *checker, const char *function) {
+  const StepSizes *steps = map_get_string(&checker->steps, function);
+  return steps ? *steps : (StepSizes){0};
+}
+
 NpucError *read_reference(Checker *checker, const NpucCompileOptions *options) {
   Session *session = &checker->session;
   Target *target = NULL;
@@ -40,6 +57,7 @@ NpucError *read_reference(Checker *checker, const NpucCompileOptions *options) {
     checker->quantizes =
         op_collect(&session->arena, mlirModuleGetOperation(session->module), "graph.quantize")
             .count;
+    note_steps(checker);
     checker->is_portable = !target_has_device(target) && target_is_portable(target);
   }
   target_free(target);

@@ -1,6 +1,7 @@
 // Writes a wrong program, its inputs and the command that shows the fault.
 #include "check/checker.h"
 
+#include "check/reproducer_directory.h"
 #include "runtime/tensor_file.h"
 #include "support/printable.h"
 #include "support/shell.h"
@@ -52,6 +53,9 @@ static void add_settings(Checker *checker, const Subject *subject, Text *command
   if (request->tolerance.absolute > 0)
     add_flag(command, "absolute-tolerance",
              arena_printf(arena, "%.15g", request->tolerance.absolute));
+  if (request->step_tolerance)
+    add_flag(command, "step-tolerance",
+             arena_printf(arena, "%lld", (long long)request->step_tolerance));
 }
 
 static NpucError *choose_directory(Checker *checker, const char **directory) {
@@ -59,7 +63,7 @@ static NpucError *choose_directory(Checker *checker, const char **directory) {
   if (!given)
     return temporary_directory_create(checker->arena, "npu-check", directory);
   *directory = *given == '-' ? arena_printf(checker->arena, "./%s", given) : given;
-  return directory_create(given);
+  return reproducer_directory_clear(checker->arena, checker->request);
 }
 
 NpucError *write_reproducer(Checker *checker, const Subject *subject) {
@@ -69,11 +73,15 @@ NpucError *write_reproducer(Checker *checker, const Subject *subject) {
   if (error)
     return error;
   Text command = {.arena = arena};
+  CommandValues names = {0};
+  VEC_PUSH(arena, &names, "model.mlir");
   const char *model = arena_printf(arena, "%s/model.mlir", directory);
   text_printf(&command, "npu-check %s", shell_word(arena, model));
   error = module_write(subject->module, model);
   for (int i = 0; !error && i < subject->inputs.count; i++) {
-    const char *path = arena_printf(arena, "%s/input_%d.npy", directory, i);
+    const char *name = arena_printf(arena, "input_%d.npy", i);
+    const char *path = arena_printf(arena, "%s/%s", directory, name);
+    VEC_PUSH(arena, &names, name);
     Tensor input = tensor_view(subject->inputs.items[i]);
     error = npy_write(path, &input);
     add_flag(&command, "input",
@@ -89,7 +97,7 @@ NpucError *write_reproducer(Checker *checker, const Subject *subject) {
                           : arena_printf(arena, "sh %s", shell_word(arena, script));
   text_printf(&command, "\n");
   if (!error)
-    error = file_write(script, command.bytes, command.length);
+    error = reproducer_directory_finish(arena, directory, names, text_string(&command));
   if (!error)
     text_printf(checker->report, "reproducer: %s\n  %s\n", directory, shown);
   return error;

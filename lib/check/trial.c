@@ -212,11 +212,18 @@ void release_results(Checker *checker, int count) {
     interp_free(checker->results.items[--checker->results.count]);
 }
 
+Tolerance tolerance_for(const Checker *checker, double step) {
+  Tolerance tolerance = checker->request->tolerance;
+  tolerance.absolute += (double)checker->request->step_tolerance * step;
+  return tolerance;
+}
+
 const char *first_difference(Checker *checker, const Subject *subject, TensorList outputs) {
   for (int i = 0; i < outputs.count && i < subject->expected.count; i++) {
     Tensor actual = tensor_view(outputs.items[i]),
            expected = tensor_view(subject->expected.items[i]);
-    TensorDifference difference = compare_tensors(&actual, &expected, checker->request->tolerance);
+    TensorDifference difference =
+        compare_tensors(&actual, &expected, tolerance_for(checker, step_at(subject->steps, i)));
     if (difference.wrong)
       return difference_text(checker->arena, difference, &actual, &expected);
   }

@@ -325,9 +325,14 @@ NpucError *feed_read_expected(Feed *feed, const char *const *arguments, int coun
     if (given.items[i].name && !tensor_names_have(places.names, given.items[i].name))
       error = error_new("there is no output '%s'; the model has %s", given.items[i].name,
                         names_text(&feed->arena, places.names));
-  if (!error && given.count != places.names.count)
-    error = error_new("--expect needs a tensor for each output: the model has %d, and %d are given",
-                      places.names.count, given.count);
+  bool all_have_names = true;
+  for (int i = 0; i < given.count; i++)
+    all_have_names &= given.items[i].name != NULL;
+  if (!error && !all_have_names && given.count != places.names.count)
+    error = error_new(
+        "--expect needs a tensor for each output: the model has %d, and %d are given%s",
+        places.names.count, given.count,
+        given.count < places.names.count ? "; to compare only some, give each as NAME=FILE" : "");
   memset(expected, 0, feed->entry->output_count * sizeof *expected);
   for (int i = 0; !error && i < given.count; i++)
     error = given.items[i].name ? bind_expected(feed, given.items[i], expected) : NULL;

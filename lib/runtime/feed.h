@@ -27,7 +27,8 @@ NPUC_MUST_USE NpucError *feed_create(const NpucModel *model, const FeedRequest *
                                      Feed *feed);
 void feed_free(Feed *feed);
 
-// Gives `expected` a tensor for each output, from arguments of the form "[NAME=]FILE".
+// Gives `expected` a tensor for each output, from arguments of the form "[NAME=]FILE". If all go by
+// name, an output may be left out, and its tensor is zeroed.
 NPUC_MUST_USE NpucError *feed_read_expected(Feed *feed, const char *const *arguments, int count,
                                             Tensor *expected);
 

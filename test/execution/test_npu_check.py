@@ -477,6 +477,53 @@ def test_expected_files_that_differ_are_the_suspects(npuc):
         assert "rounding" not in result.stdout
 
 
+def test_some_outputs_may_be_expected_by_name(npuc, plugin):
+    model = npuc.save(
+        make_model([node("Sub", "a b", "m"), node("Relu", "a", "y")], {"a": X, "b": X}, ["y", "m"])
+    )
+    command = ["npu-check", model, *npuc.input_flags([X, -X])]
+    right = npuc.save_array(np.maximum(X, 0))
+    report = npuc.succeed(*command, f"--expect=y={right}")
+    assert "'y' agrees with the expected file" in report
+    assert "'m' is not compared with a file" in report and "'m' agrees with the interp" in report
+    result = npuc.call(*command, f"--expect=m={right}")
+    assert result.returncode == 1 and "the suspects are" in result.stdout
+    assert_refused(npuc.call(*command, "--expect", right), "only some, give each as NAME=FILE")
+    flags = [f"--expect=y={right}", "--plugin", plugin, "--reproducer=fault"]
+    result = npuc.call(*command, *flags, env=damaging("loop-vectorize", "arith.subf", "arith.addf"))
+    assert result.returncode == 1 and "'m' differs from the interpreter" in result.stdout
+
+
+def test_only_an_untouched_reproducer_is_replaced(npuc, plugin):
+    environment = damaging("loop-vectorize", "arith.subf", "arith.addf")
+    folder = npuc.folder / "fault"
+
+    def check(model, *flags):
+        return npuc.call("npu-check", model, *flags, "--reproducer=fault", env=environment)
+
+    def files():
+        return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+    two_inputs = npuc.save(make_model([node("Sub", "a b", "y")], {"a": X, "b": X}))
+    stages = npuc.save(STAGES)
+    assert "reproducer: fault" in check(two_inputs, "--plugin", plugin).stdout
+    first = files()
+    assert "input_1.npy" in first
+    assert check(stages).returncode == 0
+    assert_refused(check("fault/model.mlir"), "'model.mlir' is read by this check")
+    assert_refused(check(two_inputs, "--input=b=fault/input_1.npy"), "is read by this check")
+    assert files() == first
+    assert "--step-tolerance 3\n" in check(stages, "--plugin", plugin, "--step-tolerance=3").stdout
+    second = files()
+    assert sorted(second) == ["checksums", "command", "input_0.npy", "model.mlir"]
+    assert b"te.compute" in second["model.mlir"]
+    (folder / "notes").write_text("mine")
+    assert_refused(check(stages), "'notes' is not listed")
+    (folder / "notes").unlink()
+    (folder / "model.mlir").write_bytes(second["model.mlir"] + b"// mine")
+    assert_refused(check(stages), "'model.mlir' has changed")
+
+
 def test_seeded_inputs_are_the_first_suspect(npuc):
     model = npuc.save(make_model([node("Sub", "a b", "y")], {"a": X, "b": X}))
     given = ["--input", npuc.save_array(X)]
@@ -503,9 +550,8 @@ def test_the_steps_of_a_quantised_model_are_counted(npuc, output, step):
     assert "the suspects are:\n  rounding" in report and f"2 steps of {step} away" in report
     npuc.succeed(*command, "--expect", near, *re.search(r"(--\S+ \S+) allows", report)[1].split())
     report = npuc.call(*command, "--expect", far).stdout
-    assert "40 steps" in report and "allows that" not in report
-    np.savez(npuc.folder / "near.npz", **{output: np.load(near)})
-    assert "this may be rounding" in npuc.call(*command, "--expect-tensors=near.npz").stdout
+    assert "hardly rounding" in report and "40 steps" in report and "-tolerance" not in report
+    assert npuc.call(*command, "--expect", near, "--step-tolerance=1").returncode == 1
 
 
 def save_tensors(npuc, model, inputs, without=()):
@@ -518,6 +564,75 @@ def save_tensors(npuc, model, inputs, without=()):
     path = npuc.fresh_path("tensors", ".npz")
     np.savez(path, **inputs, **dict(zip(names, reference(exposed, inputs), strict=True)))
     return f"--expect-tensors={path}"
+
+
+def quantised_layers(last_scale=0.02):
+    """A step of "a" makes two of "b"."""
+    nodes = [
+        node("QuantizeLinear", "x half zero", "a"),
+        node("DequantizeLinear", "a half zero", "real"),
+        node("Mul", "real factor", "product"),
+        node("Relu", "product", "rectified"),
+        node("QuantizeLinear", "rectified fine zero", "b"),
+        node("DequantizeLinear", "b last zero", "c"),
+        node("Transpose", "c", "y"),
+    ]
+    constants = {"half": 0.5, "factor": 0.08, "fine": 0.02, "last": last_scale}
+    constants = {name: np.float32(value) for name, value in constants.items()}
+    return make_model(nodes, {"x": [4]}, constants=constants | {"zero": np.int8(0)})
+
+
+def test_each_tensor_is_allowed_its_own_steps(npuc):
+    x = np.float32([1.25, 4, -3, 25])
+    theirs = save_tensors(npuc, quantised_layers(), {"x": x})
+    command = ["npu-check", npuc.save(quantised_layers()), *npuc.input_flags([x])]
+    # Another implementation rounds the half up.
+    tensors = dict(np.load(save_tensors(npuc, quantised_layers(), {"x": x + 0.01}).split("=")[1]))
+    np.savez(npuc.folder / "up.npz", **(tensors | {"x": x}))
+    report = npuc.call(*command, "--expect-tensors=up.npz").stdout
+    assert "7 of 7 tensors differ" in report and "--step-tolerance 2 allows that\n" in report
+    npuc.succeed(*command, "--expect-tensors=up.npz", "--step-tolerance=2")
+    report = npuc.call(*command, "--expect-tensors=up.npz", "--step-tolerance=1").stdout
+    assert "in its output 'product'" in report and "5 of 7 tensors differ" in report
+    # No rounding explains a wrong scale, by however few steps it shows.
+    for scale, steps in (0.03, "33.3"), (0.0205, "2.4"):
+        wrong = npuc.save(quantised_layers(scale))
+        result = npuc.call("npu-check", wrong, theirs, "--step-tolerance=1")
+        assert result.returncode == 1 and f"up to {steps} steps of {scale} away" in result.stdout
+        assert "rounding" not in result.stdout and "-tolerance" not in result.stdout
+
+
+def test_what_is_not_quantised_has_no_steps(npuc):
+    nodes = [
+        node("QuantizeLinear", "x scale zero", "q"),
+        node("DequantizeLinear", "q scale zero", "real"),
+        node("ArgMax", "q", "position"),
+        node("Exp", "real", "power"),
+        node("DequantizeLinear", "w scale zero", "weight"),
+    ]
+    x = np.float32([1, 2, 0])
+    constants = {"scale": np.float32(1), "zero": np.int8(0), "w": np.int8([3])}
+    expected = {"q": np.int8(x), "real": x, "position": np.int64([1]), "power": np.exp(x)}
+    expected["weight"] = np.float32([3])
+    model = make_model(nodes, {"x": x}, list(expected), constants)
+    np.savez(npuc.folder / "off.npz", x=x, **{name: array + 1 for name, array in expected.items()})
+    flags = ["--input=off.npz", "--expect=off.npz", "--step-tolerance=5"]
+    report = npuc.call("npu-check", npuc.save(model), *flags).stdout
+    stepless = ["position", "power", "weight"]
+    assert re.findall(r"'(\w+)' differs from the expected", report) == stepless
+    assert re.findall(r"'(\w+)' has no steps", report) == stepless and "allows" not in report
+
+
+def test_a_float16_is_allowed_its_smallest_scale(npuc):
+    nodes = [
+        node("QuantizeLinear", "x scale zero", "q", axis=0),
+        node("DequantizeLinear", "q scale zero", "y", axis=0),
+    ]
+    x = np.float16([1, 2])
+    constants = {"scale": np.float16([0.5, 0.25]), "zero": np.int8([0, 0])}
+    model = npuc.save(make_model(nodes, {"x": x}, constants=constants))
+    flags = [*npuc.input_flags([x]), "--expect", npuc.save_array(x + np.float16([0, 0.5]))]
+    assert "2 steps of 0.25 away" in npuc.call("npu-check", model, *flags).stdout
 
 
 def test_the_first_node_that_differs_from_an_archive_is_named(npuc):

@@ -18,6 +18,7 @@ enum {
   OPTION_REMOTE,
   OPTION_TOLERANCE,
   OPTION_ABSOLUTE_TOLERANCE,
+  OPTION_STEP_TOLERANCE,
   OPTION_REPRODUCER,
 };
 
@@ -26,13 +27,12 @@ static const CommandOption options[] = {
                       .value_name = "[NAME=]FILE",
                       .repeatable = true,
                       .help = "an input, as for npu-run; those not given get seeded values"},
-    [OPTION_EXPECT] =
-        {.name = "expect",
-         .value_name = "[NAME=]FILE...",
-         .repeatable = true,
-         .takes_list = true,
-         .help =
-             "the expected outputs, by name or in the model's order, as .npy, .npz or ONNX .pb"},
+    [OPTION_EXPECT] = {.name = "expect",
+                       .value_name = "[NAME=]FILE...",
+                       .repeatable = true,
+                       .takes_list = true,
+                       .help = "the expected outputs, any by name or all in the model's order, as "
+                               ".npy, .npz or ONNX .pb"},
     [OPTION_EXPECT_TENSORS] =
         {.name = "expect-tensors",
          .value_name = "FILE",
@@ -61,10 +61,15 @@ static const CommandOption options[] = {
     [OPTION_ABSOLUTE_TOLERANCE] = {.name = "absolute-tolerance",
                                    .value_name = "ERROR",
                                    .help = "a further error allowed, in integers too (default: 0)"},
+    [OPTION_STEP_TOLERANCE] = {.name = "step-tolerance",
+                               .value_name = "N",
+                               .maximum = UINT16_MAX,
+                               .help = "a further error allowed in quantised tensors, in steps: N "
+                                       "in an integer, N times the scale in a float (default: 0)"},
     [OPTION_REPRODUCER] = {.name = "reproducer",
                            .value_name = "DIR",
-                           .help = "a new or empty directory for the reproducer (default: a "
-                                   "temporary one)"},
+                           .help = "a directory for the reproducer: new, empty, or with an earlier "
+                                   "one to replace (default: a temporary one)"},
 };
 
 static const Command own_command = {
@@ -120,6 +125,7 @@ static const char *read_request(Arena *arena, const CommandLine *line, CheckRequ
                      .device = command_line_string(line, OPTION_DEVICE, NULL),
                      .remote = command_line_string(line, OPTION_REMOTE, NULL),
                      .tolerance = {.relative = -1},
+                     .step_tolerance = command_line_integer(line, OPTION_STEP_TOLERANCE, 0),
                      .warn = print_warning,
                      .reproducer = command_line_string(line, OPTION_REPRODUCER, NULL)};
   const char *complaint = rpc_url_misuse(arena, &own_command, request->remote);
