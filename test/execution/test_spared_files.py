@@ -75,7 +75,8 @@ def test_a_trace_and_a_plot_replace_only_their_like(npuc, command, what):
 
 
 def test_no_output_mixes_with_the_results(npuc):
-    for command in TRACE, PLOT, [*TRACE[:-1], "--output-dir"], [*PLOT[:2], "--trials=1", "-o"]:
+    database, reproducer = [*PLOT[:2], "--trials=1", "-o"], ["npu-check", PLOT[1], "--reproducer"]
+    for command in TRACE, PLOT, [*TRACE[:-1], "--output-dir"], database, reproducer:
         for name in "-", "/dev/stdout":
             assert_refused(npuc.call(*command, name), "standard output", status=2)
     result = npuc.call("npu-sim", "run", SAMPLES / "npu.stream", "-o", "/dev/stdout")

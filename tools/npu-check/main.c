@@ -67,6 +67,7 @@ static const CommandOption options[] = {
                                .help = "a further error allowed in quantised tensors, in steps: N "
                                        "in an integer, N times the scale in a float (default: 0)"},
     [OPTION_REPRODUCER] = {.name = "reproducer",
+                           .needs_file = true,
                            .value_name = "DIR",
                            .help = "a directory for the reproducer: new, empty, or with an earlier "
                                    "one to replace (default: a temporary one)"},
