@@ -43,10 +43,11 @@ def test_a_full_disk(npuc):
     (npuc.folder / "stream.txt").write_text(STREAM)
     for name in ("out", "out.json", "stream_0.bin"):
         (npuc.folder / name).write_text("earlier")
+    npuc.succeed("npu-run", artifact, "--random-inputs", "--trace", "trace")
     (npuc.folder / "records").write_bytes(RECORDS.read_bytes().splitlines(keepends=True)[0])
     for command in [
         ("npu-compile", RELU, "--target=npu", "--emit=npu", "-o/dev/null", "--report=out.json"),
-        ("npu-run", artifact, "--random-inputs", "--trace", "out"),
+        ("npu-run", artifact, "--random-inputs", "--trace", "trace"),
         ("npu-run", artifact, "--random-inputs", "--dump-streams", "."),
         ("npu-sim", "assemble", "stream.txt", "-o", "out"),
         ("npu-sim", "run", "stream.txt", "-o", "out"),
