@@ -4,20 +4,37 @@
 #include "passes/registry.h"
 #include "support/file_kind.h"
 
-enum { INPUTS_FOR_A_SESSION = 200 };
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+// One input may leave 1 GiB of tables in the context, and the next must not be blamed for them.
+enum { INPUTS_FOR_A_SESSION = 200, GROWTH_FOR_A_SESSION = 256 << 20 };
+
+static long resident_bytes(void) {
+  char line[128] = "", *after_size;
+  FILE *file = fopen("/proc/self/statm", "r");
+  if (!file || !fgets(line, sizeof line, file))
+    abort();
+  fclose(file);
+  strtol(line, &after_size, 10);
+  return strtol(after_size, NULL, 10) * sysconf(_SC_PAGESIZE);
+}
 
 Session *fresh_session(void) {
   static Session session;
   static Arena for_pipelines;
-  static long inputs;
+  static long inputs, bytes_at_opening;
   if (!inputs) {
     registry_add_passes();
     pipelines_register(&for_pipelines, (Placements){0});
   }
-  if (inputs++ % INPUTS_FOR_A_SESSION == 0) {
+  if (inputs++ % INPUTS_FOR_A_SESSION == 0 ||
+      resident_bytes() - bytes_at_opening > GROWTH_FOR_A_SESSION) {
     if (session.context.ptr)
       session_close(&session);
     require_success(session_open(&session, "input", &(NpucCompileOptions){0}), "a session opens");
+    bytes_at_opening = resident_bytes();
   }
   if (session.module.ptr)
     mlirModuleDestroy(session.module);
