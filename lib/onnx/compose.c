@@ -1,9 +1,9 @@
 #include "onnx/compose.h"
 
 #include "onnx/tensor_data.h"
+#include "support/integer.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 enum { MOST_POSITIONS = 1 << 26 };
 
@@ -85,16 +85,29 @@ MlirValue emit_filled(OnnxNode *node, MlirValue like, Shape shape, double value)
   return emit_broadcast(node, emit_number(node, like, value), shape_list(&shape));
 }
 
-MlirValue emit_positions(OnnxNode *node, int64_t count) {
-  int64_t *values = count <= MOST_POSITIONS ? calloc((size_t)count + 1, sizeof *values) : NULL;
-  if (!values)
-    return onnx_fail(node, "it would count to %" PRId64 ", and the most is 2^26", count);
+static MlirValue multiples(OnnxNode *node, Shape shape, int64_t step) {
+  Arena scratch = {0};
+  int64_t count = shape_elements(shape), *values = ARENA_NEW(&scratch, int64_t, count + 1);
   for (int64_t i = 0; i < count; i++)
-    values[i] = i;
-  MlirType type = tensor_type(SIZES(count), mlirIntegerTypeGet(node->b.context, 64));
-  MlirValue positions = emit_constant(node, type, values);
-  free(values);
-  return positions;
+    values[i] = i * step;
+  MlirValue table =
+      emit_constant(node, tensor_type(shape, mlirIntegerTypeGet(node->b.context, 64)), values);
+  arena_free(&scratch);
+  return table;
+}
+
+MlirValue emit_positions(OnnxNode *node, int64_t count) {
+  enum { LONGEST_TABLE = 1 << 20, ROW = 1 << 12 };
+  if (count > MOST_POSITIONS)
+    return onnx_fail(node, "it would count to %" PRId64 ", and the most is 2^26", count);
+  if (count <= LONGEST_TABLE)
+    return multiples(node, SIZES(count), 1);
+  // An operator may need several, and as tables they would use up the limit for constants.
+  int64_t rows = ceil_div(count, ROW);
+  MlirValue starts = multiples(node, SIZES(rows, 1), ROW), offsets = multiples(node, SIZES(ROW), 1);
+  MlirValue all =
+      emit_reshape(node, emit_binary(node, "graph.add", starts, offsets), SIZES(rows * ROW));
+  return emit_part(node, all, 0, 0, count);
 }
 
 MlirValue emit_as_int64(OnnxNode *node, MlirValue x) {

@@ -40,6 +40,18 @@ def test_non_zero_compress_and_unique(npuc):
     )
 
 
+def test_more_positions_than_a_table_holds(npuc):
+    x = np.zeros(2**20 + 5, np.float32)
+    x[[0, 4095, 4096, 2**20 - 1, 2**20 + 4]] = 3, 1, 2, 1, 5
+    nodes = [
+        node("NonZero", "x", "where"),
+        node("Unique", "x", "a b c d", sorted=0),
+        node("Range", "start limit step", "range"),
+    ]
+    bounds = {"start": np.int64(7), "limit": np.int64(7 + 3 * x.size), "step": np.int64(3)}
+    check_all(npuc, make_model(nodes, {"x": x}, ["where", *"abcd", "range"], bounds), [x])
+
+
 def test_a_constant_mask_gives_a_fixed_shape(npuc):
     nodes = [
         node("Shape", "x", "shape"),

@@ -9,7 +9,7 @@ import pytest
 from onnx import helper
 
 from harness import BIN_DIR, assert_refused
-from onnx_models import node, value_info
+from onnx_models import make_model, node, value_info
 from upstream_mlir import LLVM_ROOT
 
 TENSOR = "tensor<8xf32>"
@@ -123,6 +123,11 @@ def test_a_constant_that_doubles_is_left_to_the_run(npuc):
 
 def test_a_constant_that_would_fill_the_disk(npuc):
     refuses(npuc, model_of([ONES, node("Identity", "ones", "y")], VAST), "limit is 2147483648")
+
+
+def test_the_most_elements_to_select_from(npuc):
+    model = make_model([node("Unique", "x", "a b c d", sorted=0)], {"x": [2**26]}, list("abcd"))
+    npuc.succeed("npu-compile", npuc.save(model), "--emit=te", "-o-", preexec_fn=confine)
 
 
 def test_a_long_cycle_of_tree_nodes(npuc):
