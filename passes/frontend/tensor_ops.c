@@ -11,9 +11,17 @@ static MlirType result_type(const Raiser *r) { return value_type(op_result(r->op
 
 // A list whose open entries are given by the operands from `*next` on.
 static IntList filled(Raiser *r, IntList list, int *next) {
-  for (int i = 0; i < list.count; i++)
-    if (mlirShapedTypeIsDynamicSize(list.items[i]))
+  for (int i = 0; i < list.count; i++) {
+    if (!mlirShapedTypeIsDynamicSize(list.items[i]))
+      continue;
+    // Not every verifier counts them.
+    if (*next < op_operand_count(r->op)) {
       list.items[i] = raised_sizes(r, op_operand(r->op, (*next)++), 1).items[0];
+    } else {
+      raise_error(r, "has an open size or offset that no operand gives");
+      list.items[i] = 0;
+    }
+  }
   return list;
 }
 
