@@ -30,6 +30,7 @@ typedef struct {
   bool follows_number;               // or the like, so that a '<' compares
   bool follows_value, awaits_result; // the latter after "%x#" or "%x:"
   MlirStringRef last_word;
+  int axes_depth;        // one more than that of the op whose list of axes is to come; or 0
   Map aliases;           // to their AliasSize
   MlirStringRef defined; // the alias whose definition this is, if any
   AliasSize definition;  // so far
@@ -91,6 +92,53 @@ static void close_bracket(Scanner *s) {
   s->depth -= s->depth > 0;
 }
 
+static bool take_token(Scanner *s, char c) {
+  for (; s->at < s->end; s->at += s->at < s->end) {
+    if (s->end - s->at >= 2 && memcmp(s->at, "//", 2) == 0)
+      skip_comment(s);
+    else if (!isspace((unsigned char)*s->at))
+      break;
+  }
+  return take(s, c);
+}
+
+static bool take_axis(Scanner *s) {
+  enum { MOST_DIGITS = 18 }; // that always fit
+  take_token(s, '-');
+  const char *start = s->at;
+  while (s->at < s->end && isdigit((unsigned char)*s->at))
+    s->at++;
+  return s->at > start && s->at - start <= MOST_DIGITS;
+}
+
+static bool take_axes(Scanner *s) {
+  if (!take_token(s, '=') || !take_token(s, '['))
+    return false;
+  if (take_token(s, ']'))
+    return true;
+  while (take_axis(s))
+    if (!take_token(s, ','))
+      return take_token(s, ']');
+  return false;
+}
+
+static bool is_word(MlirStringRef word, const char *text) {
+  return mlirStringRefEqual(word, string_ref(text));
+}
+
+// The parser of these ops goes on with a null attribute after a bad list.
+static void check_axes(Scanner *s, MlirStringRef word) {
+  if (is_word(word, "linalg.broadcast") || is_word(word, "linalg.reduce") ||
+      is_word(word, "linalg.transpose")) {
+    s->axes_depth = s->depth + 1;
+  } else if (s->axes_depth == s->depth + 1 &&
+             (is_word(word, "dimensions") || is_word(word, "permutation"))) {
+    s->axes_depth = 0;
+    if (!take_axes(s))
+      s->fault = "expected a list of axes in decimal, such as '= [0, 2]'";
+  }
+}
+
 _Static_assert(MOST_RESULTS == 65536, "scan_word states the limit");
 
 static void scan_word(Scanner *s) {
@@ -114,6 +162,7 @@ static void scan_word(Scanner *s) {
     if (mlirStringRefEqual(word, string_ref(operators[i])))
       count_operator(s);
   s->follows_number = digit == s->at || *start == '%';
+  check_axes(s, word);
 }
 
 static void end_definition(Scanner *s) {

@@ -297,3 +297,22 @@ def test_a_long_chain_needs_no_more_stack(npuc, request):
     path = npuc.save(model_of(nodes))
     npuc.succeed("npu-compile", path, "-o", "chain.so", preexec_fn=lambda: confine(256 << 10))
     assert npuc.run(npuc.folder / "chain.so", [np.float32([3])])[0] == 3 * (-1) ** length
+
+
+AXES = """func.func @main(%x: tensor<2x3xf32>, %e: tensor<3x2xf32>) -> tensor<3x2xf32> {
+  %y = linalg.OP ins(%x : tensor<2x3xf32>) outs(%e : tensor<3x2xf32>) LIST
+  return %y : tensor<3x2xf32>
+}"""
+
+
+@pytest.mark.parametrize("op", ["transpose", "broadcast", "reduce"])
+def test_a_bad_list_of_axes(npuc, op):
+    key = "permutation" if op == "transpose" else "dimensions"
+    for axes in "[1, x]", "[1 0]", "[1,]", "1", f"[{2**64}]":
+        text = AXES.replace("OP", op).replace("LIST", f"{key} = {axes}")
+        assert_refused(npuc.call("npu-opt", input=text), "a list of axes")
+
+
+def test_a_list_of_axes_with_a_comment(npuc):
+    text = AXES.replace("OP", "transpose").replace("LIST", "permutation=[ 1, // last\n 0 ]")
+    assert "permutation = [1, 0]" in npuc.succeed("npu-opt", input=text)
